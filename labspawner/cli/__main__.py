@@ -1,0 +1,3 @@
+from labspawner.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,47 @@
+"""Print the CRD and the hub's rights, for `kubectl apply -f -`."""
+
+import argparse
+import sys
+
+NAME = "manifests"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", "--namespace", default="jupyterhub", help="the hub's namespace (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--service-account",
+        default="hub",
+        metavar="NAME",
+        help="the hub's ServiceAccount, as in Labs.service_account (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--prefix",
+        default="",
+        help="the start of labs' namespaces, as in Labs.namespace_prefix (default: NAMESPACE-lab-)",
+    )
+    parser.add_argument(
+        "--allow-host-paths", action="store_true", help="let pods in labs mount hostPath volumes"
+    )
+
+
+def run(given: argparse.Namespace) -> int:
+    import yaml
+
+    from labspawner.cluster.manifests import manifests
+    from labspawner.cluster.markings import Site
+
+    site = Site(given.namespace, given.service_account, given.prefix)
+    flags = {
+        "namespace": "--namespace",
+        "service_account": "--service-account",
+        "prefix": "--prefix",
+    }
+    if faults := site.faults():
+        for field, fault in faults.items():
+            print(f"labspawner manifests: {flags[field]}: {fault}", file=sys.stderr)
+        return 2
+    documents = manifests(site, allow_host_paths=given.allow_host_paths)
+    yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, width=1000)
+    return 0

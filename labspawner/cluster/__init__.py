@@ -1,0 +1,1 @@
+"""Kubernetes: watching it, reading its objects into core records, and writing ours."""

@@ -1,0 +1,12 @@
+"""Pauses between attempts."""
+
+import random
+from collections.abc import Iterator
+
+
+def pauses(first: float = 0.02, longest: float = 2.0) -> Iterator[float]:
+    """Endless, doubling, and jittered so that those who collided once do not collide again."""
+    pause = first
+    while True:
+        yield random.uniform(pause / 2, pause)
+        pause = min(pause * 2, longest)

@@ -1,0 +1,42 @@
+"""Waiting for the watches to show something, without polling."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._listeners: dict[Hashable, list[Callable[[], None]]] = {}
+
+    def listen(self, topic: Hashable, listener: Callable[[], None]) -> Callable[[], None]:
+        """Returns the function that ends the listening."""
+        self._listeners.setdefault(topic, []).append(listener)
+
+        def stop() -> None:
+            self._listeners[topic].remove(listener)
+            if not self._listeners[topic]:
+                del self._listeners[topic]
+
+        return stop
+
+    def announce(self, topic: Hashable) -> None:
+        for listener in list(self._listeners.get(topic, ())):
+            listener()
+
+    async def until(
+        self, topic: Hashable, condition: Callable[[], object], timeout: float | None = None
+    ) -> bool:
+        """Whether the condition held in time. If it holds already, this does not suspend."""
+        if condition():
+            return True
+        met = asyncio.Event()
+        # Judged at each change, so that a state which passes quickly is not missed.
+        stop = self.listen(topic, lambda: met.set() if condition() else None)
+        try:
+            async with asyncio.timeout(timeout):
+                await met.wait()
+        except TimeoutError:
+            return False
+        finally:
+            stop()
+        return True

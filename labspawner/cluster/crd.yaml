@@ -1,0 +1,82 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: labs.labspawner.io
+spec:
+  group: labspawner.io
+  scope: Namespaced
+  names: {kind: Lab, listKind: LabList, plural: labs, singular: lab}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Tenant, type: string, jsonPath: .spec.tenant}
+        - {name: Size, type: string, jsonPath: .spec.size}
+        - {name: CPU, type: string, jsonPath: .status.budget.cpu}
+        - {name: Memory, type: string, jsonPath: .status.budget.memory}
+        - {name: VRAM, type: string, jsonPath: .status.budget.vram}
+        - {name: Disk, type: string, jsonPath: .status.budget.disk}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Namespace, type: string, jsonPath: .status.namespace, priority: 1}
+        - {name: Problem, type: string, jsonPath: .status.problem.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: A project's budget and members. Deleting it leaves the lab's volumes alone.
+          type: object
+          required: [spec]
+          properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 30
+                  pattern: ^[a-z][a-z0-9]*(-[a-z0-9]+)*$
+            spec:
+              type: object
+              properties:
+                tenant:
+                  type: string
+                  default: default
+                size:
+                  description: A size from the hub's table. With resources, it is only their name.
+                  type: string
+                resources:
+                  description: The budget. A bare number is cores or MiB.
+                  type: object
+                  required: [cpu, memory, disk]
+                  properties:
+                    cpu: {x-kubernetes-int-or-string: true}
+                    memory: {x-kubernetes-int-or-string: true}
+                    vram: {x-kubernetes-int-or-string: true}
+                    disk: {x-kubernetes-int-or-string: true}
+                members:
+                  type: array
+                  maxItems: 2000
+                  items:
+                    type: object
+                    required: [role]
+                    oneOf:
+                      - required: [user]
+                      - required: [group]
+                    properties:
+                      user: {type: string, minLength: 1}
+                      group: {type: string, minLength: 1}
+                      role: {type: string, enum: [owner, editor, launcher, viewer]}
+            status:
+              description: Written by the hub.
+              type: object
+              properties:
+                state: {type: string}
+                namespace: {type: string}
+                budget:
+                  type: object
+                  additionalProperties: {type: string}
+                problem:
+                  type: object
+                  properties:
+                    code: {type: string}
+                    message: {type: string}

@@ -1,0 +1,110 @@
+"""HAMi, which hands out parts of NVIDIA cards by the MiB."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.markings import annotations_of
+from labspawner.cluster.quantities import Quantity, whole
+from labspawner.core.hardware import Card, GpuAsk, Spot
+from labspawner.core.resources import MIB
+from labspawner.core.text import _
+
+COUNT = "nvidia.com/gpu"
+MEMORY = "nvidia.com/gpumem"
+PERCENTAGE = "nvidia.com/gpumem-percentage"
+
+REGISTER = "hami.io/node-nvidia-register"
+CORDONED = "hami.io/device-cordon"
+ALLOCATED = "hami.io/vgpu-devices-allocated"
+ASSIGNED_NODE = "hami.io/vgpu-node"
+USE_TYPE = "nvidia.com/use-gputype"
+AVOID_TYPE = "nvidia.com/nouse-gputype"
+
+DEFAULT_SCHEDULER = "hami-scheduler"
+
+
+@dataclass
+class Hami:
+    scheduler: str = DEFAULT_SCHEDULER
+
+    name = "hami"
+    enforcement = _(
+        "The VRAM cap is cooperative: a library inside the notebook enforces it, not the hardware."
+    )
+    resource_names = frozenset({COUNT, MEMORY, PERCENTAGE})
+
+    def cards(self, node: Json) -> tuple[Card, ...]:
+        annotations = annotations_of(node)
+        register = annotations.get(REGISTER, "").strip()
+        cordoned = {id.strip() for id in annotations.get(CORDONED, "").split(",")}
+        devices = json.loads(register) if register.startswith("[") else _before_2_8(register)
+        return tuple(
+            Card(
+                str(device["id"]),
+                self.name,
+                _model(str(device.get("type", ""))),
+                int(device.get("devmem", 0)) * MIB,
+                int(device.get("count", 0)),
+                # HAMi leaves out zero values, so a missing "health" is false.
+                healthy=device.get("health") is True and device["id"] not in cordoned,
+            )
+            for device in devices
+        )
+
+    def asked(self, resources: Mapping[str, Quantity]) -> GpuAsk | None:
+        memory, percent = whole(resources.get(MEMORY, 0)), whole(resources.get(PERCENTAGE, 0))
+        count = whole(resources.get(COUNT, 1 if memory or percent else 0))
+        return GpuAsk(count, memory * MIB, percent=percent or 100) if count else None
+
+    def assigned(self, pod: Json) -> Spot | None:
+        annotations = annotations_of(pod)
+        node = pod["spec"].get("nodeName") or annotations.get(ASSIGNED_NODE)
+        entries = annotations.get(ALLOCATED, "").replace(";", ":").split(":")
+        devices = [entry.split(",") for entry in entries]
+        cards = tuple(
+            (fields[0], int(fields[2]) * MIB)
+            for fields in devices
+            if len(fields) >= 3 and fields[2].isdecimal()
+        )
+        return Spot(node, cards) if node and cards else None
+
+    def limits(self, ask: GpuAsk) -> dict[str, str]:
+        # A plain number of MiB: HAMi would read "12Gi" as twelve billion of them.
+        return {COUNT: str(ask.count), MEMORY: str(ask.vram // MIB)}
+
+    def steer(self, pod: Json, model: str | None, models: Sequence[str]) -> None:
+        # HAMi's webhook skips pods that name another scheduler, as the chart's do.
+        pod["spec"]["schedulerName"] = self.scheduler
+        if model is None:
+            return
+        annotations = pod["metadata"]["annotations"]
+        annotations[USE_TYPE] = model
+        # Types match as substrings, so asking for an A10 would also accept an A100.
+        if longer := [each for each in models if each != model and model.lower() in each.lower()]:
+            annotations[AVOID_TYPE] = ",".join(longer)
+
+    def quota(self, vram: int) -> dict[str, str]:
+        # Kubernetes enforces the first key, per card. HAMi enforces the second, over all cards.
+        mib = str(vram // MIB)
+        quota = {f"requests.{MEMORY}": mib, f"limits.{MEMORY}": mib}
+        # Before 2.10, HAMi takes a limit of 0 for no limit.
+        return quota if vram else {**quota, f"requests.{COUNT}": "0"}
+
+
+def _before_2_8(register: str) -> Iterator[Json]:
+    for entry in filter(None, register.split(":")):
+        id, count, memory, _cores, model, _numa, health, *_rest = entry.split(",")
+        yield {
+            "id": id,
+            "count": count,
+            "devmem": memory,
+            "type": model,
+            "health": health == "true",
+        }
+
+
+def _model(reported: str) -> str:
+    """HAMi puts "NVIDIA-" before the name that the driver gives."""
+    return reported.removeprefix("NVIDIA-")

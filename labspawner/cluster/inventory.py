@@ -1,0 +1,168 @@
+"""The hub's view of the cluster, kept by one fixed set of watches."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+
+from labspawner.cluster import api as kube
+from labspawner.cluster import markings
+from labspawner.cluster.api import Json, KubeApi
+from labspawner.cluster.changes import Changes
+from labspawner.cluster.directory import Directory
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.guards import GUARDED, Guard, lab_guards
+from labspawner.cluster.nodes import read_node
+from labspawner.cluster.pods import has_ended, read_workload
+from labspawner.cluster.scheduling import PriorityClass, read_priority_class
+from labspawner.cluster.volumes import read_storage_class, read_volume
+from labspawner.cluster.watch import Ref, Watch
+from labspawner.core.holdings import StorageClass
+from labspawner.core.labs import Lab
+from labspawner.core.ledger import Ledger
+from labspawner.core.policy import Policy
+from labspawner.core.refusals import unreachable
+from labspawner.core.snapshot import Snapshot
+
+HEALTH = "health"
+# The watch on labs is renewed this often, which makes it a heartbeat for all of them.
+_HEARTBEAT_SECONDS = 8
+
+
+class Inventory:
+    """Announces changes under `HEALTH`, `("lab", name)`, `("pod", key)` and `("claims", ns)`."""
+
+    def __init__(
+        self,
+        api: KubeApi,
+        site: markings.Site,
+        policy: Policy,
+        gpus: Providers,
+        log: logging.Logger,
+    ) -> None:
+        self.api = api
+        self.site = site
+        self.policy = policy
+        self.gpus = gpus
+        self.log = log
+        self.changes = Changes()
+        self.ledger = Ledger()
+        self.directory = Directory(site, policy, self._guards_for, self._lab_changed)
+        self.pods: dict[str, Json] = {}
+        """Whole objects by "namespace/name", for this hub's own pods only."""
+        self.priority_classes: dict[str, PriorityClass] = {}
+        self.on_lab_change: Callable[[str], None] = lambda name: None
+        self._storage_classes: dict[str, StorageClass] = {}
+        self._view = Snapshot(policy, self.directory.labs, self.ledger, self._storage_classes)
+        self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
+        self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
+        self._watches = [self.pod_watch, *self._other_watches()]
+
+    @property
+    def known(self) -> bool:
+        return all(watch.fresh for watch in self._watches)
+
+    @property
+    def simulated(self) -> bool:
+        return any(markings.SIMULATED in node.labels for node in self.ledger.nodes.values())
+
+    def snapshot(self) -> Snapshot:
+        """Refuses while usage is unknown, which must never be taken for zero."""
+        if not self.known:
+            raise unreachable()
+        self.ledger.place_pending()
+        return self._view
+
+    async def until_known(self, timeout: float | None = None) -> bool:
+        return await self.changes.until(HEALTH, lambda: self.known, timeout)
+
+    async def run(self) -> None:
+        await asyncio.gather(*(watch.run() for watch in self._watches))
+
+    def _other_watches(self) -> list[Watch]:
+        watch, directory, ours = (
+            self._watch,
+            self.directory,
+            f"{markings.HUB}={self.site.namespace}",
+        )
+        labs = kube.LABS.path(self.site.namespace)
+        return [
+            watch(labs, directory.put_lab, directory.drop_lab, seconds=_HEARTBEAT_SECONDS),
+            watch(kube.NAMESPACES.path(), directory.put_namespace, directory.drop_namespace),
+            watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
+            watch(kube.NODES.path(), self._put_node, self._drop_node),
+            watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
+            watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
+            *(
+                watch(
+                    collection.path(),
+                    partial(directory.put_guard, collection),
+                    partial(directory.drop_guard, collection),
+                    selector=ours,
+                )
+                for collection in GUARDED
+            ),
+        ]
+
+    def _lab_changed(self, name: str) -> None:
+        self.on_lab_change(name)
+        self.changes.announce(("lab", name))
+
+    def _guards_for(self, lab: Lab) -> list[Guard]:
+        forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
+        return lab_guards(lab, self.site, self.gpus, self.policy.sidecar_defaults, forbidden)
+
+    def _put_pod(self, pod: Json) -> None:
+        ref = Ref.of(pod)
+        in_lab = self.site.lab_of(pod) is not None
+        launch = markings.labels_of(pod).get(markings.LAUNCH) if in_lab else None
+        self.ledger.put_workload(read_workload(pod, self.gpus), reservation=launch)
+        if has_ended(pod):
+            self.ledger.drop_workload(ref.uid)
+        if in_lab or ref.namespace == self.site.namespace:
+            self.pods[f"{ref.namespace}/{ref.name}"] = pod
+            self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
+
+    def _drop_pod(self, ref: Ref) -> None:
+        self.ledger.drop_workload(ref.uid)
+        if self.pods.pop(f"{ref.namespace}/{ref.name}", None):
+            self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
+
+    def _put_claim(self, claim: Json) -> None:
+        self.ledger.put_volume(read_volume(claim))
+        self.changes.announce(("claims", claim["metadata"]["namespace"]))
+
+    def _drop_claim(self, ref: Ref) -> None:
+        self.ledger.drop_volume(ref.namespace, ref.name)
+        self.changes.announce(("claims", ref.namespace))
+
+    def _put_node(self, node: Json) -> None:
+        name = node["metadata"]["name"]
+        try:
+            cards = self.gpus.cards(node)
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+            self.log.warning("Ignoring the GPUs of node %s, which are unreadable: %r", name, error)
+            cards = ()
+        self.ledger.nodes[name] = read_node(node, cards)
+
+    def _drop_node(self, ref: Ref) -> None:
+        self.ledger.nodes.pop(ref.name, None)
+
+    def _put_class(self, item: Json) -> None:
+        self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)
+        self._refresh_all_labs()
+
+    def _drop_class(self, ref: Ref) -> None:
+        self._storage_classes.pop(ref.name, None)
+        self._refresh_all_labs()
+
+    def _refresh_all_labs(self) -> None:
+        # Each quota lists the classes that are not allowed.
+        for name in list(self.directory.labs):
+            self.directory.refresh(name)
+
+    def _put_priority(self, item: Json) -> None:
+        self.priority_classes[item["metadata"]["name"]] = read_priority_class(item)
+
+    def _drop_priority(self, ref: Ref) -> None:
+        self.priority_classes.pop(ref.name, None)

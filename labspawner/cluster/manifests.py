@@ -1,0 +1,165 @@
+"""What a cluster administrator applies once: the CRD, the hub's rights, and their fence."""
+
+import json
+from collections.abc import Iterable
+from importlib.resources import files
+
+import yaml
+
+from labspawner.cluster import api as kube
+from labspawner.cluster import markings
+from labspawner.cluster.api import Collection, Json
+from labspawner.cluster.guards import GUARDED
+
+_RBAC = "rbac.authorization.k8s.io"
+_ADMISSION = "admissionregistration.k8s.io/v1"
+_READ = ["get", "list", "watch"]
+_WATCHED = (
+    kube.NAMESPACES,
+    kube.PODS,
+    kube.CLAIMS,
+    kube.NODES,
+    kube.STORAGE_CLASSES,
+    kube.PRIORITY_CLASSES,
+    *GUARDED,
+)
+
+
+def manifests(site: markings.Site, *, allow_host_paths: bool = False) -> list[Json]:
+    crd = yaml.safe_load(files("labspawner.cluster").joinpath("crd.yaml").read_text())
+    return [crd, *_policy(site, allow_host_paths), *_rights(site)]
+
+
+def _rights(site: markings.Site) -> list[Json]:
+    bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
+    everywhere = [
+        *_rules(_WATCHED, _READ),
+        *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
+        *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
+        {**bind, "resourceNames": [site.lab_role]},
+    ]
+    in_labs = [
+        *_rules([kube.PODS], ["create", "delete"]),
+        *_rules([kube.CLAIMS], ["create", "patch", "delete"]),
+        *_rules(
+            [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES], ["create", "update", "delete"]
+        ),
+    ]
+    at_home = [
+        *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
+        *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
+    ]
+    cluster_wide = {"name": f"labspawner:{site.namespace}:hub"}
+    local = {"name": "labspawner", "namespace": site.namespace}
+    return [
+        _rbac("ClusterRole", {"name": site.lab_role}, rules=in_labs),
+        *role_and_binding("ClusterRole", cluster_wide, everywhere, site),
+        *role_and_binding("Role", local, at_home, site),
+    ]
+
+
+def role_and_binding(
+    kind: str, metadata: Json, rules: list[Json], site: markings.Site
+) -> list[Json]:
+    role = {"apiGroup": _RBAC, "kind": kind, "name": metadata["name"]}
+    return [
+        _rbac(kind, metadata, rules=rules),
+        _rbac(f"{kind}Binding", metadata, roleRef=role, subjects=[site.subject]),
+    ]
+
+
+def _rbac(kind: str, metadata: Json, **content: object) -> Json:
+    return {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": dict(metadata), **content}
+
+
+def _rules(collections: Iterable[Collection], verbs: list[str]) -> list[Json]:
+    by_group: dict[str, list[str]] = {}
+    for collection in collections:
+        by_group.setdefault(collection.version.rpartition("/")[0], []).append(collection.plural)
+    return [
+        {"apiGroups": [group], "resources": plurals, "verbs": list(verbs)}
+        for group, plurals in by_group.items()
+    ]
+
+
+def _policy(site: markings.Site, allow_host_paths: bool) -> list[Json]:
+    """RBAC cannot limit a create to a prefix, so an admission policy does."""
+    name = f"labspawner.{site.namespace}"
+    account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
+    everything = {
+        "apiGroups": ["*"],
+        "apiVersions": ["*"],
+        "resources": ["*/*"],
+        "operations": ["CREATE", "UPDATE", "DELETE"],
+    }
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [everything]},
+        "matchConditions": [
+            {"name": "hub", "expression": f"request.userInfo.username == {json.dumps(account)}"}
+        ],
+        "validations": [
+            {"expression": expression, "message": message}
+            for expression, message in _validations(site, allow_host_paths)
+        ],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        {"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+        for kind, spec in (
+            ("ValidatingAdmissionPolicy", policy),
+            ("ValidatingAdmissionPolicyBinding", binding),
+        )
+    ]
+
+
+def _validations(site: markings.Site, allow_host_paths: bool) -> list[tuple[str, str]]:
+    hub, prefix = json.dumps(site.namespace), json.dumps(site.prefix)
+
+    def has(item: str, field: str, key: str, value: str) -> str:
+        entries = f"{item}.metadata.{field}"
+        return f"has({entries}) && '{key}' in {entries} && {entries}['{key}'] == {value}"
+
+    def is_lab(item: str) -> str:
+        labelled = has(item, "labels", markings.HUB, hub)
+        return f"({item}.metadata.name.startsWith({prefix}) && {labelled})"
+
+    def other_than(plural: str) -> str:
+        return f"request.resource.resource != '{plural}'"
+
+    marked = has("oldObject", "annotations", markings.DELETION_CONFIRMED, "oldObject.metadata.uid")
+    at_home = f"(has(request.namespace) && request.namespace == {hub})"
+    validations = [
+        (
+            f"{other_than('namespaces')} || ((object == null || {is_lab('object')})"
+            f" && (oldObject == null || {is_lab('oldObject')}))",
+            "The hub may write only its own labs' namespaces.",
+        ),
+        (
+            f"{other_than('namespaces')} || request.operation != 'DELETE' || ({marked})",
+            "The hub may delete only a namespace whose deletion was confirmed.",
+        ),
+        (
+            f"!({other_than('namespaces')}) || ({at_home} && {other_than('rolebindings')})"
+            f" || (namespaceObject != null && {is_lab('namespaceObject')})",
+            "The hub may write only in its own namespace and its labs'.",
+        ),
+        (
+            f"{other_than('rolebindings')} || object == null"
+            f" || (object.roleRef.name == {json.dumps(site.lab_role)}"
+            f" && object.subjects.all(subject, subject.kind == 'ServiceAccount'"
+            f" && subject.namespace == {hub}"
+            f" && subject.name == {json.dumps(site.service_account)}))",
+            "The hub may bind only its lab role, and only to itself.",
+        ),
+    ]
+    if not allow_host_paths:
+        validations.append(
+            (
+                f"{other_than('pods')} || object == null || {at_home}"
+                " || !has(object.spec.volumes)"
+                " || object.spec.volumes.all(volume, !has(volume.hostPath))",
+                "Pods in labs may not mount host paths. See labspawner manifests --help.",
+            )
+        )
+    return validations

@@ -1,0 +1,82 @@
+"""The labels and annotations that labspawner stores. docs/formats.md describes them."""
+
+import re
+from dataclasses import dataclass
+
+from labspawner.cluster.api import Json
+from labspawner.core.names import LONGEST_NAME
+
+FORMAT_VERSION = "1"
+
+# Labels
+FORMAT = "labspawner.io/format"
+HUB = "labspawner.io/hub"
+LAB = "labspawner.io/lab"
+KIND = "labspawner.io/kind"
+LAUNCH = "labspawner.io/launch"
+SIMULATED = "labspawner.io/simulated"
+
+# Annotations
+USER = "labspawner.io/user"
+NOTEBOOK = "labspawner.io/notebook"
+LAB_ID = "labspawner.io/lab-id"
+LAB_SPEC = "labspawner.io/lab-spec"
+DELETION_CONFIRMED = "labspawner.io/deletion-confirmed"
+
+
+def labels_of(item: Json) -> dict[str, str]:
+    return item["metadata"].get("labels") or {}
+
+
+def annotations_of(item: Json) -> dict[str, str]:
+    return item["metadata"].get("annotations") or {}
+
+
+def is_deleting(item: Json) -> bool:
+    return "deletionTimestamp" in item["metadata"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where one hub lives in the cluster. Its namespace is its identity among other hubs."""
+
+    namespace: str
+    service_account: str = "hub"
+    custom_prefix: str = ""
+
+    @property
+    def prefix(self) -> str:
+        return self.custom_prefix or f"{self.namespace}-lab-"
+
+    @property
+    def lab_role(self) -> str:
+        return f"labspawner:{self.namespace}:lab"
+
+    @property
+    def subject(self) -> Json:
+        return {"kind": "ServiceAccount", "name": self.service_account, "namespace": self.namespace}
+
+    def faults(self) -> dict[str, str]:
+        """What is wrong with each name that Kubernetes would not take."""
+        faults = {}
+        for field in ("namespace", "service_account"):
+            if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", getattr(self, field)):
+                faults[field] = f"{getattr(self, field)!r} is not a Kubernetes name."
+        longest = 63 - LONGEST_NAME
+        is_prefix = (
+            re.fullmatch(r"[a-z0-9][-a-z0-9]*-", self.prefix) and len(self.prefix) <= longest
+        )
+        if not is_prefix and "namespace" not in faults:
+            faults["prefix"] = (
+                f"{self.prefix!r} cannot start a namespace's name. Give one of at most {longest} "
+                "lowercase letters, digits and hyphens that ends in a hyphen."
+            )
+        return faults
+
+    def labels(self, lab: str) -> dict[str, str]:
+        return {FORMAT: FORMAT_VERSION, HUB: self.namespace, LAB: lab}
+
+    def lab_of(self, item: Json) -> str | None:
+        """The lab that this hub made an object for, if it did."""
+        labels = labels_of(item)
+        return labels.get(LAB) if labels.get(HUB) == self.namespace else None

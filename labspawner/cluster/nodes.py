@@ -1,0 +1,39 @@
+"""Reading a node."""
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.markings import is_deleting, labels_of
+from labspawner.cluster.quantities import millicores, whole
+from labspawner.core.hardware import Card, Node, Taint
+
+# Taints for states that pass. A node with one is "not now", where an operator's taint is "never".
+_PASSING = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+)
+
+
+def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
+    spec, status = node.get("spec", {}), node.get("status", {})
+    allocatable = status.get("allocatable", {})
+    taints = [
+        Taint(taint["key"], taint.get("value", ""), taint["effect"])
+        for taint in spec.get("taints", ())
+        if taint["effect"] != "PreferNoSchedule"
+    ]
+    lasting = tuple(taint for taint in taints if not taint.key.startswith(_PASSING))
+    ready = any(
+        (condition["type"], condition["status"]) == ("Ready", "True")
+        for condition in status.get("conditions", ())
+    )
+    withdrawn = spec.get("unschedulable") or is_deleting(node) or len(lasting) < len(taints)
+    return Node(
+        node["metadata"]["name"],
+        millicores(allocatable.get("cpu", 0)),
+        whole(allocatable.get("memory", 0)),
+        whole(allocatable.get("pods", 0)),
+        cards,
+        labels_of(node),
+        lasting,
+        available=ready and not withdrawn,
+    )

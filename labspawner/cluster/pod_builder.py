@@ -1,0 +1,128 @@
+"""Turning the operator's pod into a lab's pod. The main container is the first."""
+
+from collections.abc import Sequence
+from posixpath import normpath
+
+from labspawner.cluster import markings
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import TOLERATION, Providers
+from labspawner.cluster.gpus.provider import Provider
+from labspawner.cluster.guards import container_amounts
+from labspawner.cluster.pods import containers_of, limits_of
+from labspawner.core.request import Plan
+from labspawner.core.resources import Resources
+
+HOME = "/home/jovyan"
+NO_CARDS: Json = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
+
+_SHARED_MEMORY = "/dev/shm"
+_WORKSPACE_VOLUME = "labspawner-workspace"
+_SHARED_MEMORY_VOLUME = "labspawner-shm"
+# The "users" group of the Jupyter images.
+_DEFAULT_FS_GROUP = 100
+
+
+def stamp(pod: Json, plan: Plan, site: markings.Site) -> None:
+    """Users' text goes in here, after KubeSpawner has expanded its templates."""
+    workload, metadata = plan.workload, pod["metadata"]
+    metadata["namespace"] = plan.lab.namespace
+    metadata["labels"] = {
+        **markings.labels_of(pod),
+        **site.labels(plan.lab.name),
+        markings.KIND: workload.kind.value,
+        markings.LAUNCH: workload.id,
+    }
+    metadata["annotations"] = {
+        **markings.annotations_of(pod),
+        markings.USER: workload.user,
+        markings.NOTEBOOK: workload.name,
+    }
+
+
+def mount_workspace(spec: Json, claim: str, home_claim: str) -> None:
+    """Put the workspace wherever the operator's pod has the user's home, in every container.
+
+    Claims cannot cross namespaces, and an init container that prepares the home should prepare
+    this one.
+    """
+    volumes, main = spec.setdefault("volumes", []), spec["containers"][0]
+    homes = {
+        volume["name"]
+        for volume in volumes
+        if volume.get("persistentVolumeClaim", {}).get("claimName") == home_claim
+    }
+    at_home = _mount_at(main, HOME)
+    home_source = _source(at_home) if at_home else None
+    if at_home is None:
+        main.setdefault("volumeMounts", []).append({"name": _WORKSPACE_VOLUME, "mountPath": HOME})
+    mounts = [mount for each in containers_of(spec) for mount in each.get("volumeMounts", ())]
+    replaced = homes | ({at_home["name"]} if at_home else set())
+    for mount in mounts:
+        if _source(mount) == home_source:
+            mount.pop("subPath", None)
+            mount.pop("subPathExpr", None)
+            mount["name"] = _WORKSPACE_VOLUME
+        elif mount["name"] in homes:
+            mount["name"] = _WORKSPACE_VOLUME
+    unused = replaced - {mount["name"] for mount in mounts}
+    spec["volumes"] = [volume for volume in volumes if volume["name"] not in unused]
+    spec["volumes"].append(
+        {"name": _WORKSPACE_VOLUME, "persistentVolumeClaim": {"claimName": claim}}
+    )
+
+    # A new volume belongs to root. OnRootMismatch spares a large one a chown at every start.
+    security = spec.setdefault("securityContext", {})
+    security.setdefault("fsGroup", _DEFAULT_FS_GROUP)
+    security.setdefault("fsGroupChangePolicy", "OnRootMismatch")
+
+
+def mount_shared_memory(spec: Json) -> None:
+    """The runtime's own 64 MiB is too little for PyTorch's data loaders."""
+    main = spec["containers"][0]
+    if _mount_at(main, _SHARED_MEMORY):
+        return
+    memory = {"medium": "Memory", "sizeLimit": limits_of(main)["memory"]}
+    spec.setdefault("volumes", []).append({"name": _SHARED_MEMORY_VOLUME, "emptyDir": memory})
+    mount = {"name": _SHARED_MEMORY_VOLUME, "mountPath": _SHARED_MEMORY}
+    main.setdefault("volumeMounts", []).append(mount)
+
+
+def settle_resources(spec: Json, sidecar: Resources) -> None:
+    """Give every container a request that equals its limit, so our sum is the quota's."""
+    for container in containers_of(spec):
+        amounts = {**container_amounts(sidecar), **limits_of(container)}
+        limits = {name: str(amount) for name, amount in amounts.items()}
+        resources = container["resources"] = container.get("resources") or {}
+        requests = resources.get("requests") or {}
+        resources["limits"] = limits
+        resources["requests"] = {
+            **limits,
+            **requests,
+            "cpu": limits["cpu"],
+            "memory": limits["memory"],
+        }
+
+
+def hide_unasked_cards(spec: Json, gpus: Providers) -> None:
+    """CUDA images ask for every card through a variable, which the NVIDIA runtime obeys."""
+    for container in containers_of(spec):
+        others = [each for each in container.get("env") or () if each["name"] != NO_CARDS["name"]]
+        if gpus.asked(limits_of(container)) is None:
+            others.append(NO_CARDS)
+        container["env"] = others
+
+
+def send_to_cards(pod: Json, provider: Provider, model: str | None, models: Sequence[str]) -> None:
+    provider.steer(pod, model, models)
+    tolerations = pod["spec"].setdefault("tolerations", [])
+    if TOLERATION not in tolerations:
+        tolerations.append(TOLERATION)
+
+
+def _mount_at(container: Json, path: str) -> Json | None:
+    mounts = container.get("volumeMounts") or ()
+    return next((mount for mount in mounts if normpath(mount["mountPath"]) == path), None)
+
+
+def _source(mount: Json) -> tuple[str, str | None]:
+    return mount["name"], mount.get("subPath") or mount.get("subPathExpr")

@@ -1,0 +1,113 @@
+"""Reading what a pod takes, by the same sums as the quota and the scheduler."""
+
+from collections.abc import Callable, Mapping
+
+from labspawner.cluster import markings
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.quantities import Quantity, millicores, whole
+from labspawner.cluster.scheduling import PriorityClass, read_constraints
+from labspawner.core.hardware import GpuAsk, Needs, Spot
+from labspawner.core.holdings import Workload
+from labspawner.core.refusals import Kind
+from labspawner.core.request import Footprint
+from labspawner.core.resources import NOTHING, Resources
+
+Amounts = Mapping[str, Quantity]
+
+
+def containers_of(spec: Json) -> list[Json]:
+    return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+def limits_of(container: Json) -> Amounts:
+    resources = container.get("resources") or {}
+    return {**(resources.get("requests") or {}), **(resources.get("limits") or {})}
+
+
+def requests_of(container: Json) -> Amounts:
+    resources = container.get("resources") or {}
+    return {**(resources.get("limits") or {}), **(resources.get("requests") or {})}
+
+
+def has_ended(pod: Json) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def running_and_peak(
+    spec: Json, gpus: Providers, amounts_of: Callable[[Json], Amounts] = limits_of
+) -> tuple[Resources, Resources]:
+    """What the pod takes once it runs, and the most it takes while init containers do."""
+    running = peak = _resources(spec.get("overhead") or {}, gpus)
+    for container in spec.get("initContainers") or ():
+        with_this = running + _resources(amounts_of(container), gpus)
+        peak = peak.at_least(with_this)
+        if container.get("restartPolicy") == "Always":
+            running = with_this
+    for container in spec.get("containers") or ():
+        running += _resources(amounts_of(container), gpus)
+    return running, peak
+
+
+def measure(spec: Json, gpus: Providers, classes: Mapping[str, PriorityClass]) -> Footprint:
+    """A lab is charged the limits, which is the most the pod can use. A node needs the requests."""
+    requested = _effective(spec, gpus, requests_of)
+    needs = Needs(
+        requested.cpu, requested.memory, _gpu_ask(spec, gpus), read_constraints(spec, classes)
+    )
+    return Footprint(_effective(spec, gpus, limits_of), needs)
+
+
+def read_workload(pod: Json, gpus: Providers) -> Workload:
+    metadata, spec = pod["metadata"], pod["spec"]
+    footprint = measure(spec, gpus, {})
+    spot = gpus.assigned(pod) if footprint.needs.gpu else None
+    if spot is None and "nodeName" in spec:
+        spot = Spot(spec["nodeName"])
+    annotations = markings.annotations_of(pod)
+    is_notebook = markings.labels_of(pod).get(markings.KIND) == Kind.NOTEBOOK
+    return Workload(
+        metadata["uid"],
+        Kind.NOTEBOOK if is_notebook else Kind.POD,
+        annotations.get(markings.USER),
+        annotations.get(markings.NOTEBOOK, "") if is_notebook else metadata["name"],
+        metadata["namespace"],
+        footprint.demand.at_least(Resources(vram=spot.vram if spot else 0)),
+        footprint.needs,
+        spot,
+        claims_of(spec),
+    )
+
+
+def claims_of(spec: Json) -> tuple[str, ...]:
+    return tuple(
+        volume["persistentVolumeClaim"]["claimName"]
+        for volume in spec.get("volumes") or ()
+        if "persistentVolumeClaim" in volume
+    )
+
+
+def _effective(spec: Json, gpus: Providers, amounts_of: Callable[[Json], Amounts]) -> Resources:
+    running, peak = running_and_peak(spec, gpus, amounts_of)
+    total = running.at_least(peak)
+    pod_level = _resources(amounts_of(spec), gpus)
+    if pod_level == NOTHING:
+        return total
+    return total.at_least(pod_level + _resources(spec.get("overhead") or {}, gpus))
+
+
+def _resources(amounts: Amounts, gpus: Providers) -> Resources:
+    if not amounts:
+        return NOTHING
+    ask = gpus.asked(amounts)
+    return Resources(
+        millicores(amounts.get("cpu", 0)),
+        whole(amounts.get("memory", 0)),
+        ask.count * ask.vram if ask else 0,
+    )
+
+
+def _gpu_ask(spec: Json, gpus: Providers) -> GpuAsk | None:
+    """The largest container's ask. Containers can share a card, so a sum could refuse wrongly."""
+    asks = filter(None, (gpus.asked(limits_of(container)) for container in containers_of(spec)))
+    return max(asks, key=lambda ask: (ask.vram == 0, ask.count * ask.vram), default=None)

@@ -1,0 +1,54 @@
+"""Claims and storage classes: reading them, and the manifest of a new claim."""
+
+from labspawner.cluster import markings
+from labspawner.cluster.api import Json
+from labspawner.cluster.quantities import whole
+from labspawner.core.holdings import StorageClass, Volume
+from labspawner.core.refusals import Kind
+from labspawner.core.resources import Resource
+
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+def read_volume(claim: Json) -> Volume:
+    """A claim that someone else made in a lab is one of its data volumes."""
+    metadata, spec = claim["metadata"], claim["spec"]
+    annotations = markings.annotations_of(claim)
+    is_workspace = markings.labels_of(claim).get(markings.KIND) == Kind.WORKSPACE
+    return Volume(
+        metadata["name"],
+        metadata["namespace"],
+        Kind.WORKSPACE if is_workspace else Kind.DATA,
+        whole(spec["resources"]["requests"]["storage"]),
+        spec.get("storageClassName"),
+        annotations.get(markings.USER),
+        annotations.get(markings.NOTEBOOK),
+        markings.is_deleting(claim),
+    )
+
+
+def read_storage_class(item: Json) -> StorageClass:
+    return StorageClass(
+        item["metadata"]["name"],
+        default=markings.annotations_of(item).get(_DEFAULT_CLASS) == "true",
+        expandable=item.get("allowVolumeExpansion", False),
+    )
+
+
+def claim_manifest(volume: Volume, labels: dict[str, str]) -> Json:
+    annotations = {markings.USER: volume.user, markings.NOTEBOOK: volume.notebook}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {
+            "name": volume.name,
+            "namespace": volume.namespace,
+            "labels": {**labels, markings.KIND: volume.kind.value},
+            "annotations": {key: text for key, text in annotations.items() if text is not None},
+        },
+        "spec": {
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": volume.storage_class,
+            "resources": {"requests": {"storage": Resource.DISK.compact(volume.size)}},
+        },
+    }

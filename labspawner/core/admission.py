@@ -1,0 +1,31 @@
+"""The one function that every launch passes, from whichever door."""
+
+from labspawner.core.decision import decide
+from labspawner.core.fixes import find_fixes
+from labspawner.core.ledger import Ledger
+from labspawner.core.refusals import Refusal
+from labspawner.core.request import Plan, Request
+from labspawner.core.snapshot import Snapshot
+
+
+def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
+    """Decide, and change nothing."""
+    decision = decide(snapshot, request)
+    if decision.plan is not None and not decision.reasons:
+        return decision.plan
+    fixes = list(find_fixes(snapshot, request, decision))
+    return Refusal(decision.reasons, fixes, subject=request.kind, asker=request.person.name)
+
+
+def reserve(ledger: Ledger, plan: Plan) -> None:
+    """Hold what was admitted. No `await` may come between `admit` and this."""
+    ledger.put_workload(plan.workload)
+    for volume in plan.new_volumes:
+        ledger.reserve_volume(volume)
+
+
+def release(ledger: Ledger, plan: Plan) -> None:
+    """End what is left of a reservation. What has been observed since stays."""
+    ledger.drop_workload(plan.workload.id)
+    for volume in plan.new_volumes:
+        ledger.release_volume(volume)

@@ -1,0 +1,66 @@
+"""The two things that draw on a budget: workloads and volumes."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+from labspawner.core.hardware import Needs, Spot
+from labspawner.core.names import nearest_name
+from labspawner.core.refusals import Holder, Kind
+from labspawner.core.resources import Resource, Resources
+
+DEFAULT_NOTEBOOK = "-"
+"""How the default server, whose name is empty, is written in paths and lists."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A pod, or a launch that is about to be one. Its lab is the one that has `namespace`."""
+
+    id: str
+    kind: Kind
+    user: str | None
+    name: str
+    namespace: str
+    demand: Resources
+    needs: Needs
+    spot: Spot | None = None
+    claims: tuple[str, ...] = ()
+
+    def holder(self, resource: Resource) -> Holder:
+        return Holder(self.kind, self.demand[resource], self.name or DEFAULT_NOTEBOOK, self.user)
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    """A claim, or one that is about to be created. A workspace has `user` and `notebook`."""
+
+    name: str
+    namespace: str
+    kind: Kind
+    size: int
+    storage_class: str | None = None
+    user: str | None = None
+    notebook: str | None = None
+    deleting: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.kind is Kind.WORKSPACE:
+            return f"{self.notebook or 'default'}-workspace"
+        return self.name
+
+    def holder(self) -> Holder:
+        return Holder(self.kind, self.size, self.label, self.user)
+
+
+@dataclass(frozen=True, slots=True)
+class StorageClass:
+    name: str
+    default: bool = False
+    expandable: bool = False
+
+
+def workspace_name(user: str, notebook: str, attempt: int = 0) -> str:
+    """The same for the same person and notebook, so that a repeated create makes no twin."""
+    digest = sha256(f"{user}/{notebook}/{attempt}".encode(errors="replace")).hexdigest()
+    return f"{nearest_name(notebook) or 'default'}-workspace-{digest[:10]}"

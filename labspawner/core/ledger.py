@@ -1,0 +1,156 @@
+"""Who holds what: observed pods and claims, plus reservations for those not seen yet."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from labspawner.core.hardware import Needs, Node, Spot
+from labspawner.core.holdings import Volume, Workload
+from labspawner.core.placement import Load, Room, best_spot, suits
+from labspawner.core.resources import NOTHING, Resources
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Ledger:
+    """Totals are kept as things change, so a decision never walks the whole cluster."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._workloads: dict[str, Workload] = {}
+        self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self._on_node: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
+        self._unplaced: dict[str, None] = {}
+        self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
+        self._reserved_volumes: set[tuple[str, str]] = set()
+        self._used: dict[str, Resources] = {}
+
+    def used(self, namespace: str) -> Resources:
+        return self._used.get(namespace, NOTHING)
+
+    def workload(self, id: str) -> Workload | None:
+        return self._workloads.get(id)
+
+    def workloads(self, namespace: str) -> Collection[Workload]:
+        return self._in_namespace.get(namespace, {}).values()
+
+    def workloads_on(self, node: str) -> Collection[Workload]:
+        return self._on_node.get(node, {}).values()
+
+    def volumes(self, namespace: str) -> Collection[Volume]:
+        return self._volumes.get(namespace, {}).values()
+
+    def volume(self, namespace: str, name: str) -> Volume | None:
+        return self._volumes.get(namespace, {}).get(name)
+
+    def is_reserved(self, volume: Volume) -> bool:
+        return (volume.namespace, volume.name) in self._reserved_volumes
+
+    def room(self, node: Node, preempts_below: int | None = None) -> Room:
+        loads = self._loads.get(node.name, {})
+        if preempts_below is None:
+            return Room(node, tuple(loads.values()))
+        return Room(node, tuple(loads[level] for level in loads if level >= preempts_below))
+
+    def rooms(self, needs: Needs) -> list[Room]:
+        """Every node that suits, without the pods that this one would preempt."""
+        below = needs.constraints.priority if needs.constraints.preempts else None
+        return [self.room(node, below) for node in self.nodes.values() if suits(node, needs)]
+
+    def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
+        """Record a workload. It takes the place of its `reservation` in the same step."""
+        earlier = self.drop_workload(workload.id)
+        if reservation is not None:
+            earlier = self.drop_workload(reservation) or earlier
+        if workload.spot is None and earlier is not None:
+            workload = _at(workload, earlier.spot)
+        self._workloads[workload.id] = workload
+        self._in_namespace[workload.namespace][workload.id] = workload
+        self._charge(workload.namespace, workload.demand)
+        if workload.spot is not None:
+            self._on_node[workload.spot.node][workload.id] = workload
+            self._count_on_node(workload.needs, workload.spot, +1)
+        if workload.spot is None or (workload.needs.gpu and not workload.spot.cards):
+            self._unplaced[workload.id] = None
+
+    def drop_workload(self, id: str) -> Workload | None:
+        workload = self._workloads.pop(id, None)
+        if workload is None:
+            return None
+        self._unplaced.pop(id, None)
+        _discard(self._in_namespace, workload.namespace, id)
+        self._charge(workload.namespace, NOTHING - workload.demand)
+        if workload.spot is not None:
+            _discard(self._on_node, workload.spot.node, id)
+            self._count_on_node(workload.needs, workload.spot, -1)
+        return workload
+
+    def put_volume(self, volume: Volume) -> None:
+        self.drop_volume(volume.namespace, volume.name)
+        self._volumes[volume.namespace][volume.name] = volume
+        self._charge(volume.namespace, Resources(disk=volume.size))
+
+    def drop_volume(self, namespace: str, name: str) -> None:
+        if (volume := self.volume(namespace, name)) is not None:
+            self._reserved_volumes.discard((namespace, name))
+            _discard(self._volumes, namespace, name)
+            self._charge(namespace, Resources(disk=-volume.size))
+
+    def reserve_volume(self, volume: Volume) -> None:
+        self.put_volume(volume)
+        self._reserved_volumes.add((volume.namespace, volume.name))
+
+    def release_volume(self, volume: Volume) -> None:
+        """End a reservation. A volume that has been observed since stays."""
+        if self.is_reserved(volume):
+            self.drop_volume(volume.namespace, volume.name)
+
+    def place_pending(self) -> None:
+        """Guess a node and cards for pods that have none yet, so that their room is not free."""
+        for workload in [self._workloads[id] for id in self._unplaced]:
+            if workload.spot is None:
+                spot = best_spot(self.rooms(workload.needs), workload.needs)
+            elif node := self.nodes.get(workload.spot.node):
+                spot = self.room(node).cards_spot(workload.needs.gpu)
+            else:
+                continue
+            if spot is not None:
+                self.put_workload(_at(workload, spot))
+
+    @contextmanager
+    def without(self, workloads: Iterable[str]) -> Iterator[None]:
+        """Leave some workloads out for the length of one decision."""
+        removed = [workload for id in list(workloads) if (workload := self.drop_workload(id))]
+        try:
+            yield
+        finally:
+            for workload in removed:
+                self.put_workload(workload)
+
+    def _charge(self, namespace: str, change: Resources) -> None:
+        total = self._used.pop(namespace, NOTHING) + change
+        if total != NOTHING:
+            self._used[namespace] = total
+
+    def _count_on_node(self, needs: Needs, spot: Spot, times: int) -> None:
+        priority = needs.constraints.priority
+        load = self._loads[spot.node].setdefault(priority, Load())
+        load.count(needs, spot, times)
+        if load.pods == 0:
+            _discard(self._loads, spot.node, priority)
+
+
+def _at(workload: Workload, spot: Spot | None) -> Workload:
+    # A pod that asks for whole cards has no VRAM figure until it has cards.
+    demand = workload.demand.at_least(Resources(vram=spot.vram if spot else 0))
+    return replace(workload, spot=spot, demand=demand)
+
+
+def _discard(index: dict[str, dict[Key, Value]], group: str, key: Key) -> None:
+    del index[group][key]
+    if not index[group]:
+        del index[group]

@@ -1,0 +1,88 @@
+"""The three limits on a demand: its lab, its tenant and the cluster."""
+
+from collections.abc import Iterator
+
+from labspawner.core.hardware import Needs, Spot
+from labspawner.core.holders import lab_holders, node_holders, tenant_holders
+from labspawner.core.labs import Lab, Person
+from labspawner.core.placement import Room, best_spot, closest
+from labspawner.core.refusals import Code, Objection, Reason, Shortage
+from labspawner.core.resources import Resource, Resources
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.text import Text, _, all_of, quoted
+
+
+def lab_shortages(snapshot: Snapshot, lab: Lab, demand: Resources) -> Iterator[Shortage]:
+    free = snapshot.free(lab)
+    for resource in Resource:
+        asked, limit = demand[resource], lab.budget[resource]
+        if asked > free[resource]:
+            code = Code.LAB_TOO_SMALL if asked > limit else Code.LAB_FULL
+            holders = lab_holders(snapshot, lab, resource)
+            yield Shortage(code, resource, asked, free[resource], limit, lab.name, holders)
+
+
+def tenant_shortages(
+    snapshot: Snapshot, tenant: str, demand: Resources, person: Person
+) -> Iterator[Shortage]:
+    limits = snapshot.policy.tenant(tenant).limit
+    if not limits:
+        return
+    used = snapshot.tenant_used(tenant)
+    for resource, limit in limits.items():
+        asked, free = demand[resource], max(0, limit - used[resource])
+        if asked > free:
+            code = Code.TENANT_TOO_SMALL if asked > limit else Code.TENANT_FULL
+            holders = tenant_holders(snapshot, tenant, resource, person)
+            yield Shortage(code, resource, asked, free, limit, tenant, holders)
+
+
+def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list[Reason]:
+    """Where the pod is likely to land, or why it cannot."""
+    rooms = snapshot.ledger.rooms(needs)
+    if not rooms:
+        return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
+    if spot := best_spot(rooms, needs):
+        return spot
+    large_enough = [room for room in rooms if _emptied(room).spot_for(needs)]
+    code = Code.CLUSTER_FULL if large_enough else Code.NO_SUCH_HARDWARE
+    nearest, lacks = closest(large_enough or map(_emptied, rooms), needs)
+    shortages: list[Reason] = []
+    for lack in lacks:
+        cards = needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0
+        # Any card that is large enough would do, so all of their holders matter.
+        held = large_enough if cards or not large_enough else [nearest]
+        holders = node_holders(snapshot, (room.node.name for room in held), lack.resource, person)
+        shortages.append(
+            Shortage(code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards)
+        )
+    return shortages
+
+
+def _emptied(room: Room) -> Room:
+    return Room(room.node, in_service_only=False)
+
+
+def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:
+    if needs.gpu is not None:
+        if not snapshot.has_gpus:
+            return _("This cluster has no GPUs.")
+        if needs.gpu.model and needs.gpu.model not in snapshot.gpu_models:
+            return _(
+                "This cluster has no {model} card. It has {models}.",
+                model=quoted(needs.gpu.model),
+                models=all_of(snapshot.gpu_models),
+            )
+        nodes = snapshot.ledger.nodes.values()
+        most = max(sum(map(needs.gpu.accepts, node.cards)) for node in nodes)
+        if most < needs.gpu.count:
+            return _(
+                "A notebook runs on one node, and no node has {asked} such GPUs. "
+                "The most is {most}.",
+                asked=needs.gpu.count,
+                most=most,
+            )
+    return _(
+        "No node of the cluster accepts this environment. "
+        "Choose another environment, or tell an administrator."
+    )

@@ -1,0 +1,46 @@
+"""Launch options: what a person asks for, before any default is filled in."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from labspawner.core.fields import Fields, ShortText, Size, SomeCores, SomeSize, read
+from labspawner.core.resources import Resource
+
+MOST_GPUS = 1024
+
+
+class WorkspaceOptions(Fields):
+    size: SomeSize | None = None
+    storage_class: ShortText | None = None
+
+
+class LaunchOptions(Fields):
+    """An amount that is None comes from the environment, or else from the hub's defaults."""
+
+    lab: ShortText | None = None
+    profile: ShortText | None = None
+    cpu: SomeCores | None = None
+    memory: SomeSize | None = None
+    gpus: Annotated[int, Field(ge=0, le=MOST_GPUS)] | None = None
+    vram: Size | None = None
+    gpu_model: ShortText | None = None
+    workspace: WorkspaceOptions | None = None
+    volumes: Annotated[list[Any], Field(max_length=0)] | None = None
+    configurations: Annotated[list[Any], Field(max_length=0)] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The options as the API takes them, so that reading them back changes nothing."""
+        options = self.model_dump(exclude_none=True)
+        for resource in (Resource.CPU, Resource.MEMORY, Resource.VRAM):
+            if resource in options:
+                options[resource.value] = resource.public(options[resource])
+        if "size" in options.get("workspace", {}):
+            options["workspace"]["size"] = Resource.DISK.public(options["workspace"]["size"])
+        return options
+
+
+def read_options(given: Mapping[str, Any], choices: Mapping[str, str]) -> LaunchOptions:
+    """Read every key but `choices`, which are the chosen environment's own."""
+    return read(LaunchOptions, {key: value for key, value in given.items() if key not in choices})

@@ -1,0 +1,65 @@
+"""What the operator has decided, in the form that decisions use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from labspawner.core.labs import Person
+from labspawner.core.resources import CORE, GIB, MIB, Resource, Resources
+
+DEFAULT_TENANT = "default"
+
+DEFAULT_SIZES = {
+    "CPU": Resources(4 * CORE, 16 * GIB, 0, 50 * GIB),
+    "S": Resources(2 * CORE, 8 * GIB, 6 * GIB, 25 * GIB),
+    "M": Resources(4 * CORE, 16 * GIB, 12 * GIB, 50 * GIB),
+    "L": Resources(8 * CORE, 32 * GIB, 24 * GIB, 100 * GIB),
+    "XL": Resources(16 * CORE, 64 * GIB, 80 * GIB, 250 * GIB),
+    "XXL": Resources(32 * CORE, 128 * GIB, 160 * GIB, 500 * GIB),
+}
+
+LAUNCH_DEFAULTS = Resources(cpu=CORE, memory=4 * GIB, disk=10 * GIB)
+SIDECAR_DEFAULTS = Resources(cpu=100, memory=128 * MIB)
+
+
+class NoLab(StrEnum):
+    """Whether a server may start outside every lab."""
+
+    ON = "on"
+    CPU_ONLY = "cpu-only"
+    OFF = "off"
+
+
+@dataclass(frozen=True)
+class Tenant:
+    """With no `groups`, it holds everyone. A resource missing from `limit` has no cap."""
+
+    name: str
+    groups: frozenset[str] = frozenset()
+    limit: Mapping[Resource, int] = field(default_factory=dict)
+
+    def holds(self, person: Person) -> bool:
+        return not self.groups or not self.groups.isdisjoint(person.groups)
+
+
+@dataclass(frozen=True)
+class Policy:
+    sizes: Mapping[str, Resources] = field(default_factory=lambda: DEFAULT_SIZES)
+    default_size: str = "M"
+    tenants: Mapping[str, Tenant] = field(
+        default_factory=lambda: {DEFAULT_TENANT: Tenant(DEFAULT_TENANT)}
+    )
+    allow_anyway: bool = True
+    no_lab: NoLab = NoLab.ON
+    launch_defaults: Resources = LAUNCH_DEFAULTS
+    sidecar_defaults: Resources = SIDECAR_DEFAULTS
+    storage_classes: tuple[str, ...] = ()
+    """The classes that labs may use. With none, the cluster's default and the homes' class."""
+    home_storage_class: str | None = None
+
+    def tenant(self, name: str) -> Tenant:
+        # A lab outlives its tenant's entry in the settings, and then has no cap above it.
+        return self.tenants.get(name) or Tenant(name)
+
+    def tenants_of(self, person: Person) -> list[Tenant]:
+        return [tenant for tenant in self.tenants.values() if tenant.holds(person) or person.admin]

@@ -1,0 +1,75 @@
+"""A launch as admission sees it, and what admission makes of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labspawner.core.hardware import Constraints, GpuAsk, Needs, Toleration
+from labspawner.core.holdings import Volume, Workload
+from labspawner.core.labs import Lab, Person
+from labspawner.core.options import LaunchOptions
+from labspawner.core.refusals import Kind
+from labspawner.core.resources import NOTHING, Resources
+
+
+@dataclass(frozen=True)
+class Template:
+    """What the operator's settings and the chosen environment put in the pod."""
+
+    cpu: int | None = None
+    memory: int | None = None
+    gpus: int = 0
+    vram: int | None = None
+    beside: Resources = NOTHING
+    """Taken by the containers that run beside the main one."""
+    before: Resources = NOTHING
+    """The most that is taken while init containers run."""
+    constraints: Constraints = field(default_factory=Constraints)
+    gpu_tolerations: tuple[Toleration, ...] = ()
+    storage_class: str | None = None
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a finished manifest really takes."""
+
+    demand: Resources
+    needs: Needs
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    person: Person
+    name: str
+    options: LaunchOptions
+    template: Template = field(default_factory=Template)
+    choices: Mapping[str, str] = field(default_factory=dict)
+    """The environment's own options, which fixes must carry along."""
+    kind: Kind = Kind.NOTEBOOK
+    belongs_to: str | None = None
+    """The id of the lab in which a notebook of this name already is."""
+    measured: Footprint | None = None
+    """Known once hooks have had their say. It then stands in for the options' amounts."""
+
+    @property
+    def user(self) -> str:
+        return self.person.name or ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request with every default filled in. `cpu` and `memory` are the main container's."""
+
+    lab: Lab
+    workload: Workload
+    cpu: int
+    memory: int
+    gpu: GpuAsk | None
+    workspace: Volume
+    new_volumes: tuple[Volume, ...]
+    provider: str | None = None
+    """Of the cards on which it is expected to land."""
+
+    @property
+    def demand(self) -> Resources:
+        return self.workload.demand + Resources(disk=sum(each.size for each in self.new_volumes))

@@ -1,0 +1,139 @@
+"""Whether a lab may be created at a size, or changed to one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labspawner.core.fields import Budget, Fields, Name, ShortText
+from labspawner.core.holders import lab_holders, node_holders
+from labspawner.core.labs import Lab, Person
+from labspawner.core.limits import tenant_shortages
+from labspawner.core.policy import Tenant
+from labspawner.core.refusals import Code, Fix, Kind, Refusal, Shortage, invalid, refuse
+from labspawner.core.resources import NOTHING, Resource, Resources
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.text import _, one_of, quoted
+
+
+class Sizing(Fields):
+    size: ShortText | None = None
+    resources: Budget | None = None
+    anyway: bool = False
+
+
+class NewLab(Sizing):
+    name: Name
+    tenant: ShortText | None = None
+    owner: ShortText | None = None
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A budget that may be given. `size` is None for custom resources."""
+
+    size: str | None
+    budget: Resources
+
+
+def offered_sizes(snapshot: Snapshot) -> dict[str, Resources]:
+    sizes = snapshot.policy.sizes
+    if snapshot.has_gpus:
+        return dict(sizes)
+    return {name: replace(budget, vram=0) for name, budget in sizes.items()}
+
+
+def choose_tenant(snapshot: Snapshot, person: Person, chosen: str | None) -> Tenant:
+    tenants = {tenant.name: tenant for tenant in snapshot.policy.tenants_of(person)}
+    if not tenants:
+        raise refuse(
+            Code.NOT_ALLOWED,
+            _("You are in no tenant, so you cannot create labs. Ask an administrator."),
+        )
+    if chosen is None:
+        if len(tenants) > 1:
+            raise invalid("tenant", _("Choose {choices}.", choices=one_of(tenants)))
+        return next(iter(tenants.values()))
+    if chosen not in tenants:
+        raise refuse(
+            Code.NOT_ALLOWED,
+            _(
+                "You are not in a tenant named {tenant}. Choose {choices}.",
+                tenant=quoted(chosen),
+                choices=one_of(tenants),
+            ),
+        )
+    return tenants[chosen]
+
+
+def grant_budget(
+    snapshot: Snapshot, person: Person, tenant: Tenant, asked: Sizing, lab: Lab | None = None
+) -> Grant:
+    """The budget for a new lab, or a new budget for `lab`. Raises a refusal with its fixes."""
+    grant = _as_asked(snapshot, asked)
+    reasons = list(_shortages(snapshot, person, tenant, grant.budget, lab))
+    only_for_now = all(reason.code.retryable for reason in reasons)
+    may_insist = only_for_now and snapshot.policy.allow_anyway
+    if not reasons or (asked.anyway and may_insist):
+        return grant
+    fixes = []
+    for name, budget in offered_sizes(snapshot).items():
+        is_change = lab is None or budget != lab.budget
+        if is_change and not any(_shortages(snapshot, person, tenant, budget, lab)):
+            label, advice = _("Choose size {size}", size=name), _("choose size {size}", size=name)
+            fixes.append(Fix(label, advice, _resent(asked, Grant(name, budget))))
+    if may_insist:
+        if lab is None:
+            label, advice = _("Create it anyway"), _("create it anyway")
+        else:
+            label, advice = _("Resize it anyway"), _("resize it anyway")
+        fixes.append(Fix(label, advice, {**_resent(asked, grant), "anyway": True}))
+    raise Refusal(reasons, fixes, subject=Kind.LAB, asker=person.name)
+
+
+def _as_asked(snapshot: Snapshot, asked: Sizing) -> Grant:
+    if asked.resources is not None:
+        if asked.size is not None:
+            raise invalid("size", _("Give a size or resources, not both."))
+        return Grant(None, asked.resources.resources())
+    sizes = offered_sizes(snapshot)
+    size = asked.size or snapshot.policy.default_size
+    if size not in sizes:
+        text = _(
+            "There is no size {size}. Choose {choices}.", size=quoted(size), choices=one_of(sizes)
+        )
+        raise invalid("size", text)
+    return Grant(size, sizes[size])
+
+
+def _shortages(
+    snapshot: Snapshot, person: Person, tenant: Tenant, budget: Resources, lab: Lab | None
+) -> Iterator[Shortage]:
+    current, used = (lab.budget, snapshot.used(lab)) if lab else (NOTHING, NOTHING)
+    for resource in Resource:
+        if lab and budget[resource] < min(used[resource], current[resource]):
+            holders = lab_holders(snapshot, lab, resource)
+            free, limit = snapshot.free(lab)[resource], current[resource]
+            yield Shortage(
+                Code.BELOW_USAGE, resource, budget[resource], free, limit, lab.name, holders
+            )
+    # Only what grows has to be supplied, and what the lab uses is supplied already.
+    grown = Resources(*(budget[each] if budget[each] > current[each] else 0 for each in Resource))
+    for shortage in tenant_shortages(snapshot, tenant.name, grown, person):
+        free = shortage.free + used[shortage.resource]
+        if shortage.asked > min(free, shortage.limit):
+            yield replace(shortage, free=min(free, shortage.limit))
+    if grown.vram:
+        ledger = snapshot.ledger
+        rooms = map(ledger.room, ledger.nodes.values())
+        free = used.vram + sum(room.vram(card) for room in rooms for card in room.node.cards)
+        if grown.vram > free:
+            total = sum(card.vram for card in snapshot.cards())
+            holders = node_holders(snapshot, ledger.nodes, Resource.VRAM, person)
+            yield Shortage(Code.CLUSTER_FULL, Resource.VRAM, grown.vram, free, total, "", holders)
+
+
+def _resent(asked: Sizing, grant: Grant) -> dict[str, Any]:
+    body = asked.model_dump(exclude_none=True, exclude=set(Sizing.model_fields))
+    if grant.size is None:
+        return {**body, "resources": grant.budget.public()}
+    return {**body, "size": grant.size}

@@ -1,0 +1,60 @@
+"""Everything that a decision may look at."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from labspawner.core.hardware import Card
+from labspawner.core.holdings import StorageClass, Volume
+from labspawner.core.labs import Lab
+from labspawner.core.ledger import Ledger
+from labspawner.core.policy import Policy
+from labspawner.core.refusals import Kind
+from labspawner.core.resources import NOTHING, Resources
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A view, not a copy: it holds until the next `await`."""
+
+    policy: Policy
+    labs: Mapping[str, Lab]
+    ledger: Ledger
+    storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
+
+    def used(self, lab: Lab) -> Resources:
+        # Without an id, the namespace is missing or is a stranger's.
+        return self.ledger.used(lab.namespace) if lab.id else NOTHING
+
+    def free(self, lab: Lab) -> Resources:
+        return (lab.budget - self.used(lab)).at_least(NOTHING)
+
+    def labs_of(self, tenant: str) -> list[Lab]:
+        return [lab for lab in self.labs.values() if lab.tenant == tenant]
+
+    def tenant_used(self, tenant: str) -> Resources:
+        return sum(map(self.used, self.labs_of(tenant)), NOTHING)
+
+    def workspace(self, lab: Lab, user: str, notebook: str) -> Volume | None:
+        for volume in self.ledger.volumes(lab.namespace):
+            if (volume.kind, volume.user, volume.notebook) == (Kind.WORKSPACE, user, notebook):
+                return volume
+        return None
+
+    def cards(self) -> Iterator[Card]:
+        return (card for node in self.ledger.nodes.values() for card in node.cards)
+
+    @property
+    def has_gpus(self) -> bool:
+        return any(node.cards for node in self.ledger.nodes.values())
+
+    @property
+    def gpu_models(self) -> list[str]:
+        return sorted({card.model for card in self.cards()})
+
+    @property
+    def allowed_storage_classes(self) -> tuple[str, ...]:
+        """The first is the one that a workspace gets by default."""
+        usual = [self.policy.home_storage_class] if self.policy.home_storage_class else []
+        usual += [each.name for each in self.storage_classes.values() if each.default]
+        allowed = self.policy.storage_classes or usual
+        return tuple(dict.fromkeys([*(name for name in usual if name in allowed), *allowed]))

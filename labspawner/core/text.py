@@ -1,0 +1,128 @@
+"""Messages that are written here and put into the reader's language at the edge.
+
+Values travel beside the message, never inside it, so users' text is never a format string.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from gettext import NullTranslations
+from typing import Any, Literal, TypeAlias
+
+Value: TypeAlias = "str | int | float | Text | Listing"
+
+_LONGEST_QUOTE = 60
+
+
+@dataclass(frozen=True)
+class Text:
+    """A catalogue entry with the values for its placeholders. With `plural`, `count` chooses."""
+
+    message: str
+    values: Mapping[str, Value] = field(default_factory=dict)
+    plural: str | None = None
+
+    def __str__(self) -> str:
+        return ENGLISH.say(self)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Several values in a row: "a, b and c", "a, b or c", or sentences."""
+
+    items: tuple[Value, ...]
+    joint: Literal["and", "or", "space"]
+
+
+def _(message: str, /, **values: Value) -> Text:
+    return Text(message, values)
+
+
+def ngettext(singular: str, plural: str, count: float, /, **values: Value) -> Text:
+    return Text(singular, {"count": count, **values}, plural)
+
+
+def all_of(items: Iterable[Value]) -> Listing:
+    return Listing(tuple(items), "and")
+
+
+def one_of(items: Iterable[Value]) -> Listing:
+    return Listing(tuple(items), "or")
+
+
+def sentences(parts: Iterable[Text]) -> Text:
+    return Text("{text}", {"text": Listing(tuple(parts), "space")})
+
+
+def quoted(given: object) -> str:
+    """Someone's input as a message may repeat it: short, printable and on one line."""
+    if isinstance(given, int) and given.bit_length() > 256:
+        return "“…”"  # Python refuses to print very long integers.
+    shown = str(given)
+    if len(shown) > _LONGEST_QUOTE:
+        shown = shown[:_LONGEST_QUOTE] + "…"
+    return "“" + "".join(char if char.isprintable() else "?" for char in shown) + "”"
+
+
+@dataclass(frozen=True)
+class Language:
+    code: str
+    translations: NullTranslations
+    decimal_mark: str = "."
+
+    def say(self, value: Value) -> str:
+        match value:
+            case Text():
+                said = {name: self.say(each) for name, each in value.values.items()}
+                return self._template(value).format_map(said)
+            case Listing():
+                return self._join(value)
+            case float():
+                return f"{value:.3f}".rstrip("0").rstrip(".").replace(".", self.decimal_mark)
+        return str(value)
+
+    def _template(self, text: Text) -> str:
+        if text.plural is None:
+            return self.translations.gettext(text.message)
+        count = text.values["count"]
+        assert isinstance(count, int | float)
+        # Plural rules know whole numbers only, and a fraction reads as many: "0.5 CPUs".
+        whole = int(count) if count == int(count) else 2
+        return self.translations.ngettext(text.message, text.plural, whole)
+
+    def _join(self, listing: Listing) -> str:
+        said = [self.say(item) for item in listing.items]
+        if listing.joint == "space" or len(said) < 2:
+            return " ".join(said)
+        first, last = ", ".join(said[:-1]), said[-1]
+        if listing.joint == "and":
+            return self.say(_("{first} and {last}", first=first, last=last))
+        return self.say(_("{first} or {last}", first=first, last=last))
+
+
+ENGLISH = Language("en", NullTranslations())
+
+
+def to_stored(value: Value) -> Any:
+    """The JSON form of a message, which can later be read in any language."""
+    match value:
+        case Text():
+            values = {name: to_stored(each) for name, each in value.values.items()}
+            return {"message": value.message, "values": values, "plural": value.plural}
+        case Listing():
+            return {"items": [to_stored(item) for item in value.items], "joint": value.joint}
+    return value
+
+
+def from_stored(stored: Mapping[str, Any]) -> Text:
+    values = {name: _stored_value(each) for name, each in stored["values"].items()}
+    return Text(stored["message"], values, stored.get("plural"))
+
+
+def _stored_value(stored: Any) -> Value:
+    if isinstance(stored, str | int | float):
+        return stored
+    if "items" in stored:
+        return Listing(tuple(map(_stored_value, stored["items"])), stored["joint"])
+    return from_stored(stored)

@@ -1,0 +1,51 @@
+"""Reading a request's JSON, and answering a refusal."""
+
+import json
+from typing import Any
+
+from jupyterhub.apihandlers import APIHandler
+
+from labspawner.core.refusals import Refusal, invalid
+from labspawner.core.text import _
+from labspawner.hub.api import models
+from labspawner.hub.handlers import LabsHandler
+
+_LARGEST_BODY_KIB = 256
+_RETRY_AFTER = {429: 30, 503: 5}
+
+
+class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
+    async def prepare(self) -> None:
+        await super().prepare()
+        # Refuses before anything about the request is looked at.
+        self.caller  # noqa: B018
+
+    def json_body(self) -> dict[str, Any]:
+        if len(self.request.body) > _LARGEST_BODY_KIB * 1024:
+            raise invalid("body", _("It is larger than {size} KiB.", size=_LARGEST_BODY_KIB))
+        try:
+            body = json.loads(self.request.body.strip() or b"{}")
+        except (ValueError, RecursionError):
+            raise invalid("body", _("It is not valid JSON.")) from None
+        if not isinstance(body, dict):
+            raise invalid("body", _("It must be an object of names and values."))
+        return body
+
+    def answer(self, body: dict[str, Any], status: int = 200) -> None:
+        self.set_status(status)
+        self.set_header("Vary", "Accept-Language")
+        self.finish(json.dumps(body))
+
+    def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
+        if not isinstance(error, Refusal):
+            super().log_exception(kind, error, traceback)
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info", (None, None))[1]
+        if not isinstance(error, Refusal):
+            super().write_error(status_code, **kwargs)
+            return
+        status = error.code.status
+        if status in _RETRY_AFTER:
+            self.set_header("Retry-After", _RETRY_AFTER[status])
+        self.answer({"status": status, **models.refusal(error, self.language)}, status)

@@ -1,0 +1,83 @@
+"""The operator's `profile_list` as environments: which one options choose, and what it sets."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubespawner.utils import recursive_format
+
+from labspawner.cluster.api import Json
+from labspawner.core.options import LaunchOptions
+from labspawner.core.refusals import invalid
+from labspawner.core.text import _, one_of, quoted
+
+UNLISTED = "--unlisted-choice"
+
+# KubeSpawner would expand braces as a template, and the rest belongs in no image or label.
+_PLAIN_TEXT = re.compile(r"[^{}<>\s](?:[^{}<>]{0,253}[^{}<>\s])?")
+
+
+@dataclass
+class Environment:
+    choices: dict[str, Any] = field(default_factory=dict)
+    """The keys of the launch options that belong to this environment."""
+    overrides: list[Json] = field(default_factory=list)
+
+
+def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Environment:
+    slug = options.get("profile")
+    if slug in (None, ""):
+        profile = next((each for each in profiles if each.get("default")), {})
+    elif not profiles:
+        raise invalid("profile", _("This hub offers no choice of environment. Leave it out."))
+    elif not (profile := next((each for each in profiles if each["slug"] == slug), {})):
+        text = _(
+            "There is no environment {given}. Choose {choices}.",
+            given=quoted(slug),
+            choices=one_of(each["slug"] for each in profiles),
+        )
+        raise invalid("profile", text)
+    environment = Environment(overrides=[profile.get("kubespawner_override", {})])
+    for name, option in profile.get("profile_options", {}).items():
+        keys = (name, name + UNLISTED)
+        environment.choices |= {key: options[key] for key in keys if key in options}
+        environment.overrides.append(_overrides(name, option, options))
+        if name in LaunchOptions.model_fields:
+            environment.choices.setdefault(name, None)
+    return environment
+
+
+def _overrides(name: str, option: Json, options: Mapping[str, Any]) -> Json:
+    choices, chosen = option.get("choices", {}), options.get(name)
+    overrides: Json
+    if (unlisted := options.get(name + UNLISTED)) not in (None, ""):
+        _vet_unlisted(name + UNLISTED, option["unlisted_choice"], unlisted)
+        template = option["unlisted_choice"].get("kubespawner_override", {})
+        overrides = recursive_format(template, value=unlisted)
+    elif not choices:
+        raise invalid(name + UNLISTED, _("It is required."))
+    elif chosen in (None, ""):
+        default = next(choice for choice in choices.values() if choice.get("default"))
+        overrides = default.get("kubespawner_override", {})
+    elif isinstance(chosen, str | int) and chosen in choices:
+        overrides = choices[chosen].get("kubespawner_override", {})
+    else:
+        text = _(
+            "There is no choice {given}. Choose {choices}.",
+            given=quoted(chosen),
+            choices=one_of(map(str, choices)),
+        )
+        raise invalid(name, text)
+    return overrides
+
+
+def _vet_unlisted(key: str, rules: Json, given: object) -> None:
+    if not rules["enabled"]:
+        raise invalid(key, _("Only the listed choices can be used."))
+    if not (isinstance(given, str) and given.isprintable() and _PLAIN_TEXT.fullmatch(given)):
+        text = _("It must be one short line with no braces, angle brackets or outer spaces.")
+        raise invalid(key, text)
+    if (pattern := rules.get("validation_regex")) and not re.match(pattern, given):
+        rule = rules.get("validation_message") or pattern
+        raise invalid(key, _("{given} is not allowed: {rule}", given=quoted(given), rule=rule))

@@ -1,0 +1,30 @@
+"""Refusals and failures in the one form that all of the hub's pages and routes can show."""
+
+from typing import Any
+
+from tornado.web import HTTPError
+
+from labspawner.core.refusals import Failure, Refusal
+from labspawner.core.text import ENGLISH, Language
+from labspawner.core.wording import explain
+from labspawner.locales import negotiate
+
+
+class SpawnError(HTTPError):
+    """`cause` lets our own routes answer with the data as well as the words."""
+
+    def __init__(self, cause: Refusal | Failure, language: Language) -> None:
+        if isinstance(cause, Refusal):
+            status, text = cause.code.status, explain(cause)
+        else:
+            status, text = 409, cause.problem.text
+        self.cause = cause
+        self.jupyterhub_message = language.say(text)
+        # As an argument, since tornado treats the message itself as a format string.
+        super().__init__(status, "%s", self.jupyterhub_message)
+
+
+def language_of(handler: Any) -> Language:
+    if handler is None:
+        return ENGLISH
+    return negotiate(handler.request.headers.get("Accept-Language", "")[:200])

@@ -1,0 +1,96 @@
+"""One run of a notebook in a lab, from its admission until its pod is gone."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from jupyterhub.utils import maybe_future
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.diagnosis import is_serving, main_exit, why_it_ended
+from labspawner.cluster.pods import has_ended
+from labspawner.cluster.removal import launch_of, remove_pod
+from labspawner.core.refusals import Failure, Problem
+from labspawner.core.text import _
+from labspawner.hub.runtime import Runtime
+from labspawner.hub.saved_state import Run
+from labspawner.hub.startup_watch import Narration, StartupWatch
+from labspawner.hub.upstream import pod_url
+from labspawner.operations.launches import Launch
+
+
+class LabRun:
+    """A run that an earlier hub process began has no `launch`."""
+
+    def __init__(
+        self, spawner: Any, runtime: Runtime, namespace: str, run: Run, launch: Launch | None = None
+    ) -> None:
+        self.run = run
+        self.launch = launch
+        self.is_starting = launch is not None
+        self._spawner = spawner
+        self._runtime = runtime
+        self._inventory = runtime.inventory
+        self._namespace = namespace
+        self._removal: asyncio.Task[Any] | None = None
+
+    @property
+    def pod(self) -> Json | None:
+        pod = self._inventory.pods.get(self._key)
+        return pod if launch_of(pod) == self.run.launch else None
+
+    @property
+    def is_over(self) -> bool:
+        """False while the cluster cannot be seen: an outage must stop no notebook."""
+        if self.is_starting or not self._inventory.known:
+            return False
+        pod = self.pod
+        return pod is None or has_ended(pod) or main_exit(pod) is not None
+
+    @property
+    def url(self) -> str | None:
+        pod = self.pod
+        return pod_url(self._spawner, pod) if pod and is_serving(pod) else None
+
+    def outcome(self) -> tuple[int, Problem | None]:
+        ended = self.pod and main_exit(self.pod)
+        return (ended["exitCode"] if ended else 1), why_it_ended(self.pod)
+
+    def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
+        return self._inventory.changes.listen(("pod", self._key), listener)
+
+    async def until_answering(self, narration: Narration) -> str:
+        spawner, submission = self._spawner, self.launch and self.launch.submission
+        watch = StartupWatch(self._inventory, self._key, narration, partial(pod_url, spawner))
+        try:
+            # Just ahead of the hub's own deadline, which would give no reason.
+            async with asyncio.timeout(spawner.start_timeout - 0.5):
+                if submission:
+                    await submission.accepted()
+                    if spawner.after_pod_created_hook:
+                        await maybe_future(spawner.after_pod_created_hook(spawner, self.pod))
+                url = await watch.url(spawner.http_timeout)
+        except TimeoutError:
+            text = _(
+                "It did not start in {seconds} seconds. The last step was: {step}",
+                seconds=spawner.start_timeout,
+                step=narration.latest.text,
+            )
+            raise Failure(Problem("timeout", text, narration.latest.details)) from None
+        self.is_starting = False
+        return url
+
+    def end(self, grace: int | None) -> asyncio.Task[Any] | None:
+        """Idempotent. The task goes on through an outage, whether or not anyone waits for it."""
+        if self.launch is not None:
+            return self._runtime.launches.end(self.launch, grace)
+        if self._removal is None:
+            self._removal = self._runtime.in_background(
+                remove_pod(self._inventory, self._namespace, self.run.pod, self.run.launch, grace)
+            )
+        return self._removal
+
+    @property
+    def _key(self) -> str:
+        return f"{self._namespace}/{self.run.pod}"

@@ -1,0 +1,49 @@
+"""A notebook's manifest: KubeSpawner's pod and the operator's hook, made into a lab's pod."""
+
+from typing import Any
+
+from jupyterhub.utils import maybe_future
+
+from labspawner.cluster import pod_builder
+from labspawner.cluster.api import Json
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import limits_of
+from labspawner.core.request import Plan
+from labspawner.core.resources import CORE
+
+
+async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
+    await spawner.load_user_options()
+    # A profile may have set another.
+    spawner.namespace = plan.lab.namespace
+    _set_resources(spawner, plan, inventory)
+    model = await spawner.get_pod_manifest()
+    if spawner.modify_pod_hook:
+        model = await maybe_future(spawner.modify_pod_hook(spawner, model))
+    pod: Json = spawner.api.api_client.sanitize_for_serialization(model)
+
+    spec, gpus = pod["spec"], inventory.gpus
+    pod_builder.stamp(pod, plan, inventory.site)
+    pod_builder.settle_resources(spec, inventory.policy.sidecar_defaults)
+    pod_builder.mount_workspace(spec, plan.workspace.name, spawner.pvc_name)
+    pod_builder.mount_shared_memory(spec)
+    pod_builder.hide_unasked_cards(spec, gpus)
+    if plan.gpu and plan.provider and gpus.asked(limits_of(spec["containers"][0])):
+        models = inventory.snapshot().gpu_models
+        pod_builder.send_to_cards(pod, gpus.named(plan.provider), plan.gpu.model, models)
+    return pod
+
+
+def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
+    """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
+    spawner.cpu_limit = spawner.cpu_guarantee = plan.cpu / CORE
+    spawner.mem_limit = spawner.mem_guarantee = plan.memory
+    cards = (
+        inventory.gpus.named(plan.provider).limits(plan.gpu) if plan.gpu and plan.provider else {}
+    )
+    decided = {"cpu", "memory", *inventory.gpus.resource_names}
+    for trait in ("extra_resource_limits", "extra_resource_guarantees"):
+        others = {
+            key: value for key, value in getattr(spawner, trait).items() if key not in decided
+        }
+        setattr(spawner, trait, others | cards)

@@ -1,0 +1,47 @@
+"""A server outside every lab: stock KubeSpawner, fed by our watch and held to `Labs.no_lab`."""
+
+from typing import Any
+
+from kubernetes_asyncio.client import V1EnvVar
+
+from labspawner.cluster.pod_builder import NO_CARDS
+from labspawner.core.policy import NoLab
+from labspawner.core.refusals import Refusal
+from labspawner.hub.errors import SpawnError, language_of
+from labspawner.hub.requests import refuse_gpus_outside_labs, wants_a_lab
+from labspawner.hub.runtime import Runtime, get_runtime
+from labspawner.hub.upstream import HookedKubeSpawner, SharedReflector
+
+
+class SpawnerOutsideLabs(HookedKubeSpawner):
+    @property
+    def runtime(self) -> Runtime:
+        return get_runtime(self.config, type(self))
+
+    def shared_reflector(self) -> SharedReflector | None:
+        # Without our cluster-wide rights, or in a profile's own namespace, stock's still works.
+        inventory = self.runtime.inventory
+        if inventory.pod_watch.has_synced and self.namespace == inventory.site.namespace:
+            return SharedReflector(inventory.pods)
+        return None
+
+    async def poll(self) -> int | None:
+        await self.runtime.first_sync()
+        if self.shared_reflector() and not self.runtime.inventory.pod_watch.fresh:
+            return None
+        status: int | None = await super().poll()
+        return status
+
+    async def get_pod_manifest(self) -> Any:
+        pod, inventory = await super().get_pod_manifest(), self.runtime.inventory
+        if inventory.policy.no_lab is not NoLab.CPU_ONLY or wants_a_lab(self.user_options):
+            return pod
+        for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
+            resources = self.api.api_client.sanitize_for_serialization(container.resources) or {}
+            try:
+                refuse_gpus_outside_labs(inventory, resources.get("limits") or {})
+            except Refusal as refusal:
+                raise SpawnError(refusal, language_of(self.handler)) from None
+            # Of two variables with one name, the last counts.
+            container.env = [*(container.env or ()), V1EnvVar(**NO_CARDS)]
+        return pod

@@ -1,0 +1,112 @@
+"""The one set of watches, ledger and reconciler that a hub process has.
+
+A module global, because traitlets would copy a config value for every spawner.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from kubernetes_asyncio.client import ApiClient
+from kubernetes_asyncio.config import ConfigException
+from kubespawner.clients import load_config
+from traitlets.config import Config
+
+from labspawner.cluster.api import KubeApi
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.reconciler import Reconciler
+from labspawner.core.events import Clock, Event, Events, system_clock
+from labspawner.hub import upstream
+from labspawner.hub.notebook_index import NotebookIndex
+from labspawner.hub.settings import Labs, SettingsError
+from labspawner.operations.lab_store import LabStore
+from labspawner.operations.launches import Launches
+
+_FIRST_SYNC_SECONDS = 15
+_UNSUPPORTED = {
+    "internal_ssl": "a lab's pods get no certificates",
+    "services_enabled": "a lab's pods get no Service",
+    "enable_user_namespaces": "the hub may create only its labs' namespaces",
+}
+
+log = logging.getLogger("JupyterHub")
+
+
+class Runtime:
+    def __init__(self, config: Config, spawner_class: Any, clock: Clock = system_clock) -> None:
+        spawner = spawner_settings(config, spawner_class)
+        settings = Labs.load(config)
+        policy = settings.policy(spawner.get("storage_class"))
+        site = settings.site(spawner.get("namespace") or upstream.default_namespace())
+        _refuse_unsupported(config, spawner)
+        self.inventory = Inventory(_connect(spawner), site, policy, settings.providers(), log)
+        self.events = Events(clock, log)
+        self.events.subscribe(_log_event)
+        self.launches = Launches(self.inventory, self.events)
+        self.store = LabStore(self.inventory)
+        self.notebook_index = NotebookIndex()
+        self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.in_background(self._run(Reconciler(self.inventory)))
+
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def first_sync(self) -> None:
+        """Give the watches time to load when the hub has just started. Later, no waiting."""
+        if (left := self._first_sync_deadline - time.monotonic()) > 0:
+            await self.inventory.until_known(left)
+            self._first_sync_deadline = 0
+
+    async def _run(self, reconciler: Reconciler) -> None:
+        try:
+            await asyncio.gather(self.inventory.run(), reconciler.run())
+        finally:
+            await self.inventory.api.close()
+
+
+_current: Runtime | None = None
+
+
+def get_runtime(config: Config, spawner_class: Any) -> Runtime:
+    global _current
+    if _current is None:
+        _current = Runtime(config, spawner_class)
+    return _current
+
+
+def spawner_settings(config: Config, spawner_class: Any) -> dict[str, Any]:
+    """What a new spawner would be configured with, most specific section last."""
+    sections = (config.get(name, {}) for name in spawner_class.section_names())
+    return {key: value for section in sections for key, value in section.items()}
+
+
+def _refuse_unsupported(config: Config, spawner: dict[str, Any]) -> None:
+    for section, settings in (("JupyterHub", config.JupyterHub), ("KubeSpawner", spawner)):
+        for key, why in _UNSUPPORTED.items():
+            if settings.get(key) is True:
+                raise SettingsError(f"{section}.{key}: It does not work with labs: {why}.")
+
+
+def _connect(spawner: dict[str, Any]) -> KubeApi:
+    """With KubeSpawner's credentials, but with connections of our own for the watches."""
+    try:
+        load_config(
+            host=spawner.get("k8s_api_host", ""),
+            ssl_ca_cert=spawner.get("k8s_api_ssl_ca_cert", ""),
+            verify_ssl=spawner.get("k8s_api_verify_ssl"),
+        )
+    except (ConfigException, OSError) as error:
+        raise SettingsError(
+            f"KUBECONFIG: The hub is not in a pod and has no usable kubeconfig ({error})."
+        ) from error
+    return KubeApi(ApiClient())
+
+
+def _log_event(event: Event) -> None:
+    log.info("Lab %r: %s by %r %r", event.lab, event.action, event.actor, dict(event.details))

@@ -1,0 +1,178 @@
+"""The hub's servers, as the use cases see them during one request."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from jupyterhub.utils import url_escape_path, url_path_join
+from tornado.web import HTTPError
+
+from labspawner.core.amounts import BadInput
+from labspawner.core.labs import Lab
+from labspawner.core.names import parse_name
+from labspawner.core.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.request import Request
+from labspawner.core.text import _, ngettext, quoted
+from labspawner.hub import upstream
+from labspawner.hub.errors import SpawnError
+from labspawner.hub.requests import read_request
+from labspawner.hub.runtime import Runtime
+from labspawner.hub.saved_state import SavedState
+from labspawner.operations.launches import Launch
+from labspawner.operations.servers import Notebook, NotebookState
+
+# An operator's hook can take any time. After this long the answer is 202 without its verdict.
+_HOOK_SECONDS = 10
+
+
+class HubServers:
+    """Starts and stops go through the handler, where the hub throttles and routes them."""
+
+    def __init__(self, handler: Any, runtime: Runtime) -> None:
+        self._handler = handler
+        self._runtime = runtime
+
+    def notebooks(self, lab: Lab) -> list[Notebook]:
+        rows = self._runtime.notebook_index.rows(self._handler.db, lab.id) if lab.id else []
+        return sorted(map(self._notebook, rows), key=lambda each: (each.user, each.name))
+
+    def find(self, user: str, name: str) -> Notebook | None:
+        owner = self._handler.find_user(user)
+        row = owner and owner.orm_spawners.get(name)
+        return self._notebook(row) if row else None
+
+    def normalize_name(self, user: str, field: str) -> str:
+        authenticator = self._handler.authenticator
+        name: str = authenticator.normalize_username(user)
+        if not (authenticator.validate_username(name) and name.isprintable() and len(name) < 256):
+            raise invalid(field, _("{given} cannot be a user's name.", given=quoted(user)))
+        return name
+
+    async def vet_name(self, user: str, name: str) -> None:
+        if not name:
+            return
+        if not self._handler.allow_named_servers:
+            raise invalid("name", _("On this hub each person has one notebook. Leave it out."))
+        if name in self._user(user).orm_spawners:
+            return
+        try:
+            parse_name(name)
+        except BadInput as error:
+            raise invalid("name", error.text) from None
+        limit = await self._handler.get_current_user_named_server_limit()
+        taken = {*self._user(user).orm_spawners, *self._runtime.launches.names_of(user)} - {
+            "",
+            name,
+        }
+        if 0 < limit <= len(taken):
+            text = ngettext(
+                "You can have {count} named notebook, running or stopped. Delete it first.",
+                "You can have {count} named notebooks, running or stopped. Delete one first.",
+                limit,
+            )
+            raise refuse(Code.OVER_LIMIT, text)
+
+    async def draft(self, user: str, name: str) -> Any:
+        """A spawner as the hub would prepare it for this user, to read settings from."""
+        owner = self._user(user)
+        spawner = upstream.draft_spawner(owner, name)
+        spawner.handler = self._handler
+        await spawner.run_auth_state_hook(await owner.get_auth_state())
+        await spawner.apply_group_overrides()
+        return spawner
+
+    async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:
+        spawner = await self.draft(user, name)
+        spawner.user_options = dict(options)
+        row = self._user(user).orm_spawners.get(name)
+        lab_id = SavedState.read(row and row.state).lab_id
+        return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
+
+    async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
+        owner, name = self._user(launch.request.user), launch.request.name
+        is_new = name not in owner.orm_spawners
+        upstream.create_server(owner, name)
+        outcome = self._runtime.in_background(self._spawn(owner, name, launch, dict(options)))
+        passed = asyncio.create_task(launch.passed_final_check.wait())
+        await asyncio.wait([outcome, passed], timeout=_HOOK_SECONDS, return_when="FIRST_COMPLETED")
+        passed.cancel()
+        if launch.passed_final_check.is_set() or not outcome.done():
+            return
+        if (refusal := outcome.result()) is not None:
+            if is_new and name in owner.orm_spawners and not owner.spawners[name].active:
+                owner.spawners.pop(name)
+                self._handler.db.delete(owner.orm_spawners[name])
+                self._handler.db.commit()
+            raise refusal
+
+    async def stop(self, user: str, name: str) -> None:
+        owner = self._user(user)
+        spawner = owner.spawners.get(name)
+        if spawner is None:
+            return
+        if spawner.pending == "spawn" and (start := upstream.start_in_progress(spawner)):
+            start.cancel()
+            await asyncio.wait([start])
+        if spawner.ready:
+            await self._handler.stop_single_user(owner, name)
+        elif stop := upstream.stop_in_progress(spawner) or upstream.start_in_progress(spawner):
+            await asyncio.wait([stop], timeout=self._handler.slow_stop_timeout)
+
+    async def _spawn(
+        self, owner: Any, name: str, launch: Launch, options: dict[str, Any]
+    ) -> Refusal | None:
+        """Runs to the end of the start. A failure is not returned: it is on the notebook."""
+        try:
+            await self._handler.spawn_single_user(owner, name, options=options)
+            if start := upstream.start_in_progress(owner.spawners[name]):
+                await asyncio.wait([start])
+                start.result()
+        except SpawnError as error:
+            return error.cause if isinstance(error.cause, Refusal) else None
+        except HTTPError as error:
+            return _from_hub(error)
+        except Exception:
+            self._handler.log.debug("Start of %s/%s failed", owner.name, name, exc_info=True)
+        finally:
+            # The spawner may never have got as far as taking the reservation over.
+            if launch.submission is None:
+                self._runtime.launches.end(launch)
+        return None
+
+    def _user(self, name: str) -> Any:
+        if (user := self._handler.find_user(name)) is None:
+            raise refuse(Code.NOT_FOUND, _("There is no user named {user}.", user=quoted(name)))
+        return user
+
+    def _notebook(self, row: Any) -> Notebook:
+        owner, saved = self._handler.users[row.user], SavedState.read(row.state)
+        spawner = owner.spawners.get(row.name)
+        options = row.user_options if isinstance(row.user_options, dict) else {}
+        return Notebook(
+            owner.name,
+            row.name,
+            saved.lab_id,
+            _state(spawner.pending if spawner else None, row.server is not None),
+            url_path_join(owner.base_url, url_escape_path(row.name), "/"),
+            options,
+            saved.problem,
+        )
+
+
+def _state(pending: str | None, has_server: bool) -> NotebookState:
+    if pending == "spawn":
+        return NotebookState.STARTING
+    if pending == "stop":
+        return NotebookState.STOPPING
+    return NotebookState.RUNNING if has_server else NotebookState.STOPPED
+
+
+def _from_hub(error: HTTPError) -> Refusal | None:
+    """A refusal by the hub's throttle, by the authenticator, or by an operator's hook."""
+    if error.status_code == 429:
+        text = _("The hub cannot take another notebook right now. Try again in a minute.")
+        return refuse(Code.HUB_BUSY, text)
+    if error.status_code >= 500:
+        return None
+    said = getattr(error, "jupyterhub_message", None) or error.get_message() or ""
+    return refuse(Code.NOT_ALLOWED, _("The hub refused it. {reason}", reason=said))

@@ -1,0 +1,186 @@
+"""The operator's settings, `c.Labs`."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+from traitlets import Bool, Dict, Enum, List, TraitError, Unicode
+from traitlets.config import Config, Configurable
+
+from labspawner.cluster.gpus import Providers, hami
+from labspawner.cluster.markings import Site
+from labspawner.core.fields import (
+    Budget,
+    Cores,
+    Fields,
+    Name,
+    ShortText,
+    Size,
+    SomeCores,
+    SomeSize,
+    findings,
+)
+from labspawner.core.policy import (
+    DEFAULT_SIZES,
+    DEFAULT_TENANT,
+    LAUNCH_DEFAULTS,
+    SIDECAR_DEFAULTS,
+    NoLab,
+    Policy,
+    Tenant,
+)
+from labspawner.core.resources import Resource, Resources
+
+Parsed = TypeVar("Parsed")
+
+
+class SettingsError(Exception):
+    """Its message names the setting."""
+
+
+class _Limit(Fields):
+    cpu: Cores | None = None
+    memory: Size | None = None
+    vram: Size | None = None
+    disk: Size | None = None
+
+
+class _Tenant(Fields):
+    groups: list[ShortText] = Field(default_factory=list)
+    limit: _Limit = _Limit()
+
+    def named(self, name: str) -> Tenant:
+        limit = self.limit.model_dump(exclude_none=True)
+        return Tenant(name, frozenset(self.groups), {Resource(key): limit[key] for key in limit})
+
+
+class _LaunchDefaults(Fields):
+    cpu: SomeCores = LAUNCH_DEFAULTS.cpu
+    memory: SomeSize = LAUNCH_DEFAULTS.memory
+    workspace: SomeSize = LAUNCH_DEFAULTS.disk
+
+
+class _SidecarDefaults(Fields):
+    cpu: SomeCores = SIDECAR_DEFAULTS.cpu
+    memory: SomeSize = SIDECAR_DEFAULTS.memory
+
+
+class Labs(Configurable):
+    sizes = Dict(
+        default_value={name: budget.compact() for name, budget in DEFAULT_SIZES.items()},
+        help="The sizes on offer, each with `cpu`, `memory`, `disk` and optionally `vram`. "
+        "Existing labs keep their budgets when this changes.",
+    ).tag(config=True)
+
+    default_size = Unicode(
+        help="The size that is preselected. By default M, or else the first."
+    ).tag(config=True)
+
+    tenants = Dict(
+        help="Organisations, each with its hub `groups` and an optional `limit` over all its labs. "
+        "With none there is one, `default`, that holds everyone and has no limit."
+    ).tag(config=True)
+
+    allow_anyway = Bool(
+        True, help="Whether a lab may be created or grown beyond what is free at that moment."
+    ).tag(config=True)
+
+    no_lab = Enum(
+        [choice.value for choice in NoLab],
+        default_value=NoLab.ON.value,
+        help="Whether servers may start outside every lab, as with stock KubeSpawner: "
+        "`on`, `cpu-only` or `off`.",
+    ).tag(config=True)
+
+    launch_defaults = Dict(
+        help="`cpu`, `memory` and `workspace` for a launch whose options and environment give "
+        "none. By default 1, 4Gi and 10Gi."
+    ).tag(config=True)
+
+    sidecar_defaults = Dict(
+        help="`cpu` and `memory` for a container that declares none. By default 100m and 128Mi."
+    ).tag(config=True)
+
+    storage_classes = List(
+        Unicode(),
+        help="The storage classes that labs may use. By default, the cluster's default class and "
+        "`KubeSpawner.storage_class`.",
+    ).tag(config=True)
+
+    hami_scheduler = Unicode(
+        hami.DEFAULT_SCHEDULER, help="The name of HAMi's scheduler, which GPU pods are sent to."
+    ).tag(config=True)
+
+    namespace_prefix = Unicode(
+        help="The start of each lab's namespace. By default the hub's namespace and `-lab-`. "
+        "Give the same to `labspawner manifests --prefix`."
+    ).tag(config=True)
+
+    service_account = Unicode(
+        "hub",
+        help="The hub's ServiceAccount. Give the same to `labspawner manifests --service-account`.",
+    ).tag(config=True)
+
+    @classmethod
+    def load(cls, config: Config) -> "Labs":
+        refuse_unknown_keys(config, cls.__name__, cls.class_trait_names(config=True))
+        try:
+            return cls(config=config)
+        except TraitError as error:
+            raise SettingsError(f"Labs: {error}") from error
+
+    def policy(self, home_storage_class: str | None = None) -> Policy:
+        sizes = self._parse("sizes", dict[ShortText, Budget])
+        if not sizes:
+            raise SettingsError("Labs.sizes: Give at least one size.")
+        default_size = self.default_size or ("M" if "M" in sizes else next(iter(sizes)))
+        if default_size not in sizes:
+            raise SettingsError(
+                f"Labs.default_size: There is no size {default_size!r}. "
+                f"Labs.sizes has {', '.join(sizes)}."
+            )
+        tenants = self._parse("tenants", dict[Name, _Tenant]) or {DEFAULT_TENANT: _Tenant()}
+        launch = self._parse("launch_defaults", _LaunchDefaults)
+        sidecar = self._parse("sidecar_defaults", _SidecarDefaults)
+        return Policy(
+            sizes={name: budget.resources() for name, budget in sizes.items()},
+            default_size=default_size,
+            tenants={name: tenant.named(name) for name, tenant in tenants.items()},
+            allow_anyway=self.allow_anyway,
+            no_lab=NoLab(self.no_lab),
+            launch_defaults=Resources(launch.cpu, launch.memory, disk=launch.workspace),
+            sidecar_defaults=Resources(sidecar.cpu, sidecar.memory),
+            storage_classes=tuple(self.storage_classes),
+            home_storage_class=home_storage_class,
+        )
+
+    def site(self, hub_namespace: str) -> Site:
+        site = Site(hub_namespace, self.service_account, self.namespace_prefix)
+        settings = {
+            "namespace": "KubeSpawner.namespace",
+            "service_account": "Labs.service_account",
+            "prefix": "Labs.namespace_prefix",
+        }
+        if faults := site.faults():
+            raise SettingsError(" ".join(f"{settings[key]}: {faults[key]}" for key in faults))
+        return site
+
+    def providers(self) -> Providers:
+        return Providers((hami.Hami(self.hami_scheduler),))
+
+    def _parse(self, setting: str, shape: type[Parsed]) -> Parsed:
+        try:
+            return TypeAdapter(shape).validate_python(getattr(self, setting))
+        except ValidationError as error:
+            faults = (f"Labs.{setting}.{path}: {text}" for path, text in findings(error))
+            raise SettingsError(" ".join(faults)) from None
+
+
+def refuse_unknown_keys(config: Mapping[str, Any], section: str, known: Iterable[str]) -> None:
+    """traitlets only warns of a misspelt key, and the hub would run without the setting."""
+    known = list(known)
+    for key in config.get(section, {}):
+        if key not in known:
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(key, known, 1))
+            raise SettingsError(f"{section}.{key}: There is no such setting.{hint}")

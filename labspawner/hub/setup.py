@@ -1,0 +1,94 @@
+"""`labspawner.setup(c)`, and the check of the final configuration that it schedules."""
+
+import asyncio
+from typing import Any
+
+from jupyterhub.app import JupyterHub
+from traitlets.config.loader import Config, LazyConfigValue
+
+from labspawner.hub import api, pages
+from labspawner.hub.handlers import ADMIN_SCOPE
+from labspawner.hub.rendering import HubTemplates
+from labspawner.hub.runtime import get_runtime, spawner_settings
+from labspawner.hub.settings import SettingsError, refuse_unknown_keys
+from labspawner.hub.spawner import LabSpawner
+
+_ROUTES: list[tuple[Any, ...]] = [*api.ROUTES, *pages.ROUTES]
+_STOCK_SPAWNERS = ("kubespawner.KubeSpawner", "kubespawner.spawner.KubeSpawner")
+
+_start_up: asyncio.Task[None] | None = None
+
+
+def setup(c: Config) -> None:
+    """Add labs to a hub: the spawner, the pages, the REST routes and the admin scope.
+
+    What the operator has already set is kept. Settings go in `c.Labs`, before or after this call.
+    """
+    hub = c.JupyterHub
+    if _is_replaceable(hub.get("spawner_class")):
+        hub.spawner_class = LabSpawner
+    handlers = _so_far(hub, "extra_handlers", [])
+    hub.extra_handlers = [*handlers, *(route for route in _ROUTES if route not in handlers)]
+    scope = {"description": "Administer every lab: see, resize, share, stop and delete."}
+    hub.custom_scopes = {ADMIN_SCOPE: scope, **_so_far(hub, "custom_scopes", {})}
+    jinja = _so_far(hub, "jinja_environment_options", {})
+    extensions = dict.fromkeys([*jinja.get("extensions", ()), HubTemplates])
+    hub.jinja_environment_options = {**jinja, "extensions": list(extensions)}
+    _schedule_start_up()
+
+
+def _so_far(section: Config, key: str, empty: Any) -> Any:
+    value = section.get(key, empty)
+    return value.get_value(empty) if isinstance(value, LazyConfigValue) else value
+
+
+def _is_replaceable(chosen: Any) -> bool:
+    """Anything else is the operator's own spawner, which must not be dropped unnoticed."""
+    if isinstance(chosen, type):
+        chosen = f"{chosen.__module__}.{chosen.__name__}"
+    return chosen in (None, "kubespawner", *_STOCK_SPAWNERS)
+
+
+def _schedule_start_up() -> None:
+    global _start_up
+    # Subcommands such as `jupyterhub token` read the configuration with a hub that never runs.
+    if _start_up is not None or not JupyterHub.initialized():
+        return
+    app = JupyterHub.instance()
+    if not (app.subapp or app.generate_config or app.generate_certs):
+        _start_up = asyncio.get_running_loop().create_task(_start(app))
+
+
+async def _start(app: Any) -> None:
+    """Runs at the loop's first turn, when every configuration file has been read."""
+    try:
+        _check_still_installed(app)
+        refuse_unknown_keys(app.config, "LabSpawner", LabSpawner.class_trait_names(config=True))
+        get_runtime(app.config, app.spawner_class)
+    except SettingsError as error:
+        app.log.critical("labspawner cannot start. %s", error)
+        app.exit(1)
+    if spawner_settings(app.config, app.spawner_class).get("consecutive_failure_limit"):
+        app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
+
+
+def _check_still_installed(app: Any) -> None:
+    if not issubclass(app.spawner_class, LabSpawner):
+        raise SettingsError(
+            f"JupyterHub.spawner_class: {app.spawner_class.__name__} is not a LabSpawner. "
+            "Remove the setting, or make that class a subclass of labspawner.LabSpawner."
+        )
+    patterns = {route[0] for route in app.extra_handlers}
+    intact = {
+        "extra_handlers": all(
+            any(each.endswith(route[0]) for each in patterns) for route in _ROUTES
+        ),
+        "jinja_environment_options": HubTemplates
+        in app.jinja_environment_options.get("extensions", ()),
+    }
+    for setting, is_intact in intact.items():
+        if not is_intact:
+            raise SettingsError(
+                f"JupyterHub.{setting}: It was replaced after labspawner.setup(c). "
+                "Set it before that call, or add to it."
+            )

@@ -1,0 +1,96 @@
+// The launch form's fields: which of them apply, and the launch options that they make.
+
+const PLAIN = ["cpu", "memory", "gpus", "vram", "gpu_model"];
+const WORKSPACE = { workspace_size: "size", workspace_storage_class: "storage_class" };
+
+export class Fields {
+  constructor(root) {
+    this.root = root;
+    this.hasWorkspace = false;
+  }
+
+  get(name) {
+    return this.root.querySelector(`#labs-${name}`);
+  }
+
+  get lab() {
+    return this.get("lab").value;
+  }
+
+  get profile() {
+    return this.root.querySelector("[data-profile]:has([name=profile]:checked)");
+  }
+
+  // A disabled field is left out, both by `options` and by the browser's own submission.
+  showWhatApplies() {
+    const show = (element, shown) => {
+      element.hidden = !shown;
+      for (const control of [element, ...element.querySelectorAll("input, select")]) {
+        if (control.matches("fieldset") || !element.matches("fieldset")) control.disabled = !shown;
+      }
+    };
+    for (const part of this.all("[data-in-lab]")) show(part, this.lab !== "");
+    for (const part of this.all("[data-outside-labs]")) show(part, this.lab === "");
+    const ownOptions = new Set();
+    for (const option of this.all("[data-profile-option]")) {
+      const applies = this.profile?.contains(option) ?? false;
+      const unlisted = option.querySelector("[data-unlisted]");
+      show(option, applies);
+      if (unlisted) show(unlisted, applies && option.querySelector("select").value === "unlisted-choice");
+      if (applies) ownOptions.add(option.dataset.profileOption);
+    }
+    const gpus = this.get("gpus");
+    const hasGpu = gpus && Number(gpus.value || gpus.placeholder) > 0;
+    for (const name of PLAIN.filter((each) => this.get(each))) {
+      this.get(name).disabled = ownOptions.has(name) || (!hasGpu && ["vram", "gpu_model"].includes(name));
+    }
+    for (const name of Object.keys(WORKSPACE).filter((each) => this.get(each))) {
+      this.get(name).disabled = this.hasWorkspace;
+    }
+  }
+
+  options() {
+    const options = {};
+    const given = (input) => input && !input.disabled && input.value.trim();
+    for (const name of PLAIN) {
+      if (given(this.get(name))) options[name] = given(this.get(name));
+    }
+    if (options.gpus) options.gpus = Number(options.gpus);
+    for (const [name, key] of Object.entries(WORKSPACE)) {
+      if (given(this.get(name))) (options.workspace ??= {})[key] = given(this.get(name));
+    }
+    if (!this.profile) return options;
+    options.profile = this.profile.dataset.profile;
+    for (const option of this.profile.querySelectorAll("[data-profile-option]")) {
+      const key = option.dataset.profileOption;
+      const choice = option.querySelector("select").value;
+      if (choice === "unlisted-choice") options[`${key}--${choice}`] = option.querySelector("input").value.trim();
+      else options[key] = choice;
+    }
+    return options;
+  }
+
+  // From a link's fragment, which uses the fields' own names.
+  prefill(parameters) {
+    for (const [name, value] of parameters) {
+      const controls = this.all("input, select").filter((each) => each.name === name || each.id === `labs-${name}`);
+      for (const control of controls) {
+        if (control.type === "radio") control.checked ||= control.value === value;
+        else if (!control.options || [...control.options].some((each) => each.value === value)) control.value = value;
+      }
+    }
+  }
+
+  showCheck({ hints, defaults, has_workspace }) {
+    for (const hint of this.all("[data-hint-of]")) hint.textContent = hints[hint.dataset.hintOf];
+    for (const input of this.all("[data-placeholder]")) {
+      input.placeholder = defaults[input.name] ?? input.dataset.placeholder;
+    }
+    this.hasWorkspace = has_workspace;
+    if (has_workspace) this.get("workspace_size").value = "";
+  }
+
+  all(selector) {
+    return [...this.root.querySelectorAll(selector)];
+  }
+}

@@ -1,0 +1,99 @@
+// The launch form: a verdict as the person types, and a launch that leaves nothing if refused.
+
+import { call, hubUrl, labPath } from "./api.js";
+import { Fields } from "./fields.js";
+import { clearNotice, showNotice } from "./notice.js";
+import { createLab } from "./sizing.js";
+
+const TYPING_MS = 200;
+const PREPARING_MS = 500;
+const CALM_MS = 5000;
+
+const root = document.getElementById("labs-form");
+const form = root.closest("form");
+const verdict = document.getElementById("labs-verdict");
+const fields = new Fields(root);
+const user = root.dataset.user;
+// The form's address is /hub/spawn[/user[/name]].
+const formAddress = new URL(form.getAttribute("action"), location.href);
+const nameInAddress = formAddress.pathname.slice(hubUrl("spawn/").length).split("/")[1];
+
+let timer;
+let latest = 0;
+
+const notebookName = () =>
+  nameInAddress ? decodeURIComponent(nameInAddress) : (fields.get("name")?.value.trim() ?? "");
+
+const serverPath = (page) => hubUrl([page, user, notebookName()].map(encodeURIComponent).join("/"));
+
+function send(route, options) {
+  const path = `${labPath(fields.lab, route)}?${new URLSearchParams({ user })}`;
+  // With the lab in it, a form left at its defaults does not mean "as saved".
+  return call("POST", path, { ...options, lab: fields.lab, name: notebookName() });
+}
+
+function checkIn(milliseconds) {
+  clearTimeout(timer);
+  latest += 1;
+  timer = setTimeout(check, milliseconds);
+}
+
+async function check() {
+  if (!fields.lab) return clearNotice(verdict);
+  if (document.hidden) return checkIn(CALM_MS);
+  const mine = latest;
+  const { ok, body } = await send("check", fields.options());
+  if (mine !== latest) return;
+  if (ok) fields.showCheck(body);
+  fields.showWhatApplies();
+  showNotice(verdict, body.fits ? "success" : "warning", body, launch);
+  checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
+}
+
+async function launch(options) {
+  clearTimeout(timer);
+  latest += 1;
+  const button = form.querySelector("[type=submit]");
+  button.disabled = true;
+  const { ok, body } = await send("notebooks", options);
+  button.disabled = false;
+  if (ok) {
+    const next = formAddress.searchParams.get("next");
+    location.assign(serverPath("spawn-pending") + (next ? `?${new URLSearchParams({ next })}` : ""));
+  } else {
+    showNotice(verdict, "danger", body, launch);
+    verdict.scrollIntoView({ block: "nearest" });
+  }
+}
+
+function changed(event) {
+  if (event?.target.closest?.(".modal")) return;
+  fields.showWhatApplies();
+  checkIn(event ? TYPING_MS : 0);
+}
+
+function submitted(event) {
+  if (event.target !== form) return;
+  if (fields.lab) {
+    event.preventDefault();
+    event.stopPropagation();
+    launch(fields.options());
+  } else if (!nameInAddress && notebookName()) {
+    form.action = serverPath("spawn") + formAddress.search;
+  }
+}
+
+function labCreated({ name }) {
+  fields.get("lab").prepend(new Option(name, name, true, true));
+  fields.get("lab").value = name;
+  fields.get("first")?.remove();
+  changed();
+}
+
+if (!nameInAddress) fields.get("name-field")?.removeAttribute("hidden");
+fields.prefill(new URLSearchParams(location.hash.slice(1)));
+root.addEventListener("input", changed);
+// Captured, so that the hub's own handler does not swap the button for an endless spinner.
+document.addEventListener("submit", submitted, true);
+root.querySelector("[data-action=create-lab]")?.addEventListener("click", () => createLab(labCreated));
+changed();

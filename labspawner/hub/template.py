@@ -1,0 +1,96 @@
+"""What a spawner would put in the pod, worked out without running hooks or changing it."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from kubernetes_asyncio.client import V1Container, V1NodeSelectorTerm, V1Toleration
+from kubespawner.utils import recursive_update
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import TOLERATION
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pod_builder import settle_resources
+from labspawner.cluster.pods import running_and_peak
+from labspawner.cluster.scheduling import read_constraints, read_tolerations
+from labspawner.core.hardware import GpuAsk, Toleration
+from labspawner.core.request import Template
+from labspawner.core.resources import CORE
+from labspawner.hub.upstream import as_manifests
+
+
+class Overlay:
+    """A spawner's traits as they will be once an environment's overrides are applied."""
+
+    def __init__(self, spawner: Any, overrides: list[Json]) -> None:
+        self.spawner = spawner
+        self._overrides = overrides
+
+    def __getitem__(self, trait: str) -> Any:
+        return self._apply(trait, getattr(self.spawner, trait))
+
+    def own(self, trait: str) -> Any:
+        """Only what the environment sets, without the hub-wide value beneath it."""
+        return self._apply(trait, None)
+
+    def _apply(self, trait: str, value: Any) -> Any:
+        for overrides in self._overrides:
+            if trait not in overrides:
+                continue
+            new = overrides[trait](self.spawner) if callable(overrides[trait]) else overrides[trait]
+            if isinstance(new, dict):
+                value = deepcopy(value) if isinstance(value, dict) else {}
+                recursive_update(value, new)
+            else:
+                value = new
+        return value
+
+
+def read_template(traits: Overlay, inventory: Inventory) -> Template:
+    spec = _spec_around_main(traits)
+    settle_resources(spec, inventory.policy.sidecar_defaults)
+    beside, before = running_and_peak(spec, inventory.gpus)
+    constraints = read_constraints(spec, inventory.priority_classes)
+    if traits.spawner.pre_spawn_hook or traits["modify_pod_hook"]:
+        # A hook may add tolerations. A wrong refusal is worse than leaving it to the final check.
+        constraints = replace(constraints, tolerations=(Toleration(),))
+    cpu = traits.own("cpu_limit") or traits.own("cpu_guarantee")
+    memory = traits.own("mem_limit") or traits.own("mem_guarantee")
+    gpu = inventory.gpus.asked(
+        {
+            **(traits.own("extra_resource_guarantees") or {}),
+            **(traits.own("extra_resource_limits") or {}),
+        }
+    )
+    gpu = gpu or GpuAsk(0)
+    return Template(
+        cpu=round(float(cpu) * CORE) if cpu else None,
+        memory=type(traits.spawner).mem_limit.validate(traits.spawner, memory) if memory else None,
+        gpus=gpu.count,
+        vram=gpu.vram or None,
+        beside=beside,
+        before=before,
+        constraints=constraints,
+        gpu_tolerations=read_tolerations([TOLERATION]),
+        storage_class=traits["storage_class"],
+    )
+
+
+def _spec_around_main(traits: Overlay) -> Json:
+    def manifests(model: type, trait: str) -> list[Json]:
+        return as_manifests(traits.spawner, model, traits[trait])
+
+    terms = manifests(V1NodeSelectorTerm, "node_affinity_required")
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    spec = {
+        "containers": manifests(V1Container, "extra_containers"),
+        "initContainers": manifests(V1Container, "init_containers"),
+        "tolerations": manifests(V1Toleration, "tolerations"),
+        "nodeSelector": traits["node_selector"],
+        "affinity": {"nodeAffinity": required},
+        "priorityClassName": traits["priority_class_name"],
+    }
+    extra = traits.spawner.api.api_client.sanitize_for_serialization(traits["extra_pod_config"])
+    for key in ("tolerations", "nodeSelector", "affinity", "priorityClassName"):
+        spec[key] = extra.get(key, spec[key])
+    return spec

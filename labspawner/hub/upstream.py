@@ -1,0 +1,101 @@
+"""Every private name of JupyterHub and KubeSpawner that labspawner relies on.
+
+Keeping them in one place makes a new upstream release a matter of reading this file.
+"""
+
+import asyncio
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2.runtime import Context
+from jupyterhub.utils import maybe_future
+from kubespawner import KubeSpawner
+from kubespawner.utils import get_k8s_model
+
+from labspawner.cluster.api import Json
+
+
+@dataclass(frozen=True)
+class SharedReflector:
+    """As much of KubeSpawner's pod reflector as it uses, fed by our own watch."""
+
+    pods: Mapping[str, Json]
+
+
+class HookedKubeSpawner(KubeSpawner):  # type: ignore[misc]
+    """KubeSpawner with two hooks that it lacks."""
+
+    async def admit(self) -> None:
+        """Runs before the operator's `pre_spawn_hook`, and may refuse."""
+
+    def shared_reflector(self) -> SharedReflector | None:
+        """With None, KubeSpawner starts a reflector of its own."""
+        return None
+
+    async def _run_apply_user_options(self, user_options: Any) -> None:
+        # The hub awaits this in line, where a public hook would cost a turn of the loop. After
+        # that turn the hub's REST route has answered 202, and a refusal can no longer reach it.
+        await self.admit()
+        if self.apply_user_options:
+            await super()._run_apply_user_options(user_options)
+
+    @property
+    def pod_reflector(self) -> Any:
+        return self.shared_reflector() or super().pod_reflector
+
+    async def _start_watching_pods(self, replace: bool = False) -> Any:
+        return self.shared_reflector() or await super()._start_watching_pods(replace)
+
+
+async def profiles_of(spawner: Any) -> list[Json]:
+    """A copy of the profile list, with slugs and defaults filled in."""
+    profiles = spawner._sorted_dict_values(spawner.profile_list)
+    if callable(profiles):
+        profiles = profiles(spawner)
+        profiles = await (profiles if inspect.isawaitable(profiles) else maybe_future(profiles))
+    return list(spawner._get_initialized_profile_list(profiles) or ())
+
+
+def as_manifests(spawner: Any, model: type, given: Any) -> list[Json]:
+    """Traits hold lists or dicts, of models or of dicts in either spelling."""
+    models = [get_k8s_model(model, each) for each in spawner._sorted_dict_values(given) or ()]
+    manifests: list[Json] = spawner.api.api_client.sanitize_for_serialization(models)
+    return manifests
+
+
+def pod_url(spawner: Any, pod: Json) -> str:
+    return str(spawner._get_pod_url(pod))
+
+
+def default_namespace() -> str:
+    return str(KubeSpawner._namespace_default(None))
+
+
+def draft_spawner(user: Any, name: str) -> Any:
+    """A spawner that the hub does not keep, and whose making adds no server."""
+    return user._new_spawner(name if name in user.orm_spawners else "")
+
+
+def create_server(user: Any, name: str) -> None:
+    if hasattr(user, "get_or_create_spawner"):
+        user.get_or_create_spawner(name, name, replace_failed=True)
+    else:  # JupyterHub 5
+        user.get_spawner(name, replace_failed=True)
+
+
+def start_in_progress(spawner: Any) -> "asyncio.Future[None] | None":
+    """The hub's whole start, which stays unfinished while it cleans up after a failure."""
+    start = spawner._spawn_future
+    return start if start and not start.done() else None
+
+
+def stop_in_progress(spawner: Any) -> "asyncio.Future[None] | None":
+    stop: asyncio.Future[None] | None = getattr(spawner, "_stop_future", None)
+    return stop
+
+
+def handler_rendering(context: Context) -> Any:
+    """The hub gives its templates no request, but this method is bound to the handler."""
+    return getattr(context.get("static_url"), "__self__", None)

@@ -1,0 +1,1 @@
+"""Use cases. Each checks permission, decides, writes, and publishes what happened."""

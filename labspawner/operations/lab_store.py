@@ -1,0 +1,75 @@
+"""Writing `Lab` objects so that the next read shows the write."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from weakref import WeakValueDictionary
+
+from labspawner.cluster.api import LABS, Json, KubeError
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.lab_objects import lab_manifest
+from labspawner.core.refusals import Code, refuse, unreachable
+from labspawner.core.text import _
+
+_WATCH_SECONDS = 10
+
+
+class LabStore:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def editing(self, name: str) -> AsyncIterator[None]:
+        """One change to a lab at a time, so that each is decided on the result of the last."""
+        async with self._locks.setdefault(name, asyncio.Lock()):
+            yield
+
+    async def create(self, name: str, spec: Json) -> None:
+        path = LABS.path(self._inventory.site.namespace)
+        with kubernetes_errors(self._inventory):
+            written = await self._inventory.api.create(path, lab_manifest(name, spec))
+        await self._until_seen(written)
+
+    async def change(self, name: str, changes: Json) -> None:
+        uid = self._inventory.directory.objects[name]["metadata"]["uid"]
+        changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": uid}}
+        path = LABS.path(self._inventory.site.namespace, name)
+        with kubernetes_errors(self._inventory):
+            written = await self._inventory.api.patch(path, changes)
+        await self._until_seen(written)
+
+    async def until(self, name: str, condition: Callable[[], object]) -> bool:
+        return await self._inventory.changes.until(("lab", name), condition, _WATCH_SECONDS)
+
+    async def _until_seen(self, written: Json) -> None:
+        metadata = written["metadata"]
+        objects = self._inventory.directory.objects
+
+        def is_seen() -> bool:
+            seen = objects.get(metadata["name"], {}).get("metadata")
+            if seen is None or seen["uid"] != metadata["uid"]:
+                return False
+            marks = metadata.get("annotations", {}).items()
+            has_marks = marks <= seen.get("annotations", {}).items()
+            return bool(has_marks and seen["generation"] >= metadata["generation"])
+
+        if not await self.until(metadata["name"], is_seen):
+            raise unreachable()
+
+
+@contextmanager
+def kubernetes_errors(inventory: Inventory) -> Iterator[None]:
+    """Kubernetes' own text goes to the log, and the person gets a sentence."""
+    try:
+        yield
+    except KubeError as error:
+        inventory.log.warning("A write to Kubernetes failed: %s", error)
+        if error.passing:
+            raise unreachable() from error
+        if error.reason == "AlreadyExists":
+            raise refuse(Code.NAME_TAKEN, _("That name is taken. Choose another.")) from error
+        if error.status == 404:
+            raise refuse(Code.NOT_FOUND, _("It no longer exists.")) from error
+        text = _("Kubernetes did not accept the change. Tell an administrator.")
+        raise refuse(Code.CLUSTER_UNREACHABLE, text) from error

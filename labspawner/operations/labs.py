@@ -1,0 +1,138 @@
+"""Creating, resizing, deleting and restoring labs."""
+
+import asyncio
+from dataclasses import dataclass
+
+from labspawner.cluster import lab_objects, markings
+from labspawner.cluster.api import NAMESPACES
+from labspawner.cluster.directory import namespace_taken
+from labspawner.cluster.inventory import Inventory
+from labspawner.core.decision import not_ready
+from labspawner.core.events import Action, Events
+from labspawner.core.fields import read
+from labspawner.core.labs import Lab, LabState, Person, Role
+from labspawner.core.refusals import Code, Objection, Refusal, invalid, refuse
+from labspawner.core.sizing import NewLab, Sizing, choose_tenant, grant_budget
+from labspawner.core.text import _, quoted
+from labspawner.operations.access import lab_for, require_admin
+from labspawner.operations.lab_store import LabStore, kubernetes_errors
+from labspawner.operations.servers import Servers
+
+
+@dataclass(frozen=True)
+class LabOperations:
+    inventory: Inventory
+    store: LabStore
+    servers: Servers
+    events: Events
+
+    def list(self, caller: Person) -> list[Lab]:
+        labs = self.inventory.snapshot().labs
+        return [labs[name] for name in sorted(labs) if labs[name].permits(caller, Role.VIEWER)]
+
+    def get(self, caller: Person, name: str, role: Role = Role.VIEWER) -> Lab:
+        return lab_for(self.inventory.snapshot(), name, caller, role)
+
+    async def create(self, caller: Person, body: object) -> Lab:
+        asked = read(NewLab, body)
+        owner = self._first_owner(caller, asked.owner)
+        async with self.store.editing(asked.name):
+            snapshot = self.inventory.snapshot()
+            tenant = choose_tenant(snapshot, caller, asked.tenant)
+            self._refuse_if_taken(asked.name)
+            grant = grant_budget(snapshot, caller, tenant, asked)
+            await self._refuse_if_strangers(asked.name)
+            spec = {
+                "tenant": tenant.name,
+                **lab_objects.budget_fields(grant.size, grant.budget),
+                "members": lab_objects.member_list({owner: Role.OWNER}, {}),
+            }
+            await self.store.create(asked.name, spec)
+        budget = grant.budget.public()
+        self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
+        return self.get(caller, asked.name)
+
+    async def resize(self, caller: Person, name: str, body: object) -> Lab:
+        """Returns once the new quota is in force, so that a launch can follow at once."""
+        async with self.store.editing(name):
+            lab = self.get(caller, name, Role.OWNER)
+            asked = read(Sizing, body)
+            if asked.size is None and asked.resources is None:
+                raise invalid("size", _("Give a size or resources."))
+            if lab.state is LabState.DELETING:
+                raise Refusal([not_ready(lab)])
+            snapshot = self.inventory.snapshot()
+            grant = grant_budget(snapshot, caller, snapshot.policy.tenant(lab.tenant), asked, lab)
+            with self.inventory.directory.capped(name, grant.budget):
+                fields = lab_objects.budget_fields(grant.size, grant.budget)
+                await self.store.change(name, {"spec": fields})
+        budget = grant.budget.public()
+        self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
+        labs = snapshot.labs
+        await self.store.until(
+            name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
+        )
+        return self.get(caller, name)
+
+    async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
+        async with self.store.editing(name):
+            lab = self.get(caller, name, Role.OWNER)
+            if confirmation != name:
+                text = _(
+                    "Deleting a lab also deletes all its volumes and files, for good. "
+                    "To confirm, give its name, {lab}.",
+                    lab=name,
+                )
+                raise invalid("confirm", text)
+            if lab.state is LabState.DELETING:
+                return
+            uid = self.inventory.directory.objects[name]["metadata"]["uid"]
+            await self.store.change(name, lab_objects.deletion_mark(uid))
+        self.events.publish(Action.LAB_DELETED, caller.name, name)
+        notebooks = self.servers.notebooks(lab)
+        await asyncio.gather(*(self.servers.stop(each.user, each.name) for each in notebooks))
+
+    async def restore(self, caller: Person, name: str) -> Lab:
+        """Make the `Lab` object again from the copy that its namespace keeps."""
+        require_admin(caller)
+        async with self.store.editing(name):
+            labs, namespace = (
+                self.inventory.snapshot().labs,
+                self.inventory.directory.namespaces.get(name),
+            )
+            spec = namespace and lab_objects.mirrored_spec(namespace)
+            if name in labs or namespace is None or spec is None or markings.is_deleting(namespace):
+                text = _("There is no lost lab named {lab} to restore.", lab=quoted(name))
+                raise refuse(Code.NOT_FOUND, text)
+            await self.store.create(name, spec)
+        self.events.publish(Action.LAB_RESTORED, caller.name, name)
+        return self.get(caller, name)
+
+    def _first_owner(self, caller: Person, chosen: str | None) -> str:
+        if chosen is not None:
+            require_admin(caller)
+            return self.servers.normalize_name(chosen, "owner")
+        if caller.name is None:
+            raise invalid("owner", _("It is required."))
+        return caller.name
+
+    def _refuse_if_taken(self, name: str) -> None:
+        directory = self.inventory.directory
+        if name in directory.labs:
+            text = _("There is already a lab named {lab}. Choose another name.", lab=name)
+        elif name in directory.namespaces:
+            text = _(
+                "The name {lab} is kept for an earlier lab whose files still exist. "
+                "Choose another name, or ask an administrator to restore that lab.",
+                lab=name,
+            )
+        else:
+            return
+        raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+
+    async def _refuse_if_strangers(self, name: str) -> None:
+        # Asked directly: a namespace made a moment ago may not have reached the watch.
+        namespace = self.inventory.site.prefix + name
+        with kubernetes_errors(self.inventory):
+            if await self.inventory.api.find(NAMESPACES.path(name=namespace)):
+                raise Refusal([Objection(Code.NAME_TAKEN, namespace_taken(namespace).text, "name")])

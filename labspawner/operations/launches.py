@@ -1,0 +1,115 @@
+"""A launch's reservation, from admission until its pod is gone."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import measure
+from labspawner.cluster.submission import Submission
+from labspawner.core.admission import admit, release, reserve
+from labspawner.core.events import Action, Events
+from labspawner.core.refusals import Code, Kind, Refusal, refuse
+from labspawner.core.request import Plan, Request
+from labspawner.core.text import _
+
+
+@dataclass(eq=False)
+class Launch:
+    request: Request
+    plan: Plan
+    passed_final_check: asyncio.Event = field(default_factory=asyncio.Event)
+    submission: Submission | None = None
+    ending: asyncio.Task[None] | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.request.user, self.request.name
+
+
+class Launches:
+    """No method here has an `await`, which is what makes checking and reserving one step."""
+
+    def __init__(self, inventory: Inventory, events: Events) -> None:
+        self._inventory = inventory
+        self._events = events
+        self._current: dict[tuple[str, str], Launch] = {}
+
+    def current(self, user: str, name: str) -> Launch | None:
+        return self._current.get((user, name))
+
+    def names_of(self, user: str) -> list[str]:
+        return [name for owner, name in self._current if owner == user]
+
+    def check(self, request: Request, *, replaces_its_pod: bool) -> Plan | Refusal:
+        """A stopped notebook can have a pod left over from a crash, which its launch removes."""
+        snapshot = self._inventory.snapshot()
+        lab = snapshot.labs.get(request.options.lab or "")
+        itself = (Kind.NOTEBOOK, request.user, request.name)
+        leftovers = [
+            workload.id
+            for workload in snapshot.ledger.workloads(lab.namespace if lab else "")
+            if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
+        ]
+        with snapshot.ledger.without(leftovers):
+            return admit(snapshot, request)
+
+    def begin(self, request: Request) -> Launch:
+        """Admit and reserve. If our own route has just begun this launch, it is taken over."""
+        launch = self.current(request.user, request.name)
+        if launch is None:
+            launch = Launch(request, self._reserve(request))
+            self._current[launch.key] = launch
+        elif launch.submission is None:
+            self._decide_again(launch, request)
+        else:
+            self.end(launch)
+            text = _("Its last run is still being cleared away. Try again in a moment.")
+            raise refuse(Code.HUB_BUSY, text)
+        return launch
+
+    def submit(self, launch: Launch, pod: Json) -> Submission:
+        """Check once more, against the manifest as the hooks left it, and send it."""
+        inventory = self._inventory
+        measured = measure(pod["spec"], inventory.gpus, inventory.priority_classes)
+        self._decide_again(launch, replace(launch.request, measured=measured))
+        launch.submission = Submission(inventory, launch.plan, pod)
+        launch.passed_final_check.set()
+        demand = launch.plan.workload.demand.public()
+        self._events.publish(
+            Action.LAUNCHED, launch.request.user, launch.plan.lab.name, name=launch.key[1], **demand
+        )
+        return launch.submission
+
+    def end(self, launch: Launch, grace: int | None = None) -> asyncio.Task[None] | None:
+        """Idempotent. Once a create was sent it takes a task, which ends when all is free."""
+        if launch.submission is None:
+            self._forget(launch)
+        elif launch.ending is None:
+            launch.ending = asyncio.create_task(self._withdraw(launch, launch.submission, grace))
+        return launch.ending
+
+    async def _withdraw(self, launch: Launch, submission: Submission, grace: int | None) -> None:
+        await submission.withdraw(grace)
+        self._forget(launch)
+
+    def _forget(self, launch: Launch) -> None:
+        if self._current.get(launch.key) is launch:
+            del self._current[launch.key]
+            release(self._inventory.ledger, launch.plan)
+
+    def _decide_again(self, launch: Launch, request: Request) -> None:
+        self._forget(launch)
+        launch.plan, launch.request = self._reserve(request), request
+        self._current[launch.key] = launch
+
+    def _reserve(self, request: Request) -> Plan:
+        verdict = self.check(request, replaces_its_pod=True)
+        if isinstance(verdict, Refusal):
+            lab = request.options.lab or ""
+            self._events.publish(
+                Action.REFUSED, request.user, lab, name=request.name, code=verdict.code.value
+            )
+            raise verdict
+        reserve(self._inventory.ledger, verdict)
+        return verdict

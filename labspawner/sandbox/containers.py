@@ -1,0 +1,110 @@
+"""Running a pod's main container as a local process. Its image is not used."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.pod_builder import HOME
+from labspawner.sandbox.processes import Child
+
+_SERVICE_URL = "JUPYTERHUB_SERVICE_URL"
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
+_SERVER = "jupyterhub-singleuser"
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: str
+    read_only: bool = False
+
+
+def environment_of(container: Json) -> dict[str, str]:
+    return {each["name"]: each.get("value", "") for each in container.get("env", ())}
+
+
+def service_port(container: Json) -> int | None:
+    """The port on which the hub expects a notebook, or None for any other container."""
+    url = environment_of(container).get(_SERVICE_URL)
+    return urlsplit(url).port if url else None
+
+
+def command_of(container: Json) -> list[str]:
+    command = [*container.get("command", ()), *container.get("args", ())]
+    return command or ([_SERVER] if service_port(container) else [])
+
+
+class Runtime:
+    """With bubblewrap, volumes are at their real paths. Without, the workspace is just HOME."""
+
+    def __init__(self, bubblewrap: Path | None) -> None:
+        self.bubblewrap = bubblewrap
+
+    @classmethod
+    async def detect(cls, programs: Path) -> "Runtime":
+        candidate = cls(programs / "bwrap")
+        if os.environ.get("LABSPAWNER_NO_BUBBLEWRAP"):
+            return cls(None)
+        trial = await asyncio.create_subprocess_exec(
+            *candidate._confinement([], "/"),
+            sys.executable,
+            "-Sc",
+            "pass",
+            stderr=asyncio.subprocess.DEVNULL,
+        )
+        return candidate if await trial.wait() == 0 else cls(None)
+
+    async def start(
+        self, container: Json, address: str, mounts: Sequence[Mount], scratch: Path, log: Path
+    ) -> Child:
+        home = next((mount for mount in mounts if mount.target == HOME), None)
+        if home is None:
+            home = Mount(scratch / "home", HOME)
+            home.source.mkdir(parents=True, exist_ok=True)
+            mounts = [home, *mounts]
+        env = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": HOME if self.bubblewrap else str(home.source),
+            "USER": "jovyan",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            **environment_of(container),
+        }
+        if port := service_port(container):
+            url = urlsplit(env[_SERVICE_URL])
+            env[_SERVICE_URL] = url._replace(netloc=f"{address}:{port}").geturl()
+        command = command_of(container)
+        if self.bubblewrap:
+            command = [*self._confinement(mounts, container.get("workingDir", HOME)), *command]
+        elif command[0] == _SERVER and os.geteuid() == 0:
+            command.append("--allow-root")
+        return await Child.start(container["name"], command, log, home.source, env)
+
+    def _confinement(self, mounts: Sequence[Mount], directory: str) -> list[str]:
+        arguments = [str(self.bubblewrap), "--unshare-user", "--uid", "1000", "--gid", "100"]
+        arguments += ["--unshare-pid", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
+        arguments += ["--tmpfs", "/tmp"]
+        # One by one, since a read-only root would leave no room for the mounts.
+        for path in _SYSTEM:
+            arguments += ["--ro-bind-try", path, path]
+        for mount in sorted(mounts, key=lambda mount: mount.target):
+            flag = "--ro-bind" if mount.read_only else "--bind"
+            arguments += [flag, str(mount.source), mount.target]
+        for path in _python_folders():
+            arguments += ["--ro-bind-try", path, path]
+        return [*arguments, "--chdir", directory, "--"]
+
+
+def _python_folders() -> list[str]:
+    """This environment, its base Python, and each link on the way from one to the other."""
+    folders = {sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix)}
+    link = Path(sys.executable)
+    while link.is_symlink():
+        link = Path(os.path.normpath(link.parent / link.readlink()))
+        folders.add(str(link.parent.parent))
+    return sorted(folder for folder in folders if folder != "/" and not folder.startswith(_SYSTEM))

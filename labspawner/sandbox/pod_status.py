@@ -1,0 +1,69 @@
+"""A pod's status, as a kubelet would write it."""
+
+from datetime import UTC, datetime
+
+from labspawner.cluster.api import Json
+
+
+def waiting(reason: str, message: str = "") -> Json:
+    return {"waiting": {"reason": reason, "message": message}}
+
+
+def running() -> Json:
+    return {"running": {"startedAt": _now()}}
+
+
+def terminated(code: int) -> Json:
+    reason = "Completed" if code == 0 else "Error"
+    return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": _now()}}
+
+
+def pod_status(
+    pod: Json, phase: str, address: str, state: Json, last: Json | None = None, restarts: int = 0
+) -> Json:
+    """`state` is the main container's. The others are not run, and are reported as well."""
+    main, *others = pod["spec"]["containers"]
+    beside = running() if phase == "Running" else state
+    inits = [
+        _container(each, beside if each.get("restartPolicy") == "Always" else terminated(0))
+        for each in pod["spec"].get("initContainers", ())
+    ]
+    ready = "True" if "running" in state else "False"
+    conditions = {
+        "PodScheduled": "True",
+        "Initialized": "True",
+        "ContainersReady": ready,
+        "Ready": ready,
+    }
+    return {
+        "phase": phase,
+        "podIP": address,
+        "podIPs": [{"ip": address}],
+        "conditions": [{"type": name, "status": value} for name, value in conditions.items()],
+        "initContainerStatuses": inits,
+        "containerStatuses": [
+            {**_container(main, state), "lastState": last or {}, "restartCount": restarts},
+            *(_container(each, beside) for each in others),
+        ],
+    }
+
+
+def shut_down(pod: Json) -> Json:
+    """What a kubelet leaves of a pod when its node is switched off."""
+    status = pod_status(pod, "Failed", pod["status"]["podIP"], terminated(137))
+    return {**status, "reason": "Terminated", "message": "The sandbox was stopped."}
+
+
+def _container(container: Json, state: Json) -> Json:
+    return {
+        "name": container["name"],
+        "image": container.get("image", ""),
+        "imageID": "",
+        "state": state,
+        "ready": "running" in state,
+        "restartCount": 0,
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

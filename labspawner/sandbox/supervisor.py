@@ -1,0 +1,152 @@
+"""Starting the sandbox's parts in order, and stopping them in reverse."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from labspawner.sandbox import SandboxError
+from labspawner.sandbox.agent import Agent
+from labspawner.sandbox.chores import Chores
+from labspawner.sandbox.containers import Runtime
+from labspawner.sandbox.control_plane import ControlPlane
+from labspawner.sandbox.description import load_description
+from labspawner.sandbox.folder import Folder
+from labspawner.sandbox.hub_process import HubProcess
+from labspawner.sandbox.installation import install
+from labspawner.sandbox.pod_runner import Machine
+from labspawner.sandbox.processes import Child, claim_port
+from labspawner.sandbox.programs import install_programs
+from labspawner.sandbox.storage import Provisioner
+
+
+@dataclass(frozen=True)
+class Options:
+    directory: Path
+    port: int | None = None
+    config: Path | None = None
+    cluster: Path | None = None
+    stub_notebooks: bool = False
+
+
+DEFAULT_PORT = 8000
+
+
+async def run_sandbox(options: Options) -> None:
+    """Returns after SIGINT or SIGTERM, with every process gone."""
+    sandbox = Sandbox(options)
+    async with sandbox.parts:
+        running = asyncio.create_task(sandbox.run())
+
+        def interrupt() -> None:
+            if not running.cancelling():
+                running.cancel()
+                with suppress(OSError):  # After SIGHUP there is no terminal.
+                    print("Stopping the sandbox…", flush=True)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        with suppress(asyncio.CancelledError):
+            await running
+
+
+class Sandbox:
+    def __init__(self, options: Options) -> None:
+        self.parts = AsyncExitStack()
+        self._options = options
+        self._description = load_description(options.cluster)
+        if options.config and not options.config.is_file():
+            raise SandboxError(f"--config {options.config} is not a file.")
+        self._folder = Folder(options.directory)
+        self._folder.open()
+        self._port = _public_port(options.port)
+        self._children: list[Child] = []
+        logging.basicConfig(filename=self._folder.logs / "nodes.log", level=logging.INFO)
+
+    async def run(self) -> None:
+        folder, description = self._folder, self._description
+        programs = await install_programs()
+        print("Starting Kubernetes…", flush=True)
+        classes = [each.name for each in description.storage_classes if each.allowed]
+        hub = HubProcess(folder, self._port, self._options.config, classes)
+        self._keep(await hub.start_proxy(programs))
+        control_plane = ControlPlane(folder, programs, self._launch)
+        api = await control_plane.start_api_server()
+        self.parts.push_async_callback(api.close)
+        control_plane.write_kubeconfig(hub.kubeconfig, await install(api, description))
+
+        runtime, chores = await Runtime.detect(programs), Chores()
+        storage = Provisioner(api, folder.volumes, chores)
+        stub = self._options.stub_notebooks
+        agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), chores)
+        self.parts.push_async_callback(agent.stop)
+        await control_plane.start_controllers(await agent.start())
+
+        print("Starting JupyterHub…", flush=True)
+        await self._while_all_run(
+            hub, lambda url, password: self._greet(url, password, runtime, programs)
+        )
+
+    async def _launch(self, name: str, command: list[str | Path]) -> Child:
+        log = self._folder.logs / f"{name}.log"
+        # etcd 3.4 refuses to run on Arm without this.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        return self._keep(await Child.start(name, command, log, self._folder.control_plane, env))
+
+    def _keep(self, child: Child) -> Child:
+        self._children.append(child)
+        self.parts.push_async_callback(child.stop, 1)
+        return child
+
+    async def _while_all_run(self, hub: HubProcess, on_ready: Callable[[str, str], None]) -> None:
+        exits = {asyncio.create_task(child.process.wait()): child for child in self._children}
+        serving = asyncio.create_task(hub.keep_running(on_ready))
+        try:
+            await asyncio.wait([serving, *exits], return_when=asyncio.FIRST_COMPLETED)
+            if serving.done():
+                await serving
+            raise next(child for exit, child in exits.items() if exit.done()).failure("stopped")
+        finally:
+            for task in (serving, *exits):
+                task.cancel()
+            await asyncio.wait([serving])
+
+    def _greet(self, url: str, password: str, runtime: Runtime, programs: Path) -> None:
+        lines = [
+            "",
+            "The sandbox is ready.",
+            "",
+            f"  URL:       {url}",
+            f"  Password:  {password}",
+            "",
+            'Sign in with any user name; "admin" is an administrator.',
+            "Kubernetes and JupyterHub are real. The nodes and their GPUs are simulated.",
+        ]
+        if self._options.stub_notebooks:
+            lines.append("Notebooks are stubs that only answer HTTP.")
+        elif runtime.bubblewrap is None:
+            lines.append(
+                "bubblewrap is not permitted here, so a workspace is its notebook's home folder "
+                "(~), not /home/jovyan, and other volumes are not mounted."
+            )
+        lines += [
+            f"Look inside: {programs}/kubectl --kubeconfig {self._folder.kubeconfig} get labs -A",
+            f"Labs, files and logs are kept in {self._folder.root}. Ctrl-C stops it.",
+        ]
+        print("\n".join(lines), flush=True)
+
+
+def _public_port(asked: int | None) -> int:
+    """With none asked for, the usual port if it is free, so that several can run side by side."""
+    try:
+        return claim_port(DEFAULT_PORT if asked is None else asked)
+    except OSError as error:
+        if asked is None:
+            return claim_port()
+        raise SandboxError(
+            f"Cannot listen on port {asked}: {error.strerror}. "
+            "Stop what uses it, or choose another with --port."
+        ) from error
