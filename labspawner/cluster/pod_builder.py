@@ -9,8 +9,9 @@ from labspawner.cluster.gpus import TOLERATION, Providers
 from labspawner.cluster.gpus.provider import Provider
 from labspawner.cluster.guards import container_amounts
 from labspawner.cluster.pods import containers_of, limits_of
+from labspawner.cluster.quantities import whole
 from labspawner.core.request import Plan
-from labspawner.core.resources import Resources
+from labspawner.core.resources import MIB, Resource, Resources
 
 HOME = "/home/jovyan"
 NO_CARDS: Json = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
@@ -92,6 +93,9 @@ def settle_resources(spec: Json, sidecar: Resources) -> None:
     for container in containers_of(spec):
         amounts = {**container_amounts(sidecar), **limits_of(container)}
         limits = {name: str(amount) for name, amount in amounts.items()}
+        if (memory := whole(limits["memory"])) % MIB == 0:
+            # KubeSpawner writes bytes, which nobody can read in `kubectl describe`.
+            limits["memory"] = Resource.MEMORY.compact(memory)
         resources = container["resources"] = container.get("resources") or {}
         requests = resources.get("requests") or {}
         resources["limits"] = limits

@@ -1,0 +1,40 @@
+# Needs Linux, Python 3.11 or newer, git and make. Everything else goes into $(VENV) and ~/.cache.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
+OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
+
+.PHONY: demo test test-oldest lint messages
+
+demo: $(VENV)/.runs
+	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
+
+test: $(VENV)/.develops
+	$(BIN)/pytest $(ARGS)
+
+test-oldest:
+	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),tests/hub)'
+
+lint: $(VENV)/.develops
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+messages: $(VENV)/.develops
+	$(BIN)/python -m tests.catalogues
+
+$(VENV)/.runs: setup.cfg | $(BIN)/pip
+	@echo "Installing labspawner into $(VENV) (first run only)…"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.develops: setup.cfg | $(BIN)/pip
+	@echo "Installing labspawner and its test tools into $(VENV)…"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' $(PINS)
+	@touch $@ $(VENV)/.runs
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one with: make PYTHON=python3.11")'
+	@$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); echo "On Debian and Ubuntu, install python3-venv."; exit 1; }

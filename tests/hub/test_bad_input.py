@@ -1,0 +1,116 @@
+"""Bad input gets a 4xx that names the field, and loses nothing."""
+
+import pytest
+
+from tests.rig.people import unique
+
+BAD_OPTIONS = [
+    ("cpu", {"cpu": -1}),
+    ("cpu", {"cpu": 0}),
+    ("cpu", {"cpu": float("nan")}),
+    ("cpu", {"cpu": True}),
+    ("cpu", {"cpu": 10**400}),
+    ("cpu", {"cpu": "{username} %s <b>"}),
+    ("memory", {"memory": 4}),
+    ("memory", {"memory": "512m"}),
+    ("memory", {"memory": "1,024"}),
+    ("memory", {"memory": [1]}),
+    ("memory", {"memory": 1e300}),
+    ("gpus", {"gpus": 1.5}),
+    ("gpus", {"gpus": "many"}),
+    ("gpus", {"gpus": 10**12}),
+    ("vram", {"gpus": 1, "vram": 12}),
+    ("vram", {"gpus": 1, "vram": 0}),
+    ("vram", {"gpus": 0, "vram": "4Gi"}),
+    ("gpu_model", {"gpus": 1, "gpu_model": "\ud800"}),
+    ("profile", {"profile": {"a": 1}}),
+    ("profile", {"profile": "<script>{x}"}),
+    ("image", {"image": "evil"}),
+    ("image", {"profile": "custom", "image": ["small"]}),
+    ("image--unlisted-choice", {"profile": "custom", "image--unlisted-choice": "untagged"}),
+    ("image--unlisted-choice", {"profile": "custom", "image--unlisted-choice": "a:{userid}"}),
+    ("workspace", {"workspace": "10Gi"}),
+    ("workspace.size", {"workspace": {"size": "-1Gi"}}),
+    ("workspace.path", {"workspace": {"path": "/"}}),
+    ("volumes", {"volumes": "datasets"}),
+    ("environment", {"environment": {"LD_PRELOAD": ""}}),
+]
+
+
+def test_bad_options_are_named_at_every_route_and_the_saved_ones_survive(hub, ana, lab):
+    lab.run("work", cpu=2, memory="3Gi")
+    lab.stop("work")
+    log_before = len(hub.hub_log)
+    for field, options in BAD_OPTIONS:
+        answer = lab.launch("work", **options).refused(400, "invalid_option")
+        assert answer.body["reasons"][0]["field"] == field
+        assert answer.message.startswith(f"{field}: ")
+        assert lab.check(name="work", **options).expect(400).message == answer.message
+        assert (
+            ana.hub_start("work", {"lab": lab.name, **options}).expect(400).message
+            == answer.message
+        )
+    assert "Unhandled" not in hub.hub_log[log_before:]
+    assert ana.server("work")["user_options"] == {"lab": lab.name, "cpu": 2, "memory": "3Gi"}
+    ana.hub_start("work").expect(202)
+    lab.until_notebook("work", "running")
+    assert (lab.used["cpu"], lab.used["memory"]) == (2, 3072)
+
+
+def test_a_body_that_is_no_object_is_refused_by_every_route(ana, lab):
+    bodies = [
+        b"{",
+        b"[1]",
+        b'"text"',
+        b"\xff\xfe\xfd",
+        b"[" * 50_000,
+        b"9" * 5000,
+        b" " * 300_000 + b"{}",
+    ]
+    for body in bodies:
+        for method, path in [
+            ("POST", "labs"),
+            ("PATCH", lab.path),
+            ("POST", f"{lab.path}/notebooks"),
+        ]:
+            assert (
+                ana.call(method, path, data=body)
+                .refused(400, "invalid_option")
+                .message.startswith("body: ")
+            )
+    ana.hub_start("", data=b"[1]").expect(400)
+    lab.run("-")
+
+
+@pytest.mark.parametrize(
+    ("field", "body"),
+    [
+        ("name", {"name": 7}),
+        ("name", {"name": "a" * 31}),
+        ("name", {"name": "{lab}<img>"}),
+        ("size", {"size": "XS"}),
+        ("size", {"size": "S", "resources": {"cpu": 1, "memory": "1Gi", "disk": "1Gi"}}),
+        ("resources.disk", {"resources": {"cpu": 1, "memory": "1Gi"}}),
+        ("resources.gpu", {"resources": {"cpu": 1, "memory": "1Gi", "disk": "1Gi", "gpu": 1}}),
+        ("anyway", {"anyway": "yes"}),
+        ("sise", {"sise": "S"}),
+    ],
+)
+def test_a_bad_lab_is_refused_by_field(ana, field, body):
+    answer = ana.post("labs", {"name": unique("lab"), **body}).refused(400, "invalid_option")
+    assert answer.body["reasons"][0]["field"] == field
+    assert ana.get("labs").body["items"] == []
+
+
+def test_a_bad_notebook_name_or_another_lab_in_the_body_is_refused(ana, lab):
+    assert (
+        lab.launch("My Notebook")
+        .refused(400, "invalid_option")
+        .message.endswith("Try my-notebook.")
+    )
+    for name in ("a/b", "a--b", ["a"], "{x}"):
+        assert lab.launch(name).refused(400, "invalid_option").message.startswith("name: ")
+    assert (
+        lab.launch("work", lab="other").refused(400, "invalid_option").message.startswith("lab: ")
+    )
+    assert set(ana.servers()) <= {""}

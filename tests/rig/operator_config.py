@@ -1,0 +1,83 @@
+"""What an operator might have configured. The shared test hub runs with it."""
+
+c = get_config()  # noqa: F821
+
+# As in Zero-to-JupyterHub.
+c.Spawner.consecutive_failure_limit = 5
+c.KubeSpawner.mem_guarantee = "1G"
+
+
+def add_large_sidecar(spawner, pod):
+    resources = {"limits": {"cpu": "3500m", "memory": "1Gi"}}
+    pod.spec.containers.append({"name": "agent", "image": "agent", "resources": resources})
+    return pod
+
+
+def fail(spawner, pod):
+    raise RuntimeError("the operator's hook is broken")
+
+
+def profile(slug, **overrides):
+    return {"slug": slug, "display_name": slug.title(), "kubespawner_override": overrides}
+
+
+c.KubeSpawner.profile_list = [
+    profile("plain", image="plain"),
+    profile("slow", image="slow"),
+    profile("missing", image="missing"),
+    profile("hurried", image="slow", start_timeout=2),
+    profile(
+        "trainer",
+        cpu_limit=2,
+        mem_limit="6G",
+        extra_resource_limits={"nvidia.com/gpu": "1", "nvidia.com/gpumem": "2048"},
+    ),
+    profile(
+        "sidecars",
+        init_containers=[
+            {
+                "name": "prepare",
+                "image": "busybox",
+                "volumeMounts": [{"name": "home", "mountPath": "/target"}],
+            }
+        ],
+        extra_containers=[{"name": "proxy", "image": "envoy"}],
+    ),
+    profile(
+        "own-shm",
+        volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+        volume_mounts=[{"name": "shm", "mountPath": "/dev/shm/"}],
+    ),
+    profile("cuda", environment={"NVIDIA_VISIBLE_DEVICES": "all"}),
+    profile("nowhere", node_selector={"pool": "retired"}),
+    profile("inflated", modify_pod_hook=lambda spawner: add_large_sidecar),
+    profile("broken", modify_pod_hook=lambda spawner: fail),
+    profile(
+        "host-path",
+        volumes=[{"name": "root", "hostPath": {"path": "/"}}],
+        volume_mounts=[{"name": "root", "mountPath": "/host"}],
+    ),
+    {
+        "slug": "custom",
+        "display_name": "Custom",
+        "profile_options": {
+            "image": {
+                "display_name": "Image",
+                "choices": {
+                    "small": {"display_name": "Small", "kubespawner_override": {"image": "small"}},
+                    "large": {
+                        "display_name": "Large",
+                        "kubespawner_override": {"image": "large", "cpu_limit": 3},
+                    },
+                },
+                "unlisted_choice": {
+                    "enabled": True,
+                    "display_name": "Image name",
+                    "validation_regex": r"^.+:.+$",
+                    "validation_message": "give a tag",
+                    "kubespawner_override": {"image": "{value}"},
+                },
+            }
+        },
+    },
+]

@@ -1,0 +1,15 @@
+import time
+
+DEADLINE_SECONDS = 90
+
+
+def eventually(condition, what=None, deadline=DEADLINE_SECONDS):
+    """The condition's first true value. The deadline only turns a hang into a failure."""
+    end = time.monotonic() + deadline
+    while not (value := condition()):
+        if time.monotonic() > end:
+            raise AssertionError(
+                f"never happened: {what() if callable(what) else what or condition}"
+            )
+        time.sleep(0.05)
+    return value

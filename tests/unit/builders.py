@@ -1,0 +1,67 @@
+"""A small world for the pure core: nodes, labs and launches, with no cluster behind them."""
+
+from itertools import count
+
+from labspawner.core.admission import admit, release, reserve
+from labspawner.core.hardware import Card, Node
+from labspawner.core.holdings import StorageClass
+from labspawner.core.labs import Lab, LabState, Person, Role
+from labspawner.core.ledger import Ledger
+from labspawner.core.options import read_options
+from labspawner.core.policy import DEFAULT_SIZES, Policy
+from labspawner.core.refusals import Refusal
+from labspawner.core.request import Request, Template
+from labspawner.core.resources import CORE, GIB
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.wording import explain
+
+ANA, BEN = Person("ana"), Person("ben")
+
+
+def node(name="node", cpu=64, memory=256, cards=(24, 24), **more):
+    """Memory and each card's VRAM are in GiB."""
+    built = tuple(
+        Card(f"{name}-{index}", "hami", f"Card {size}", size * GIB, 10)
+        for index, size in enumerate(cards)
+    )
+    return Node(name, cpu * CORE, memory * GIB, cards=built, **more)
+
+
+def lab(name="vision", size="M", tenant="default", budget=None, **roles):
+    roles = roles or {"ana": Role.OWNER, "ben": Role.EDITOR}
+    budget = budget or DEFAULT_SIZES[size]
+    return Lab(name, tenant, size, budget, f"lab-{name}", roles, state=LabState.READY, id=name)
+
+
+class World:
+    def __init__(self, nodes=None, labs=None, **policy):
+        self.ledger = Ledger()
+        self.ledger.nodes.update({each.name: each for each in nodes or [node()]})
+        self.labs = {each.name: each for each in ([lab()] if labs is None else labs)}
+        classes = {"standard": StorageClass("standard", default=True, expandable=True)}
+        self.snapshot = Snapshot(Policy(**policy), self.labs, self.ledger, classes)
+        self._ids = count()
+
+    def check(self, person=ANA, name="work", template=None, **options):
+        options = read_options({"lab": next(iter(self.labs)), **options}, {})
+        request = Request(f"id-{next(self._ids)}", person, name, options, template or Template())
+        return admit(self.snapshot, request)
+
+    def launch(self, person=ANA, name="work", **options):
+        plan = self.check(person, name, **options)
+        assert not isinstance(plan, Refusal), words(plan)
+        reserve(self.ledger, plan)
+        for volume in plan.new_volumes:
+            self.ledger.put_volume(volume)
+        return plan
+
+    def stop(self, plan):
+        release(self.ledger, plan)
+
+
+def words(refusal):
+    return str(explain(refusal))
+
+
+def codes(verdict):
+    return [reason.code for reason in verdict.reasons] if isinstance(verdict, Refusal) else []
