@@ -11,10 +11,11 @@ from tests.rig.sandbox import Sandbox
 def run_cell(page, code):
     page.locator(".jp-LauncherCard[data-category=Notebook]").first.click()
     notebook = page.locator(".jp-NotebookPanel:visible")
-    expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
-        "data-status", "idle"
-    )
-    notebook.locator(".cm-content").first.fill(code)
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+    cell = notebook.locator(".cm-content").first
+    cell.click()
+    page.keyboard.insert_text(code)
+    expect(notebook.locator(".jp-CodeCell")).to_contain_text(code)
     page.keyboard.press("Shift+Enter")
     return notebook.locator(".jp-OutputArea-output")
 
@@ -63,7 +64,7 @@ def test_from_signing_in_to_a_file_that_outlives_the_sandbox(visit, tmp_path):
         field(page, "Notebook name").fill("otro")
         field(page, "GPUs").fill("1")
         button(page, "Start").click()
-        expect(page.locator(".alert-danger")).to_contain_text(
+        expect(page.locator(".alert.alert-danger")).to_contain_text(
             "Your notebook hola-gpu holds 12 GiB."
         )
 

@@ -22,7 +22,7 @@ def test_the_verdict_follows_the_typing_and_a_refusal_keeps_the_input(
     field(page, "CPU").fill("2")
     field(page, "Notebook name").fill("work")
     button(page, "Start").click()
-    expect(page.locator(".alert-danger")).to_contain_text(
+    expect(page.locator(".alert.alert-danger")).to_contain_text(
         f"{ben.name}'s notebook train holds 3 CPUs."
     )
     expect(field(page, "Memory")).to_have_value("2 gb")

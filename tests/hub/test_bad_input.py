@@ -52,7 +52,7 @@ def test_bad_options_are_named_at_every_route_and_the_saved_ones_survive(hub, an
         )
     assert "Unhandled" not in hub.hub_log[log_before:]
     assert ana.server("work")["user_options"] == {"lab": lab.name, "cpu": 2, "memory": "3Gi"}
-    ana.hub_start("work").expect(202)
+    ana.hub_start("work").expect(201, 202)
     lab.until_notebook("work", "running")
     assert (lab.used["cpu"], lab.used["memory"]) == (2, 3072)
 

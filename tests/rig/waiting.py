@@ -1,6 +1,7 @@
+import os
 import time
 
-DEADLINE_SECONDS = 90
+DEADLINE_SECONDS = int(os.environ.get("LABSPAWNER_TEST_DEADLINE", 90))
 
 
 def eventually(condition, what=None, deadline=DEADLINE_SECONDS):

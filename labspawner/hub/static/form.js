@@ -24,7 +24,7 @@ let latest = 0;
 const notebookName = () =>
   nameInAddress ? decodeURIComponent(nameInAddress) : (fields.get("name")?.value.trim() ?? "");
 
-const serverPath = (page) => hubUrl([page, user, notebookName()].map(encodeURIComponent).join("/"));
+const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean).map(encodeURIComponent).join("/"));
 
 function send(route, options) {
   const path = `${labPath(fields.lab, route)}?${new URLSearchParams({ user })}`;
