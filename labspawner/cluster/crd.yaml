@@ -19,6 +19,7 @@ spec:
         - {name: Memory, type: string, jsonPath: .status.budget.memory}
         - {name: VRAM, type: string, jsonPath: .status.budget.vram}
         - {name: Disk, type: string, jsonPath: .status.budget.disk}
+        - {name: Suspended, type: boolean, jsonPath: .spec.suspended, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Namespace, type: string, jsonPath: .status.namespace, priority: 1}
         - {name: Problem, type: string, jsonPath: .status.problem.message, priority: 1}
@@ -53,6 +54,10 @@ spec:
                     memory: {x-kubernetes-int-or-string: true}
                     vram: {x-kubernetes-int-or-string: true}
                     disk: {x-kubernetes-int-or-string: true}
+                suspended:
+                  description: While true, nothing runs in the lab. Its files are kept.
+                  type: boolean
+                suspensionReason: {type: string, maxLength: 255}
                 members:
                   type: array
                   maxItems: 2000

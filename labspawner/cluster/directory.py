@@ -44,6 +44,11 @@ class Directory:
         where = namespace["metadata"]["name"] if namespace else self._site.prefix + name
         return read_lab(self.objects[name], self._policy, where)
 
+    def id_of(self, name: str) -> str | None:
+        """A new lab's namespace takes its id from the object, so it is known before that."""
+        lab = self.labs.get(name)
+        return (lab.id or Ref.of(self.objects[name]).uid) if lab else None
+
     def guards(self, lab: Lab) -> list[tuple[Guard, Json | None]]:
         """Each guard that the lab should have, with the object that is there."""
         return [

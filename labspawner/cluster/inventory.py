@@ -51,7 +51,7 @@ class Inventory:
         self.pods: dict[str, Json] = {}
         """Whole objects by "namespace/name", for this hub's own pods only."""
         self.priority_classes: dict[str, PriorityClass] = {}
-        self.on_lab_change: Callable[[str], None] = lambda name: None
+        self.lab_listeners: list[Callable[[str], None]] = []
         self._storage_classes: dict[str, StorageClass] = {}
         self._view = Snapshot(policy, self.directory.labs, self.ledger, self._storage_classes)
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
@@ -105,7 +105,8 @@ class Inventory:
         ]
 
     def _lab_changed(self, name: str) -> None:
-        self.on_lab_change(name)
+        for listener in self.lab_listeners:
+            listener(name)
         self.changes.announce(("lab", name))
 
     def _guards_for(self, lab: Lab) -> list[Guard]:

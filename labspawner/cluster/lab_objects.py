@@ -33,6 +33,8 @@ def read_lab(item: Json, policy: Policy, namespace: str) -> Lab:
         _roles(members, "group"),
         LabState.FAILED if problem else LabState.PENDING,
         problem,
+        suspended=spec.get("suspended", False),
+        suspension_reason=spec.get("suspensionReason", ""),
     )
 
 

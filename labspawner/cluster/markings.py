@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from labspawner.cluster.api import Json
 from labspawner.core.names import LONGEST_NAME
@@ -19,6 +20,9 @@ SIMULATED = "labspawner.io/simulated"
 # Annotations
 USER = "labspawner.io/user"
 NOTEBOOK = "labspawner.io/notebook"
+FORMER_USER = "labspawner.io/former-user"
+LEFT_AT = "labspawner.io/left-at"
+READ_ONLY = "labspawner.io/read-only"
 LAB_ID = "labspawner.io/lab-id"
 LAB_SPEC = "labspawner.io/lab-spec"
 DELETION_CONFIRMED = "labspawner.io/deletion-confirmed"
@@ -34,6 +38,14 @@ def annotations_of(item: Json) -> dict[str, str]:
 
 def is_deleting(item: Json) -> bool:
     return "deletionTimestamp" in item["metadata"]
+
+
+def read_time(written: str | None) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(written or "")
+    except ValueError:
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)

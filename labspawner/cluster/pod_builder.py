@@ -10,10 +10,11 @@ from labspawner.cluster.gpus.provider import Provider
 from labspawner.cluster.guards import container_amounts
 from labspawner.cluster.pods import containers_of, limits_of
 from labspawner.cluster.quantities import whole
-from labspawner.core.request import Plan
+from labspawner.core.hardware import NODE_NAME_FIELD
+from labspawner.core.paths import HOME, refuse_if_taken
+from labspawner.core.request import Mount, Plan
 from labspawner.core.resources import MIB, Resource, Resources
 
-HOME = "/home/jovyan"
 NO_CARDS: Json = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 
 _SHARED_MEMORY = "/dev/shm"
@@ -75,6 +76,35 @@ def mount_workspace(spec: Json, claim: str, home_claim: str) -> None:
     security = spec.setdefault("securityContext", {})
     security.setdefault("fsGroup", _DEFAULT_FS_GROUP)
     security.setdefault("fsGroupChangePolicy", "OnRootMismatch")
+
+
+def settle_in_home(container: Json) -> None:
+    """An image that has its home elsewhere would keep people's files on no volume at all."""
+    container.setdefault("workingDir", HOME)
+    variables = container.setdefault("env", [])
+    if all(each["name"] != "HOME" for each in variables):
+        variables.append({"name": "HOME", "value": HOME})
+
+
+def mount_volumes(spec: Json, mounts: Sequence[Mount]) -> None:
+    main_mounts = spec["containers"][0].setdefault("volumeMounts", [])
+    taken = [mount["mountPath"] for mount in main_mounts]
+    for index, mount in enumerate(mounts):
+        refuse_if_taken(mount.path, taken, f"volumes.{index}.mount_path")
+        name = f"labspawner-volume-{index}"
+        claim = {"claimName": mount.volume.name, "readOnly": mount.read_only}
+        spec.setdefault("volumes", []).append({"name": name, "persistentVolumeClaim": claim})
+        main_mounts.append({"name": name, "mountPath": mount.path, "readOnly": mount.read_only})
+
+
+def keep_to_node(spec: Json, node: str) -> None:
+    """By affinity, since a `nodeName` would go round the scheduler and the GPU's with it."""
+    affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+    required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
+    required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
+    only = {"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}
+    for term in required["nodeSelectorTerms"]:
+        term.setdefault("matchFields", []).append(only)
 
 
 def mount_shared_memory(spec: Json) -> None:

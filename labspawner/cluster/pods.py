@@ -76,6 +76,7 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         footprint.needs,
         spot,
         claims_of(spec),
+        scheduled="nodeName" in spec,
     )
 
 

@@ -31,7 +31,7 @@ class Reconciler:
         self._due: set[str] = set()
         self._busy: set[str] = set()
         self._failing: dict[str, tuple[float, Iterator[float]]] = {}
-        inventory.on_lab_change = self._schedule
+        inventory.lab_listeners.append(self._schedule)
 
     async def run(self) -> None:
         await asyncio.gather(*(self._work() for _worker in range(_WORKERS)))

@@ -116,6 +116,11 @@ class Submission:
             return
         deleted = []
         for volume in volumes:
+            others = (
+                each for each in ledger.workloads(volume.namespace) if each.id != self._launch
+            )
+            if any(volume.name in other.claims for other in others):
+                continue
             path = CLAIMS.path(volume.namespace, volume.name)
             if await delete_if_made_by(self._inventory, path, self._launch):
                 deleted.append(volume)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from labspawner.core.hardware import Spot
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import cluster_fit, lab_shortages, tenant_shortages
+from labspawner.core.mounts import no_room_beside
 from labspawner.core.planning import make_plan
 from labspawner.core.refusals import Code, Objection, Reason, Refusal, refuse
 from labspawner.core.request import Plan, Request
@@ -31,7 +32,7 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
         *lab_shortages(snapshot, lab, plan.demand),
         *tenant_shortages(snapshot, lab.tenant, plan.demand, request.person),
     ]
-    fit = cluster_fit(snapshot, plan.workload.needs, request.person)
+    fit = _fit(snapshot, plan, request)
     if isinstance(fit, Spot):
         taken, cards = dict(fit.cards), snapshot.ledger.nodes[fit.node].cards
         provider = next((card.provider for card in cards if card.id in taken), None)
@@ -41,6 +42,16 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     if lab.state is not LabState.READY:
         reasons.append(not_ready(lab))
     return Decision(plan, tuple(reasons))
+
+
+def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Spot | list[Reason]:
+    needs = plan.workload.needs
+    anywhere = cluster_fit(snapshot, needs, request.person)
+    if plan.tie is None or not isinstance(anywhere, Spot):
+        return anywhere
+    tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))
+    there = cluster_fit(snapshot, tied, request.person)
+    return there if isinstance(there, Spot) else list(no_room_beside(plan.tie, request).reasons)
 
 
 def lab_to_launch_in(snapshot: Snapshot, name: str, person: Person) -> Lab:
@@ -65,9 +76,15 @@ def lab_to_launch_in(snapshot: Snapshot, name: str, person: Person) -> Lab:
                 lab=lab.name,
             ),
         )
+    refuse_unless_usable(lab)
+    return lab
+
+
+def refuse_unless_usable(lab: Lab) -> None:
+    if lab.suspension:
+        raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
     if lab.id is None or lab.state in (LabState.FAILED, LabState.DELETING):
         raise Refusal([not_ready(lab)])
-    return lab
 
 
 def not_ready(lab: Lab) -> Objection:

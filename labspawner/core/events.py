@@ -1,11 +1,16 @@
 """One stream of what happened, for logs, audit and notices."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
+
+from labspawner.core.refusals import Problem, Refusal
+from labspawner.core.text import to_stored
+from labspawner.core.wording import as_problem
 
 Clock = Callable[[], datetime]
 
@@ -15,30 +20,59 @@ def system_clock() -> datetime:
 
 
 class Action(StrEnum):
+    """Stored in the history database, so a value is never changed or removed."""
+
     LAB_CREATED = "lab_created"
     LAB_RESIZED = "lab_resized"
     LAB_DELETED = "lab_deleted"
     LAB_RESTORED = "lab_restored"
+    LAB_SUSPENDED = "lab_suspended"
+    LAB_RESUMED = "lab_resumed"
+    MEMBER_SET = "member_set"
+    MEMBER_REMOVED = "member_removed"
+    USER_DELETED = "user_deleted"
+    USER_RENAMED = "user_renamed"
+    VOLUME_CREATED = "volume_created"
+    VOLUME_GROWN = "volume_grown"
+    VOLUME_LOCKED = "volume_locked"
+    VOLUME_UNLOCKED = "volume_unlocked"
+    VOLUME_DELETED = "volume_deleted"
+    WORKSPACE_MOVED = "workspace_moved"
+    WORKSPACE_DOWNLOADED = "workspace_downloaded"
     LAUNCHED = "launched"
     REFUSED = "refused"
     FAILED = "failed"
     STOPPED = "stopped"
+    NOTEBOOK_EDITED = "notebook_edited"
+    NOTEBOOK_REMOVED = "notebook_removed"
+    NOTEBOOK_OPENED = "notebook_opened"
+    NOTEBOOK_CLOSED = "notebook_closed"
 
 
 @dataclass(frozen=True)
 class Event:
+    """With no `actor`, the hub itself did it. `details` is JSON."""
+
     time: datetime
     action: Action
     actor: str | None
     lab: str
+    lab_id: str | None
     details: Mapping[str, Any] = field(default_factory=dict)
+
+
+def problem_details(problem: Problem | None) -> dict[str, Any]:
+    return {"code": str(problem.code), "problem": to_stored(problem.text)} if problem else {}
 
 
 class Events:
     """Listeners run in the publisher's step, so they must hand slow work elsewhere."""
 
-    def __init__(self, clock: Clock, log: logging.Logger) -> None:
-        self._clock = clock
+    def __init__(
+        self, clock: Clock, id_of: Callable[[str], str | None], log: logging.Logger
+    ) -> None:
+        self.clock = clock
+        self._id_of = id_of
         self._log = log
         self._listeners: list[Callable[[Event], None]] = []
 
@@ -46,10 +80,28 @@ class Events:
         self._listeners.append(listener)
 
     def publish(self, action: Action, actor: str | None, lab: str, /, **details: Any) -> None:
-        event = Event(self._clock(), action, actor, lab, details)
+        event = Event(self.clock(), action, actor, lab, self._id_of(lab), details)
         for listener in self._listeners:
             try:
                 listener(event)
             except Exception:
                 # What the event reports has already happened, and must not look as if it failed.
                 self._log.exception("A listener failed on %s in lab %r", action, lab)
+
+    @contextmanager
+    def refusals(self, actor: str | None, lab: str, subject: str, **details: Any) -> Iterator[None]:
+        """Publish a refusal that is raised inside."""
+        try:
+            yield
+        except Refusal as refusal:
+            details |= problem_details(as_problem(refusal))
+            resource = getattr(refusal.reasons[0], "resource", None)
+            self.publish(
+                Action.REFUSED,
+                actor,
+                lab,
+                subject=str(subject),
+                resource=resource and str(resource),
+                **details,
+            )
+            raise

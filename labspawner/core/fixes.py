@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labspawner.core.decision import Decision, decide
 from labspawner.core.options import LaunchOptions, WorkspaceOptions
-from labspawner.core.refusals import Fix, Shortage
+from labspawner.core.refusals import Code, Fix, Shortage
 from labspawner.core.request import Plan, Request
 from labspawner.core.resources import GIB, MIB, Resource, Resources
 from labspawner.core.snapshot import Snapshot
@@ -17,7 +17,11 @@ _MOST_STEPS = 5
 
 
 def find_fixes(snapshot: Snapshot, request: Request, refused: Decision) -> Iterator[Fix]:
-    if refused.plan is None or request.measured is not None:
+    if request.measured is not None:
+        return
+    if any(reason.code in (Code.VOLUME_BUSY, Code.INVALID_OPTION) for reason in refused.reasons):
+        yield from _without_a_volume(snapshot, request)
+    if refused.plan is None:
         return
     if smaller := _largest_that_fits(snapshot, request, refused):
         options, plan = smaller
@@ -29,6 +33,18 @@ def find_fixes(snapshot: Snapshot, request: Request, refused: Decision) -> Itera
         yield from _fix(label, _("start with {amounts}", amounts=brief), request, options)
     if refused.plan.gpu is not None:
         yield from _without_gpu(snapshot, request, refused.plan, smaller is not None)
+
+
+def _without_a_volume(snapshot: Snapshot, request: Request) -> Iterator[Fix]:
+    volumes = request.options.volumes or []
+    for left_out in volumes:
+        rest = [each for each in volumes if each is not left_out]
+        options = request.options.model_copy(update={"volumes": rest})
+        if not decide(snapshot, replace(request, options=options)).reasons:
+            label = _("Start without {volume}", volume=left_out.name)
+            advice = _("start without {volume}", volume=left_out.name)
+            yield from _fix(label, advice, request, options)
+            return
 
 
 def _without_gpu(

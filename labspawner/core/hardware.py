@@ -1,7 +1,7 @@
 """Nodes and cards, and what a pod needs of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 NODE_NAME_FIELD = "metadata.name"
 
@@ -87,6 +87,9 @@ class Constraints:
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
     preempts: bool = True
+
+    def only_on(self, node: str) -> "Constraints":
+        return replace(self, selector=(*self.selector, Requirement(NODE_NAME_FIELD, "In", (node,))))
 
     def allow(self, node: Node) -> bool:
         return (

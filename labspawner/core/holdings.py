@@ -1,6 +1,8 @@
 """The two things that draw on a budget: workloads and volumes."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
 from hashlib import sha256
 
 from labspawner.core.hardware import Needs, Spot
@@ -25,14 +27,25 @@ class Workload:
     needs: Needs
     spot: Spot | None = None
     claims: tuple[str, ...] = ()
+    scheduled: bool = False
+    """Whether `spot` is the scheduler's choice, and no longer our guess."""
 
     def holder(self, resource: Resource) -> Holder:
         return Holder(self.kind, self.demand[resource], self.name or DEFAULT_NOTEBOOK, self.user)
 
 
+class Access(StrEnum):
+    MANY_NODES = "ReadWriteMany"
+    ONE_NODE = "ReadWriteOnce"
+    ONE_POD = "ReadWriteOncePod"
+
+
 @dataclass(frozen=True, slots=True)
 class Volume:
-    """A claim, or one that is about to be created. A workspace has `user` and `notebook`."""
+    """A claim, or one that is about to be created.
+
+    A workspace has a `notebook`, and a `user` unless that person was deleted.
+    """
 
     name: str
     namespace: str
@@ -41,7 +54,14 @@ class Volume:
     storage_class: str | None = None
     user: str | None = None
     notebook: str | None = None
+    access: Access = Access.ONE_NODE
+    uid: str | None = None
+    bound: bool = False
     deleting: bool = False
+    locked: bool = False
+    left_at: datetime | None = None
+    """When a workspace's person stopped being a member of its lab."""
+    former_user: str | None = None
 
     @property
     def label(self) -> str:
@@ -58,6 +78,9 @@ class StorageClass:
     name: str
     default: bool = False
     expandable: bool = False
+    shared: bool = False
+    """Whether its volumes can be mounted on many nodes at once."""
+    binds_late: bool = False
 
 
 def workspace_name(user: str, notebook: str, attempt: int = 0) -> str:

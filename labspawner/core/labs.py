@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from labspawner.core.refusals import Problem
 from labspawner.core.resources import Resources
+from labspawner.core.text import _
 
 
 class Role(StrEnum):
@@ -19,6 +20,14 @@ class Role(StrEnum):
     @property
     def rank(self) -> int:
         return list(Role).index(self)
+
+
+ROLE_NAMES = {
+    Role.VIEWER: _("viewer"),
+    Role.LAUNCHER: _("launcher"),
+    Role.EDITOR: _("editor"),
+    Role.OWNER: _("owner"),
+}
 
 
 class LabState(StrEnum):
@@ -51,6 +60,24 @@ class Lab:
     problem: Problem | None = None
     id: str | None = None
     """Tells this lab from an earlier one of its name. None until it has a namespace of its own."""
+
+    suspended: bool = False
+    suspension_reason: str = ""
+
+    @property
+    def suspension(self) -> Problem | None:
+        if not self.suspended:
+            return None
+        if not self.suspension_reason:
+            return Problem(
+                "suspended", _("An administrator has suspended lab {lab}.", lab=self.name)
+            )
+        text = _(
+            "An administrator has suspended lab {lab}: {reason}",
+            lab=self.name,
+            reason=self.suspension_reason,
+        )
+        return Problem("suspended", text)
 
     @property
     def owners(self) -> tuple[str, ...]:

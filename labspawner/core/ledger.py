@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from labspawner.core.hardware import Needs, Node, Spot
 from labspawner.core.holdings import Volume, Workload
@@ -27,6 +27,7 @@ class Ledger:
         self._unplaced: dict[str, None] = {}
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._reserved_volumes: set[tuple[str, str]] = set()
+        self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
         self._used: dict[str, Resources] = {}
 
     def used(self, namespace: str) -> Resources:
@@ -91,6 +92,9 @@ class Ledger:
 
     def put_volume(self, volume: Volume) -> None:
         self.drop_volume(volume.namespace, volume.name)
+        if amendment := self._amendments.get(key := (volume.namespace, volume.name)):
+            self._amendments[key] = volume, amendment[1]
+            volume = replace(volume, **amendment[1])
         self._volumes[volume.namespace][volume.name] = volume
         self._charge(volume.namespace, Resources(disk=volume.size))
 
@@ -108,6 +112,26 @@ class Ledger:
         """End a reservation. A volume that has been observed since stays."""
         if self.is_reserved(volume):
             self.drop_volume(volume.namespace, volume.name)
+
+    @contextmanager
+    def amending(self, volume: Volume, **changes: Any) -> Iterator[None]:
+        """Let decisions see a change while it is being written. Afterwards, what was observed."""
+        key = volume.namespace, volume.name
+        self._amendments[key] = volume, changes
+        self.put_volume(volume)
+        try:
+            yield
+        finally:
+            observed, _changes = self._amendments.pop(key)
+            if self.volume(*key):
+                self.put_volume(observed)
+
+    def observed(self, volume: Volume) -> Volume | None:
+        """The volume as it was last seen, without any change that is under way."""
+        current = self.volume(volume.namespace, volume.name)
+        if current is None or self.is_reserved(current):
+            return None
+        return self._amendments.get((volume.namespace, volume.name), (current,))[0]
 
     def place_pending(self) -> None:
         """Guess a node and cards for pods that have none yet, so that their room is not free."""

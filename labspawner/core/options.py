@@ -9,9 +9,20 @@ from labspawner.core.fields import Fields, ShortText, Size, SomeCores, SomeSize,
 from labspawner.core.resources import Resource
 
 MOST_GPUS = 1024
+MOST_MOUNTS = 64
 
 
 class WorkspaceOptions(Fields):
+    size: SomeSize | None = None
+    storage_class: ShortText | None = None
+
+
+class VolumeOptions(Fields):
+    """With a `size`, a data volume that does not exist yet is created."""
+
+    name: ShortText
+    mount_path: ShortText | None = None
+    read_only: bool = False
     size: SomeSize | None = None
     storage_class: ShortText | None = None
 
@@ -27,7 +38,7 @@ class LaunchOptions(Fields):
     vram: Size | None = None
     gpu_model: ShortText | None = None
     workspace: WorkspaceOptions | None = None
-    volumes: Annotated[list[Any], Field(max_length=0)] | None = None
+    volumes: Annotated[list[VolumeOptions], Field(max_length=MOST_MOUNTS)] | None = None
     configurations: Annotated[list[Any], Field(max_length=0)] | None = None
 
     def to_json(self) -> dict[str, Any]:
@@ -36,11 +47,22 @@ class LaunchOptions(Fields):
         for resource in (Resource.CPU, Resource.MEMORY, Resource.VRAM):
             if resource in options:
                 options[resource.value] = resource.public(options[resource])
-        if "size" in options.get("workspace", {}):
-            options["workspace"]["size"] = Resource.DISK.public(options["workspace"]["size"])
+        for volume in (options.get("workspace", {}), *options.get("volumes", ())):
+            if "size" in volume:
+                volume["size"] = Resource.DISK.public(volume["size"])
         return options
 
 
 def read_options(given: Mapping[str, Any], choices: Mapping[str, str]) -> LaunchOptions:
     """Read every key but `choices`, which are the chosen environment's own."""
     return read(LaunchOptions, {key: value for key, value in given.items() if key not in choices})
+
+
+def once_volumes_exist(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Admitted options as they are saved, so that a deleted volume does not come back empty."""
+    volumes = given.get("volumes")
+    if not isinstance(volumes, list):
+        return dict(given)
+    creation = ("size", "storage_class")
+    mounts = [{key: each[key] for key in each if key not in creation} for each in volumes]
+    return {**given, "volumes": mounts}

@@ -8,17 +8,26 @@ from labspawner.core.amounts import SMALLEST_SIZE
 from labspawner.core.hardware import Constraints, GpuAsk, Needs
 from labspawner.core.holdings import Volume, Workload, workspace_name
 from labspawner.core.labs import Lab
+from labspawner.core.mounts import plan_mounts, tie_to_node
 from labspawner.core.options import WorkspaceOptions
 from labspawner.core.placement import suits
-from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.refusals import Kind, invalid
 from labspawner.core.request import Footprint, Plan, Request
 from labspawner.core.resources import MIB, Resources
 from labspawner.core.snapshot import Snapshot
-from labspawner.core.text import _, one_of, quoted
+from labspawner.core.storage import allowed_storage_class, refuse_if_changing
+from labspawner.core.text import _, quoted
 
 
 def make_plan(snapshot: Snapshot, lab: Lab, request: Request) -> Plan:
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
+    if template.stray_home:
+        text = _(
+            "This environment keeps its files in {path}, but a lab's workspace is at "
+            "/home/jovyan, so they would be lost. Choose another, or tell an administrator.",
+            path=quoted(template.stray_home),
+        )
+        raise invalid("profile", text)
     cpu = options.cpu or template.cpu or defaults.cpu
     memory = options.memory or template.memory or defaults.memory
     constraints = template.constraints
@@ -36,12 +45,11 @@ def make_plan(snapshot: Snapshot, lab: Lab, request: Request) -> Plan:
         footprint = _with_whole_cards_charged(snapshot, request.measured)
 
     existing = snapshot.workspace(lab, request.user, request.name)
-    if existing and existing.deleting:
-        raise refuse(
-            Code.VOLUME_BUSY,
-            _("{volume} is being deleted. Try again in a moment.", volume=existing.label),
-        )
+    if existing:
+        refuse_if_changing(snapshot, existing)
     workspace = existing or _new_workspace(snapshot, lab, request)
+    mounts = plan_mounts(snapshot, lab, request)
+    volumes = [workspace, *(mount.volume for mount in mounts)]
     workload = Workload(
         request.id,
         request.kind,
@@ -50,23 +58,11 @@ def make_plan(snapshot: Snapshot, lab: Lab, request: Request) -> Plan:
         lab.namespace,
         footprint.demand,
         footprint.needs,
-        claims=(workspace.name,),
+        claims=tuple(volume.name for volume in volumes),
     )
-    return Plan(lab, workload, cpu, memory, gpu, workspace, () if existing else (workspace,))
-
-
-def allowed_storage_class(snapshot: Snapshot, chosen: str, field: str) -> str:
-    allowed = snapshot.allowed_storage_classes
-    if chosen in allowed:
-        return chosen
-    advice = _("Use {classes}.", classes=one_of(allowed)) if allowed else _("Leave it out.")
-    text = _(
-        "{field}: Labs cannot use the storage class {name}. {advice}",
-        field=field,
-        name=quoted(chosen),
-        advice=advice,
-    )
-    raise Refusal([Objection(Code.STORAGE_CLASS_NOT_ALLOWED, text, field)])
+    new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
+    tie = tie_to_node(snapshot, volumes, request)
+    return Plan(lab, workload, cpu, memory, gpu, workspace, new, mounts, tie)
 
 
 def _gpu_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
 
 from labspawner.core.labs import Person
 from labspawner.core.resources import CORE, GIB, MIB, Resource, Resources
 
 DEFAULT_TENANT = "default"
+LABS_PER_PERSON = 10
 
 DEFAULT_SIZES = {
     "CPU": Resources(4 * CORE, 16 * GIB, 0, 50 * GIB),
@@ -37,6 +39,15 @@ class Tenant:
     name: str
     groups: frozenset[str] = frozenset()
     limit: Mapping[Resource, int] = field(default_factory=dict)
+    creators: frozenset[str] | None = None
+    """The groups whose people may create labs. With None, all of the tenant's may."""
+    sizes: frozenset[str] | None = None
+    custom_resources: bool = True
+    labs_per_person: int = LABS_PER_PERSON
+
+    def lets_create(self, person: Person) -> bool:
+        is_creator = self.creators is None or not self.creators.isdisjoint(person.groups)
+        return person.admin or (self.holds(person) and is_creator)
 
     def holds(self, person: Person) -> bool:
         return not self.groups or not self.groups.isdisjoint(person.groups)
@@ -55,11 +66,15 @@ class Policy:
     sidecar_defaults: Resources = SIDECAR_DEFAULTS
     storage_classes: tuple[str, ...] = ()
     """The classes that labs may use. With none, the cluster's default and the homes' class."""
+    shared_storage_classes: tuple[str, ...] = ()
     home_storage_class: str | None = None
+    group_grace: timedelta = timedelta(hours=72)
+    former_member_period: timedelta = timedelta(days=30)
 
     def tenant(self, name: str) -> Tenant:
         # A lab outlives its tenant's entry in the settings, and then has no cap above it.
         return self.tenants.get(name) or Tenant(name)
 
     def tenants_of(self, person: Person) -> list[Tenant]:
-        return [tenant for tenant in self.tenants.values() if tenant.holds(person) or person.admin]
+        """Those in which this person may create labs."""
+        return [tenant for tenant in self.tenants.values() if tenant.lets_create(person)]

@@ -100,6 +100,7 @@ class Objection:
     code: Code
     text: Text
     field: str | None = None
+    holders: tuple[Holder, ...] = ()
 
 
 Reason = Shortage | Objection

@@ -26,6 +26,9 @@ class Template:
     constraints: Constraints = field(default_factory=Constraints)
     gpu_tolerations: tuple[Toleration, ...] = ()
     storage_class: str | None = None
+    mount_paths: tuple[str, ...] = ()
+    stray_home: str | None = None
+    """A home or working folder that no lasting volume is under."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,28 @@ class Request:
     """The id of the lab in which a notebook of this name already is."""
     measured: Footprint | None = None
     """Known once hooks have had their say. It then stands in for the options' amounts."""
+    actor: str | None = None
+    """Who asked, if it was not the person themselves."""
 
     @property
     def user(self) -> str:
         return self.person.name or ""
+
+
+@dataclass(frozen=True)
+class Mount:
+    volume: Volume
+    path: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Tie:
+    """The node that a launch must go to, because `holder` has `volume` mounted there."""
+
+    node: str
+    volume: Volume
+    holder: Workload
 
 
 @dataclass(frozen=True)
@@ -67,6 +88,8 @@ class Plan:
     gpu: GpuAsk | None
     workspace: Volume
     new_volumes: tuple[Volume, ...]
+    mounts: tuple[Mount, ...] = ()
+    tie: Tie | None = None
     provider: str | None = None
     """Of the cards on which it is expected to land."""
 

@@ -1,18 +1,18 @@
 """Whether a lab may be created at a size, or changed to one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from labspawner.core.fields import Budget, Fields, Name, ShortText
 from labspawner.core.holders import lab_holders, node_holders
-from labspawner.core.labs import Lab, Person
+from labspawner.core.labs import Lab, LabState, Person
 from labspawner.core.limits import tenant_shortages
 from labspawner.core.policy import Tenant
-from labspawner.core.refusals import Code, Fix, Kind, Refusal, Shortage, invalid, refuse
+from labspawner.core.refusals import Code, Fix, Kind, Objection, Refusal, Shortage, invalid, refuse
 from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
-from labspawner.core.text import _, one_of, quoted
+from labspawner.core.text import _, ngettext, one_of, quoted
 
 
 class Sizing(Fields):
@@ -35,11 +35,34 @@ class Grant:
     budget: Resources
 
 
-def offered_sizes(snapshot: Snapshot) -> dict[str, Resources]:
-    sizes = snapshot.policy.sizes
-    if snapshot.has_gpus:
-        return dict(sizes)
-    return {name: replace(budget, vram=0) for name, budget in sizes.items()}
+def offered_sizes(snapshot: Snapshot, person: Person, tenant: Tenant) -> dict[str, Resources]:
+    has_gpus = snapshot.has_gpus
+    return {
+        name: budget if has_gpus else replace(budget, vram=0)
+        for name, budget in snapshot.policy.sizes.items()
+        if person.admin or tenant.sizes is None or name in tenant.sizes
+    }
+
+
+def refuse_if_too_many_labs(snapshot: Snapshot, person: Person, tenant: Tenant) -> None:
+    owned = [
+        lab.name
+        for lab in snapshot.labs_of(tenant.name)
+        if person.name in lab.owners and lab.state is not LabState.DELETING
+    ]
+    if len(owned) >= tenant.labs_per_person and not person.admin:
+        text = ngettext(
+            "You can own {count} lab in tenant {tenant}. Delete it or hand it over first.",
+            "You can own {count} labs in tenant {tenant}. Delete one or hand it over first.",
+            tenant.labs_per_person,
+            tenant=tenant.name,
+        )
+        raise refuse(Code.OVER_LIMIT, text)
+
+
+def usual_size(snapshot: Snapshot, sizes: Collection[str]) -> str:
+    default = snapshot.policy.default_size
+    return default if default in sizes else next(iter(sizes), default)
 
 
 def choose_tenant(snapshot: Snapshot, person: Person, chosen: str | None) -> Tenant:
@@ -47,7 +70,10 @@ def choose_tenant(snapshot: Snapshot, person: Person, chosen: str | None) -> Ten
     if not tenants:
         raise refuse(
             Code.NOT_ALLOWED,
-            _("You are in no tenant, so you cannot create labs. Ask an administrator."),
+            _(
+                "You cannot create labs on this hub. Ask an owner to add you to theirs, "
+                "or ask an administrator."
+            ),
         )
     if chosen is None:
         if len(tenants) > 1:
@@ -57,7 +83,7 @@ def choose_tenant(snapshot: Snapshot, person: Person, chosen: str | None) -> Ten
         raise refuse(
             Code.NOT_ALLOWED,
             _(
-                "You are not in a tenant named {tenant}. Choose {choices}.",
+                "You cannot create labs in a tenant named {tenant}. Choose {choices}.",
                 tenant=quoted(chosen),
                 choices=one_of(tenants),
             ),
@@ -69,14 +95,15 @@ def grant_budget(
     snapshot: Snapshot, person: Person, tenant: Tenant, asked: Sizing, lab: Lab | None = None
 ) -> Grant:
     """The budget for a new lab, or a new budget for `lab`. Raises a refusal with its fixes."""
-    grant = _as_asked(snapshot, asked)
+    sizes = offered_sizes(snapshot, person, tenant)
+    grant = _as_asked(snapshot, asked, sizes, person.admin or tenant.custom_resources)
     reasons = list(_shortages(snapshot, person, tenant, grant.budget, lab))
     only_for_now = all(reason.code.retryable for reason in reasons)
     may_insist = only_for_now and snapshot.policy.allow_anyway
     if not reasons or (asked.anyway and may_insist):
         return grant
     fixes = []
-    for name, budget in offered_sizes(snapshot).items():
+    for name, budget in sizes.items():
         is_change = lab is None or budget != lab.budget
         if is_change and not any(_shortages(snapshot, person, tenant, budget, lab)):
             label, advice = _("Choose size {size}", size=name), _("choose size {size}", size=name)
@@ -90,13 +117,26 @@ def grant_budget(
     raise Refusal(reasons, fixes, subject=Kind.LAB, asker=person.name)
 
 
-def _as_asked(snapshot: Snapshot, asked: Sizing) -> Grant:
+def _as_asked(
+    snapshot: Snapshot, asked: Sizing, sizes: dict[str, Resources], may_customise: bool
+) -> Grant:
     if asked.resources is not None:
         if asked.size is not None:
             raise invalid("size", _("Give a size or resources, not both."))
+        if not may_customise:
+            text = _(
+                "Labs of this tenant come in fixed sizes. Choose {choices}.", choices=one_of(sizes)
+            )
+            raise Refusal([Objection(Code.NOT_ALLOWED, text, "resources")])
         return Grant(None, asked.resources.resources())
-    sizes = offered_sizes(snapshot)
-    size = asked.size or snapshot.policy.default_size
+    size = asked.size or usual_size(snapshot, sizes)
+    if size in snapshot.policy.sizes and size not in sizes:
+        text = _(
+            "Labs of this tenant cannot have size {size}. Choose {choices}.",
+            size=size,
+            choices=one_of(sizes),
+        )
+        raise Refusal([Objection(Code.NOT_ALLOWED, text, "size")])
     if size not in sizes:
         text = _(
             "There is no size {size}. Choose {choices}.", size=quoted(size), choices=one_of(sizes)

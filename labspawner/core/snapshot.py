@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from labspawner.core.hardware import Card
-from labspawner.core.holdings import StorageClass, Volume
+from labspawner.core.holdings import StorageClass, Volume, Workload
 from labspawner.core.labs import Lab
 from labspawner.core.ledger import Ledger
 from labspawner.core.policy import Policy
@@ -40,6 +40,10 @@ class Snapshot:
                 return volume
         return None
 
+    def mounted_by(self, volume: Volume) -> list[Workload]:
+        workloads = self.ledger.workloads(volume.namespace)
+        return [workload for workload in workloads if volume.name in workload.claims]
+
     def cards(self) -> Iterator[Card]:
         return (card for node in self.ledger.nodes.values() for card in node.cards)
 
@@ -56,5 +60,12 @@ class Snapshot:
         """The first is the one that a workspace gets by default."""
         usual = [self.policy.home_storage_class] if self.policy.home_storage_class else []
         usual += [each.name for each in self.storage_classes.values() if each.default]
-        allowed = self.policy.storage_classes or usual
+        allowed = [*(self.policy.storage_classes or usual), *self.policy.shared_storage_classes]
         return tuple(dict.fromkeys([*(name for name in usual if name in allowed), *allowed]))
+
+    @property
+    def shared_storage_classes(self) -> tuple[str, ...]:
+        """The allowed ones that serve many nodes at once. The first is a data volume's default."""
+        known = [each.name for each in self.storage_classes.values() if each.shared]
+        shared = dict.fromkeys([*self.policy.shared_storage_classes, *known])
+        return tuple(name for name in shared if name in self.allowed_storage_classes)

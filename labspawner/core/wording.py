@@ -39,12 +39,15 @@ def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
 
 def as_problem(refusal: Refusal) -> Problem:
     """The refusal as a whole lab may read it later: with no holders and no advice."""
-    reasons = [
-        replace(reason, holders=()) if isinstance(reason, Shortage) else reason
-        for reason in refusal.reasons
-    ]
+    reasons = [_impersonal(reason) for reason in refusal.reasons]
     words = sentences(explain_reason(reason, refusal.subject, None) for reason in reasons)
     return Problem(refusal.code, words)
+
+
+def _impersonal(reason: Reason) -> Reason:
+    if isinstance(reason, Objection) and reason.holders:
+        return Objection(reason.code, _("A volume that it needs is in use."))
+    return replace(reason, holders=())
 
 
 def _subject(kind: Kind) -> Text:
@@ -133,7 +136,11 @@ def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
 def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
     words = shortage.resource.in_words
     for holder in shortage.holders[:_MOST_HOLDERS_NAMED]:
-        yield _("{holder} holds {amount}.", holder=_who(holder, asker), amount=words(holder.amount))
+        yield _(
+            "{holder} holds {amount}.",
+            holder=holder_name(holder, asker),
+            amount=words(holder.amount),
+        )
     if rest := shortage.holders[_MOST_HOLDERS_NAMED:]:
         yield ngettext(
             "{count} more holds {amount}.",
@@ -143,7 +150,8 @@ def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
         )
 
 
-def _who(holder: Holder, asker: str | None) -> Text:
+def holder_name(holder: Holder, asker: str | None) -> Text:
+    """As the start of a sentence."""
     name, user = holder.name or "", holder.user or ""
     is_own = holder.user is not None and holder.user == asker
     match holder.kind:

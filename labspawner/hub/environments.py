@@ -48,6 +48,11 @@ def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Envi
     return environment
 
 
+def default_overrides(profiles: list[Json]) -> Json:
+    default = next((each for each in profiles if each.get("default")), {})
+    return dict(default.get("kubespawner_override", {}))
+
+
 def _overrides(name: str, option: Json, options: Mapping[str, Any]) -> Json:
     choices, chosen = option.get("choices", {}), options.get(name)
     overrides: Json

@@ -7,7 +7,9 @@ from tornado.web import HTTPError
 from labspawner.core.refusals import Failure, Refusal
 from labspawner.core.text import ENGLISH, Language
 from labspawner.core.wording import explain
-from labspawner.locales import negotiate
+from labspawner.locales import languages, negotiate
+
+LANGUAGE_COOKIE = "labspawner-language"
 
 
 class SpawnError(HTTPError):
@@ -27,4 +29,6 @@ class SpawnError(HTTPError):
 def language_of(handler: Any) -> Language:
     if handler is None:
         return ENGLISH
+    if chosen := languages().get(handler.get_cookie(LANGUAGE_COOKIE, "")):
+        return chosen
     return negotiate(handler.request.headers.get("Accept-Language", "")[:200])

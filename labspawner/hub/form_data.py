@@ -20,7 +20,7 @@ _AMOUNTS = {
 }
 _WORKSPACE = {"workspace_size": "size", "workspace_storage_class": "storage_class"}
 _PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model")
-LAB_FIELDS = frozenset({*_PLAIN, *_WORKSPACE, "notebook_name"} - {"profile"})
+LAB_FIELDS = frozenset({*_PLAIN, *_WORKSPACE, "notebook_name", "volume"} - {"profile"})
 
 
 def first_values(form: FormData) -> dict[str, str]:
@@ -45,6 +45,16 @@ def options_from_fields(fields: Mapping[str, str]) -> dict[str, Any]:
     if workspace := {key: given[field] for field, key in _WORKSPACE.items() if field in given}:
         options["workspace"] = workspace
     return options | choices_from_fields(given)
+
+
+def volumes_from_form(form: FormData) -> list[dict[str, Any]]:
+    """Each `volume` field is `name`, `name:path` or `name:path:ro`, as in `docker run`."""
+    volumes = []
+    for given in form.get("volume", ()):
+        name, _colon, path = str(given).removesuffix(":ro").partition(":")
+        where = {"mount_path": path} if path else {}
+        volumes.append({"name": name, **where, "read_only": str(given).endswith(":ro")})
+    return volumes
 
 
 def choices_from_fields(fields: Mapping[str, str]) -> dict[str, str]:

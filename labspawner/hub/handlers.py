@@ -9,14 +9,26 @@ from jupyterhub.user import User
 from labspawner.core.labs import Person
 from labspawner.core.refusals import Code, refuse
 from labspawner.core.text import Language, _
+from labspawner.hub.account_listeners import pending_changes
 from labspawner.hub.errors import language_of
-from labspawner.hub.requests import person_of
+from labspawner.hub.people import HubPeople, person_of
 from labspawner.hub.runtime import Runtime, get_runtime
+from labspawner.hub.scopes import ADMIN_SCOPE, is_labs_admin
 from labspawner.hub.servers import HubServers
-from labspawner.operations.labs import LabOperations
-from labspawner.operations.notebooks import Notebooks
+from labspawner.operations.context import Context, UseCases
 
-ADMIN_SCOPE = "custom:labs:admin"
+
+def context_for(handler: Any, runtime: Runtime) -> Context:
+    servers, people = HubServers(handler, runtime), HubPeople(handler)
+    return Context(
+        runtime.inventory,
+        runtime.store,
+        runtime.launches,
+        runtime.events,
+        servers,
+        people,
+        runtime.audit,
+    )
 
 
 class LabsHandler(BaseHandler):  # type: ignore[misc]
@@ -29,18 +41,15 @@ class LabsHandler(BaseHandler):  # type: ignore[misc]
         return language_of(self)
 
     @cached_property
-    def servers(self) -> HubServers:
-        return HubServers(self, self.runtime)
+    def context(self) -> Context:
+        return context_for(self, self.runtime)
 
-    @property
-    def labs(self) -> LabOperations:
-        runtime = self.runtime
-        return LabOperations(runtime.inventory, runtime.store, self.servers, runtime.events)
+    def use(self, use_cases: type[UseCases]) -> UseCases:
+        return self.context.as_(use_cases)
 
-    @property
-    def notebooks(self) -> Notebooks:
-        runtime = self.runtime
-        return Notebooks(runtime.inventory, runtime.launches, self.servers, runtime.events)
+    async def prepare(self) -> None:
+        await super().prepare()
+        await pending_changes.settle()
 
     @cached_property
     def caller(self) -> Person:
@@ -48,9 +57,10 @@ class LabsHandler(BaseHandler):  # type: ignore[misc]
         who: Any = self.current_user
         if who is None:
             raise refuse(Code.NOT_ALLOWED, _("Sign in, or send an API token."))
-        admin = self.has_scope("admin:servers") or self.has_scope(ADMIN_SCOPE)
+        admin = is_labs_admin(self)
         scope = "read:servers" if self.request.method == "GET" else "servers"
         if isinstance(who, User) and (admin or self.has_scope(f"{scope}!user={who.name}")):
+            pending_changes.refuse_for(who.name)
             return person_of(who, admin=admin)
         if admin:
             return Person(None, admin=True)

@@ -11,11 +11,11 @@ from labspawner.cluster.api import Json
 from labspawner.cluster.diagnosis import is_serving, main_exit, why_it_ended
 from labspawner.cluster.pods import has_ended
 from labspawner.cluster.removal import launch_of, remove_pod
+from labspawner.cluster.startup_watch import Narration, StartupWatch
 from labspawner.core.refusals import Failure, Problem
 from labspawner.core.text import _
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import Run
-from labspawner.hub.startup_watch import Narration, StartupWatch
 from labspawner.hub.upstream import pod_url
 from labspawner.operations.launches import Launch
 

@@ -3,13 +3,18 @@
 from typing import Any
 
 from jupyterhub.utils import maybe_future
+from kubernetes_asyncio.client import V1Toleration
 
 from labspawner.cluster import pod_builder
 from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import TOLERATION
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pods import limits_of
 from labspawner.core.request import Plan
 from labspawner.core.resources import CORE
+from labspawner.hub.environments import default_overrides
+from labspawner.hub.template import Overlay
+from labspawner.hub.upstream import as_manifests, profiles_of
 
 
 async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
@@ -26,7 +31,11 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     pod_builder.stamp(pod, plan, inventory.site)
     pod_builder.settle_resources(spec, inventory.policy.sidecar_defaults)
     pod_builder.mount_workspace(spec, plan.workspace.name, spawner.pvc_name)
+    pod_builder.settle_in_home(spec["containers"][0])
+    pod_builder.mount_volumes(spec, plan.mounts)
     pod_builder.mount_shared_memory(spec)
+    if plan.tie:
+        pod_builder.keep_to_node(spec, plan.tie.node)
     pod_builder.hide_unasked_cards(spec, gpus)
     if plan.gpu and plan.provider and gpus.asked(limits_of(spec["containers"][0])):
         models = inventory.snapshot().gpu_models
@@ -47,3 +56,29 @@ def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
             key: value for key, value in getattr(spawner, trait).items() if key not in decided
         }
         setattr(spawner, trait, others | cards)
+
+
+async def pod_basics(spawner: Any) -> Json:
+    """The image, user and placement of the default environment, for a pod that only reads files."""
+    traits = Overlay(spawner, [default_overrides(await profiles_of(spawner))])
+
+    async def identity(trait: str) -> Any:
+        value = traits[trait]
+        return await maybe_future(value(spawner)) if callable(value) else value
+
+    security = {
+        "runAsUser": await identity("uid"),
+        "runAsGroup": await identity("gid"),
+        "fsGroup": await identity("fs_gid"),
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "supplementalGroups": await identity("supplemental_gids"),
+    }
+    secrets = traits["image_pull_secrets"]
+    names = [secrets] if isinstance(secrets, str) else secrets
+    container = {"image": traits["image"], "securityContext": {"allowPrivilegeEscalation": False}}
+    return {
+        "containers": [container],
+        "securityContext": security,
+        "imagePullSecrets": [{"name": each} if isinstance(each, str) else each for each in names],
+        "tolerations": [*as_manifests(spawner, V1Toleration, traits["tolerations"]), TOLERATION],
+    }

@@ -5,6 +5,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, pass_context
 from jinja2.ext import Extension
@@ -12,7 +13,9 @@ from jinja2.runtime import Context
 
 from labspawner.core.text import Language, Text, Value
 from labspawner.hub.errors import language_of
+from labspawner.hub.scopes import is_labs_admin
 from labspawner.hub.upstream import handler_rendering
+from labspawner.locales import LANGUAGE_NAME, languages
 
 STATIC = Path(__file__).with_name("static")
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -39,11 +42,17 @@ def helpers(language: Language) -> dict[str, Any]:
         "say": language.say,
         "language": language.code,
         "static_path": static_path(),
+        "path": _path,
+        "languages": {code: each.say(LANGUAGE_NAME) for code, each in languages().items()},
     }
 
 
 def render(template: str, language: Language, **context: Any) -> str:
     return _fragments.get_template(template).render(**helpers(language), **context)
+
+
+def _path(*parts: str) -> str:
+    return "/".join(quote(part, safe="") for part in parts)
 
 
 def _translator(language: Language) -> Callable[..., str]:
@@ -71,4 +80,5 @@ class HubTemplates(Extension):
 
 @pass_context
 def _helpers_in(context: Context) -> dict[str, Any]:
-    return helpers(language_of(handler_rendering(context)))
+    handler = handler_rendering(context)
+    return {**helpers(language_of(handler)), "is_admin": bool(handler) and is_labs_admin(handler)}

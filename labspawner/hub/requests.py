@@ -5,19 +5,15 @@ from typing import Any
 from uuid import uuid4
 
 from labspawner.cluster.inventory import Inventory
-from labspawner.core.labs import Person
 from labspawner.core.options import LaunchOptions, read_options
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Code, refuse
 from labspawner.core.request import Request
 from labspawner.core.text import _
 from labspawner.hub.environments import Environment, choose_environment
+from labspawner.hub.people import person_of
 from labspawner.hub.template import Overlay, read_template
 from labspawner.hub.upstream import profiles_of
-
-
-def person_of(user: Any, *, admin: bool = False) -> Person:
-    return Person(user.name, frozenset(group.name for group in user.groups), admin)
 
 
 def wants_a_lab(options: object) -> bool:
@@ -41,6 +37,7 @@ async def read_request(
         read_template(Overlay(spawner, environment.overrides), inventory),
         environment.choices,
         belongs_to=belongs_to,
+        actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),
     )
 
 

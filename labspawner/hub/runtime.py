@@ -18,6 +18,8 @@ from labspawner.cluster.api import KubeApi
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.reconciler import Reconciler
 from labspawner.core.events import Clock, Event, Events, system_clock
+from labspawner.core.latest_problems import LatestProblems
+from labspawner.history.audit import Audit
 from labspawner.hub import upstream
 from labspawner.hub.notebook_index import NotebookIndex
 from labspawner.hub.settings import Labs, SettingsError
@@ -42,8 +44,11 @@ class Runtime:
         site = settings.site(spawner.get("namespace") or upstream.default_namespace())
         _refuse_unsupported(config, spawner)
         self.inventory = Inventory(_connect(spawner), site, policy, settings.providers(), log)
-        self.events = Events(clock, log)
-        self.events.subscribe(_log_event)
+        self.events = Events(clock, self.inventory.directory.id_of, log)
+        self.audit = Audit(settings.history(config), settings.retention, clock, log)
+        self.latest_problems = LatestProblems()
+        for listener in (_log_event, self.audit.record, self.latest_problems.hear):
+            self.events.subscribe(listener)
         self.launches = Launches(self.inventory, self.events)
         self.store = LabStore(self.inventory)
         self.notebook_index = NotebookIndex()
@@ -65,7 +70,7 @@ class Runtime:
 
     async def _run(self, reconciler: Reconciler) -> None:
         try:
-            await asyncio.gather(self.inventory.run(), reconciler.run())
+            await asyncio.gather(self.inventory.run(), reconciler.run(), self.audit.run())
         finally:
             await self.inventory.api.close()
 
@@ -109,4 +114,5 @@ def _connect(spawner: dict[str, Any]) -> KubeApi:
 
 
 def _log_event(event: Event) -> None:
-    log.info("Lab %r: %s by %r %r", event.lab, event.action, event.actor, dict(event.details))
+    details = {key: value for key, value in event.details.items() if key != "problem"}
+    log.info("Lab %r: %s by %r %r", event.lab, event.action, event.actor, details)

@@ -35,6 +35,8 @@ class SavedState:
     options: Mapping[str, Any] | None = None
     """The last ones that were admitted."""
     problem: Problem | None = None
+    shared_with: tuple[int, ...] | None = None
+    """While the notebook is open to its lab, the ids of the users whose shares we made."""
 
     @property
     def lab_id(self) -> str | None:
@@ -49,6 +51,7 @@ class SavedState:
             run and Run(run["launch"], run["pod"]),
             saved.get("options"),
             problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
+            None if saved.get("shared_with") is None else tuple(saved["shared_with"]),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -63,4 +66,5 @@ class SavedState:
             "run": self.run and asdict(self.run),
             "options": self.options,
             "problem": problem,
+            "shared_with": None if self.shared_with is None else list(self.shared_with),
         }

@@ -1,23 +1,27 @@
 """The hub's servers, as the use cases see them during one request."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.web import HTTPError
 
+from labspawner.cluster.api import Json
 from labspawner.core.amounts import BadInput
 from labspawner.core.labs import Lab
 from labspawner.core.names import parse_name
-from labspawner.core.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
 from labspawner.core.request import Request
 from labspawner.core.text import _, ngettext, quoted
 from labspawner.hub import upstream
 from labspawner.hub.errors import SpawnError
+from labspawner.hub.notebook_pod import pod_basics
 from labspawner.hub.requests import read_request
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import SavedState
+from labspawner.hub.server_record import ServerRecord
+from labspawner.hub.spawner import record_of
 from labspawner.operations.launches import Launch
 from labspawner.operations.servers import Notebook, NotebookState
 
@@ -41,12 +45,9 @@ class HubServers:
         row = owner and owner.orm_spawners.get(name)
         return self._notebook(row) if row else None
 
-    def normalize_name(self, user: str, field: str) -> str:
-        authenticator = self._handler.authenticator
-        name: str = authenticator.normalize_username(user)
-        if not (authenticator.validate_username(name) and name.isprintable() and len(name) < 256):
-            raise invalid(field, _("{given} cannot be a user's name.", given=quoted(user)))
-        return name
+    def of_user(self, user: str) -> list[Notebook]:
+        owner = self._handler.find_user(user)
+        return list(map(self._notebook, owner.orm_spawners.values())) if owner else []
 
     async def vet_name(self, user: str, name: str) -> None:
         if not name:
@@ -100,23 +101,61 @@ class HubServers:
             return
         if (refusal := outcome.result()) is not None:
             if is_new and name in owner.orm_spawners and not owner.spawners[name].active:
-                owner.spawners.pop(name)
-                self._handler.db.delete(owner.orm_spawners[name])
-                self._handler.db.commit()
+                self._delete_server(owner, name)
             raise refusal
 
-    async def stop(self, user: str, name: str) -> None:
-        owner = self._user(user)
-        spawner = owner.spawners.get(name)
-        if spawner is None:
+    async def stop(
+        self,
+        user: str,
+        name: str,
+        actor: str | None = None,
+        why: Problem | None = None,
+        *,
+        patiently: bool = False,
+    ) -> None:
+        owner = self._handler.find_user(user)
+        spawner = owner.spawners.get(name) if owner else None
+        if spawner is None or not spawner.active:
             return
+        if spawner.pending != "stop":
+            record_of(spawner).expect_stop(actor, why)
         if spawner.pending == "spawn" and (start := upstream.start_in_progress(spawner)):
             start.cancel()
             await asyncio.wait([start])
         if spawner.ready:
             await self._handler.stop_single_user(owner, name)
-        elif stop := upstream.stop_in_progress(spawner) or upstream.start_in_progress(spawner):
-            await asyncio.wait([stop], timeout=self._handler.slow_stop_timeout)
+            if not patiently:
+                return
+        if stop := upstream.stop_in_progress(spawner) or upstream.start_in_progress(spawner):
+            await asyncio.wait(
+                [stop], timeout=None if patiently else self._handler.slow_stop_timeout
+            )
+
+    def save_options(self, notebook: Notebook, options: Mapping[str, Any]) -> None:
+        self._record(notebook).save_options(options)
+
+    def remove(self, notebook: Notebook) -> None:
+        if notebook.name:
+            self._delete_server(self._user(notebook.user), notebook.name)
+            return
+        # The default server cannot be deleted, so it leaves the lab instead.
+        record = self._record(notebook)
+        record.place(None, None)
+        record.save_options({})
+
+    def share(self, notebook: Notebook, users: Collection[str] | None) -> None:
+        self._record(notebook).share(users)
+
+    async def pod_basics(self, user: str) -> Json:
+        return await pod_basics(await self.draft(user, ""))
+
+    def _record(self, notebook: Notebook) -> ServerRecord:
+        return record_of(self._user(notebook.user).spawners[notebook.name])
+
+    def _delete_server(self, owner: Any, name: str) -> None:
+        owner.spawners.pop(name, None)
+        self._handler.db.delete(owner.orm_spawners[name])
+        self._handler.db.commit()
 
     async def _spawn(
         self, owner: Any, name: str, launch: Launch, options: dict[str, Any]
@@ -156,6 +195,7 @@ class HubServers:
             url_path_join(owner.base_url, url_escape_path(row.name), "/"),
             options,
             saved.problem,
+            shared=saved.shared_with is not None,
         )
 
 

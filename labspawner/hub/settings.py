@@ -1,11 +1,13 @@
 """The operator's settings, `c.Labs`."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
-from traitlets import Bool, Dict, Enum, List, TraitError, Unicode
+from sqlalchemy.exc import ArgumentError
+from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
 from traitlets.config import Config, Configurable
 
 from labspawner.cluster.gpus import Providers, hami
@@ -24,6 +26,7 @@ from labspawner.core.fields import (
 from labspawner.core.policy import (
     DEFAULT_SIZES,
     DEFAULT_TENANT,
+    LABS_PER_PERSON,
     LAUNCH_DEFAULTS,
     SIDECAR_DEFAULTS,
     NoLab,
@@ -31,8 +34,11 @@ from labspawner.core.policy import (
     Tenant,
 )
 from labspawner.core.resources import Resource, Resources
+from labspawner.history.database import Database, default_url
 
 Parsed = TypeVar("Parsed")
+
+_LONGEST_DAYS = 36_500
 
 
 class SettingsError(Exception):
@@ -49,10 +55,23 @@ class _Limit(Fields):
 class _Tenant(Fields):
     groups: list[ShortText] = Field(default_factory=list)
     limit: _Limit = _Limit()
+    creators: list[ShortText] | None = None
+    sizes: list[ShortText] | None = None
+    custom_resources: bool | None = None
+    labs_per_person: Annotated[int, Field(ge=1)] = LABS_PER_PERSON
 
     def named(self, name: str) -> Tenant:
         limit = self.limit.model_dump(exclude_none=True)
-        return Tenant(name, frozenset(self.groups), {Resource(key): limit[key] for key in limit})
+        return Tenant(
+            name,
+            frozenset(self.groups),
+            {Resource(key): limit[key] for key in limit},
+            None if self.creators is None else frozenset(self.creators),
+            None if self.sizes is None else frozenset(self.sizes),
+            # A list of sizes would limit nothing if any amounts could be asked for instead.
+            self.sizes is None if self.custom_resources is None else self.custom_resources,
+            self.labs_per_person,
+        )
 
 
 class _LaunchDefaults(Fields):
@@ -79,6 +98,9 @@ class Labs(Configurable):
 
     tenants = Dict(
         help="Organisations, each with its hub `groups` and an optional `limit` over all its labs. "
+        "Optional too: `creators`, the groups that may create labs; `sizes`, those they may "
+        "choose; `custom_resources`, which is true unless `sizes` is given; and "
+        "`labs_per_person`, 10 by default. "
         "With none there is one, `default`, that holds everyone and has no limit."
     ).tag(config=True)
 
@@ -106,6 +128,36 @@ class Labs(Configurable):
         Unicode(),
         help="The storage classes that labs may use. By default, the cluster's default class and "
         "`KubeSpawner.storage_class`.",
+    ).tag(config=True)
+
+    shared_storage_classes = List(
+        Unicode(),
+        help="Storage classes that serve ReadWriteMany, for data volumes. Labs may use them. "
+        "Allowed classes of well-known NFS, CephFS and cloud file provisioners count without this.",
+    ).tag(config=True)
+
+    group_grace_hours = Float(
+        72,
+        min=0,
+        max=_LONGEST_DAYS * 24,
+        help="How long running work goes on after its person drops out of the group that let "
+        "them launch it. New launches are refused at once.",
+    ).tag(config=True)
+
+    former_member_days = Float(
+        30,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long a former member's workspace is safe from deletion by the lab's owners.",
+    ).tag(config=True)
+
+    history_url = Unicode(
+        help="The SQLAlchemy URL of the history database. By default `labspawner.sqlite` beside "
+        "the hub's SQLite file, or in the hub's working folder. It may be the hub's own PostgreSQL."
+    ).tag(config=True)
+
+    history_days = Float(
+        365, min=0, max=_LONGEST_DAYS, help="How long events stay in the history database."
     ).tag(config=True)
 
     hami_scheduler = Unicode(
@@ -141,6 +193,11 @@ class Labs(Configurable):
                 f"Labs.sizes has {', '.join(sizes)}."
             )
         tenants = self._parse("tenants", dict[Name, _Tenant]) or {DEFAULT_TENANT: _Tenant()}
+        for name, tenant in tenants.items():
+            if unknown := set(tenant.sizes or ()) - sizes.keys():
+                raise SettingsError(
+                    f"Labs.tenants.{name}.sizes: There is no size {min(unknown)!r}."
+                )
         launch = self._parse("launch_defaults", _LaunchDefaults)
         sidecar = self._parse("sidecar_defaults", _SidecarDefaults)
         return Policy(
@@ -152,8 +209,28 @@ class Labs(Configurable):
             launch_defaults=Resources(launch.cpu, launch.memory, disk=launch.workspace),
             sidecar_defaults=Resources(sidecar.cpu, sidecar.memory),
             storage_classes=tuple(self.storage_classes),
+            shared_storage_classes=tuple(self.shared_storage_classes),
             home_storage_class=home_storage_class,
+            group_grace=timedelta(hours=self.group_grace_hours),
+            former_member_period=timedelta(days=self.former_member_days),
         )
+
+    @property
+    def retention(self) -> timedelta:
+        return timedelta(days=self.history_days)
+
+    def history(self, config: Config) -> Database:
+        try:
+            return Database(self.history_url or default_url(config.JupyterHub.get("db_url", "")))
+        except ImportError as error:
+            raise SettingsError(
+                f"Labs.history_url: Its driver is not installed ({error})."
+            ) from None
+        except (ArgumentError, ValueError):
+            # Without the error's text, which can repeat a password.
+            raise SettingsError(
+                "Labs.history_url: It is not a database URL that SQLAlchemy knows."
+            ) from None
 
     def site(self, hub_namespace: str) -> Site:
         site = Site(hub_namespace, self.service_account, self.namespace_prefix)

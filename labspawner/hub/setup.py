@@ -6,10 +6,11 @@ from typing import Any
 from jupyterhub.app import JupyterHub
 from traitlets.config.loader import Config, LazyConfigValue
 
-from labspawner.hub import api, pages
-from labspawner.hub.handlers import ADMIN_SCOPE
+from labspawner.hub import account_listeners, api, pages
+from labspawner.hub.background import run_in_hub
 from labspawner.hub.rendering import HubTemplates
 from labspawner.hub.runtime import get_runtime, spawner_settings
+from labspawner.hub.scopes import ADMIN_SCOPE
 from labspawner.hub.settings import SettingsError, refuse_unknown_keys
 from labspawner.hub.spawner import LabSpawner
 
@@ -56,6 +57,7 @@ def _schedule_start_up() -> None:
         return
     app = JupyterHub.instance()
     if not (app.subapp or app.generate_config or app.generate_certs):
+        account_listeners.listen()
         _start_up = asyncio.get_running_loop().create_task(_start(app))
 
 
@@ -64,10 +66,11 @@ async def _start(app: Any) -> None:
     try:
         _check_still_installed(app)
         refuse_unknown_keys(app.config, "LabSpawner", LabSpawner.class_trait_names(config=True))
-        get_runtime(app.config, app.spawner_class)
+        runtime = get_runtime(app.config, app.spawner_class)
     except SettingsError as error:
         app.log.critical("labspawner cannot start. %s", error)
         app.exit(1)
+    runtime.in_background(run_in_hub(app, runtime))
     if spawner_settings(app.config, app.spawner_class).get("consecutive_failure_limit"):
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
 

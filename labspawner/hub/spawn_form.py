@@ -1,6 +1,7 @@
 """The launch form on the hub's own spawn page."""
 
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from traitlets import default
@@ -13,12 +14,20 @@ from labspawner.hub import form_data, rendering
 from labspawner.hub.errors import language_of
 from labspawner.hub.form_data import FormData
 from labspawner.hub.outside_labs import SpawnerOutsideLabs
-from labspawner.hub.requests import person_of
+from labspawner.hub.people import person_of
 from labspawner.hub.upstream import profiles_of
 from labspawner.hub.views import lab_choices
 
+
+@dataclass(frozen=True)
+class _Submitted:
+    fields: dict[str, str]
+    volumes: Any
+    handler: Any
+
+
 # After a refusal the hub renders the form from another spawner, in the same request.
-_submitted: ContextVar[tuple[dict[str, str], Any] | None] = ContextVar("submitted", default=None)
+_submitted: ContextVar[_Submitted | None] = ContextVar("submitted", default=None)
 
 
 class SpawnerWithForm(SpawnerOutsideLabs):
@@ -44,9 +53,10 @@ class SpawnerWithForm(SpawnerOutsideLabs):
 
     def run_options_from_form(self, form: FormData) -> Any:
         fields = form_data.first_values(form)
-        _submitted.set((fields, self.handler))
+        volumes = form_data.volumes_from_form(form)
+        _submitted.set(_Submitted(fields, volumes, self.handler))
         if fields.get("lab"):
-            return form_data.options_from_fields(fields)
+            return form_data.options_from_fields(fields) | ({"volumes": volumes} if volumes else {})
         if self.has_own_form:
             return super().run_options_from_form({key: form[key] for key in form if key != "lab"})
         stock = {key: form[key] for key in ("profile",) if key in form}
@@ -67,8 +77,10 @@ class SpawnerWithForm(SpawnerOutsideLabs):
 async def render_form(spawner: Any, own_form: str = "") -> str:
     inventory, person = spawner.runtime.inventory, person_of(spawner.user)
     profiles = await profiles_of(spawner)
-    submitted, handler = _submitted.get() or (None, None)
-    values = submitted or form_data.fields_from_options(spawner.user_options)
+    saved = spawner.user_options if isinstance(spawner.user_options, dict) else {}
+    shown = _submitted.get() or _Submitted(
+        form_data.fields_from_options(saved), saved.get("volumes"), None
+    )
     context: dict[str, Any] = {"labs": [], "choices": None, "unreachable": None}
     try:
         snapshot = inventory.snapshot()
@@ -80,14 +92,15 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
         context["choices"] = lab_choices(inventory, person)
     return rendering.render(
         "form.html",
-        language_of(spawner.handler or handler),
+        language_of(spawner.handler or shown.handler),
         base_url=spawner.hub.base_url,
         for_user=spawner.user.name,
         named_servers=spawner.user.allow_named_servers,
         no_lab=inventory.policy.no_lab is not NoLab.OFF,
         own_form=own_form,
         profiles=profiles,
-        values=values,
+        values=shown.fields,
+        volumes=shown.volumes if isinstance(shown.volumes, list) else [],
         defaults=inventory.policy.launch_defaults.compact(),
         choice_prefix=form_data.choice_prefix,
         **context,

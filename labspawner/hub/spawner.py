@@ -9,19 +9,20 @@ from urllib.parse import urlsplit
 
 import traitlets
 
-from labspawner.core.events import Action
+from labspawner.cluster.startup_watch import Narration
+from labspawner.core.options import once_volumes_exist
 from labspawner.core.refusals import Code, Failure, Problem, Refusal, invalid, refuse
 from labspawner.core.text import ENGLISH, _
-from labspawner.core.wording import as_problem
 from labspawner.hub import upstream
+from labspawner.hub.account_listeners import pending_changes
 from labspawner.hub.eager import eagerly
 from labspawner.hub.errors import SpawnError, language_of
 from labspawner.hub.lab_run import LabRun
 from labspawner.hub.notebook_pod import build_pod
 from labspawner.hub.requests import read_request, vet_outside_labs, wants_a_lab
 from labspawner.hub.saved_state import STATE_KEY, Placement, Run, SavedState
+from labspawner.hub.server_record import ServerRecord
 from labspawner.hub.spawn_form import SpawnerWithForm
-from labspawner.hub.startup_watch import Narration
 
 
 class LabSpawner(SpawnerWithForm):
@@ -37,20 +38,22 @@ class LabSpawner(SpawnerWithForm):
         super().__init__(**kwargs)
         # JupyterHub 5 counts refusals as failures, and exits when enough come in a row.
         self.consecutive_failure_limit = 0
-        self._saved = SavedState()
+        self._record = ServerRecord(self)
         self._run: LabRun | None = None
         self._home_namespace: str | None = None
-        self._earlier_options = self.user_options
         self._was_refused = False
         self._language = ENGLISH
         self._narration = Narration()
         self._stop_listening: Callable[[], None] | None = None
 
+    @property
+    def _saved(self) -> SavedState:
+        return self._record.saved
+
     def load_state(self, state: dict[str, Any]) -> None:
         super().load_state(state)
-        self._saved = saved = SavedState.read(state)
-        if saved.options is not None:
-            self._earlier_options = saved.options
+        self._record.load(state)
+        saved = self._saved
         if saved.placement and saved.run:
             self._enter(LabRun(self, self.runtime, saved.placement.namespace, saved.run))
 
@@ -77,18 +80,19 @@ class LabSpawner(SpawnerWithForm):
                 raise invalid("body", _("It must be an object of names and values."))
             if not wants_a_lab(options):
                 await vet_outside_labs(self, inventory, options)
-                self._saved = SavedState(options=dict(options))
+                self._record.place(None, options)
                 return
+            pending_changes.refuse_for(self.user.name)
             request = await read_request(self, inventory, self.name, options, self._saved.lab_id)
             launch = self.runtime.launches.begin(request)
         lab = launch.plan.lab
         assert lab.id is not None
-        self._saved = SavedState(Placement(lab.name, lab.id, lab.namespace), options=dict(options))
+        self._record.place(Placement(lab.name, lab.id, lab.namespace), options)
         self._enter(
             LabRun(self, self.runtime, lab.namespace, Run(request.id, self.pod_name), launch)
         )
         self.runtime.notebook_index.add(lab.id, self.orm_spawner.id)
-        self._commit_state()
+        self._record.commit()
 
     def start(self) -> Awaitable[str]:
         if self._run is None:
@@ -102,11 +106,14 @@ class LabSpawner(SpawnerWithForm):
             pod = await build_pod(self, run.launch.plan, self.runtime.inventory)
             run.run = replace(run.run, pod=pod["metadata"]["name"])
             # Before the pod exists, or a crash of the hub would lose track of it.
-            self._commit_state()
+            self._record.commit()
             self.runtime.launches.submit(run.launch, pod)
             # What follows sets deadlines, which belong to the task that finishes this start.
             await asyncio.sleep(0)
-            return await run.until_answering(self._narration)
+            url = await run.until_answering(self._narration)
+        if (options := once_volumes_exist(self.user_options)) != self.user_options:
+            self._record.save_options(options)
+        return url
 
     async def progress(self) -> AsyncIterator[dict[str, Any]]:
         if not wants_a_lab(self.user_options):
@@ -127,7 +134,7 @@ class LabSpawner(SpawnerWithForm):
             return None
         status, problem = run.outcome()
         if problem and self._run is run and not self._saved.problem:
-            self._record(problem)
+            self._record.note_failure(problem)
         with suppress(TimeoutError):
             await self.stop(now=True)
         return status
@@ -165,7 +172,9 @@ class LabSpawner(SpawnerWithForm):
                 text = _(
                     "The hub could not start it. Tell an administrator; its log has the cause."
                 )
-                self._record(Problem("start_failed", text))
+                self._record.note_failure(Problem("start_failed", text))
+            elif not self._saved.problem:
+                self._record.note_stop()
         return super().run_post_stop_hook()
 
     async def delete_forever(self) -> None:
@@ -185,34 +194,16 @@ class LabSpawner(SpawnerWithForm):
         # Hooks that make objects for the pod expect this to be the pod's namespace.
         self._home_namespace, self.namespace = self.namespace, self._saved.placement.namespace
 
-    def _commit_state(self) -> None:
-        self.orm_spawner.state = self.get_state()
-        self.user.db.commit()
-
-    def _record(self, problem: Problem) -> None:
-        details = (
-            problem.details.replace(self.api_token, "…") if self.api_token else problem.details
-        )
-        self._saved = replace(self._saved, problem=replace(problem, details=details))
-        if placement := self._saved.placement:
-            self.runtime.events.publish(
-                Action.FAILED, self.user.name, placement.lab, name=self.name, code=str(problem.code)
-            )
-
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except Refusal as refusal:
             self._was_refused = True
-            # The hub saved the refused options before asking us.
-            self.user_options = self.orm_spawner.user_options = self._earlier_options
-            problem = as_problem(refusal) if self._saved.placement else None
-            self._saved = replace(self._saved, options=self._earlier_options, problem=problem)
-            self.user.db.commit()
+            self._record.note_refusal(refusal)
             raise SpawnError(refusal, self._language) from None
         except Failure as failure:
-            self._record(failure.problem)
+            self._record.note_failure(failure.problem)
             raise SpawnError(failure, self._language) from None
 
     def _notice_the_end(self) -> None:
@@ -228,3 +219,8 @@ class LabSpawner(SpawnerWithForm):
         ):
             self.server.ip, self.server.port = address.hostname, address.port or 80
             self.user.db.commit()
+
+
+def record_of(spawner: LabSpawner) -> ServerRecord:
+    """A function, to keep it out of the spawner's public surface."""
+    return spawner._record

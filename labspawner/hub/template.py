@@ -2,9 +2,16 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from posixpath import normpath
 from typing import Any
 
-from kubernetes_asyncio.client import V1Container, V1NodeSelectorTerm, V1Toleration
+from kubernetes_asyncio.client import (
+    V1Container,
+    V1NodeSelectorTerm,
+    V1Toleration,
+    V1Volume,
+    V1VolumeMount,
+)
 from kubespawner.utils import recursive_update
 
 from labspawner.cluster.api import Json
@@ -14,9 +21,10 @@ from labspawner.cluster.pod_builder import settle_resources
 from labspawner.cluster.pods import running_and_peak
 from labspawner.cluster.scheduling import read_constraints, read_tolerations
 from labspawner.core.hardware import GpuAsk, Toleration
+from labspawner.core.paths import HOME, is_within
 from labspawner.core.request import Template
 from labspawner.core.resources import CORE
-from labspawner.hub.upstream import as_manifests
+from labspawner.hub.upstream import as_manifests, expand
 
 
 class Overlay:
@@ -63,6 +71,7 @@ def read_template(traits: Overlay, inventory: Inventory) -> Template:
         }
     )
     gpu = gpu or GpuAsk(0)
+    mounts = _mounts(traits)
     return Template(
         cpu=round(float(cpu) * CORE) if cpu else None,
         memory=type(traits.spawner).mem_limit.validate(traits.spawner, memory) if memory else None,
@@ -73,7 +82,30 @@ def read_template(traits: Overlay, inventory: Inventory) -> Template:
         constraints=constraints,
         gpu_tolerations=read_tolerations([TOLERATION]),
         storage_class=traits["storage_class"],
+        mount_paths=tuple(mounts),
+        stray_home=_stray_home(traits, [path for path, lasts in mounts.items() if lasts]),
     )
+
+
+def _mounts(traits: Overlay) -> dict[str, bool]:
+    """Each path that the operator mounts, and whether what is written there outlives the pod."""
+    volumes = as_manifests(traits.spawner, V1Volume, traits["volumes"])
+    passing = {each["name"] for each in volumes if "emptyDir" in each or "ephemeral" in each}
+    return {
+        normpath(expand(traits.spawner, mount["mountPath"])): mount["name"] not in passing
+        for mount in as_manifests(traits.spawner, V1VolumeMount, traits["volume_mounts"])
+    }
+
+
+def _stray_home(traits: Overlay, lasting: list[str]) -> str | None:
+    variables = traits["environment"]
+    homes = [variables.get("HOME"), traits["working_dir"]]
+    # Started as root, the Jupyter images move the home to that of NB_USER.
+    if traits["uid"] == 0 and isinstance(user := variables.get("NB_USER"), str):
+        homes.append(f"/home/{user}")
+    paths = (expand(traits.spawner, home) for home in homes if home and isinstance(home, str))
+    kept = [HOME, *lasting]
+    return next((path for path in paths if not any(is_within(path, each) for each in kept)), None)
 
 
 def _spec_around_main(traits: Overlay) -> Json:

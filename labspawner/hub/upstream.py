@@ -5,14 +5,17 @@ Keeping them in one place makes a new upstream release a matter of reading this 
 
 import asyncio
 import inspect
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from jinja2.runtime import Context
+from jupyterhub.handlers import BaseHandler
 from jupyterhub.utils import maybe_future
 from kubespawner import KubeSpawner
 from kubespawner.utils import get_k8s_model
+from tornado.httputil import HTTPServerRequest
 
 from labspawner.cluster.api import Json
 
@@ -65,6 +68,10 @@ def as_manifests(spawner: Any, model: type, given: Any) -> list[Json]:
     return manifests
 
 
+def expand(spawner: Any, template: str) -> str:
+    return str(spawner._expand_user_properties(template)) if "{" in template else template
+
+
 def pod_url(spawner: Any, pod: Json) -> str:
     return str(spawner._get_pod_url(pod))
 
@@ -99,3 +106,27 @@ def stop_in_progress(spawner: Any) -> "asyncio.Future[None] | None":
 def handler_rendering(context: Context) -> Any:
     """The hub gives its templates no request, but this method is bound to the handler."""
     return getattr(context.get("static_url"), "__self__", None)
+
+
+async def handler_without_a_request(app: Any) -> Any:
+    """Routing and throttling live in the hub's handlers, so work in the background needs one.
+
+    Returns once the hub serves.
+    """
+    await asyncio.shield(app._start_future)
+    connection: Any = SimpleNamespace(set_close_callback=lambda callback: None)
+    request = HTTPServerRequest("POST", app.hub.base_url, connection=connection)
+    handler = BaseHandler(app.tornado_application, request)
+    handler._jupyterhub_user = SimpleNamespace(kind="service", name=None)
+    return handler
+
+
+def before_user_deletion(app: Any, step: Callable[[str], Awaitable[None]]) -> None:
+    """The authenticator's method is all that the hub calls before it gives up on a busy user."""
+    delete_user = app.authenticator.delete_user
+
+    async def after_our_step(user: Any) -> None:
+        await step(user.name)
+        await maybe_future(delete_user(user))
+
+    app.authenticator.delete_user = after_our_step

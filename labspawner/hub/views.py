@@ -1,20 +1,16 @@
-"""Labs and their choices, laid out for templates."""
+"""What the forms can offer someone, laid out for templates."""
 
 from dataclasses import dataclass
 
 from labspawner.cluster.inventory import Inventory
 from labspawner.core.labs import LabState, Person
+from labspawner.core.policy import Tenant
 from labspawner.core.resources import Resource, Resources
-from labspawner.core.sizing import offered_sizes
+from labspawner.core.sizing import offered_sizes, usual_size
+from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Listing, Text, _, all_of
 from labspawner.operations.servers import NotebookState
 
-RESOURCE_NAMES = {
-    Resource.CPU: _("CPU"),
-    Resource.MEMORY: _("Memory"),
-    Resource.VRAM: _("VRAM"),
-    Resource.DISK: _("Disk"),
-}
 STATE_NAMES = {
     LabState.PENDING: _("pending"),
     LabState.PREPARING: _("preparing"),
@@ -25,42 +21,30 @@ STATE_NAMES = {
     NotebookState.RUNNING: _("running"),
     NotebookState.STOPPING: _("stopping"),
     NotebookState.STOPPED: _("stopped"),
+    "suspended": _("suspended"),
 }
 
 
 @dataclass(frozen=True)
-class Chip:
-    resource: Resource
-    name: Text
-    reading: str
-    percent: int
+class Offer:
+    """The sizes that one tenant gives this person. An empty name stands for custom resources."""
+
+    sizes: list[str]
+    usual: str
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the forms can offer this person."""
-
     sizes: dict[str, Listing]
-    default_size: str
+    offers: dict[str, Offer]
     tenants: list[str]
+    """Those in which this person may create labs."""
     has_gpus: bool
     gpu_models: list[str]
     enforcement: list[Text]
     simulated: bool
     storage_classes: tuple[str, ...]
-
-
-def chips(used: Resources, budget: Resources, has_gpus: bool) -> list[Chip]:
-    return [
-        Chip(
-            resource,
-            RESOURCE_NAMES[resource],
-            _reading(resource, used[resource], budget[resource]),
-            min(100, round(100 * used[resource] / budget[resource])) if budget[resource] else 0,
-        )
-        for resource in Resource
-        if resource is not Resource.VRAM or has_gpus or used.vram
-    ]
+    shared_storage_classes: tuple[str, ...]
 
 
 def in_words(amounts: Resources) -> Listing:
@@ -70,20 +54,27 @@ def in_words(amounts: Resources) -> Listing:
 def lab_choices(inventory: Inventory, person: Person) -> Choices:
     snapshot = inventory.snapshot()
     providers = sorted({card.provider for card in snapshot.cards()})
+    tenants = [tenant.name for tenant in snapshot.policy.tenants_of(person)]
+    in_use = [lab.tenant for lab in snapshot.labs.values() if lab.role_of(person)]
+    every_size = offered_sizes(snapshot, person, Tenant(""))
     return Choices(
-        {name: in_words(budget) for name, budget in offered_sizes(snapshot).items()},
-        snapshot.policy.default_size,
-        [tenant.name for tenant in snapshot.policy.tenants_of(person)],
+        {name: in_words(budget) for name, budget in every_size.items()},
+        {
+            name: _offer(snapshot, person, snapshot.policy.tenant(name))
+            for name in {*tenants, *in_use}
+        },
+        tenants,
         snapshot.has_gpus,
         snapshot.gpu_models,
         [inventory.gpus.named(name).enforcement for name in providers],
         inventory.simulated,
         snapshot.allowed_storage_classes,
+        snapshot.shared_storage_classes,
     )
 
 
-def _reading(resource: Resource, used: int, cap: int) -> str:
-    # VRAM stays in MiB, the unit in which nvidia-smi shows it.
-    if resource is Resource.VRAM:
-        return f"{resource.public(used)} / {resource.public(cap)} MiB"
-    return f"{resource.compact(used) if used else 0} / {resource.compact(cap)}"
+def _offer(snapshot: Snapshot, person: Person, tenant: Tenant) -> Offer:
+    sizes = list(offered_sizes(snapshot, person, tenant))
+    if tenant.custom_resources or person.admin:
+        sizes.append("")
+    return Offer(sizes, usual_size(snapshot, sizes))

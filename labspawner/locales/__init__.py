@@ -12,6 +12,10 @@ DOMAIN = "labspawner"
 _DECIMAL_EXAMPLE = _("1.5")
 
 
+# Translators: the name of your own language, in that language.
+LANGUAGE_NAME = _("English")
+
+
 @cache
 def languages() -> dict[str, Language]:
     found = {ENGLISH.code: ENGLISH}

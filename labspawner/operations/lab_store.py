@@ -11,19 +11,23 @@ from labspawner.cluster.lab_objects import lab_manifest
 from labspawner.core.refusals import Code, refuse, unreachable
 from labspawner.core.text import _
 
-_WATCH_SECONDS = 10
+WATCH_SECONDS = 10
 
 
 class LabStore:
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def editing(self, name: str) -> AsyncIterator[None]:
-        """One change to a lab at a time, so that each is decided on the result of the last."""
-        async with self._locks.setdefault(name, asyncio.Lock()):
+    async def editing(self, *path: str) -> AsyncIterator[None]:
+        """One change to a lab, or a part of it, at a time: each is decided on the last's result."""
+        async with self._locks.setdefault(path, asyncio.Lock()):
             yield
+
+    def is_being_edited(self, *path: str) -> bool:
+        lock = self._locks.get(path)
+        return lock is not None and lock.locked()
 
     async def create(self, name: str, spec: Json) -> None:
         path = LABS.path(self._inventory.site.namespace)
@@ -40,7 +44,7 @@ class LabStore:
         await self._until_seen(written)
 
     async def until(self, name: str, condition: Callable[[], object]) -> bool:
-        return await self._inventory.changes.until(("lab", name), condition, _WATCH_SECONDS)
+        return await self._inventory.changes.until(("lab", name), condition, WATCH_SECONDS)
 
     async def _until_seen(self, written: Json) -> None:
         metadata = written["metadata"]

@@ -1,46 +1,56 @@
 """Creating, resizing, deleting and restoring labs."""
 
 import asyncio
-from dataclasses import dataclass
 
 from labspawner.cluster import lab_objects, markings
 from labspawner.cluster.api import NAMESPACES
 from labspawner.cluster.directory import namespace_taken
-from labspawner.cluster.inventory import Inventory
 from labspawner.core.decision import not_ready
-from labspawner.core.events import Action, Events
-from labspawner.core.fields import read
+from labspawner.core.events import Action
+from labspawner.core.fields import Fields, ShortText, read
 from labspawner.core.labs import Lab, LabState, Person, Role
-from labspawner.core.refusals import Code, Objection, Refusal, invalid, refuse
-from labspawner.core.sizing import NewLab, Sizing, choose_tenant, grant_budget
+from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.sizing import (
+    NewLab,
+    Sizing,
+    choose_tenant,
+    grant_budget,
+    refuse_if_too_many_labs,
+)
 from labspawner.core.text import _, quoted
-from labspawner.operations.access import lab_for, require_admin
-from labspawner.operations.lab_store import LabStore, kubernetes_errors
-from labspawner.operations.servers import Servers
+from labspawner.operations.access import require_admin
+from labspawner.operations.context import Context
+from labspawner.operations.lab_store import kubernetes_errors
 
 
-@dataclass(frozen=True)
-class LabOperations:
-    inventory: Inventory
-    store: LabStore
-    servers: Servers
-    events: Events
+class _Suspension(Fields):
+    reason: ShortText | None = None
 
-    def list(self, caller: Person) -> list[Lab]:
-        labs = self.inventory.snapshot().labs
-        return [labs[name] for name in sorted(labs) if labs[name].permits(caller, Role.VIEWER)]
 
-    def get(self, caller: Person, name: str, role: Role = Role.VIEWER) -> Lab:
-        return lab_for(self.inventory.snapshot(), name, caller, role)
+class LabOperations(Context):
+    def list(self, caller: Person, search: str = "") -> list[Lab]:
+        """`search` is part of the name of the lab, its tenant, or one of its members."""
+        labs, wanted = self.inventory.snapshot().labs, search.strip().casefold()
+        return [
+            lab
+            for name, lab in sorted(labs.items())
+            if lab.permits(caller, Role.VIEWER)
+            and any(
+                wanted in each.casefold() for each in (name, lab.tenant, *lab.users, *lab.groups)
+            )
+        ]
 
     async def create(self, caller: Person, body: object) -> Lab:
         asked = read(NewLab, body)
         owner = self._first_owner(caller, asked.owner)
-        async with self.store.editing(asked.name):
+        # By owner too, so that several at once cannot pass the limit on their number.
+        async with self.store.editing("", "creator", owner), self.store.editing(asked.name):
             snapshot = self.inventory.snapshot()
-            tenant = choose_tenant(snapshot, caller, asked.tenant)
             self._refuse_if_taken(asked.name)
-            grant = grant_budget(snapshot, caller, tenant, asked)
+            with self.events.refusals(caller.name, asked.name, Kind.LAB):
+                tenant = choose_tenant(snapshot, caller, asked.tenant)
+                refuse_if_too_many_labs(snapshot, caller, tenant)
+                grant = grant_budget(snapshot, caller, tenant, asked)
             await self._refuse_if_strangers(asked.name)
             spec = {
                 "tenant": tenant.name,
@@ -50,19 +60,24 @@ class LabOperations:
             await self.store.create(asked.name, spec)
         budget = grant.budget.public()
         self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
-        return self.get(caller, asked.name)
+        return self.lab(caller, asked.name)
 
     async def resize(self, caller: Person, name: str, body: object) -> Lab:
         """Returns once the new quota is in force, so that a launch can follow at once."""
         async with self.store.editing(name):
-            lab = self.get(caller, name, Role.OWNER)
+            lab = self.lab(caller, name, Role.OWNER)
             asked = read(Sizing, body)
             if asked.size is None and asked.resources is None:
                 raise invalid("size", _("Give a size or resources."))
             if lab.state is LabState.DELETING:
                 raise Refusal([not_ready(lab)])
             snapshot = self.inventory.snapshot()
-            grant = grant_budget(snapshot, caller, snapshot.policy.tenant(lab.tenant), asked, lab)
+            with self.events.refusals(caller.name, name, Kind.LAB):
+                if lab.suspension and not caller.admin:
+                    raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
+                grant = grant_budget(
+                    snapshot, caller, snapshot.policy.tenant(lab.tenant), asked, lab
+                )
             with self.inventory.directory.capped(name, grant.budget):
                 fields = lab_objects.budget_fields(grant.size, grant.budget)
                 await self.store.change(name, {"spec": fields})
@@ -72,11 +87,11 @@ class LabOperations:
         await self.store.until(
             name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
         )
-        return self.get(caller, name)
+        return self.lab(caller, name)
 
     async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
         async with self.store.editing(name):
-            lab = self.get(caller, name, Role.OWNER)
+            lab = self.lab(caller, name, Role.OWNER)
             if confirmation != name:
                 text = _(
                     "Deleting a lab also deletes all its volumes and files, for good. "
@@ -90,7 +105,25 @@ class LabOperations:
             await self.store.change(name, lab_objects.deletion_mark(uid))
         self.events.publish(Action.LAB_DELETED, caller.name, name)
         notebooks = self.servers.notebooks(lab)
-        await asyncio.gather(*(self.servers.stop(each.user, each.name) for each in notebooks))
+        await asyncio.gather(
+            *(self.servers.stop(each.user, each.name, caller.name) for each in notebooks)
+        )
+
+    async def suspend(self, caller: Person, name: str, suspended: bool, body: object) -> Lab:
+        """The warden then stops what runs. Files and members stay."""
+        async with self.store.editing(name):
+            lab = self.lab(caller, name)
+            require_admin(caller)
+            reason = read(_Suspension, body).reason
+            spec = {
+                "suspended": suspended or None,
+                "suspensionReason": reason if suspended else None,
+            }
+            await self.store.change(name, {"spec": spec})
+        if suspended != lab.suspended:
+            action = Action.LAB_SUSPENDED if suspended else Action.LAB_RESUMED
+            self.events.publish(action, caller.name, name, reason=reason)
+        return self.lab(caller, name)
 
     async def restore(self, caller: Person, name: str) -> Lab:
         """Make the `Lab` object again from the copy that its namespace keeps."""
@@ -106,12 +139,12 @@ class LabOperations:
                 raise refuse(Code.NOT_FOUND, text)
             await self.store.create(name, spec)
         self.events.publish(Action.LAB_RESTORED, caller.name, name)
-        return self.get(caller, name)
+        return self.lab(caller, name)
 
     def _first_owner(self, caller: Person, chosen: str | None) -> str:
         if chosen is not None:
             require_admin(caller)
-            return self.servers.normalize_name(chosen, "owner")
+            return self.people.normalize_name(chosen, "owner")
         if caller.name is None:
             raise invalid("owner", _("It is required."))
         return caller.name

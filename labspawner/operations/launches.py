@@ -11,6 +11,7 @@ from labspawner.core.admission import admit, release, reserve
 from labspawner.core.events import Action, Events
 from labspawner.core.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.request import Plan, Request
+from labspawner.core.resources import Resource
 from labspawner.core.text import _
 
 
@@ -37,6 +38,11 @@ class Launches:
 
     def current(self, user: str, name: str) -> Launch | None:
         return self._current.get((user, name))
+
+    def is_under_way(self, user: str, name: str) -> bool:
+        """Admitted, though the hub may not show it as starting yet."""
+        launch = self.current(user, name)
+        return launch is not None and launch.submission is None
 
     def names_of(self, user: str) -> list[str]:
         return [name for owner, name in self._current if owner == user]
@@ -75,11 +81,19 @@ class Launches:
         self._decide_again(launch, replace(launch.request, measured=measured))
         launch.submission = Submission(inventory, launch.plan, pod)
         launch.passed_final_check.set()
-        demand = launch.plan.workload.demand.public()
-        self._events.publish(
-            Action.LAUNCHED, launch.request.user, launch.plan.lab.name, name=launch.key[1], **demand
-        )
+        self._announce(launch.request, launch.plan)
         return launch.submission
+
+    def _announce(self, request: Request, plan: Plan) -> None:
+        actor, lab = request.actor or request.user, plan.lab.name
+        for volume in plan.new_volumes:
+            if volume.kind is Kind.DATA:
+                disk = Resource.DISK.public(volume.size)
+                self._events.publish(Action.VOLUME_CREATED, actor, lab, name=volume.name, disk=disk)
+        demand = plan.workload.demand.public()
+        self._events.publish(
+            Action.LAUNCHED, actor, lab, user=request.user, name=request.name, **demand
+        )
 
     def end(self, launch: Launch, grace: int | None = None) -> asyncio.Task[None] | None:
         """Idempotent. Once a create was sent it takes a task, which ends when all is free."""
@@ -106,10 +120,10 @@ class Launches:
     def _reserve(self, request: Request) -> Plan:
         verdict = self.check(request, replaces_its_pod=True)
         if isinstance(verdict, Refusal):
-            lab = request.options.lab or ""
-            self._events.publish(
-                Action.REFUSED, request.user, lab, name=request.name, code=verdict.code.value
-            )
-            raise verdict
+            actor, lab = request.actor or request.user, request.options.lab or ""
+            with self._events.refusals(
+                actor, lab, request.kind, user=request.user, name=request.name
+            ):
+                raise verdict
         reserve(self._inventory.ledger, verdict)
         return verdict

@@ -1,11 +1,12 @@
 """What the use cases need from the hub."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
 
-from labspawner.core.labs import Lab
+from labspawner.cluster.api import Json
+from labspawner.core.labs import Lab, Person
 from labspawner.core.refusals import Problem
 from labspawner.core.request import Request
 from labspawner.operations.launches import Launch
@@ -29,6 +30,16 @@ class Notebook:
     url: str
     options: Mapping[str, Any]
     problem: Problem | None = None
+    shared: bool = False
+
+
+class People(Protocol):
+    def find(self, user: str) -> Person | None: ...
+
+    def in_group(self, group: str) -> list[str]: ...
+
+    def normalize_name(self, user: str, field: str) -> str:
+        """The name under which this person signs in. Refuses one that nobody could have."""
 
 
 class Servers(Protocol):
@@ -36,8 +47,7 @@ class Servers(Protocol):
 
     def find(self, user: str, name: str) -> Notebook | None: ...
 
-    def normalize_name(self, user: str, field: str) -> str:
-        """The name under which this person signs in. Refuses one that nobody could have."""
+    def of_user(self, user: str) -> list[Notebook]: ...
 
     async def vet_name(self, user: str, name: str) -> None:
         """Refuse a name that the hub would not give this user a server under."""
@@ -48,5 +58,24 @@ class Servers(Protocol):
     async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
         """Return once the launch has passed its final check. A refusal leaves no new server."""
 
-    async def stop(self, user: str, name: str) -> None:
-        """Stop it or cancel its start. Waits a while for that to finish."""
+    async def stop(
+        self,
+        user: str,
+        name: str,
+        actor: str | None = None,
+        why: Problem | None = None,
+        *,
+        patiently: bool = False,
+    ) -> None:
+        """Stop it or cancel its start. Waits a while for that to finish, or else to the end."""
+
+    def save_options(self, notebook: Notebook, options: Mapping[str, Any]) -> None: ...
+
+    def remove(self, notebook: Notebook) -> None:
+        """Forget a stopped notebook. Its workspace stays."""
+
+    def share(self, notebook: Notebook, users: Collection[str] | None) -> None:
+        """Let exactly these people open it. None closes it."""
+
+    async def pod_basics(self, user: str) -> Json:
+        """A pod's spec with only the image, user and placement of this person's notebooks."""

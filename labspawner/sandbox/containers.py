@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from labspawner.cluster.api import Json
-from labspawner.cluster.pod_builder import HOME
+from labspawner.core.paths import HOME
 from labspawner.sandbox.processes import Child
 
 _SERVICE_URL = "JUPYTERHUB_SERVICE_URL"
@@ -24,8 +24,12 @@ class Mount:
     read_only: bool = False
 
 
-def environment_of(container: Json) -> dict[str, str]:
-    return {each["name"]: each.get("value", "") for each in container.get("env", ())}
+def environment_of(container: Json, address: str = "") -> dict[str, str]:
+    def value(variable: Json) -> str:
+        field = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+        return address if field == "status.podIP" else str(variable.get("value", ""))
+
+    return {each["name"]: value(each) for each in container.get("env", ())}
 
 
 def service_port(container: Json) -> int | None:
@@ -69,12 +73,14 @@ class Runtime:
             mounts = [home, *mounts]
         env = {
             "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
-            "HOME": HOME if self.bubblewrap else str(home.source),
+            "HOME": HOME,
             "USER": "jovyan",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
-            **environment_of(container),
+            **environment_of(container, address),
         }
+        if self.bubblewrap is None:
+            env["HOME"] = str(home.source)
         if port := service_port(container):
             url = urlsplit(env[_SERVICE_URL])
             env[_SERVICE_URL] = url._replace(netloc=f"{address}:{port}").geturl()

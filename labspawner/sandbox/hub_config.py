@@ -11,7 +11,7 @@ from traitlets import Unicode
 from traitlets.config import Config
 
 import labspawner
-from labspawner.cluster.pod_builder import HOME
+from labspawner.core.paths import HOME
 from labspawner.sandbox.folder import write_private
 from labspawner.sandbox.hub_process import SETTINGS_VARIABLE, URL_FILE
 from labspawner.sandbox.installation import SITE
@@ -33,7 +33,9 @@ def configure(c: Config, load_subconfig: Any) -> None:
     _configure_hub(c, settings)
     _configure_spawner(c)
     labspawner.setup(c)
-    c.Labs.storage_classes = settings["storage_classes"]
+    classes = settings["storage_classes"]
+    c.Labs.storage_classes = list(classes)
+    c.Labs.shared_storage_classes = [name for name, is_shared in classes.items() if is_shared]
     if settings["config"]:
         path = Path(settings["config"])
         load_subconfig(path.name, str(path.parent))

@@ -26,7 +26,9 @@ _NOT_INHERITED = ("KUBERNETES_", "JUPYTERHUB_", "JPY_", "CONFIGPROXY_")
 
 
 class HubProcess:
-    def __init__(self, folder: Folder, port: int, config: Path | None, classes: list[str]) -> None:
+    def __init__(
+        self, folder: Folder, port: int, config: Path | None, classes: dict[str, bool]
+    ) -> None:
         self.kubeconfig = folder.hub / "kubeconfig"
         self._folder = folder
         self._port = port

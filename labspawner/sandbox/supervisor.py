@@ -70,7 +70,7 @@ class Sandbox:
         folder, description = self._folder, self._description
         programs = await install_programs()
         print("Starting Kubernetes…", flush=True)
-        classes = [each.name for each in description.storage_classes if each.allowed]
+        classes = {each.name: each.shared for each in description.storage_classes if each.allowed}
         hub = HubProcess(folder, self._port, self._options.config, classes)
         self._keep(await hub.start_proxy(programs))
         control_plane = ControlPlane(folder, programs, self._launch)

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.rig.browser import button, expect_chips, field, link
-from tests.rig.sandbox import Sandbox
+from tests.rig.sandbox import Sandbox, is_alive
 
 
 def run_cell(page, code):
@@ -76,7 +76,7 @@ def test_from_signing_in_to_a_file_that_outlives_the_sandbox(visit, tmp_path):
         page.close()
         family = sandbox.family()
         assert sandbox.stop() == 0
-        assert [process for process in family if process.is_running()] == []
+        assert [process for process in family if is_alive(process)] == []
         sandbox.start()
         page = visit(sandbox, "ana")
         card = page.get_by_role("region", name="prueba-gpu")

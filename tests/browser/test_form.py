@@ -86,13 +86,14 @@ def test_a_start_is_cancelled_from_its_progress_page(hub, page, lab):
 
 def test_an_owner_resizes_and_deletes_a_lab(hub, page, lab):
     page.goto(f"{hub.url}/hub/labs")
-    button(page, "Resize").click()
+    button(page, f"Resize {lab.name}").click()
     dialog = page.get_by_role("dialog")
     field(dialog, "Size").select_option("")
     field(dialog, "CPU").fill("1,5")
     button(dialog, "Resize").click()
     expect_chips(page, cpu="0 / 1.5", memory="0 / 16Gi")
-    button(page, "Delete").click()
+    button(page, f"More for {lab.name}").click()
+    button(page, f"Delete {lab.name}").click()
     button(dialog, "Delete for good").click()
     expect(dialog).to_contain_text("To confirm, give its name")
     field(dialog, "Type its name to confirm").fill(lab.name)

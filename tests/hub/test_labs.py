@@ -23,6 +23,7 @@ def test_a_new_lab_has_the_default_size_and_its_creator_as_owner(ana, lab):
         "used": ZERO,
         "members": [{"user": ana.name, "role": "owner"}],
         "role": "owner",
+        "suspended": False,
         "problem": None,
     }
 

@@ -7,6 +7,26 @@ c.Spawner.consecutive_failure_limit = 5
 c.KubeSpawner.mem_guarantee = "1G"
 
 
+c.JupyterHub.services = [
+    {"name": "culler", "api_token": "culler-token"},
+    {"name": "reports", "api_token": "reports-token"},
+]
+c.JupyterHub.load_roles = [
+    {
+        "name": "culler",
+        "services": ["culler"],
+        "scopes": ["list:users", "read:servers", "delete:servers"],
+    },
+    {
+        "name": "lab-admin",
+        "services": ["reports"],
+        "groups": ["lab-admins"],
+        "scopes": ["custom:labs:admin"],
+    },
+    {"name": "helpdesk", "groups": ["helpdesk"], "scopes": ["admin-ui", "list:users", "servers"]},
+]
+
+
 def add_large_sidecar(spawner, pod):
     resources = {"limits": {"cpu": "3500m", "memory": "1Gi"}}
     pod.spec.containers.append({"name": "agent", "image": "agent", "resources": resources})
@@ -48,6 +68,7 @@ c.KubeSpawner.profile_list = [
         volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}],
         volume_mounts=[{"name": "shm", "mountPath": "/dev/shm/"}],
     ),
+    profile("elsewhere", environment={"HOME": "/home/rstudio"}),
     profile("cuda", environment={"NVIDIA_VISIBLE_DEVICES": "all"}),
     profile("nowhere", node_selector={"pool": "retired"}),
     profile("inflated", modify_pod_hook=lambda spawner: add_large_sidecar),

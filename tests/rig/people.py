@@ -171,6 +171,47 @@ class LabClient:
 
         return eventually(reached, lambda: self.notebook(name))
 
+    def share(self, person, role="editor"):
+        self.client.put(f"{self.path}/members/{escape(person.name)}", {"role": role}).expect(200)
+        return self.as_(person)
+
+    def unshare(self, person):
+        return self.client.delete(f"{self.path}/members/{escape(person.name)}")
+
+    def create_volume(self, name, size="5Gi", **more):
+        return self.client.post(f"{self.path}/volumes", {"name": name, "size": size, **more})
+
+    def volumes(self):
+        return self.client.get(f"{self.path}/volumes").expect(200).body["items"]
+
+    def workspace(self, user=None):
+        (found,) = [
+            each for each in self.volumes() if each.get("user") == (user or self.client).name
+        ]
+        return found
+
+    def change_volume(self, name, /, **changes):
+        return self.client.patch(f"{self.path}/volumes/{name}", changes)
+
+    def delete_volume(self, name):
+        return self.client.delete(f"{self.path}/volumes/{name}?confirm={name}")
+
+    def folder_of(self, volume):
+        """Where the sandbox keeps a volume's files."""
+        sandbox = self.client.sandbox
+        claim = sandbox.kube.get("persistentvolumeclaims", self.namespace, volume)
+        return sandbox.directory / "volumes" / claim["spec"]["volumeName"]
+
+    def notebook_path(self, name, user=None):
+        return f"{self.path}/notebooks/{escape((user or self.client).name)}/{name}"
+
+    def states(self):
+        return {(each["user"], each["name"]): each["state"] for each in self.notebooks()}
+
+    def activity(self):
+        events = self.client.get(f"{self.path}/activity").expect(200).body["items"]
+        return [event["message"] for event in reversed(events)]
+
     def pods(self):
         return self.client.sandbox.kube.list("pods", self.namespace)
 

@@ -15,6 +15,13 @@ from tests.rig.waiting import eventually
 COMMAND = [sys.executable, "-m", "labspawner.cli"]
 
 
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 class Sandbox:
     """A `labspawner sandbox` process, used only through what its documentation promises."""
 

@@ -9,14 +9,13 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import psutil
 import pytest
 import requests
 import yaml
 
 from labspawner.cli import main
 from tests.rig.browsing import signed_in
-from tests.rig.sandbox import COMMAND, Sandbox
+from tests.rig.sandbox import COMMAND, Sandbox, is_alive
 from tests.rig.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -135,13 +134,6 @@ def test_an_installed_copy_runs_beside_another_and_leaves_nothing_when_killed(hu
         family = sandbox.family()
         sandbox.stop(signal.SIGKILL)
         eventually(lambda: not any(map(is_alive, family)))
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != "zombie"
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_without_bubblewrap_the_workspace_is_the_home_and_the_banner_says_so(tmp_path):

@@ -1,14 +1,31 @@
-"""The REST routes under /hub/api/labs."""
+"""The REST routes under /hub/api."""
 
-from labspawner.hub.api import labs, notebooks
+from labspawner.hub.api import labs, members, notebooks, oversight, volumes
 
 _LAB = r"/api/labs/([^/]+)"
+_NOTEBOOK = rf"{_LAB}/notebooks/([^/]+)/([^/]+)"
+_WORKSPACE = r"/api/lab-workspaces/([^/]+)/([^/]+)"
 
 ROUTES = [
     (r"/api/labs", labs.LabListHandler),
     (_LAB, labs.LabHandler),
     (rf"{_LAB}/restore", labs.RestoreHandler),
+    (rf"{_LAB}/suspension", labs.SuspensionHandler),
+    (rf"{_LAB}/members", members.MemberListHandler),
+    (rf"{_LAB}/members/([^/]+)", members.MemberHandler),
+    (rf"{_LAB}/groups/([^/]+)", members.GroupHandler),
+    (rf"{_LAB}/volumes", volumes.VolumeListHandler),
+    (rf"{_LAB}/volumes/([^/]+)", volumes.VolumeHandler),
     (rf"{_LAB}/check", notebooks.CheckHandler),
+    (rf"{_LAB}/stop", notebooks.StopAllHandler),
     (rf"{_LAB}/notebooks", notebooks.NotebookListHandler),
     (rf"{_LAB}/notebooks/([^/]+)(?:/([^/]*))?", notebooks.NotebookHandler),
+    (rf"{_NOTEBOOK}/remove", notebooks.RemovalHandler),
+    (rf"{_NOTEBOOK}/share", notebooks.ShareHandler),
+    (rf"{_LAB}/activity", oversight.ActivityHandler),
+    (r"/api/lab-workspaces", volumes.WorkspaceListHandler),
+    (_WORKSPACE, volumes.WorkspaceHandler),
+    (rf"{_WORKSPACE}/archive", volumes.ArchiveHandler),
+    (r"/api/lab-admin/audit", oversight.AuditHandler),
+    (r"/api/lab-admin/capacity", oversight.CapacityHandler),
 ]

@@ -5,7 +5,8 @@ from typing import Any
 
 from jupyterhub.apihandlers import APIHandler
 
-from labspawner.core.refusals import Refusal, invalid
+from labspawner.core.labs import Lab
+from labspawner.core.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.text import _
 from labspawner.hub.api import models
 from labspawner.hub.handlers import LabsHandler
@@ -35,6 +36,15 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         self.set_status(status)
         self.set_header("Vary", "Accept-Language")
         self.finish(json.dumps(body))
+
+    def lab_model(self, lab: Lab) -> models.Model:
+        snapshot, latest = self.runtime.inventory.snapshot(), self.runtime.latest_problems.of(lab)
+        return models.lab(lab, snapshot, self.caller, latest, self.language)
+
+    def require_access_to_own_servers(self) -> None:
+        """For what gives away files, a token must be one that could open the notebook itself."""
+        if not self.has_scope(f"access:servers!user={self.caller.name}"):
+            raise refuse(Code.NOT_ALLOWED, _("This token needs the access:servers scope for that."))
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
         if not isinstance(error, Refusal):

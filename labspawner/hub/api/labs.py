@@ -1,32 +1,32 @@
 """Routes for labs themselves."""
 
-from labspawner.core.labs import Lab
-from labspawner.hub.api import models
 from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.labs import LabOperations
 
 
 class _LabRoute(LabsAPIHandler):
-    def model(self, lab: Lab) -> models.Model:
-        return models.lab(lab, self.runtime.inventory.snapshot(), self.caller, self.language)
+    @property
+    def labs(self) -> LabOperations:
+        return self.use(LabOperations)
 
 
 class LabListHandler(_LabRoute):
     def get(self) -> None:
-        labs = self.labs.list(self.caller)
+        labs = self.labs.list(self.caller, self.get_query_argument("search", ""))
         offset, limit = self.get_api_pagination()
-        items = list(map(self.model, labs[offset : offset + limit]))
+        items = list(map(self.lab_model, labs[offset : offset + limit]))
         self.answer(self.paginated_model(items, offset, limit, len(labs)))
 
     async def post(self) -> None:
-        self.answer(self.model(await self.labs.create(self.caller, self.json_body())), 201)
+        self.answer(self.lab_model(await self.labs.create(self.caller, self.json_body())), 201)
 
 
 class LabHandler(_LabRoute):
     def get(self, name: str) -> None:
-        self.answer(self.model(self.labs.get(self.caller, name)))
+        self.answer(self.lab_model(self.labs.lab(self.caller, name)))
 
     async def patch(self, name: str) -> None:
-        self.answer(self.model(await self.labs.resize(self.caller, name, self.json_body())))
+        self.answer(self.lab_model(await self.labs.resize(self.caller, name, self.json_body())))
 
     async def delete(self, name: str) -> None:
         await self.labs.delete(self.caller, name, self.get_query_argument("confirm", None))
@@ -35,4 +35,14 @@ class LabHandler(_LabRoute):
 
 class RestoreHandler(_LabRoute):
     async def post(self, name: str) -> None:
-        self.answer(self.model(await self.labs.restore(self.caller, name)), 201)
+        self.answer(self.lab_model(await self.labs.restore(self.caller, name)), 201)
+
+
+class SuspensionHandler(_LabRoute):
+    async def put(self, name: str) -> None:
+        self.answer(
+            self.lab_model(await self.labs.suspend(self.caller, name, True, self.json_body()))
+        )
+
+    async def delete(self, name: str) -> None:
+        self.answer(self.lab_model(await self.labs.suspend(self.caller, name, False, {})))

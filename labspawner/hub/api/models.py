@@ -1,21 +1,29 @@
 """The JSON of the REST routes. Fields may be added here, and never changed or removed."""
 
+from datetime import datetime
 from typing import Any
 
 from labspawner.cluster.lab_objects import member_list
-from labspawner.core.holdings import DEFAULT_NOTEBOOK
+from labspawner.core.activity import describe
+from labspawner.core.capacity import Capacity, NodeUse, Share
+from labspawner.core.events import Event
+from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access, Volume, Workload
 from labspawner.core.labs import Lab, Person
-from labspawner.core.refusals import Holder, Objection, Problem, Reason, Refusal
+from labspawner.core.refusals import Holder, Kind, Objection, Problem, Reason, Refusal
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.storage import ONE_NODE_WARNING, kept_until
 from labspawner.core.text import Language
 from labspawner.core.wording import explain, explain_reason
 from labspawner.operations.servers import Notebook
+from labspawner.operations.volumes import Listed
 
 Model = dict[str, Any]
 
 
-def lab(each: Lab, snapshot: Snapshot, caller: Person, language: Language) -> Model:
+def lab(
+    each: Lab, snapshot: Snapshot, caller: Person, latest: Problem | None, language: Language
+) -> Model:
     return {
         "name": each.name,
         "tenant": each.tenant,
@@ -26,7 +34,8 @@ def lab(each: Lab, snapshot: Snapshot, caller: Person, language: Language) -> Mo
         "used": snapshot.used(each).public(),
         "members": member_list(each.users, each.groups),
         "role": each.role_of(caller),
-        "problem": problem(each.problem, language),
+        "suspended": each.suspended,
+        "problem": problem(latest, language),
     }
 
 
@@ -36,8 +45,107 @@ def notebook(each: Notebook, language: Language) -> Model:
         "name": each.name or DEFAULT_NOTEBOOK,
         "state": each.state,
         "url": each.url,
+        "shared": each.shared,
+        "options": each.options,
         "problem": problem(each.problem, language),
     }
+
+
+def volume(listed: Listed, language: Language) -> Model:
+    each = listed.volume
+    model = {
+        "name": each.name,
+        "size": Resource.DISK.public(each.size),
+        "kind": each.kind,
+        "storage_class": each.storage_class,
+        "access_mode": each.access,
+        "deleting": each.deleting,
+        "mounted_by": [_workload(workload) for workload in listed.mounted_by],
+    }
+    if each.kind is Kind.DATA:
+        warning = None if each.access is Access.MANY_NODES else language.say(ONE_NODE_WARNING)
+        return {**model, "read_only": each.locked, "warning": warning}
+    return {
+        **model,
+        "label": each.label,
+        "user": each.user,
+        "notebook": each.notebook or DEFAULT_NOTEBOOK,
+        "kept": listed.kept,
+        "kept_until": _time(listed.kept_until),
+    }
+
+
+def own_workspace(of: Lab, each: Volume, snapshot: Snapshot) -> Model:
+    return {
+        "lab": of.name,
+        "name": each.name,
+        "label": each.label,
+        "size": Resource.DISK.public(each.size),
+        "kept_until": _time(kept_until(snapshot, each)),
+    }
+
+
+def event(each: Event, language: Language) -> Model:
+    return {
+        "time": _time(each.time),
+        "action": each.action,
+        "actor": each.actor,
+        "lab": each.lab,
+        "message": language.say(describe(each)),
+        "details": {key: value for key, value in each.details.items() if key != "problem"},
+    }
+
+
+def capacity(whole: Capacity, offset: int, limit: int) -> Model:
+    """`offset` and `limit` page the nodes."""
+    used, total = whole.totals
+    return {
+        "used": used.public(),
+        "total": total.public(),
+        "tenants": [
+            {
+                "name": tenant.name,
+                "labs": tenant.labs,
+                "used": tenant.used.public(),
+                "limit": {key.value: key.public(amount) for key, amount in tenant.limit.items()},
+            }
+            for tenant in whole.tenants
+        ],
+        "nodes": [_node(whole.node(name)) for name in whole.node_names[offset : offset + limit]],
+    }
+
+
+def _node(use: NodeUse) -> Model:
+    def holders(shares: list[Share]) -> list[Model]:
+        return [
+            {"lab": each.lab, **_workload(each.workload), **each.amounts.public()}
+            for each in shares
+        ]
+
+    return {
+        "name": use.node.name,
+        "available": use.node.available,
+        "cpu": Resource.CPU.public(use.node.cpu),
+        "memory": Resource.MEMORY.public(use.node.memory),
+        "holders": holders(use.shares),
+        "cards": [
+            {
+                "model": card.model,
+                "vram": Resource.VRAM.public(card.vram),
+                "healthy": card.healthy,
+                "holders": holders(shares),
+            }
+            for card, shares in use.cards
+        ],
+    }
+
+
+def _workload(each: Workload) -> Model:
+    return {"kind": each.kind, "user": each.user, "name": each.name or DEFAULT_NOTEBOOK}
+
+
+def _time(time: datetime | None) -> str | None:
+    return time.isoformat().replace("+00:00", "Z") if time else None
 
 
 def problem(each: Problem | None, language: Language) -> Model | None:
@@ -61,7 +169,8 @@ def _reason(reason: Reason, of: Refusal, language: Language) -> Model:
         "message": language.say(explain_reason(reason, of.subject, of.asker)),
     }
     if isinstance(reason, Objection):
-        return {**model, "field": reason.field}
+        holders = [_holder(holder, Resource.DISK) for holder in reason.holders]
+        return {**model, "field": reason.field, "holders": holders}
     public = reason.resource.public
     return {
         **model,

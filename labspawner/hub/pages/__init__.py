@@ -2,7 +2,7 @@
 
 from tornado.web import StaticFileHandler
 
-from labspawner.hub.pages import labs
+from labspawner.hub.pages import admin, lab, labs, launch
 from labspawner.hub.rendering import STATIC
 
 
@@ -13,6 +13,10 @@ class VersionedFiles(StaticFileHandler):
 
 ROUTES = [
     (r"/labs/?", labs.LabsPage),
-    (r"/labs/([^/]+)/launch", labs.LaunchPage),
+    (r"/labs/([^/]+)/?", lab.LabPage),
+    (r"/labs/([^/]+)/launch", launch.LaunchPage),
+    (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
+    (r"/admin/labs", admin.AdminPanel),
+    (r"/admin/labs/summary", admin.AdminSummary),
     (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),
 ]

@@ -5,10 +5,17 @@ from typing import Any
 from tornado.httputil import url_concat
 from tornado.web import Finish
 
-from labspawner.core.refusals import Refusal
+from labspawner.core.labs import ROLE_NAMES, Lab, Role
+from labspawner.core.refusals import Code, Refusal
+from labspawner.core.resources import Resource
+from labspawner.core.text import Value
+from labspawner.core.wording import explain
 from labspawner.hub import rendering
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.handlers import LabsHandler
+from labspawner.hub.views import STATE_NAMES, lab_choices
+
+PAGE_SIZE = 50
 
 
 class Page(LabsHandler):
@@ -20,13 +27,23 @@ class Page(LabsHandler):
         self.set_header("Cache-Control", "no-store")
 
     def fragment(self, template: str, **context: Any) -> str:
-        return rendering.render(template, self.language, base_url=self.hub.base_url, **context)
+        common = {
+            "base_url": self.hub.base_url,
+            "me": self.caller.name,
+            "is_admin": self.caller.admin,
+            "states": STATE_NAMES,
+            "roles": ROLE_NAMES,
+            "disk": Resource.DISK,
+            "can": self._can,
+            "launch_url": self._launch_url,
+        }
+        return rendering.render(template, self.language, **common | context)
 
-    async def show(self, title: str, script: str, content: str) -> None:
-        page = self.render_template(
-            "labspawner/page.html", title=title, script=script, content=content
+    async def show(self, title: Value, content: str) -> None:
+        title = self.language.say(title)
+        self.finish(
+            await self.render_template("labspawner/page.html", title=title, content=content)
         )
-        self.finish(await page)
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
         if not isinstance(error, Refusal):
@@ -39,3 +56,60 @@ class Page(LabsHandler):
             self.set_status(status_code)
             kwargs["exc_info"] = (SpawnError, SpawnError(error, self.language), None)
         super().write_error(status_code, **kwargs)
+
+    def _can(self, lab: Lab, role: str) -> bool:
+        """Being an admin lets one manage a lab, but not launch in it."""
+        if role == Role.LAUNCHER:
+            return lab.grants(self.caller, Role.LAUNCHER) and not lab.suspended
+        return lab.permits(self.caller, Role(role))
+
+    def _launch_url(self, lab: Lab) -> str | None:
+        if not self._can(lab, Role.LAUNCHER):
+            return None
+        # The lab goes in the fragment, since a query string would start a server.
+        if not self.current_user.active:
+            return f"{self.hub.base_url}spawn#lab={lab.name}"
+        return f"{self.hub.base_url}labs/{lab.name}/launch" if self.allow_named_servers else None
+
+
+class LivePage(Page):
+    """With `?part=live`, only what changes, which the page fetches to stay current."""
+
+    @property
+    def offset(self) -> int:
+        page = self.get_query_argument("page", "1")
+        return PAGE_SIZE * max(0, int(page) - 1) if page.isdecimal() and len(page) < 7 else 0
+
+    def pager(self, has_more: bool) -> dict[str, str | None]:
+        kept = {
+            key: self.get_query_argument(key)
+            for key in self.request.query_arguments
+            if key != "part"
+        }
+        page = self.offset // PAGE_SIZE + 1
+        return {
+            "previous": url_concat("?", {**kept, "page": str(page - 1)}) if page > 1 else None,
+            "next": url_concat("?", {**kept, "page": str(page + 1)}) if has_more else None,
+        }
+
+    def tab(self, *names: str) -> str:
+        chosen: str = self.get_query_argument("tab", "")
+        return chosen if chosen in names else names[0]
+
+    async def live(self) -> str:
+        raise NotImplementedError
+
+    async def show_live(self, title: Value, template: str, **context: Any) -> None:
+        wants_part = self.get_query_argument("part", None) == "live"
+        try:
+            live = await self.live()
+            choices = None if wants_part else lab_choices(self.runtime.inventory, self.caller)
+        except Refusal as refusal:
+            # An open page outlasts an outage, and the end of its lab.
+            if not wants_part and refusal.code is not Code.CLUSTER_UNREACHABLE:
+                raise
+            live, choices = self.fragment("unavailable.html", why=explain(refusal)), None
+        if wants_part:
+            self.finish(live)
+        else:
+            await self.show(title, self.fragment(template, live=live, choices=choices, **context))

@@ -1,40 +1,68 @@
 // A modal that sends one request, and stays open with the reason if it is refused.
-
+import { call } from "./api.js";
 import { clearNotice, showNotice } from "./notice.js";
 
 export class Dialog {
-  constructor(id) {
-    this.element = document.getElementById(id);
-    this.notice = this.element.querySelector("[data-notice]");
-    this.button = this.element.querySelector("[data-confirm]");
-    this.modal = new window.bootstrap.Modal(this.element);
-    this.button.addEventListener("click", () => this.submit(this.read()));
-    this.element.addEventListener("keydown", (event) => {
+  constructor(element) {
+    this.element = element;
+    this.notice = element.querySelector("[data-notice]");
+    this.button = element.querySelector("[data-confirm]");
+    this.fields = [...element.querySelectorAll("[data-field]")];
+    this.initial = new Map(this.fields.map((field) => [field, field.value]));
+    this.modal = new window.bootstrap.Modal(element);
+    this.button.addEventListener("click", () => {
+      if (this.fields.every((field) => field.reportValidity())) this.submit(this.read());
+    });
+    element.addEventListener("change", () => this.showWhatApplies());
+    element.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !event.target.matches("input")) return;
       event.preventDefault();
       this.button.click();
     });
-    this.element.addEventListener("shown.bs.modal", () => {
-      this.element.querySelector(".modal-body :is(input, select)")?.focus();
+    element.addEventListener("shown.bs.modal", () => {
+      (element.querySelector(".modal-body input") ?? this.fields[0])?.focus();
     });
-    this.element.addEventListener("hidden.bs.modal", () => this.opener?.focus());
+    element.addEventListener("hidden.bs.modal", () => this.opener?.focus());
   }
 
   field(name) {
-    return this.element.querySelector(`[data-field="${name}"]`);
+    return this.fields.find((field) => field.dataset.field === name);
   }
 
-  // `read` makes the request's body from the fields, `send` sends it, `done` gets the answer.
-  open({ subject = "", read, send, done }) {
-    Object.assign(this, { read, send, done, opener: document.activeElement });
+  open({ request, subject = "", values = {}, opener = document.activeElement, done }) {
+    Object.assign(this, { request, opener, done });
     this.element.querySelector("[data-subject]").textContent = subject;
+    this.fill(values);
+    this.showWhatApplies();
     clearNotice(this.notice);
     this.modal.show();
   }
 
+  fill(values) {
+    for (const field of this.fields) field.value = values[field.dataset.field] ?? this.initial.get(field);
+  }
+
+  showWhatApplies() {
+    for (const part of this.element.querySelectorAll("[data-shown-if]")) {
+      const [name, value] = part.dataset.shownIf.split("=");
+      part.hidden = this.field(name).value !== value;
+    }
+  }
+
+  given(place) {
+    const there = this.fields.filter((field) => (field.dataset.in ?? "body") === place);
+    return there.map((field) => [field.dataset.field, field.value.trim()]).filter(([, value]) => value);
+  }
+
+  read() {
+    return Object.fromEntries(this.given("body"));
+  }
+
   async submit(body) {
+    const path = [this.request.path, ...this.given("path").map(([, value]) => encodeURIComponent(value))];
+    const url = `${path.join("/")}?${new URLSearchParams(this.given("query"))}`;
     this.button.disabled = true;
-    const answer = await this.send(body);
+    const answer = await call(this.request.method, url, { ...body, ...this.request.body });
     this.button.disabled = false;
     if (answer.ok) {
       this.modal.hide();

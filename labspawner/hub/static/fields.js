@@ -77,8 +77,16 @@ export class Fields {
       for (const control of controls) {
         if (control.type === "radio") control.checked ||= control.value === value;
         else if (!control.options || [...control.options].some((each) => each.value === value)) control.value = value;
+        // Another lab must not be charged in silence. The check says what is wrong with this one.
+        else if (name === "lab") control.add(new Option(value, value, true, true));
       }
     }
+  }
+
+  forLink() {
+    const named = this.all("input[name], select[name]").filter((each) => each.name !== "lab");
+    const given = named.filter((each) => each.value && !each.matches(":disabled") && (each.type !== "radio" || each.checked));
+    return new URLSearchParams(given.map((each) => [each.name, each.value]));
   }
 
   showCheck({ hints, defaults, has_workspace }) {

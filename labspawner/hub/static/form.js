@@ -1,9 +1,11 @@
 // The launch form: a verdict as the person types, and a launch that leaves nothing if refused.
 
+import { dialogNamed } from "./actions.js";
 import { call, hubUrl, labPath } from "./api.js";
 import { Fields } from "./fields.js";
+import "./language.js";
 import { clearNotice, showNotice } from "./notice.js";
-import { createLab } from "./sizing.js";
+import { VolumeList } from "./volumes.js";
 
 const TYPING_MS = 200;
 const PREPARING_MS = 500;
@@ -13,7 +15,9 @@ const root = document.getElementById("labs-form");
 const form = root.closest("form");
 const verdict = document.getElementById("labs-verdict");
 const fields = new Fields(root);
+const volumes = new VolumeList(document.getElementById("labs-volumes"));
 const user = root.dataset.user;
+const isEditing = "editing" in form.dataset;
 // The form's address is /hub/spawn[/user[/name]].
 const formAddress = new URL(form.getAttribute("action"), location.href);
 const nameInAddress = formAddress.pathname.slice(hubUrl("spawn/").length).split("/")[1];
@@ -25,6 +29,18 @@ const notebookName = () =>
   nameInAddress ? decodeURIComponent(nameInAddress) : (fields.get("name")?.value.trim() ?? "");
 
 const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean).map(encodeURIComponent).join("/"));
+
+async function chosenOptions() {
+  await volumes.showLab(fields.lab);
+  const mounts = volumes.options();
+  return { ...fields.options(), ...(mounts.length ? { volumes: mounts } : {}) };
+}
+
+function showLink() {
+  const query = fields.forLink();
+  for (const volume of volumes.forLink()) query.append("volume", volume);
+  fields.get("link").href = `${hubUrl(`labs/${encodeURIComponent(fields.lab)}/launch`)}?${query}`;
+}
 
 function send(route, options) {
   const path = `${labPath(fields.lab, route)}?${new URLSearchParams({ user })}`;
@@ -42,10 +58,11 @@ async function check() {
   if (!fields.lab) return clearNotice(verdict);
   if (document.hidden) return checkIn(CALM_MS);
   const mine = latest;
-  const { ok, body } = await send("check", fields.options());
+  const { ok, body } = await send("check", await chosenOptions());
   if (mine !== latest) return;
   if (ok) fields.showCheck(body);
   fields.showWhatApplies();
+  showLink();
   showNotice(verdict, body.fits ? "success" : "warning", body, launch);
   checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
 }
@@ -66,6 +83,14 @@ async function launch(options) {
   }
 }
 
+async function save(options) {
+  clearTimeout(timer);
+  latest += 1;
+  const { ok, body } = await call("PATCH", labPath(fields.lab, "notebooks", user, notebookName() || "-"), options);
+  if (ok) location.assign(hubUrl(`labs/${encodeURIComponent(fields.lab)}`));
+  else showNotice(verdict, "danger", body, save);
+}
+
 function changed(event) {
   if (event?.target.closest?.(".modal")) return;
   fields.showWhatApplies();
@@ -77,7 +102,7 @@ function submitted(event) {
   if (fields.lab) {
     event.preventDefault();
     event.stopPropagation();
-    launch(fields.options());
+    chosenOptions().then(event.submitter?.matches("[data-save]") ? save : launch);
   } else if (!nameInAddress && notebookName()) {
     form.action = serverPath("spawn") + formAddress.search;
   }
@@ -90,10 +115,24 @@ function labCreated({ name }) {
   changed();
 }
 
-if (!nameInAddress) fields.get("name-field")?.removeAttribute("hidden");
-fields.prefill(new URLSearchParams(location.hash.slice(1)));
+function createLab() {
+  const body = user === window.jhdata.user ? undefined : { owner: user };
+  dialogNamed("create-lab").open({ request: { method: "POST", path: labPath(), body }, done: labCreated });
+}
+
+// On the hub's own page only the fragment prefills, since a query there starts a server.
+const link = new URLSearchParams(location.hash.slice(1) || ("queryPrefills" in form.dataset ? location.search : ""));
+fields.prefill(link);
+volumes.prefill(link.getAll("volume"));
+if (isEditing) {
+  fields.get("lab").disabled = true;
+  fields.get("create")?.remove();
+} else if (!nameInAddress) {
+  fields.get("name-field")?.removeAttribute("hidden");
+}
+if (root.lang !== "en") document.querySelector("#spawn_form [type=submit]")?.replaceChildren(root.dataset.start);
 root.addEventListener("input", changed);
 // Captured, so that the hub's own handler does not swap the button for an endless spinner.
 document.addEventListener("submit", submitted, true);
-root.querySelector("[data-action=create-lab]")?.addEventListener("click", () => createLab(labCreated));
+fields.get("create")?.addEventListener("click", createLab);
 changed();

@@ -8,13 +8,14 @@ const BUSY_MS = 300;
 
 export function keepLive(container) {
   const rendered = new WeakMap([...container.children].map((part) => [part, part.outerHTML]));
+  showLocalTimes(container);
   let timer;
   let latest = 0;
 
   async function refresh() {
     clearTimeout(timer);
     const mine = ++latest;
-    const html = document.hidden ? null : await fetchPart();
+    const html = document.hidden ? null : await fetchPart(container.dataset.source ?? location.href);
     if (mine !== latest) return;
     if (html !== null) update(html);
     timer = setTimeout(refresh, container.querySelector("[data-busy]") ? BUSY_MS : CALM_MS);
@@ -29,7 +30,10 @@ export function keepLive(container) {
       const old = current.get(part.dataset.key);
       current.delete(part.dataset.key);
       if (old && rendered.get(old) === part.outerHTML) return;
+      // An open menu is left as it is until it closes.
+      if (old?.querySelector(".dropdown-menu.show")) return;
       rendered.set(part, part.outerHTML);
+      showLocalTimes(part);
       if (old) replaceKeepingFocus(old, part);
       else container.insertBefore(part, container.children[index] ?? null);
     });
@@ -41,8 +45,8 @@ export function keepLive(container) {
   return refresh;
 }
 
-async function fetchPart() {
-  const url = new URL(location.href);
+async function fetchPart(source) {
+  const url = new URL(source, location.href);
   url.searchParams.set("part", "live");
   try {
     const response = await request(url);
@@ -57,4 +61,11 @@ function replaceKeepingFocus(old, part) {
   const focused = controls(old).indexOf(document.activeElement);
   old.replaceWith(part);
   if (focused >= 0) (controls(part)[focused] ?? controls(part).at(-1))?.focus();
+}
+
+function showLocalTimes(root) {
+  const language = document.querySelector(".labs").lang;
+  for (const time of root.querySelectorAll("time")) {
+    time.textContent = new Date(time.dateTime).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+  }
 }

@@ -1,48 +1,39 @@
-// The dialogs that choose a lab's size.
-
-import { call, labPath } from "./api.js";
+// The dialogs that choose a lab's size, from those that its tenant allows.
 import { Dialog } from "./dialog.js";
 
 export class SizeDialog extends Dialog {
-  constructor(id) {
-    super(id);
-    this.amounts = [...this.element.querySelectorAll("[data-resource]")];
-    this.field("size").addEventListener("change", () => this.showSize());
-    this.showSize();
+  constructor(element) {
+    super(element);
+    this.amounts = [...element.querySelectorAll("[data-amount]")];
+    this.sizes = [...this.field("size").options];
+    this.field("tenant")?.addEventListener("change", ({ target }) => this.offer(target.value));
   }
 
-  showSize() {
+  fill({ tenant, size, budget }) {
+    super.fill({});
+    this.offer(tenant ?? this.field("tenant").value, size);
+    if (budget) for (const input of this.amounts) input.value = budget[input.dataset.amount];
+  }
+
+  offer(tenant, current) {
+    const offers = [...this.element.querySelectorAll("template[data-tenant]")];
+    const offer = offers.find((each) => each.dataset.tenant === tenant)?.dataset;
+    const shown = this.sizes.filter(({ value }) => !offer || JSON.parse(offer.sizes).includes(value));
+    const size = this.field("size");
+    size.replaceChildren(...shown);
+    size.value = current ?? offer.usual;
+    if (size.selectedIndex < 0) size.selectedIndex = shown.length - 1;
+  }
+
+  showWhatApplies() {
     const size = this.field("size");
     this.element.querySelector("[data-custom]").hidden = size.value !== "";
     this.element.querySelector("[data-size-hint]").textContent = size.selectedOptions[0]?.dataset.hint;
   }
 
-  setSize(size, budget) {
-    this.field("size").value = size;
-    if (this.field("size").selectedIndex < 0) this.field("size").value = "";
-    for (const input of this.amounts) input.value = budget[input.dataset.resource];
-    this.showSize();
-  }
-
-  sizing() {
-    if (this.field("size").value) return { size: this.field("size").value };
+  read() {
+    if (this.field("size").value) return super.read();
     const given = this.amounts.filter((input) => input.value.trim());
-    return { resources: Object.fromEntries(given.map((input) => [input.dataset.resource, input.value])) };
+    return { ...super.read(), resources: Object.fromEntries(given.map((input) => [input.dataset.amount, input.value])) };
   }
-}
-
-let creator;
-
-export function createLab(done) {
-  creator ??= new SizeDialog("create-lab");
-  creator.field("name").value = "";
-  creator.open({
-    read: () => ({
-      name: creator.field("name").value.trim(),
-      tenant: creator.field("tenant")?.value,
-      ...creator.sizing(),
-    }),
-    send: (body) => call("POST", labPath(), body),
-    done,
-  });
 }

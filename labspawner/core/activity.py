@@ -1,0 +1,62 @@
+"""An event as one line of a lab's activity."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from labspawner.core.events import Action, Event
+from labspawner.core.labs import ROLE_NAMES, Role
+from labspawner.core.resources import MIB, Resource
+from labspawner.core.text import Text, Value, _, from_stored, sentences
+
+_LINES = {
+    Action.LAB_CREATED: _("{actor} created the lab at size {size}."),
+    Action.LAB_RESIZED: _("{actor} resized the lab to size {size}."),
+    Action.LAB_DELETED: _("{actor} deleted the lab."),
+    Action.LAB_RESTORED: _("{actor} restored the lab."),
+    Action.LAB_SUSPENDED: _("{actor} suspended the lab."),
+    Action.LAB_RESUMED: _("{actor} lifted the lab's suspension."),
+    Action.MEMBER_SET: _("{actor} gave {member} the role {role}."),
+    Action.MEMBER_REMOVED: _("{actor} removed {member}."),
+    Action.USER_DELETED: _("The user {user} was deleted from the hub."),
+    Action.USER_RENAMED: _("The user {user} was renamed to {name}."),
+    Action.VOLUME_CREATED: _("{actor} created the volume {name}, of {disk}."),
+    Action.VOLUME_GROWN: _("{actor} grew the volume {name} to {disk}."),
+    Action.VOLUME_LOCKED: _("{actor} locked the volume {name} read-only."),
+    Action.VOLUME_UNLOCKED: _("{actor} unlocked the volume {name}."),
+    Action.VOLUME_DELETED: _("{actor} deleted the volume {name}."),
+    Action.WORKSPACE_MOVED: _("{actor} attached {volume} to {user}'s notebook {name}."),
+    Action.WORKSPACE_DOWNLOADED: _("{actor} downloaded the workspace {name}."),
+    Action.LAUNCHED: _("{actor} launched {notebook}."),
+    Action.STOPPED: _("{actor} stopped {notebook}."),
+    Action.FAILED: _("{user}'s notebook {name} failed."),
+    Action.REFUSED: _("{actor} was refused."),
+    Action.NOTEBOOK_EDITED: _("{actor} changed the settings of {notebook}."),
+    Action.NOTEBOOK_REMOVED: _("{actor} deleted {notebook}."),
+    Action.NOTEBOOK_OPENED: _("{actor} opened {notebook} to the lab."),
+    Action.NOTEBOOK_CLOSED: _("{actor} closed {notebook} to the lab."),
+}
+
+
+def describe(event: Event) -> Text:
+    line = Text(_LINES[event.action].message, _values(event.actor, event.details))
+    if problem := event.details.get("problem"):
+        return sentences([line, from_stored(problem)])
+    return line
+
+
+def _values(actor: str | None, details: Mapping[str, Any]) -> dict[str, Value]:
+    user, group = details.get("user") or actor or "", details.get("group")
+    name = details.get("name") or _("default")
+    return {
+        "actor": actor or _("The hub"),
+        "user": user,
+        "name": name,
+        "notebook": _("the notebook {name}", name=name)
+        if user == actor
+        else _("{user}'s notebook {name}", user=user, name=name),
+        "member": _("the group {group}", group=group) if group else user,
+        "role": ROLE_NAMES[Role(details.get("role", Role.VIEWER))],
+        "size": details.get("size") or _("Custom"),
+        "volume": details.get("volume", ""),
+        "disk": Resource.DISK.in_words(round(details.get("disk", 0) * MIB)),
+    }

@@ -1,0 +1,176 @@
+"""Who did what: written behind the hub's back, and read a page at a time."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from labspawner.core.events import Action, Clock, Event
+from labspawner.core.refusals import Code, refuse
+from labspawner.core.text import _
+from labspawner.history.database import Database
+
+Result = TypeVar("Result")
+
+# Times are UTC, and are stored without a zone because SQLite keeps none.
+EVENTS = sa.table(
+    "labspawner_events",
+    sa.column("id"),
+    sa.column("time", sa.DateTime),
+    sa.column("action"),
+    sa.column("actor"),
+    sa.column("lab"),
+    sa.column("lab_id"),
+    sa.column("code"),
+    sa.column("details", sa.JSON),
+)
+
+_MOST_UNWRITTEN = 50_000
+_BATCH = 500
+_RETRY_SECONDS = 2
+_READ_SECONDS = 3
+_PRUNE_EVERY = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A field that is None matches every event."""
+
+    lab_id: str | None = None
+    lab: str | None = None
+    actor: str | None = None
+    action: Action | None = None
+    offset: int = 0
+    limit: int = 50
+
+
+class Audit:
+    def __init__(
+        self, database: Database, retention: timedelta, clock: Clock, log: logging.Logger
+    ) -> None:
+        self._database = database
+        self._retention = retention
+        self._clock = clock
+        self._log = log
+        self._unwritten: deque[Event] = deque(maxlen=_MOST_UNWRITTEN)
+        self._wake = asyncio.Event()
+        self._writing = asyncio.Lock()
+        self._prune_at = clock()
+
+    def record(self, event: Event) -> None:
+        self._unwritten.append(event)
+        self._wake.set()
+
+    async def run(self) -> None:
+        """While the database is away, the latest events wait in memory."""
+        complaint = None
+        while True:
+            self._wake.clear()
+            try:
+                await self._flush()
+                await self._prune()
+            except Exception as error:
+                if complaint != (complaint := str(getattr(error, "orig", error))):
+                    self._log.warning("Cannot write the labs' history, retrying: %s", complaint)
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            complaint = None
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), _PRUNE_EVERY.total_seconds())
+
+    async def events(self, query: Query) -> list[Event]:
+        """The latest first."""
+        given = {key: getattr(query, key) for key in ("lab_id", "lab", "actor", "action")}
+        statement = (
+            sa.select(EVENTS)
+            .where(
+                *(EVENTS.c[key] == str(value) for key, value in given.items() if value is not None)
+            )
+            # After a downgrade, the table can hold actions that this version has no words for.
+            .where(EVENTS.c.action.in_([action.value for action in Action]))
+            .order_by(EVENTS.c.id.desc())
+            .offset(query.offset)
+            .limit(query.limit)
+        )
+        return await self._read(lambda connection: list(map(_event, connection.execute(statement))))
+
+    async def refusals_by_cause(self, period: timedelta) -> dict[str, int]:
+        """The most frequent first."""
+        count = sa.func.count()
+        statement = (
+            sa.select(EVENTS.c.code, count)
+            .where(
+                EVENTS.c.action == Action.REFUSED.value,
+                EVENTS.c.time > _stored(self._clock() - period),
+            )
+            .group_by(EVENTS.c.code)
+            .order_by(count.desc(), EVENTS.c.code)
+        )
+        rows = await self._read(lambda connection: connection.execute(statement).all())
+        return {code: number for code, number in rows}  # noqa: C416
+
+    async def _read(self, work: Callable[[sa.Connection], Result]) -> Result:
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                # A page shows what its reader has just done. The writer finishes what it began.
+                async with self._writing:
+                    pass
+                return await self._database.run(work)
+        except Exception as error:
+            text = _("The history cannot be read right now. Everything else works as usual.")
+            raise refuse(Code.CLUSTER_UNREACHABLE, text) from error
+
+    async def _flush(self) -> None:
+        async with self._writing:
+            while self._unwritten:
+                batch = [
+                    self._unwritten.popleft() for _each in range(min(_BATCH, len(self._unwritten)))
+                ]
+                try:
+                    await self._database.run(partial(_insert, batch))
+                except Exception:
+                    self._unwritten.extendleft(reversed(batch))
+                    raise
+
+    async def _prune(self) -> None:
+        if (now := self._clock()) >= self._prune_at:
+            old = sa.delete(EVENTS).where(EVENTS.c.time < _stored(now - self._retention))
+            await self._database.run(lambda connection: connection.execute(old))
+            self._prune_at = now + _PRUNE_EVERY
+
+
+def _insert(events: list[Event], connection: sa.Connection) -> None:
+    rows = [
+        {
+            "time": _stored(event.time),
+            "action": event.action.value,
+            "actor": event.actor and _storable(event.actor),
+            "lab": _storable(event.lab),
+            "lab_id": event.lab_id,
+            "code": event.details.get("code"),
+            "details": dict(event.details),
+        }
+        for event in events
+    ]
+    connection.execute(sa.insert(EVENTS), rows)
+
+
+def _event(row: Any) -> Event:
+    time = row.time.replace(tzinfo=UTC)
+    return Event(time, Action(row.action), row.actor, row.lab, row.lab_id, row.details)
+
+
+def _stored(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(tzinfo=None)
+
+
+def _storable(text: str) -> str:
+    """One row that the database rejects would hold up every row behind it."""
+    return text.replace("\0", "?").encode(errors="replace").decode()

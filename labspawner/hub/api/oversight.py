@@ -1,0 +1,25 @@
+"""Routes for what happened, and for the whole cluster's capacity."""
+
+from labspawner.hub.api import models
+from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.oversight import Oversight
+
+
+class ActivityHandler(LabsAPIHandler):
+    async def get(self, lab: str) -> None:
+        events = await self.use(Oversight).activity(self.caller, lab, *self.get_api_pagination())
+        self.answer({"items": [models.event(each, self.language) for each in events]})
+
+
+class AuditHandler(LabsAPIHandler):
+    async def get(self) -> None:
+        filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor", "action")}
+        events = await self.use(Oversight).search(self.caller, filters, *self.get_api_pagination())
+        self.answer({"items": [models.event(each, self.language) for each in events]})
+
+
+class CapacityHandler(LabsAPIHandler):
+    def get(self) -> None:
+        capacity = self.use(Oversight).capacity(self.caller)
+        offset, limit = self.get_api_pagination()
+        self.answer(models.capacity(capacity, offset, limit))

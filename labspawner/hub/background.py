@@ -1,0 +1,19 @@
+"""What the hub does for labs when nobody has asked: following users, and stopping their work."""
+
+import asyncio
+from typing import Any
+
+from labspawner.hub import account_listeners, upstream
+from labspawner.hub.handlers import context_for
+from labspawner.hub.runtime import Runtime
+from labspawner.operations.accounts import Accounts
+from labspawner.operations.warden import Warden
+
+
+async def run_in_hub(app: Any, runtime: Runtime) -> None:
+    context = context_for(await upstream.handler_without_a_request(app), runtime)
+    accounts, pending = context.as_(Accounts), account_listeners.pending_changes
+    warden = Warden(context, pending, runtime.in_background)
+    account_listeners.person_listeners.append(warden.notice_person)
+    upstream.before_user_deletion(app, accounts.stop_all_of)
+    await asyncio.gather(warden.run(), pending.apply_forever(accounts))

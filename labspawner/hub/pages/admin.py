@@ -1,0 +1,167 @@
+"""The administrator's panel, and its summary for the hub's own admin page."""
+
+from typing import Any
+
+from labspawner.core.activity import describe
+from labspawner.core.capacity import Capacity, NodeUse, Share
+from labspawner.core.events import Action
+from labspawner.core.refusals import Code, Refusal
+from labspawner.core.resources import Resource
+from labspawner.core.text import Text, _
+from labspawner.core.wording import explain, holder_name
+from labspawner.hub.gauges import Gauge, chips, gauge, shown_resources
+from labspawner.hub.pages.base import PAGE_SIZE, LivePage
+from labspawner.operations.labs import LabOperations
+from labspawner.operations.members import Members
+from labspawner.operations.oversight import RECENT, Oversight
+
+_CAUSES = {
+    Code.NOT_ALLOWED: _("Not allowed"),
+    Code.INVALID_OPTION: _("A wrong option"),
+    Code.STORAGE_CLASS_NOT_ALLOWED: _("A storage class that is not allowed"),
+    Code.NAME_TAKEN: _("The name was taken"),
+    Code.BELOW_USAGE: _("Smaller than what the lab uses"),
+    Code.OVER_LIMIT: _("Over a personal limit"),
+    Code.LAB_TOO_SMALL: _("The lab is too small"),
+    Code.TENANT_TOO_SMALL: _("The tenant's cap is too small"),
+    Code.NO_SUCH_HARDWARE: _("No such hardware"),
+    Code.LAB_FULL: _("The lab was full"),
+    Code.TENANT_FULL: _("The tenant was full"),
+    Code.CLUSTER_FULL: _("The cluster was full"),
+    Code.VOLUME_BUSY: _("A volume was in use"),
+    Code.LAB_NOT_READY: _("The lab was not ready"),
+}
+
+
+class AdminSummary(LivePage):
+    async def get(self) -> None:
+        try:
+            self.finish(
+                self.fragment(
+                    "admin/summary.html", **_totals(self.use(Oversight).capacity(self.caller))
+                )
+            )
+        except Refusal as refusal:
+            if refusal.code is not Code.CLUSTER_UNREACHABLE:
+                raise
+            self.finish(self.fragment("unavailable.html", why=explain(refusal)))
+
+
+class AdminPanel(LivePage):
+    async def get(self) -> None:
+        await self.show_live(_("Labs administration"), "admin.html")
+
+    @property
+    def search(self) -> str:
+        return str(self.get_query_argument("search", ""))
+
+    async def live(self) -> str:
+        tab = self.tab("labs", "nodes", "refusals", "audit")
+        context = await self._history(tab) if tab in ("refusals", "audit") else {}
+        capacity = self.use(Oversight).capacity(self.caller)
+        if tab == "labs":
+            context = self._labs(capacity)
+        elif tab == "nodes":
+            context = self._nodes(capacity)
+        return self.fragment(
+            "admin/live.html", tab=tab, search=self.search, **_totals(capacity), **context
+        )
+
+    def _labs(self, capacity: Capacity) -> dict[str, Any]:
+        snapshot, has_gpus = capacity.snapshot, capacity.snapshot.has_gpus
+        labs = self.use(LabOperations).list(self.caller, self.search)
+        tenants = [
+            (
+                tenant,
+                [
+                    gauge(each, tenant.used[each], tenant.limit.get(each))
+                    for each in shown_resources(tenant.used, has_gpus)
+                ],
+            )
+            for tenant in capacity.tenants
+        ]
+        return {
+            "tenants": tenants,
+            "labs": [
+                (
+                    lab,
+                    chips(snapshot.used(lab), lab.budget, has_gpus),
+                    self.use(Members).has_owner(lab),
+                )
+                for lab in labs[self.offset : self.offset + PAGE_SIZE]
+            ],
+            "lost": self.use(Oversight).lost_labs(self.caller),
+            "pager": self.pager(len(labs) > self.offset + PAGE_SIZE),
+        }
+
+    def _nodes(self, capacity: Capacity) -> dict[str, Any]:
+        names = [name for name in capacity.node_names if self.search.casefold() in name]
+        uses = map(capacity.node, names[self.offset : self.offset + PAGE_SIZE])
+        return {
+            "nodes": [(use.node, _node_gauges(use)) for use in uses],
+            "pager": self.pager(len(names) > self.offset + PAGE_SIZE),
+        }
+
+    async def _history(self, tab: str) -> dict[str, Any]:
+        oversight, causes = self.use(Oversight), []
+        filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor")}
+        try:
+            if tab == "refusals":
+                filters["action"] = Action.REFUSED
+                counts = await oversight.recent_refusals(self.caller)
+                causes = [
+                    (_CAUSES.get(Code(code), code), counts[code])
+                    for code in counts
+                    if code in list(Code)
+                ]
+            events = await oversight.search(self.caller, filters, self.offset, PAGE_SIZE + 1)
+        except Refusal as refusal:
+            return {"unavailable": explain(refusal), "filters": filters}
+        return {
+            "causes": causes,
+            "days": RECENT.days,
+            "filters": filters,
+            "events": events[:PAGE_SIZE],
+            "describe": describe,
+            "pager": self.pager(len(events) > PAGE_SIZE),
+        }
+
+
+def _totals(capacity: Capacity) -> dict[str, Any]:
+    (used, total), snapshot = capacity.totals, capacity.snapshot
+    shown = [each for each in shown_resources(used, snapshot.has_gpus) if each is not Resource.DISK]
+    return {
+        "totals": [gauge(each, used[each], total[each]) for each in shown],
+        "counts": {
+            "labs": len(snapshot.labs),
+            "nodes": len(snapshot.ledger.nodes),
+            "cards": sum(1 for _card in snapshot.cards()),
+        },
+    }
+
+
+def _node_gauges(use: NodeUse) -> list[Gauge]:
+    def split(
+        resource: Resource, cap: int, shares: list[Share], name: Text | str | None = None
+    ) -> Gauge:
+        held = [(_holder(share), share.amounts[resource]) for share in shares]
+        return gauge(resource, sum(amount for _name, amount in held), cap, held, name)
+
+    return [
+        split(Resource.CPU, use.node.cpu, use.shares),
+        split(Resource.MEMORY, use.node.memory, use.shares),
+        *(
+            split(
+                Resource.VRAM,
+                card.vram,
+                shares,
+                card.model if card.healthy else _("{model}, out of service", model=card.model),
+            )
+            for card, shares in use.cards
+        ),
+    ]
+
+
+def _holder(share: Share) -> Text:
+    name = holder_name(share.workload.holder(Resource.CPU), None)
+    return _("{holder}, in {place}", holder=name, place=share.lab or share.workload.namespace)

@@ -1,0 +1,45 @@
+// Buttons that say in their attributes which request they send. parts.html writes them.
+import { call, hubUrl } from "./api.js";
+import { Dialog } from "./dialog.js";
+import { clearNotice, showNotice } from "./notice.js";
+import { SizeDialog } from "./sizing.js";
+
+const dialogs = new Map();
+
+export function dialogNamed(id) {
+  const element = document.getElementById(id);
+  if (!dialogs.has(id)) dialogs.set(id, new (element.querySelector("[data-custom]") ? SizeDialog : Dialog)(element));
+  return dialogs.get(id);
+}
+
+export function handleActions(refresh) {
+  const notice = document.getElementById("labs-notice");
+
+  async function sendAtOnce(request, fix = {}) {
+    clearNotice(notice);
+    // A stop is answered only when it is over, and the page should show it begin.
+    setTimeout(refresh, 100);
+    const answer = await call(request.method, request.path, request.body && { ...fix, ...request.body });
+    if (!answer.ok) {
+      showNotice(notice, "danger", answer.body, (fixed) => sendAtOnce(request, fixed));
+      notice.scrollIntoView({ block: "nearest" });
+    }
+    refresh();
+  }
+
+  document.addEventListener("click", (event) => {
+    const download = event.target.closest("[data-download]");
+    if (download) {
+      download.search = new URLSearchParams({ _xsrf: window.jhdata.xsrf_token });
+      showNotice(notice, "info", { message: document.getElementById("labs-preparing").content.textContent });
+    }
+    const button = event.target.closest("[data-method]");
+    if (!button) return;
+    const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
+    const request = { method, path, body: body && JSON.parse(body) };
+    if (!dialog) return sendAtOnce(request);
+    const opener = button.closest(".dropdown")?.firstElementChild ?? button;
+    const done = () => (then ? location.assign(hubUrl(then)) : refresh());
+    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, done });
+  });
+}

@@ -1,0 +1,38 @@
+"""What every use case works with."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from labspawner.cluster.inventory import Inventory
+from labspawner.core.events import Events
+from labspawner.core.labs import Lab, Person, Role
+from labspawner.history.audit import Audit
+from labspawner.operations.access import lab_for
+from labspawner.operations.lab_store import LabStore
+from labspawner.operations.launches import Launches
+from labspawner.operations.servers import People, Servers
+
+UseCases = TypeVar("UseCases", bound="Context")
+
+
+@dataclass(frozen=True)
+class Context:
+    inventory: Inventory
+    store: LabStore
+    launches: Launches
+    events: Events
+    servers: Servers
+    people: People
+    audit: Audit
+
+    def as_(self, use_cases: type[UseCases]) -> UseCases:
+        return use_cases(**vars(self))
+
+    def lab(self, caller: Person, name: str, role: Role = Role.VIEWER) -> Lab:
+        return lab_for(self.inventory.snapshot(), name, caller, role)
+
+    def launchers_of(self, lab: Lab) -> set[str]:
+        """Everyone who may launch in the lab, by name or through a group."""
+        names = {user for user, role in lab.users.items() if role is not Role.VIEWER}
+        groups = [group for group, role in lab.groups.items() if role is not Role.VIEWER]
+        return names.union(*map(self.people.in_group, groups))

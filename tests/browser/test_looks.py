@@ -1,0 +1,85 @@
+"""Every page: accessible in both themes, at phone width, in three languages, and themed."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.rig.browser import button, field, link
+from tests.rig.people import unique
+from tests.rig.sandbox import Sandbox
+
+MARKUP = '<img src=x onerror="throw 1">{{7*7}}\''
+
+
+@pytest.fixture
+def busy_lab(hub):
+    """The admin's lab, with a member whose name is markup."""
+    lab = hub.admin.create_lab(unique("a-lab-with-a-long-name"))
+    his = lab.share(hub.user(MARKUP))
+    lab.create_volume("datasets").expect(201)
+    his.run(unique("train"), gpus=1, volumes=[{"name": "datasets"}])
+    lab.launch(unique("work"), gpus=1).expect(409)
+    return lab
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
+def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
+    hub, visit, busy_lab, theme, width
+):
+    page = visit(hub, "admin", color_scheme=theme, viewport={"width": width, "height": 800})
+
+    def findings():
+        found = Axe().run(page, context=".labs").response["violations"]
+        return [
+            (each["id"], each["nodes"][0]["html"])
+            for each in found
+            if each["impact"] in ("serious", "critical")
+        ]
+
+    addresses = ["labs", "spawn", f"{busy_lab.path}/launch"]
+    addresses += [f"admin/labs?tab={tab}" for tab in ("labs", "nodes", "refusals", "audit")]
+    addresses += [
+        f"{busy_lab.path}?tab={tab}" for tab in ("notebooks", "volumes", "activity", "members")
+    ]
+    for address in addresses:
+        page.goto(f"{hub.url}/hub/{address}")
+        expect(page.locator("html")).to_have_attribute("data-bs-theme", theme)
+        assert findings() == [], address
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        assert page.locator(".labs img").count() == 0, address
+    button(page, f"Remove {MARKUP}").click()
+    expect(page.get_by_role("dialog")).to_contain_text(MARKUP)
+    assert findings() == []
+
+
+def test_the_browsers_language_is_used_until_the_switch_says_otherwise(hub, visit, ana, lab):
+    page = visit(hub, ana.name, locale="es-CL")
+    expect(link(page, "Nuevo notebook")).to_be_visible()
+    field(page, "Idioma").select_option("pt")
+    link(page, "Novo notebook").click()
+    field(page, "CPU").fill("4,5")
+    expect(page.get_by_role("status")).to_contain_text("precisa de 4,5 CPUs")
+
+
+def test_under_a_base_url_with_the_operators_own_page(visit, tmp_path):
+    (tmp_path / "page.html").write_text(
+        '{% extends "templates/page.html" %}{% block nav_bar_left_items %}{{ super() }}'
+        '<li><a href="#">Helpdesk</a></li>{% endblock %}'
+    )
+    config = (
+        f"c.JupyterHub.base_url = '/campus/'\nc.JupyterHub.template_paths = [{str(tmp_path)!r}]"
+    )
+    with Sandbox(tmp_path, config=config) as sandbox:
+        page = visit(sandbox, "admin")
+        link(page, "Labs").click()
+        expect(link(page, "Helpdesk")).to_be_visible()
+        button(page, "New lab").click()
+        field(page, "Lab name").fill("vision")
+        button(page, "Create lab").click()
+        link(page, "vision").click()
+        expect(page.locator("[data-state]")).to_have_text("ready")
+        link(page, "New notebook").click()
+        button(page, "Start").click()
+        page.wait_for_url("**/campus/user/admin/**")
+        page.goto(f"{sandbox.url}/hub/admin")
+        expect(page.locator(".labs-gauge[data-resource=cpu]")).to_contain_text("1 / 576")
