@@ -147,7 +147,8 @@ def why_not_delete(
     if until is None or not lab.grants(person, Role.OWNER):
         return _("A workspace can be deleted only by its own person.")
     if now < until:
-        return _("It is kept for its person to download until {date}.", date=f"{until:%Y-%m-%d}")
+        date = until.date().isoformat()
+        return _("It is kept for its person to download until {date}.", date=date)
     return None
 
 

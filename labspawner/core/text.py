@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from gettext import NullTranslations
 from typing import Any, Literal, TypeAlias
 
-Value: TypeAlias = "str | int | float | Text | Listing"
-
 _LONGEST_QUOTE = 60
 
 
@@ -33,6 +31,9 @@ class Listing:
 
     items: tuple[Value, ...]
     joint: Literal["and", "or", "space"]
+
+
+Value: TypeAlias = str | int | float | Text | Listing
 
 
 def _(message: str, /, **values: Value) -> Text:
