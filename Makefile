@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
 OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 
-.PHONY: demo test test-oldest lint messages
+.PHONY: demo test test-oldest lint messages docs
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -24,6 +24,9 @@ lint: $(VENV)/.develops
 
 messages: $(VENV)/.develops
 	$(BIN)/python -m tests.catalogues
+
+docs: $(VENV)/.develops
+	$(BIN)/python -m tests.settings_page
 
 $(VENV)/.runs: setup.cfg | $(BIN)/pip
 	@echo "Installing labspawner into $(VENV) (first run only)…"

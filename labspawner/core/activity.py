@@ -46,6 +46,7 @@ def describe(event: Event) -> Text:
 
 def _values(actor: str | None, details: Mapping[str, Any]) -> dict[str, Value]:
     user, group = details.get("user") or actor or "", details.get("group")
+    # Translators: leave this as it is. People type it to confirm a deletion.
     name = details.get("name") or _("default")
     return {
         "actor": actor or _("The hub"),

@@ -83,6 +83,6 @@ def _configure_spawner(c: Config) -> None:
             "slug": "pytorch",
             "display_name": "PyTorch",
             "description": "Stands for a CUDA image. In the sandbox it is the same Python.",
-            "kubespawner_override": {"image": "quay.io/jupyter/pytorch-notebook:cuda12-latest"},
+            "kubespawner_override": {"image": "jupyter/pytorch-notebook:cuda12-latest"},
         },
     ]
