@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.rig.people import Client, unique
+from tests.rig.people import unique
 from tests.rig.sandbox import Sandbox
 
 # Nothing that a test imports or starts may find the developer's own cluster.
@@ -18,6 +18,10 @@ IMAGES = """
 images:
   slow: {pull_seconds: 3600}
   missing: {missing: true}
+  hung: {hangs: true}
+  crashes:1: {exits: {code: 1, message: "ModuleNotFoundError: <b>jupyterhub</b>"}}
+  greedy:1: {exits: {code: 137, reason: OOMKilled}}
+  no-space:1: {exits: {code: 1, message: "OSError: [Errno 28] No space left on device"}}
 """
 
 
@@ -32,10 +36,7 @@ def shared_sandbox(tmp_path_factory):
 def hub(shared_sandbox):
     """The default cluster with stub notebooks. Whatever a test leaves running is stopped."""
     yield shared_sandbox
-    admin = shared_sandbox.admin
-    for user in admin.get("users?state=active").expect(200).body:
-        for name in user["servers"]:
-            Client(shared_sandbox, user["name"], admin.token).hub_stop(name)
+    shared_sandbox.stop_every_server()
 
 
 @pytest.fixture

@@ -33,12 +33,23 @@ class Collection:
         return f"/{root}/{self.version}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 
+def collection_of(manifest: Json) -> Collection:
+    kind = manifest["kind"].lower()
+    return Collection(
+        manifest["apiVersion"], f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    )
+
+
 CLAIMS = Collection("v1", "persistentvolumeclaims")
+CONFIG_MAPS = Collection("v1", "configmaps")
+EVENTS = Collection("v1", "events")
 LABS = Collection("labspawner.io/v1", "labs")
 LIMIT_RANGES = Collection("v1", "limitranges")
 NAMESPACES = Collection("v1", "namespaces")
 NETWORK_POLICIES = Collection("networking.k8s.io/v1", "networkpolicies")
 NODES = Collection("v1", "nodes")
+PERSISTENT_VOLUMES = Collection("v1", "persistentvolumes")
+POD_METRICS = Collection("metrics.k8s.io/v1beta1", "pods")
 PODS = Collection("v1", "pods")
 PRIORITY_CLASSES = Collection("scheduling.k8s.io/v1", "priorityclasses")
 QUOTAS = Collection("v1", "resourcequotas")

@@ -13,9 +13,10 @@ from labspawner.cluster import markings
 from labspawner.cluster.api import PODS, Json
 from labspawner.cluster.archive_server import PORT
 from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.pod_builder import NO_CARDS, keep_to_node
+from labspawner.cluster.pod_gpus import NO_CARDS
 from labspawner.cluster.removal import launch_of, remove_pod
-from labspawner.cluster.startup_watch import Narration, StartupWatch
+from labspawner.cluster.scheduling import keep_to_node
+from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch
 from labspawner.core.holdings import Volume
 from labspawner.core.paths import HOME
 
@@ -47,7 +48,9 @@ async def open_archive(
         async with asyncio.timeout(_START_SECONDS):
             await inventory.api.create(PODS.path(namespace), {"metadata": metadata, "spec": spec})
             await inventory.changes.until(("pod", key), lambda: key in inventory.pods)
-            url = await StartupWatch(inventory, key, Narration(), _url).url(answer_seconds=60)
+            url = await StartupWatch(inventory, key, Narration(), _url).url(
+                Allowance(_START_SECONDS, _START_SECONDS, 60)
+            )
         patience = aiohttp.ClientTimeout(sock_connect=10, sock_read=600)
         async with aiohttp.request(
             "GET", url, headers={"Authorization": token}, timeout=patience, raise_for_status=True

@@ -7,7 +7,7 @@ from dataclasses import replace
 from labspawner.cluster import markings
 from labspawner.cluster.api import Collection, Json
 from labspawner.cluster.guards import GUARD_NAME, Guard
-from labspawner.cluster.lab_objects import is_deletion_confirmed, read_lab
+from labspawner.cluster.lab_objects import is_deletion_confirmed, mirrored_spec, read_lab
 from labspawner.cluster.watch import Ref
 from labspawner.core.labs import Lab, LabState
 from labspawner.core.policy import Policy
@@ -25,6 +25,7 @@ class Directory:
         on_change: Callable[[str], None],
     ) -> None:
         self.labs: dict[str, Lab] = {}
+        self.lost_labs: dict[str, Lab] = {}
         self.objects: dict[str, Json] = {}
         self.namespaces: dict[str, Json] = {}
         """The namespaces that this hub made, by lab. They can outlive their lab."""
@@ -120,6 +121,7 @@ class Directory:
         for name in _lab_names_in(namespace):
             if name in self.namespaces and self.namespaces[name]["metadata"]["name"] == namespace:
                 del self.namespaces[name]
+                self.lost_labs.pop(name, None)
 
     def _refresh_labs_at(self, namespace: str) -> None:
         for name in _lab_names_in(namespace):
@@ -127,8 +129,12 @@ class Directory:
                 self.refresh(name)
 
     def _derive(self, name: str) -> None:
+        self.lost_labs.pop(name, None)
         if name not in self.objects:
             self.labs.pop(name, None)
+            if (left := self.namespaces.get(name)) and (spec := mirrored_spec(left)):
+                item = {"metadata": {"name": name}, "spec": spec}
+                self.lost_labs[name] = read_lab(item, self._policy, left["metadata"]["name"])
             return
         lab = self.described(name)
         state, problem = self._condition(lab)

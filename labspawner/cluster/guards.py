@@ -12,7 +12,6 @@ from labspawner.cluster.api import (
     Collection,
     Json,
 )
-from labspawner.cluster.gpus import Providers
 from labspawner.cluster.markings import Site
 from labspawner.cluster.network import network_policy_spec
 from labspawner.cluster.quantities import exact
@@ -50,7 +49,11 @@ class Guard:
 
 
 def lab_guards(
-    lab: Lab, site: Site, gpus: Providers, sidecar: Resources, forbidden_classes: Iterable[str]
+    lab: Lab,
+    site: Site,
+    gpu_quota: Mapping[str, str],
+    sidecar: Resources,
+    forbidden_classes: Iterable[str],
 ) -> list[Guard]:
     """The role binding comes first, since it gives the hub the right to write the others."""
 
@@ -62,7 +65,7 @@ def lab_guards(
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
     defaults = container_amounts(sidecar)
     limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
-    hard = _hard(lab.budget, gpus, forbidden_classes)
+    hard = {**_hard(lab.budget, forbidden_classes), **gpu_quota}
     return [
         guard(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
         guard(QUOTAS, "ResourceQuota", spec={"hard": hard}),
@@ -76,7 +79,7 @@ def container_amounts(amounts: Resources) -> dict[str, str]:
     return {"cpu": written["cpu"], "memory": written["memory"]}
 
 
-def _hard(budget: Resources, gpus: Providers, forbidden_classes: Iterable[str]) -> dict[str, str]:
+def _hard(budget: Resources, forbidden_classes: Iterable[str]) -> dict[str, str]:
     hard = {
         f"{side}.{resource}": amount
         for side in ("requests", "limits")
@@ -86,7 +89,7 @@ def _hard(budget: Resources, gpus: Providers, forbidden_classes: Iterable[str]) 
     for name in forbidden_classes:
         hard[f"{name}.storageclass.storage.k8s.io/persistentvolumeclaims"] = "0"
         hard[f"{name}.storageclass.storage.k8s.io/requests.storage"] = "0"
-    return hard | gpus.quota(budget.vram)
+    return hard
 
 
 def _exact(amounts: Mapping[str, str]) -> dict[str, Fraction]:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from labspawner.cluster import api as kube
@@ -10,13 +12,14 @@ from labspawner.cluster import markings
 from labspawner.cluster.api import Json, KubeApi
 from labspawner.cluster.changes import Changes
 from labspawner.cluster.directory import Directory
+from labspawner.cluster.event_log import FIELD_SELECTOR, EventLog
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.guards import GUARDED, Guard, lab_guards
-from labspawner.cluster.nodes import read_node
+from labspawner.cluster.nodes import read_cards, read_node
 from labspawner.cluster.pods import has_ended, read_workload
-from labspawner.cluster.scheduling import PriorityClass, read_priority_class
+from labspawner.cluster.scheduling import PriorityClass, read_affinity, read_priority_class
 from labspawner.cluster.volumes import read_storage_class, read_volume
-from labspawner.cluster.watch import Ref, Watch
+from labspawner.cluster.watch import Ref, Tail, Watch
 from labspawner.core.holdings import StorageClass
 from labspawner.core.labs import Lab
 from labspawner.core.ledger import Ledger
@@ -27,10 +30,11 @@ from labspawner.core.snapshot import Snapshot
 HEALTH = "health"
 # The watch on labs is renewed this often, which makes it a heartbeat for all of them.
 _HEARTBEAT_SECONDS = 8
+_MOST_GONE_PODS = 256
 
 
 class Inventory:
-    """Announces changes under `HEALTH`, `("lab", name)`, `("pod", key)` and `("claims", ns)`."""
+    """Topics: `HEALTH`, `("lab", name)`, `("pod", key)`, `("claims", ns)` and `("events", ns)`."""
 
     def __init__(
         self,
@@ -46,14 +50,23 @@ class Inventory:
         self.gpus = gpus
         self.log = log
         self.changes = Changes()
-        self.ledger = Ledger()
+        self.ledger = Ledger(policy.pools)
+        self.events = EventLog()
         self.directory = Directory(site, policy, self._guards_for, self._lab_changed)
         self.pods: dict[str, Json] = {}
         """Whole objects by "namespace/name", for this hub's own pods only."""
+        self.gone_pods: OrderedDict[str, Json] = OrderedDict()
+        """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
         self.lab_listeners: list[Callable[[str], None]] = []
         self._storage_classes: dict[str, StorageClass] = {}
-        self._view = Snapshot(policy, self.directory.labs, self.ledger, self._storage_classes)
+        self._view = Snapshot(
+            policy,
+            self.directory.labs,
+            self.ledger,
+            self._storage_classes,
+            self.directory.lost_labs,
+        )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
         self._watches = [self.pod_watch, *self._other_watches()]
@@ -77,7 +90,16 @@ class Inventory:
         return await self.changes.until(HEALTH, lambda: self.known, timeout)
 
     async def run(self) -> None:
-        await asyncio.gather(*(watch.run() for watch in self._watches))
+        # Events only add detail, so launches go on without them.
+        events = Tail(
+            self.api,
+            kube.EVENTS.path(),
+            self._put_event,
+            lambda ref: None,
+            self.log,
+            fields=FIELD_SELECTOR,
+        )
+        await asyncio.gather(*(watch.run() for watch in (*self._watches, events)))
 
     def _other_watches(self) -> list[Watch]:
         watch, directory, ours = (
@@ -90,6 +112,7 @@ class Inventory:
             watch(labs, directory.put_lab, directory.drop_lab, seconds=_HEARTBEAT_SECONDS),
             watch(kube.NAMESPACES.path(), directory.put_namespace, directory.drop_namespace),
             watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
+            watch(kube.PERSISTENT_VOLUMES.path(), self._put_backing, self._drop_backing),
             watch(kube.NODES.path(), self._put_node, self._drop_node),
             watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
             watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
@@ -111,23 +134,47 @@ class Inventory:
 
     def _guards_for(self, lab: Lab) -> list[Guard]:
         forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
-        return lab_guards(lab, self.site, self.gpus, self.policy.sidecar_defaults, forbidden)
+        gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
+        return lab_guards(lab, self.site, gpu_quota, self.policy.sidecar_defaults, forbidden)
 
     def _put_pod(self, pod: Json) -> None:
         ref = Ref.of(pod)
         in_lab = self.site.lab_of(pod) is not None
         launch = markings.labels_of(pod).get(markings.LAUNCH) if in_lab else None
-        self.ledger.put_workload(read_workload(pod, self.gpus), reservation=launch)
+        workload, is_ours = (
+            read_workload(pod, self.gpus),
+            in_lab or ref.namespace == self.site.namespace,
+        )
+        # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
+        if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):
+            self.ledger.put_workload(workload, reservation=launch)
         if has_ended(pod):
             self.ledger.drop_workload(ref.uid)
-        if in_lab or ref.namespace == self.site.namespace:
+        if is_ours:
             self.pods[f"{ref.namespace}/{ref.name}"] = pod
             self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
 
     def _drop_pod(self, ref: Ref) -> None:
         self.ledger.drop_workload(ref.uid)
-        if self.pods.pop(f"{ref.namespace}/{ref.name}", None):
-            self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
+        if pod := self.pods.pop(key := f"{ref.namespace}/{ref.name}", None):
+            self.gone_pods.pop(key, None)
+            self.gone_pods[key] = pod
+            if len(self.gone_pods) > _MOST_GONE_PODS:
+                self.gone_pods.popitem(last=False)
+            self.changes.announce(("pod", key))
+
+    def _put_event(self, event: Json) -> None:
+        namespace, name = event["metadata"]["namespace"], event["involvedObject"].get("name")
+        is_ours = namespace.startswith(self.site.prefix) or f"{namespace}/{name}" in self.pods
+        if is_ours and self.events.add(event):
+            self.changes.announce(("events", namespace))
+
+    def _put_backing(self, volume: Json) -> None:
+        if reach := read_affinity(volume["spec"].get("nodeAffinity", {}).get("required", {})):
+            self.ledger.reach[volume["metadata"]["name"]] = reach
+
+    def _drop_backing(self, ref: Ref) -> None:
+        self.ledger.reach.pop(ref.name, None)
 
     def _put_claim(self, claim: Json) -> None:
         self.ledger.put_volume(read_volume(claim))
@@ -138,16 +185,21 @@ class Inventory:
         self.changes.announce(("claims", ref.namespace))
 
     def _put_node(self, node: Json) -> None:
-        name = node["metadata"]["name"]
-        try:
-            cards = self.gpus.cards(node)
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-            self.log.warning("Ignoring the GPUs of node %s, which are unreadable: %r", name, error)
-            cards = ()
-        self.ledger.nodes[name] = read_node(node, cards)
+        if (cards := read_cards(node, self.gpus)) is None:
+            self.log.warning("Ignoring the unreadable GPUs of node %s", node["metadata"]["name"])
+        with self._minding_card_kinds():
+            self.ledger.put_node(read_node(node, cards or ()))
 
     def _drop_node(self, ref: Ref) -> None:
-        self.ledger.nodes.pop(ref.name, None)
+        with self._minding_card_kinds():
+            self.ledger.fleet.drop(ref.name)
+
+    @contextmanager
+    def _minding_card_kinds(self) -> Iterator[None]:
+        before = set(self._view.card_kinds)
+        yield
+        if set(self._view.card_kinds) != before:
+            self._refresh_all_labs()
 
     def _put_class(self, item: Json) -> None:
         self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)
@@ -158,7 +210,7 @@ class Inventory:
         self._refresh_all_labs()
 
     def _refresh_all_labs(self) -> None:
-        # Each quota lists the classes that are not allowed.
+        # Each quota lists the GPU resources, and the storage classes that are not allowed.
         for name in list(self.directory.labs):
             self.directory.refresh(name)
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import yaml
 
 from labspawner.cluster import api as kube
-from labspawner.cluster import markings
+from labspawner.cluster import hub_report, markings
 from labspawner.cluster.api import Collection, Json
 from labspawner.cluster.guards import GUARDED
 
@@ -18,6 +18,8 @@ _WATCHED = (
     kube.NAMESPACES,
     kube.PODS,
     kube.CLAIMS,
+    kube.PERSISTENT_VOLUMES,
+    kube.EVENTS,
     kube.NODES,
     kube.STORAGE_CLASSES,
     kube.PRIORITY_CLASSES,
@@ -27,20 +29,22 @@ _WATCHED = (
 
 def manifests(site: markings.Site, *, allow_host_paths: bool = False) -> list[Json]:
     crd = yaml.safe_load(files("labspawner.cluster").joinpath("crd.yaml").read_text())
-    return [crd, *_policy(site, allow_host_paths), *_rights(site)]
+    metadata = {"name": hub_report.NAME, "namespace": site.namespace}
+    report = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+    return [crd, *_policy(site, allow_host_paths), *_rights(site), report]
 
 
 def _rights(site: markings.Site) -> list[Json]:
     bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
     everywhere = [
         *_rules(_WATCHED, _READ),
+        *_rules([kube.POD_METRICS], ["list"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
         {**bind, "resourceNames": [site.lab_role]},
     ]
     in_labs = [
-        *_rules([kube.PODS], ["create", "delete"]),
-        *_rules([kube.CLAIMS], ["create", "patch", "delete"]),
+        *_rules([kube.PODS, kube.CLAIMS], ["create", "patch", "delete"]),
         *_rules(
             [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES], ["create", "update", "delete"]
         ),
@@ -48,6 +52,7 @@ def _rights(site: markings.Site) -> list[Json]:
     at_home = [
         *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
         *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
+        {**_rules([kube.CONFIG_MAPS], ["patch"])[0], "resourceNames": [hub_report.NAME]},
     ]
     cluster_wide = {"name": f"labspawner:{site.namespace}:hub"}
     local = {"name": "labspawner", "namespace": site.namespace}

@@ -1,9 +1,12 @@
 """Reading a node."""
 
 from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.gpus.resources import advertised
 from labspawner.cluster.markings import is_deleting, labels_of
 from labspawner.cluster.quantities import millicores, whole
-from labspawner.core.hardware import Card, Node, Taint
+from labspawner.core.cards import Card
+from labspawner.core.hardware import Node, Taint
 
 # Taints for states that pass. A node with one is "not now", where an operator's taint is "never".
 _PASSING = (
@@ -11,6 +14,14 @@ _PASSING = (
     "node.cloudprovider.kubernetes.io/",
     "ToBeDeletedByClusterAutoscaler",
 )
+
+
+def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
+    """None if what describes them makes no sense."""
+    try:
+        return gpus.cards(node)
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        return None
 
 
 def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
@@ -36,4 +47,6 @@ def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
         labels_of(node),
         lasting,
         available=ready and not withdrawn,
+        answers=ready,
+        unsized=tuple(sorted(advertised(node).keys() - {card.kind.resource for card in cards})),
     )

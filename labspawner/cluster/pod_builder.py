@@ -5,17 +5,12 @@ from posixpath import normpath
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
-from labspawner.cluster.gpus import TOLERATION, Providers
-from labspawner.cluster.gpus.provider import Provider
 from labspawner.cluster.guards import container_amounts
 from labspawner.cluster.pods import containers_of, limits_of
 from labspawner.cluster.quantities import whole
-from labspawner.core.hardware import NODE_NAME_FIELD
 from labspawner.core.paths import HOME, refuse_if_taken
 from labspawner.core.request import Mount, Plan
 from labspawner.core.resources import MIB, Resource, Resources
-
-NO_CARDS: Json = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 
 _SHARED_MEMORY = "/dev/shm"
 _WORKSPACE_VOLUME = "labspawner-workspace"
@@ -82,8 +77,12 @@ def settle_in_home(container: Json) -> None:
     """An image that has its home elsewhere would keep people's files on no volume at all."""
     container.setdefault("workingDir", HOME)
     variables = container.setdefault("env", [])
-    if all(each["name"] != "HOME" for each in variables):
-        variables.append({"name": "HOME", "value": HOME})
+    # With its runtime files off the workspace, Jupyter can start when that is full.
+    for name, value in (("HOME", HOME), ("JUPYTER_RUNTIME_DIR", f"{_SHARED_MEMORY}/jupyter")):
+        if all(each["name"] != name for each in variables):
+            variables.append({"name": name, "value": value})
+    # The end of its log then says why it crashed.
+    container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
 
 
 def mount_volumes(spec: Json, mounts: Sequence[Mount]) -> None:
@@ -95,16 +94,6 @@ def mount_volumes(spec: Json, mounts: Sequence[Mount]) -> None:
         claim = {"claimName": mount.volume.name, "readOnly": mount.read_only}
         spec.setdefault("volumes", []).append({"name": name, "persistentVolumeClaim": claim})
         main_mounts.append({"name": name, "mountPath": mount.path, "readOnly": mount.read_only})
-
-
-def keep_to_node(spec: Json, node: str) -> None:
-    """By affinity, since a `nodeName` would go round the scheduler and the GPU's with it."""
-    affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
-    required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
-    required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
-    only = {"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}
-    for term in required["nodeSelectorTerms"]:
-        term.setdefault("matchFields", []).append(only)
 
 
 def mount_shared_memory(spec: Json) -> None:
@@ -135,22 +124,6 @@ def settle_resources(spec: Json, sidecar: Resources) -> None:
             "cpu": limits["cpu"],
             "memory": limits["memory"],
         }
-
-
-def hide_unasked_cards(spec: Json, gpus: Providers) -> None:
-    """CUDA images ask for every card through a variable, which the NVIDIA runtime obeys."""
-    for container in containers_of(spec):
-        others = [each for each in container.get("env") or () if each["name"] != NO_CARDS["name"]]
-        if gpus.asked(limits_of(container)) is None:
-            others.append(NO_CARDS)
-        container["env"] = others
-
-
-def send_to_cards(pod: Json, provider: Provider, model: str | None, models: Sequence[str]) -> None:
-    provider.steer(pod, model, models)
-    tolerations = pod["spec"].setdefault("tolerations", [])
-    if TOLERATION not in tolerations:
-        tolerations.append(TOLERATION)
 
 
 def _mount_at(container: Json, path: str) -> Json | None:

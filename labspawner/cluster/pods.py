@@ -1,17 +1,19 @@
 """Reading what a pod takes, by the same sums as the quota and the scheduler."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.quantities import Quantity, millicores, whole
 from labspawner.cluster.scheduling import PriorityClass, read_constraints
-from labspawner.core.hardware import GpuAsk, Needs, Spot
+from labspawner.core.cards import GpuAsk
+from labspawner.core.hardware import Needs, Spot
 from labspawner.core.holdings import Workload
 from labspawner.core.refusals import Kind
 from labspawner.core.request import Footprint
-from labspawner.core.resources import NOTHING, Resources
+from labspawner.core.resources import MIB, NOTHING, Resources
 
 Amounts = Mapping[str, Quantity]
 
@@ -65,6 +67,8 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     if spot is None and "nodeName" in spec:
         spot = Spot(spec["nodeName"])
     annotations = markings.annotations_of(pod)
+    noted = annotations.get(markings.VRAM, "")
+    vram = max(spot.vram if spot else 0, int(noted) * MIB if noted.isdecimal() else 0)
     is_notebook = markings.labels_of(pod).get(markings.KIND) == Kind.NOTEBOOK
     return Workload(
         metadata["uid"],
@@ -72,11 +76,11 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         annotations.get(markings.USER),
         annotations.get(markings.NOTEBOOK, "") if is_notebook else metadata["name"],
         metadata["namespace"],
-        footprint.demand.at_least(Resources(vram=spot.vram if spot else 0)),
+        footprint.demand.at_least(Resources(vram=vram)),
         footprint.needs,
         spot,
         claims_of(spec),
-        scheduled="nodeName" in spec,
+        scheduled=spot is not None,
     )
 
 
@@ -109,6 +113,20 @@ def _resources(amounts: Amounts, gpus: Providers) -> Resources:
 
 
 def _gpu_ask(spec: Json, gpus: Providers) -> GpuAsk | None:
-    """The largest container's ask. Containers can share a card, so a sum could refuse wrongly."""
-    asks = filter(None, (gpus.asked(limits_of(container)) for container in containers_of(spec)))
-    return max(asks, key=lambda ask: (ask.vram == 0, ask.count * ask.vram), default=None)
+    """The largest container's ask. Parts can share a card, so only whole cards add up."""
+    asks = [
+        (ask, container.get("restartPolicy") == "Always" or container in spec.get("containers", ()))
+        for container in containers_of(spec)
+        if (ask := gpus.asked(limits_of(container)))
+    ]
+    if not asks:
+        return None
+    largest = max(
+        (ask for ask, _lasts in asks), key=lambda ask: (not ask.vram, ask.count * (ask.vram or 1))
+    )
+    if largest.vram:
+        return largest
+    alike = (
+        ask for ask, lasts in asks if lasts and not ask.vram and ask.resource == largest.resource
+    )
+    return replace(largest, count=max(largest.count, sum(ask.count for ask in alike)))

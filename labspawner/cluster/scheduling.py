@@ -1,10 +1,10 @@
-"""Reading where a pod may run, and whom it may displace."""
+"""Where a pod may run, and whom it may displace."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from labspawner.cluster.api import Json
-from labspawner.core.hardware import Constraints, Requirement, Toleration
+from labspawner.core.hardware import NODE_NAME_FIELD, Affinity, Constraints, Requirement, Toleration
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,34 @@ def read_constraints(spec: Json, classes: Mapping[str, PriorityClass]) -> Constr
             Requirement(key, "In", (value,))
             for key, value in (spec.get("nodeSelector") or {}).items()
         ),
-        tuple(map(_term, required.get("nodeSelectorTerms") or ())),
+        (affinity,) if (affinity := read_affinity(required)) else (),
         read_tolerations(spec.get("tolerations") or ()),
         priority.value,
         priority.preempts,
     )
+
+
+def read_affinity(required: Json) -> Affinity:
+    return tuple(map(_term, required.get("nodeSelectorTerms") or ()))
+
+
+def require_of_node(spec: Json, labels: list[Json], fields: list[Json]) -> None:
+    """Add to the pod's affinity. A `nodeName` would go round the scheduler, and the GPU's too."""
+    if not (labels or fields):
+        return
+    affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+    required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
+    required["nodeSelectorTerms"] = [
+        {
+            "matchExpressions": [*(term.get("matchExpressions") or ()), *labels],
+            "matchFields": [*(term.get("matchFields") or ()), *fields],
+        }
+        for term in required.get("nodeSelectorTerms") or [{}]
+    ]
+
+
+def keep_to_node(spec: Json, node: str) -> None:
+    require_of_node(spec, [], [{"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}])
 
 
 def read_tolerations(tolerations: Iterable[Json]) -> tuple[Toleration, ...]:

@@ -1,24 +1,42 @@
 """Following a new pod until Jupyter listens in it, and telling how it is going."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from labspawner.cluster.api import Json
-from labspawner.cluster.diagnosis import Stage, is_serving, stage_of, why_it_cannot_start
+from labspawner.cluster.diagnosis.ending import why_it_ended
+from labspawner.cluster.diagnosis.stages import Facts, Stage
+from labspawner.cluster.diagnosis.starting import FIRST_STAGE, assess
+from labspawner.cluster.diagnosis.status import is_serving
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import claims_of, measure
+from labspawner.core.placement import Room, suits
 from labspawner.core.refusals import Failure, Problem
 from labspawner.core.text import _
 
+_GLANCE_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 0.05
 _PROBE_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Seconds for ordinary steps, for slow but healthy ones, and for the server to answer."""
+
+    usual: float
+    slow: float
+    answer: float
 
 
 class Narration:
     """The stages so far. Each reader gets all of them, however late it starts."""
 
     def __init__(self) -> None:
-        self._stages = [stage_of(None)]
+        self._stages = [FIRST_STAGE]
         self._grown = asyncio.Event()
 
     @property
@@ -26,7 +44,7 @@ class Narration:
         return self._stages[-1]
 
     def tell(self, stage: Stage) -> None:
-        if stage.text != self.latest.text:
+        if (stage.text, stage.percent) != (self.latest.text, self.latest.percent):
             self._stages.append(stage)
             self._grown.set()
             self._grown = asyncio.Event()
@@ -46,40 +64,96 @@ class StartupWatch:
     ) -> None:
         self._inventory = inventory
         self._key = key
+        self._namespace = key.partition("/")[0]
         self._narration = narration
         self._url_of = url_of
+        self._doubt: tuple[str, float] | None = None
 
-    async def url(self, answer_seconds: float) -> str:
+    async def url(self, allowance: Allowance) -> str:
         """Where Jupyter listens, once it does. Raises `Failure` as soon as there is no hope."""
-        changes = self._inventory.changes
-        await changes.until(("pod", self._key), self._has_settled)
-        url = self._url_of(self._hopeful_pod())
+        await self._until_serving(allowance)
+        url = self._url_of(self._inventory.pods[self._key])
         try:
-            async with asyncio.timeout(answer_seconds):
+            async with asyncio.timeout(allowance.answer):
                 # Kubernetes has no event for this: without a readiness probe it cannot know.
                 while not await _listens(url):
-                    self._hopeful_pod()
+                    self._look()
                     await asyncio.sleep(_PROBE_PAUSE_SECONDS)
         except TimeoutError:
             text = _(
                 "Its container runs, but Jupyter did not answer in {seconds} seconds. "
                 "Tell an administrator if this happens again.",
-                seconds=answer_seconds,
+                seconds=allowance.answer,
             )
             raise Failure(Problem("no_answer", text)) from None
         return url
 
-    def _has_settled(self) -> bool:
-        pod = self._inventory.pods.get(self._key)
-        if pod is None or why_it_cannot_start(pod):
-            return True
-        self._narration.tell(stage_of(pod))
-        return is_serving(pod)
+    async def _until_serving(self, allowance: Allowance) -> None:
+        changed, spent = asyncio.Event(), {False: 0.0, True: 0.0}
+        with ExitStack() as listening:
+            for topic in (("pod", self._key), ("events", self._namespace)):
+                listening.callback(self._inventory.changes.listen(topic, changed.set))
+            while (stage := self._look()).problem or not is_serving(
+                self._inventory.pods[self._key]
+            ):
+                if spent[stage.slow] > (allowance.slow if stage.slow else allowance.usual):
+                    raise timed_out(stage, allowance.slow if stage.slow else allowance.usual)
+                changed.clear()
+                began = time.monotonic()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_GLANCE_SECONDS):
+                        await changed.wait()
+                spent[stage.slow] += time.monotonic() - began
 
-    def _hopeful_pod(self) -> Json:
-        if problem := why_it_cannot_start(self._inventory.pods.get(self._key)):
+    def _look(self) -> Stage:
+        pod = self._inventory.pods.get(self._key)
+        if pod is None:
+            problem = why_it_ended(self._inventory.gone_pods.get(self._key), is_gone=True)
+            assert problem is not None
             raise Failure(problem)
-        return self._inventory.pods[self._key]
+        stage = assess(self._facts(pod))
+        if stage.problem is None or not self._inventory.known:
+            self._doubt = None
+        else:
+            if self._doubt is None or self._doubt[0] != stage.problem.code:
+                self._doubt = stage.problem.code, time.monotonic()
+            if time.monotonic() - self._doubt[1] >= stage.patience:
+                raise Failure(stage.problem)
+        self._narration.tell(stage)
+        return stage
+
+    def _facts(self, pod: Json) -> Facts:
+        inventory = self._inventory
+        said = inventory.events.about(pod["metadata"]["uid"])
+        if "nodeName" in pod["spec"]:
+            return Facts(pod, said)
+        claims = {
+            name: inventory.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
+        }
+        needs = measure(pod["spec"], inventory.gpus, inventory.priority_classes).needs
+        return Facts(
+            pod,
+            said,
+            {
+                each.label: inventory.events.about(each.uid)
+                for each in claims.values()
+                if each and not each.bound
+            },
+            tuple(name for name, volume in claims.items() if volume is None or volume.deleting),
+            any(
+                suits(pool.node, needs) and Room(pool.node).spot_for(needs)
+                for pool in inventory.policy.pools
+            ),
+        )
+
+
+def timed_out(stage: Stage, seconds: float) -> Failure:
+    text = _(
+        "It did not start in {seconds} seconds. The last step was: {step}",
+        seconds=int(seconds),
+        step=stage.text,
+    )
+    return Failure(Problem("timeout", text, stage.details))
 
 
 async def _listens(url: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from labspawner.cluster import markings
 from labspawner.cluster.api import CLAIMS, PODS, REQUEST_SECONDS, Collection, Json, KubeError
 from labspawner.cluster.backoff import pauses
-from labspawner.cluster.diagnosis import why_it_was_rejected
+from labspawner.cluster.diagnosis.rejection import why_it_was_rejected
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.removal import delete_if_made_by, launch_of, remove_pod
 from labspawner.cluster.volumes import claim_manifest
@@ -51,7 +51,10 @@ class Submission:
         namespace, name = self.pod_key.split("/")
         was_there = await remove_pod(self._inventory, namespace, name, self._launch, grace)
         # Volumes that no pod could have written to go too, so that a refusal leaves nothing.
-        await self._settle_claims(self._claims_sent, keep=was_there or self._pod_created)
+        was_mountable = was_there or self._pod_created
+        kept = [each for each in self._claims_sent if was_mountable and not self._never_came(each)]
+        await self._until_observed(kept)
+        await self._delete_claims([each for each in self._claims_sent if each not in kept])
 
     async def _send(self) -> Problem | None:
         labels = {**self._inventory.site.labels(self._plan.lab.name), markings.LAUNCH: self._launch}
@@ -106,14 +109,23 @@ class Submission:
             await asyncio.sleep(next(waits))
         raise Failure(Problem("cancelled", _("It was cancelled.")))
 
-    async def _settle_claims(self, volumes: Sequence[Volume], keep: bool) -> None:
+    def _never_came(self, volume: Volume) -> bool:
+        """Kept, it would hold disk and fail the next start too, whatever class that asks for."""
+        seen = self._inventory.ledger.observed(volume)
+        if seen is None or seen.backing:
+            return False
+        return "ProvisioningFailed" in self._inventory.events.about(seen.uid)
+
+    async def _until_observed(self, volumes: Sequence[Volume]) -> None:
+        await self._inventory.changes.until(
+            ("claims", self._plan.lab.namespace),
+            lambda: not any(map(self._inventory.ledger.is_reserved, volumes)),
+            _PATIENCE_SECONDS,
+        )
+
+    async def _delete_claims(self, volumes: Sequence[Volume]) -> None:
         ledger, changes = self._inventory.ledger, self._inventory.changes
         topic = ("claims", self._plan.lab.namespace)
-        if keep:
-            await changes.until(
-                topic, lambda: not any(map(ledger.is_reserved, volumes)), _PATIENCE_SECONDS
-            )
-            return
         deleted = []
         for volume in volumes:
             others = (

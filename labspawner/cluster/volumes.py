@@ -34,6 +34,7 @@ def read_volume(claim: Json) -> Volume:
         locked=annotations.get(markings.READ_ONLY) == "true",
         left_at=markings.read_time(annotations.get(markings.LEFT_AT)),
         former_user=annotations.get(markings.FORMER_USER),
+        backing=spec.get("volumeName"),
     )
 
 

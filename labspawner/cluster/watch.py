@@ -41,6 +41,7 @@ class Watch:
         log: logging.Logger,
         *,
         selector: str = "",
+        fields: str = "",
         seconds: int = 240,
         on_health: Callable[[], None] = lambda: None,
     ) -> None:
@@ -52,7 +53,7 @@ class Watch:
         self._on_gone = on_gone
         self._on_health = on_health
         self._log = log
-        self._query = {"labelSelector": selector} if selector else {}
+        self._query = {"labelSelector": selector, "fieldSelector": fields}
         self._seconds = seconds
         self._seen: dict[tuple[str, str], tuple[Ref, str]] = {}
         self._version: str | None = None
@@ -137,6 +138,17 @@ class Watch:
             self.fresh = error is None
             self.has_synced |= self.fresh
             self._on_health()
+
+
+class Tail(Watch):
+    """Reports only what appears or changes from now on, and remembers nothing."""
+
+    async def _list(self) -> None:
+        page = await self._api.get(self.path, limit=1)
+        self._version = page["metadata"]["resourceVersion"]
+
+    def _put(self, item: Json) -> None:
+        self._on_put(item)
 
 
 def _hint(error: Exception) -> str:

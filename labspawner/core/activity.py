@@ -11,6 +11,7 @@ from labspawner.core.text import Text, Value, _, from_stored, sentences
 _LINES = {
     Action.LAB_CREATED: _("{actor} created the lab at size {size}."),
     Action.LAB_RESIZED: _("{actor} resized the lab to size {size}."),
+    Action.LAB_MOVED: _("{actor} moved the lab to tenant {name}."),
     Action.LAB_DELETED: _("{actor} deleted the lab."),
     Action.LAB_RESTORED: _("{actor} restored the lab."),
     Action.LAB_SUSPENDED: _("{actor} suspended the lab."),

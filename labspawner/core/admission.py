@@ -1,11 +1,12 @@
 """The one function that every launch passes, from whichever door."""
 
-from labspawner.core.decision import decide
+from labspawner.core.decision import decide, lab_to_launch_in
 from labspawner.core.fixes import find_fixes
 from labspawner.core.ledger import Ledger
 from labspawner.core.refusals import Refusal
 from labspawner.core.request import Plan, Request
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.steps import Steps, after
 
 
 def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
@@ -15,6 +16,19 @@ def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
         return decision.plan
     fixes = list(find_fixes(snapshot, request, decision))
     return Refusal(decision.reasons, fixes, subject=request.kind, asker=request.person.name)
+
+
+def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Refusal:
+    """With no fixes: each would have to take the steps too, which its label does not say."""
+    try:
+        lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
+        with after(steps, snapshot, request.person, lab) as supposed:
+            decision = decide(supposed, request)
+    except Refusal as refusal:
+        return Refusal(refusal.reasons, subject=refusal.subject, asker=refusal.asker)
+    if decision.plan is not None and not decision.reasons:
+        return decision.plan
+    return Refusal(decision.reasons, subject=request.kind, asker=request.person.name)
 
 
 def reserve(ledger: Ledger, plan: Plan) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from labspawner.core.hardware import Card, Node
+from labspawner.core.cards import Card
+from labspawner.core.hardware import Node
 from labspawner.core.holdings import Workload
 from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
@@ -16,6 +17,7 @@ class TenantUse:
     labs: int
     used: Resources
     limit: Mapping[Resource, int]
+    exists: bool
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Capacity:
                 len(snapshot.labs_of(name)),
                 snapshot.tenant_used(name),
                 snapshot.policy.tenant(name).limit,
+                name in snapshot.policy.tenants,
             )
             for name in sorted(names)
         ]

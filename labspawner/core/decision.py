@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from labspawner.core.hardware import Spot
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import cluster_fit, lab_shortages, tenant_shortages
-from labspawner.core.mounts import no_room_beside
-from labspawner.core.planning import make_plan
-from labspawner.core.refusals import Code, Objection, Reason, Refusal, refuse
+from labspawner.core.mounts import no_room_beside, within_reach_of
+from labspawner.core.planning import make_plans
+from labspawner.core.refusals import Code, Objection, Reason, Refusal, Shortage, refuse
 from labspawner.core.request import Plan, Request
+from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import _, quoted
 
@@ -25,18 +26,36 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     try:
         lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         _keep_to_its_lab(snapshot, lab, request)
-        plan = make_plan(snapshot, lab, request)
+        plans = make_plans(snapshot, lab, request)
     except Refusal as refusal:
         return Decision(None, refusal.reasons)
-    reasons: list[Reason] = [
+
+    refused = []
+    for plan in plans:
+        decision = _judge(snapshot, plan, request)
+        if not decision.reasons:
+            return decision
+        refused.append(decision)
+    return min(refused, key=_distance)
+
+
+def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
+    lab = plan.lab
+    shortages = [
         *lab_shortages(snapshot, lab, plan.demand),
         *tenant_shortages(snapshot, lab.tenant, plan.demand, request.person),
     ]
+    reasons: list[Reason] = [_with_rounding_told(shortage, plan) for shortage in shortages]
     fit = _fit(snapshot, plan, request)
     if isinstance(fit, Spot):
-        taken, cards = dict(fit.cards), snapshot.ledger.nodes[fit.node].cards
-        provider = next((card.provider for card in cards if card.id in taken), None)
-        plan = replace(plan, workload=replace(plan.workload, spot=fit), provider=provider)
+        node, taken = snapshot.ledger.fleet.named(fit.node), dict(fit.cards)
+        assert node is not None
+        plan = replace(
+            plan,
+            workload=replace(plan.workload, spot=fit),
+            cards=tuple(card.kind for card in node.cards if card.id in taken),
+            needs_new_node=node.future,
+        )
     else:
         reasons += fit
     if lab.state is not LabState.READY:
@@ -44,11 +63,33 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     return Decision(plan, tuple(reasons))
 
 
+def _distance(refused: Decision) -> tuple[bool, int, int]:
+    """Of the sizes of card that were tried, the refusal tells of the one that came closest."""
+    assert refused.plan is not None
+    is_never = not all(reason.code.retryable for reason in refused.reasons)
+    return is_never, len(refused.reasons), refused.plan.whole_cards * refused.plan.demand.vram
+
+
+def _with_rounding_told(shortage: Shortage, plan: Plan) -> Shortage:
+    if shortage.resource is not Resource.VRAM or not (plan.gpu and plan.whole_cards):
+        return shortage
+    size = Resource.VRAM.in_words(plan.gpu.vram)
+    return replace(shortage, note=_("These GPUs cannot be divided: each is {size}.", size=size))
+
+
 def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Spot | list[Reason]:
+    """A limit is put down to a volume only if the request would fit without it."""
     needs = plan.workload.needs
-    anywhere = cluster_fit(snapshot, needs, request.person)
-    if plan.tie is None or not isinstance(anywhere, Spot):
-        return anywhere
+    fit = cluster_fit(snapshot, needs, request.person)
+    for volume in (plan.workspace, *(mount.volume for mount in plan.mounts)):
+        if isinstance(fit, Spot) and (reach := snapshot.ledger.reach.get(volume.backing or "")):
+            affinities = (*needs.constraints.affinities, reach)
+            needs = replace(needs, constraints=replace(needs.constraints, affinities=affinities))
+            fit = cluster_fit(snapshot, needs, request.person)
+            if not isinstance(fit, Spot):
+                return [within_reach_of(volume, reason) for reason in fit]
+    if plan.tie is None or not isinstance(fit, Spot):
+        return fit
     tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))
     there = cluster_fit(snapshot, tied, request.person)
     return there if isinstance(there, Spot) else list(no_room_beside(plan.tie, request).reasons)

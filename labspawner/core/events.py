@@ -24,6 +24,7 @@ class Action(StrEnum):
 
     LAB_CREATED = "lab_created"
     LAB_RESIZED = "lab_resized"
+    LAB_MOVED = "lab_moved"
     LAB_DELETED = "lab_deleted"
     LAB_RESTORED = "lab_restored"
     LAB_SUSPENDED = "lab_suspended"

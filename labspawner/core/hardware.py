@@ -1,20 +1,13 @@
-"""Nodes and cards, and what a pod needs of them."""
+"""Nodes, and what a pod needs of them."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from labspawner.core.cards import Card, CardKind, GpuAsk
+
 NODE_NAME_FIELD = "metadata.name"
-
-
-@dataclass(frozen=True, slots=True)
-class Card:
-    id: str
-    provider: str
-    model: str
-    vram: int
-    shares: int
-    """How many containers can use it at once."""
-    healthy: bool = True
+_HOST_NAME = "kubernetes.io/hostname"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +28,34 @@ class Node:
     taints: tuple[Taint, ...] = ()
     """Only the lasting ones that keep pods off. A passing state is in `available`."""
     available: bool = True
+    answers: bool = True
+    future: bool = False
+    """Whether it is one that an autoscaler would add."""
+    unsized: tuple[str, ...] = ()
+    """GPU resources that it advertises, but whose VRAM nothing tells."""
+    kinds: Mapping[CardKind, int] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", Counter(card.kind for card in self.cards))
+
+    def most_cards(self, ask: GpuAsk) -> int:
+        """How many one pod could have, whatever their size. They must be of one resource."""
+        counts: dict[str, int] = {}
+        for kind, number in self.kinds.items():
+            if ask.accepts(kind):
+                counts[kind.resource] = counts.get(kind.resource, 0) + number
+        return max(counts.values(), default=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """Nodes that an autoscaler adds on demand. Each is like `node`, and has its labels."""
+
+    node: Node
+    most: int | None = None
+
+    def has(self, node: Node) -> bool:
+        return self.node.labels.items() <= node.labels.items()
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +84,8 @@ class Requirement:
 
     def met_by(self, node: Node) -> bool:
         value = node.name if self.key == NODE_NAME_FIELD else node.labels.get(self.key)
+        if value is None and node.future and _is_set_by_the_cloud(self.key):
+            return True
         match self.operator:
             case "In":
                 return value in self.values
@@ -79,11 +102,15 @@ class Requirement:
         return difference > 0 if self.operator == "Gt" else difference < 0
 
 
+Affinity = tuple[tuple[Requirement, ...], ...]
+"""Alternatives, of which one must be met in full."""
+
+
 @dataclass(frozen=True, slots=True)
 class Constraints:
     selector: tuple[Requirement, ...] = ()
-    affinity: tuple[tuple[Requirement, ...], ...] = ()
-    """Alternatives, of which one must be met in full."""
+    affinities: tuple[Affinity, ...] = ()
+    """The pod's own, and its volumes'."""
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
     preempts: bool = True
@@ -94,28 +121,12 @@ class Constraints:
     def allow(self, node: Node) -> bool:
         return (
             all(requirement.met_by(node) for requirement in self.selector)
-            and (
-                not self.affinity
-                or any(all(each.met_by(node) for each in term) for term in self.affinity)
+            and all(
+                any(all(each.met_by(node) for each in term) for term in affinity)
+                for affinity in self.affinities
             )
             and all(any(each.covers(taint) for each in self.tolerations) for taint in node.taints)
         )
-
-
-@dataclass(frozen=True, slots=True)
-class GpuAsk:
-    """`count` distinct cards of one node. With no `vram`, it takes `percent` of each."""
-
-    count: int
-    vram: int = 0
-    model: str | None = None
-    percent: int = 100
-
-    def accepts(self, card: Card) -> bool:
-        return self.model is None or self.model == card.model
-
-    def takes_of(self, card: Card) -> int:
-        return self.vram or card.vram * self.percent // 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +145,14 @@ class Spot:
 
     node: str
     cards: tuple[tuple[str, int], ...] = ()
+    reported: bool = False
+    """Whether a provider named the cards. A device plugin does not, and then we choose some."""
 
     @property
     def vram(self) -> int:
         return sum(amount for _, amount in self.cards)
+
+
+def _is_set_by_the_cloud(label: str) -> bool:
+    """Nobody declares a pool's zone or architecture, so a node to come may have any."""
+    return label != _HOST_NAME and ("kubernetes.io/" in label or label.startswith("topology."))

@@ -62,6 +62,8 @@ class Volume:
     left_at: datetime | None = None
     """When a workspace's person stopped being a member of its lab."""
     former_user: str | None = None
+    backing: str | None = None
+    """The persistent volume that it is bound to."""
 
     @property
     def label(self) -> str:

@@ -1,12 +1,13 @@
 """Who holds what: observed pods and claims, plus reservations for those not seen yet."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from labspawner.core.hardware import Needs, Node, Spot
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import Affinity, Needs, Node, Pool, Spot
 from labspawner.core.holdings import Volume, Workload
 from labspawner.core.placement import Load, Room, best_spot, suits
 from labspawner.core.resources import NOTHING, Resources
@@ -18,17 +19,24 @@ Value = TypeVar("Value")
 class Ledger:
     """Totals are kept as things change, so a decision never walks the whole cluster."""
 
-    def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
+    def __init__(self, pools: Iterable[Pool] = ()) -> None:
+        self.fleet = Fleet(pools)
+        self.reach: dict[str, Affinity] = {}
+        """For each persistent volume that only some nodes can use, which."""
         self._workloads: dict[str, Workload] = {}
         self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._on_node: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
+        self._unsettled: set[str] = set()
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
         self._used: dict[str, Resources] = {}
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        return self.fleet.nodes
 
     def used(self, namespace: str) -> Resources:
         return self._used.get(namespace, NOTHING)
@@ -60,22 +68,33 @@ class Ledger:
     def rooms(self, needs: Needs) -> list[Room]:
         """Every node that suits, without the pods that this one would preempt."""
         below = needs.constraints.priority if needs.constraints.preempts else None
-        return [self.room(node, below) for node in self.nodes.values() if suits(node, needs)]
+        nodes = self.fleet.candidates(self._loads)
+        return [self.room(node, below) for node in nodes if suits(node, needs)]
+
+    def put_node(self, node: Node) -> None:
+        if node != self.nodes.get(node.name):
+            self.fleet.put(node)
+            self._unsettled.add(node.name)
 
     def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
         """Record a workload. It takes the place of its `reservation` in the same step."""
         earlier = self.drop_workload(workload.id)
         if reservation is not None:
             earlier = self.drop_workload(reservation) or earlier
-        if workload.spot is None and earlier is not None:
+        if earlier and (workload.spot is None or _is_where_it_was(workload, earlier)):
             workload = _at(workload, earlier.spot)
+        elif workload.scheduled and workload.spot:
+            self._unsettled.add(workload.spot.node)
+        self._enter(workload)
+
+    def _enter(self, workload: Workload) -> None:
         self._workloads[workload.id] = workload
         self._in_namespace[workload.namespace][workload.id] = workload
         self._charge(workload.namespace, workload.demand)
         if workload.spot is not None:
             self._on_node[workload.spot.node][workload.id] = workload
             self._count_on_node(workload.needs, workload.spot, +1)
-        if workload.spot is None or (workload.needs.gpu and not workload.spot.cards):
+        else:
             self._unplaced[workload.id] = None
 
     def drop_workload(self, id: str) -> Workload | None:
@@ -135,15 +154,30 @@ class Ledger:
 
     def place_pending(self) -> None:
         """Guess a node and cards for pods that have none yet, so that their room is not free."""
+        while self._unsettled:
+            if node := self.nodes.get(self._unsettled.pop()):
+                self._settle(node)
         for workload in [self._workloads[id] for id in self._unplaced]:
-            if workload.spot is None:
-                spot = best_spot(self.rooms(workload.needs), workload.needs)
-            elif node := self.nodes.get(workload.spot.node):
-                spot = self.room(node).cards_spot(workload.needs.gpu)
+            if spot := best_spot(self.rooms(workload.needs), workload.needs):
+                self.drop_workload(workload.id)
+                self._enter(_at(workload, spot))
+
+    def _settle(self, node: Node) -> None:
+        """What the scheduler has put on a node comes before what we guessed it would."""
+        movable = [
+            workload
+            for workload in self.workloads_on(node.name)
+            if not workload.scheduled
+            or (workload.needs.gpu and workload.spot and not workload.spot.reported)
+        ]
+        for workload in movable:
+            self.drop_workload(workload.id)
+        for workload in sorted(movable, key=lambda each: not each.scheduled):
+            needs = workload.needs
+            if workload.scheduled and needs.gpu:
+                self._enter(_at(workload, self.room(node).seat(needs.gpu)))
             else:
-                continue
-            if spot is not None:
-                self.put_workload(_at(workload, spot))
+                self._enter(_at(workload, self.room(node).spot_for(needs)))
 
     @contextmanager
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
@@ -153,7 +187,7 @@ class Ledger:
             yield
         finally:
             for workload in removed:
-                self.put_workload(workload)
+                self._enter(workload)
 
     def _charge(self, namespace: str, change: Resources) -> None:
         total = self._used.pop(namespace, NOTHING) + change
@@ -166,6 +200,11 @@ class Ledger:
         load.count(needs, spot, times)
         if load.pods == 0:
             _discard(self._loads, spot.node, priority)
+
+
+def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
+    now, before = workload.spot, earlier.spot
+    return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
 
 
 def _at(workload: Workload, spot: Spot | None) -> Workload:

@@ -1,11 +1,13 @@
 """The three limits on a demand: its lab, its tenant and the cluster."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from labspawner.core.cards import GpuAsk
 from labspawner.core.hardware import Needs, Spot
 from labspawner.core.holders import lab_holders, node_holders, tenant_holders
 from labspawner.core.labs import Lab, Person
-from labspawner.core.placement import Room, best_spot, closest
+from labspawner.core.placement import Lack, Room, best_spot, closest
 from labspawner.core.refusals import Code, Objection, Reason, Shortage
 from labspawner.core.resources import Resource, Resources
 from labspawner.core.snapshot import Snapshot
@@ -47,6 +49,8 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list
     large_enough = [room for room in rooms if _emptied(room).spot_for(needs)]
     code = Code.CLUSTER_FULL if large_enough else Code.NO_SUCH_HARDWARE
     nearest, lacks = closest(large_enough or map(_emptied, rooms), needs)
+    if large_enough and [lack.resource for lack in lacks] == [Resource.VRAM]:
+        lacks = [_largest_piece(rooms, needs, lacks[0])]
     shortages: list[Reason] = []
     for lack in lacks:
         cards = needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0
@@ -63,26 +67,45 @@ def _emptied(room: Room) -> Room:
     return Room(room.node, in_service_only=False)
 
 
+def _largest_piece(rooms: list[Room], needs: Needs, lack: Lack) -> Lack:
+    """A card that could never hold the request may still have the most that is free."""
+    pieces = (room.lacks(needs) for room in rooms)
+    free = [
+        lacks[0].free for lacks in pieces if [each.resource for each in lacks] == [Resource.VRAM]
+    ]
+    return replace(lack, free=max([lack.free, *free]))
+
+
 def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:
-    if needs.gpu is not None:
-        if not snapshot.has_gpus:
-            return _("This cluster has no GPUs.")
-        if needs.gpu.model and needs.gpu.model not in snapshot.gpu_models:
-            return _(
-                "This cluster has no {model} card. It has {models}.",
-                model=quoted(needs.gpu.model),
-                models=all_of(snapshot.gpu_models),
-            )
-        nodes = snapshot.ledger.nodes.values()
-        most = max(sum(map(needs.gpu.accepts, node.cards)) for node in nodes)
-        if most < needs.gpu.count:
-            return _(
-                "A notebook runs on one node, and no node has {asked} such GPUs. "
-                "The most is {most}.",
-                asked=needs.gpu.count,
-                most=most,
-            )
+    if needs.gpu and (text := _no_such_cards(snapshot, replace(needs.gpu, vram=0))):
+        return text
     return _(
         "No node of the cluster accepts this environment. "
         "Choose another environment, or tell an administrator."
+    )
+
+
+def _no_such_cards(snapshot: Snapshot, ask: GpuAsk) -> Text | None:
+    nodes = list(snapshot.ledger.fleet.candidates())
+    if not snapshot.has_gpus:
+        if any(node.unsized for node in nodes):
+            return _(
+                "The hub does not know the VRAM of this cluster's GPUs. Tell an administrator."
+            )
+        return _("This cluster has no GPUs.")
+    if not any(map(ask.matches, snapshot.card_kinds)):
+        vendor = ask.vendor and ask.vendor.upper()
+        return _(
+            "This cluster has no {model} card. It has {models}.",
+            model=quoted(ask.resource or " ".join(filter(None, (vendor, ask.model)))),
+            models=all_of(sorted({kind.model for kind in snapshot.card_kinds})),
+        )
+    most = max(1, *(node.most_cards(ask) for node in nodes))
+    if most >= ask.count:
+        return None
+    return _(
+        "A notebook runs on one node, and no node can give it {asked} such GPUs. "
+        "The most is {most}.",
+        asked=ask.count,
+        most=most,
     )

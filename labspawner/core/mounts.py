@@ -7,7 +7,16 @@ from labspawner.core.holdings import Access, Volume, Workload
 from labspawner.core.labs import Lab, Role
 from labspawner.core.options import VolumeOptions
 from labspawner.core.paths import HOME, mount_path, overlap, refuse_if_taken
-from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.refusals import (
+    Code,
+    Kind,
+    Objection,
+    Reason,
+    Refusal,
+    Shortage,
+    invalid,
+    refuse,
+)
 from labspawner.core.request import Mount, Request, Tie
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
@@ -63,6 +72,14 @@ def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request)
 def no_room_beside(tie: Tie, request: Request) -> Refusal:
     advice = _("That node cannot take this notebook as well.")
     return _busy(tie.volume, tie.holder, request, advice)
+
+
+def within_reach_of(volume: Volume, reason: Reason) -> Reason:
+    if isinstance(reason, Shortage):
+        note = _("Only the nodes that can reach {volume} count.", volume=volume.label)
+        return replace(reason, note=note)
+    text = _("No node that can reach {volume} suits this notebook.", volume=volume.label)
+    return replace(reason, text=text)
 
 
 def _busy(volume: Volume, other: Workload, request: Request, advice: Text) -> Refusal:

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from labspawner.core.cards import Vendor
 from labspawner.core.fields import Fields, ShortText, Size, SomeCores, SomeSize, read
 from labspawner.core.resources import Resource
 
 MOST_GPUS = 1024
 MOST_MOUNTS = 64
+NO_GPU = {"gpus": 0, "vram": None, "gpu_model": None, "gpu_vendor": None}
 
 
 class WorkspaceOptions(Fields):
@@ -37,13 +39,14 @@ class LaunchOptions(Fields):
     gpus: Annotated[int, Field(ge=0, le=MOST_GPUS)] | None = None
     vram: Size | None = None
     gpu_model: ShortText | None = None
+    gpu_vendor: Annotated[Vendor, Field(strict=False)] | None = None
     workspace: WorkspaceOptions | None = None
     volumes: Annotated[list[VolumeOptions], Field(max_length=MOST_MOUNTS)] | None = None
     configurations: Annotated[list[Any], Field(max_length=0)] | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The options as the API takes them, so that reading them back changes nothing."""
-        options = self.model_dump(exclude_none=True)
+        options = self.model_dump(mode="json", exclude_none=True)
         for resource in (Resource.CPU, Resource.MEMORY, Resource.VRAM):
             if resource in options:
                 options[resource.value] = resource.public(options[resource])
@@ -56,6 +59,10 @@ class LaunchOptions(Fields):
 def read_options(given: Mapping[str, Any], choices: Mapping[str, str]) -> LaunchOptions:
     """Read every key but `choices`, which are the chosen environment's own."""
     return read(LaunchOptions, {key: value for key, value in given.items() if key not in choices})
+
+
+def without_gpu(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in {**given, **NO_GPU}.items() if value is not None}
 
 
 def once_volumes_exist(given: Mapping[str, Any]) -> dict[str, Any]:

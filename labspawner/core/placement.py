@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from labspawner.core.hardware import Card, GpuAsk, Needs, Node, Spot
+from labspawner.core.cards import Card, GpuAsk
+from labspawner.core.hardware import Needs, Node, Spot
 from labspawner.core.resources import Resource
 
 
@@ -65,30 +66,31 @@ class Room:
     def vram(self, card: Card) -> int:
         if self.in_service_only and not (card.healthy and self.node.available):
             return 0
-        if sum(load.shares[card.id] for load in self.loads) >= card.shares:
+        if self._users(card) >= card.shares:
             return 0
         return max(0, card.vram - sum(load.vram[card.id] for load in self.loads))
 
     def cards_for(self, ask: GpuAsk) -> list[Card] | None:
-        """The tightest cards that serve, so that large pieces stay whole."""
-        serving = [
-            card
-            for card in self.node.cards
-            if ask.accepts(card) and self.vram(card) >= max(1, ask.takes_of(card))
-        ]
-        return sorted(serving, key=self.vram)[: ask.count] if len(serving) >= ask.count else None
+        """The smallest and fullest cards that serve, so that large pieces stay whole."""
+        for cards in self._choices(ask):
+            serving = [card for card in cards if self.vram(card) >= max(1, ask.takes_of(card))]
+            if len(serving) >= ask.count:
+                return sorted(serving, key=lambda card: (card.vram, self.vram(card)))[: ask.count]
+        return None
+
+    def seat(self, ask: GpuAsk) -> Spot:
+        """Cards for a pod that is here already, and so has some even if none seems free."""
+        cards = [card for card in self.node.cards if ask.matches(card.kind)]
+        cards.sort(key=lambda card: (self._users(card), not card.healthy))
+        return self._spot(ask, self.cards_for(ask) or cards[: ask.count])
 
     def spot_for(self, needs: Needs) -> Spot | None:
         if self.cpu < needs.cpu or self.memory < needs.memory:
             return None
-        return self.cards_spot(needs.gpu)
-
-    def cards_spot(self, ask: GpuAsk | None) -> Spot | None:
-        if ask is None:
+        if needs.gpu is None:
             return Spot(self.node.name)
-        if (cards := self.cards_for(ask)) is None:
-            return None
-        return Spot(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
+        cards = self.cards_for(needs.gpu)
+        return self._spot(needs.gpu, cards) if cards else None
 
     def lacks(self, needs: Needs) -> list[Lack]:
         """Why there is no spot. The node must have as many cards as are asked for."""
@@ -97,15 +99,30 @@ class Room:
             Lack(Resource.MEMORY, needs.memory, self.memory, self.node.memory),
         ]
         if needs.gpu and self.cards_for(needs.gpu) is None:
-            cards = sorted(filter(needs.gpu.accepts, self.node.cards), key=self.vram, reverse=True)
-            last = cards[needs.gpu.count - 1]
+            count = needs.gpu.count
+            lasts = (sorted(cards, key=self.vram)[-count] for cards in self._choices(needs.gpu))
+            last = max(lasts, key=self.vram)
             lacks.append(Lack(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram))
         return [lack for lack in lacks if lack.asked > lack.free]
+
+    def _choices(self, ask: GpuAsk) -> list[list[Card]]:
+        """The cards of each resource that has enough, since a container asks for one resource."""
+        by_resource: dict[str, list[Card]] = {}
+        for card in self.node.cards:
+            if ask.accepts(card.kind):
+                by_resource.setdefault(card.kind.resource, []).append(card)
+        return [cards for cards in by_resource.values() if len(cards) >= ask.count]
+
+    def _users(self, card: Card) -> int:
+        return sum(load.shares[card.id] for load in self.loads)
+
+    def _spot(self, ask: GpuAsk, cards: list[Card]) -> Spot:
+        return Spot(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
 
 
 def suits(node: Node, needs: Needs) -> bool:
     """Whether the pod is allowed there and finds enough cards of its model, whatever their size."""
-    if needs.gpu and sum(map(needs.gpu.accepts, node.cards)) < needs.gpu.count:
+    if needs.gpu and node.most_cards(needs.gpu) < needs.gpu.count:
         return False
     return needs.constraints.allow(node)
 
@@ -113,11 +130,12 @@ def suits(node: Node, needs: Needs) -> bool:
 def best_spot(rooms: Iterable[Room], needs: Needs) -> Spot | None:
     """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
 
-    def waste(candidate: tuple[Room, Spot]) -> tuple[int, int, int]:
+    def waste(candidate: tuple[Room, Spot]) -> tuple[int, ...]:
         room, spot = candidate
         taken = dict(spot.cards)
-        left = sum(room.vram(card) for card in room.node.cards if card.id in taken)
-        return left, bool(room.node.cards), -room.cpu
+        cards = [card for card in room.node.cards if card.id in taken]
+        size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
+        return room.node.future, size, left, bool(room.node.cards), -room.cpu
 
     candidates = [(room, spot) for room in rooms if (spot := room.spot_for(needs))]
     return min(candidates, key=waste)[1] if candidates else None

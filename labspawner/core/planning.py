@@ -1,48 +1,31 @@
 """Filling in what a request leaves open."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
-from labspawner.core.amounts import SMALLEST_SIZE
-from labspawner.core.hardware import Constraints, GpuAsk, Needs
+from labspawner.core.cards import GpuAsk
+from labspawner.core.gpu_choice import Sizes, asks_to_try, read_ask
+from labspawner.core.hardware import Needs
 from labspawner.core.holdings import Volume, Workload, workspace_name
 from labspawner.core.labs import Lab
 from labspawner.core.mounts import plan_mounts, tie_to_node
 from labspawner.core.options import WorkspaceOptions
-from labspawner.core.placement import suits
 from labspawner.core.refusals import Kind, invalid
 from labspawner.core.request import Footprint, Plan, Request
-from labspawner.core.resources import MIB, Resources
+from labspawner.core.resources import Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import allowed_storage_class, refuse_if_changing
 from labspawner.core.text import _, quoted
 
 
-def make_plan(snapshot: Snapshot, lab: Lab, request: Request) -> Plan:
+def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
+    """One for each size of card that could serve, the best first."""
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
-    if template.stray_home:
-        text = _(
-            "This environment keeps its files in {path}, but a lab's workspace is at "
-            "/home/jovyan, so they would be lost. Choose another, or tell an administrator.",
-            path=quoted(template.stray_home),
-        )
-        raise invalid("profile", text)
+    _vet_environment(snapshot, lab, request)
     cpu = options.cpu or template.cpu or defaults.cpu
     memory = options.memory or template.memory or defaults.memory
-    constraints = template.constraints
-    gpu = _gpu_ask(snapshot, request)
-    if gpu is not None:
-        tolerations = constraints.tolerations + template.gpu_tolerations
-        constraints = replace(constraints, tolerations=tolerations)
-        gpu = replace(gpu, vram=gpu.vram or _default_vram(snapshot, lab, gpu, constraints))
-
-    if request.measured is None:
-        main = Resources(cpu, memory, gpu.count * gpu.vram if gpu else 0)
-        demand = (main + template.beside).at_least(template.before)
-        footprint = Footprint(demand, Needs(demand.cpu, demand.memory, gpu, constraints))
-    else:
-        footprint = _with_whole_cards_charged(snapshot, request.measured)
+    footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
 
     existing = snapshot.workspace(lab, request.user, request.name)
     if existing:
@@ -50,61 +33,71 @@ def make_plan(snapshot: Snapshot, lab: Lab, request: Request) -> Plan:
     workspace = existing or _new_workspace(snapshot, lab, request)
     mounts = plan_mounts(snapshot, lab, request)
     volumes = [workspace, *(mount.volume for mount in mounts)]
-    workload = Workload(
-        request.id,
-        request.kind,
-        request.user,
-        request.name,
-        lab.namespace,
-        footprint.demand,
-        footprint.needs,
-        claims=tuple(volume.name for volume in volumes),
-    )
     new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
     tie = tie_to_node(snapshot, volumes, request)
-    return Plan(lab, workload, cpu, memory, gpu, workspace, new, mounts, tie)
 
-
-def _gpu_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
-    options = request.options
-    gpus = request.template.gpus if options.gpus is None else options.gpus
-    if gpus == 0:
-        for field in ("vram", "gpu_model"):
-            if getattr(options, field):
-                raise invalid(field, _("It needs at least one GPU. Set gpus, or leave it out."))
-        return None
-    if options.vram == 0:
-        raise invalid("vram", _("A GPU needs some VRAM. Leave it out to take the lab's share."))
-    model = options.gpu_model and _known_model(snapshot, options.gpu_model)
-    return GpuAsk(gpus, options.vram or request.template.vram or 0, model)
-
-
-def _known_model(snapshot: Snapshot, given: str) -> str:
-    """Node labels spell models with hyphens and HAMi with spaces, so both are taken."""
-
-    def words(model: str) -> list[str]:
-        return re.split(r"[\s_-]+", model.casefold().strip())
-
-    return next((model for model in snapshot.gpu_models if words(model) == words(given)), given)
-
-
-def _default_vram(snapshot: Snapshot, lab: Lab, gpu: GpuAsk, constraints: Constraints) -> int:
-    """The lab's whole VRAM over the cards asked for, capped at the largest that could serve."""
-    share = max(lab.budget.vram // gpu.count // MIB * MIB, SMALLEST_SIZE)
-    return min(share, _largest_card(snapshot, Needs(0, 0, gpu, constraints)) or share)
-
-
-def _largest_card(snapshot: Snapshot, needs: Needs) -> int:
-    assert needs.gpu is not None
-    sizes = [
-        (
-            node.available,
-            sorted(card.vram for card in node.cards if needs.gpu.accepts(card))[-needs.gpu.count],
+    def workload(footprint: Footprint) -> Workload:
+        return Workload(
+            request.id,
+            request.kind,
+            request.user,
+            request.name,
+            lab.namespace,
+            footprint.demand,
+            footprint.needs,
+            claims=tuple(volume.name for volume in volumes),
         )
-        for node in snapshot.ledger.nodes.values()
-        if suits(node, needs)
+
+    return [
+        Plan(lab, workload(footprint), cpu, memory, gpu, workspace, new, mounts, tie, is_whole)
+        for footprint, gpu, is_whole in footprints
     ]
-    return max(sizes, default=(False, 0))[1]
+
+
+def _vet_environment(snapshot: Snapshot, lab: Lab, request: Request) -> None:
+    if home := request.template.stray_home:
+        text = _(
+            "This environment keeps its files in {path}, but a lab's workspace is at "
+            "/home/jovyan, so they would be lost. Choose another, or tell an administrator.",
+            path=quoted(home),
+        )
+        raise invalid("profile", text)
+    for claim in request.template.claims:
+        if snapshot.ledger.volume(lab.namespace, claim) is None:
+            text = _(
+                "This environment needs a volume named {name}, which lab {lab} does not have. "
+                "Choose another, or tell an administrator.",
+                name=quoted(claim),
+                lab=lab.name,
+            )
+            raise invalid("profile", text)
+
+
+def _footprints(
+    snapshot: Snapshot, lab: Lab, request: Request, main: Resources
+) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
+    template, measured = request.template, request.measured
+    ask = read_ask(snapshot, request)
+    if measured is None:
+        demand, constraints = (
+            (main + template.beside).at_least(template.before),
+            template.constraints,
+        )
+        if ask is not None:
+            tolerations = constraints.tolerations + template.gpu_tolerations
+            constraints = replace(constraints, tolerations=tolerations)
+        needs = Needs(demand.cpu, demand.memory, None, constraints)
+    elif measured.gpus_as_planned:
+        demand, needs = replace(measured.demand, vram=0), measured.needs
+    else:
+        yield _with_whole_cards_charged(snapshot, measured), None, False
+        return
+    if ask is None:
+        yield Footprint(demand, needs), None, False
+        return
+    for gpu, is_whole in asks_to_try(snapshot, lab, ask, needs.constraints):
+        vram = Resources(vram=gpu.count * gpu.vram)
+        yield Footprint(demand + vram, replace(needs, gpu=gpu)), gpu, is_whole
 
 
 def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footprint:
@@ -112,7 +105,8 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
     gpu = measured.needs.gpu
     if gpu is None or gpu.vram:
         return measured
-    most = gpu.count * _largest_card(snapshot, measured.needs) * gpu.percent // 100
+    nodes = filter(measured.needs.constraints.allow, snapshot.ledger.fleet.candidates())
+    most = gpu.count * Sizes.on(nodes, gpu).largest * gpu.percent // 100
     return replace(measured, demand=measured.demand.at_least(Resources(vram=most)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 
+from labspawner.core.hardware import Pool
 from labspawner.core.labs import Person
 from labspawner.core.resources import CORE, GIB, MIB, Resource, Resources
 
@@ -70,10 +71,12 @@ class Policy:
     home_storage_class: str | None = None
     group_grace: timedelta = timedelta(hours=72)
     former_member_period: timedelta = timedelta(days=30)
+    pools: tuple[Pool, ...] = ()
+    slow_start: timedelta = timedelta(hours=1)
 
     def tenant(self, name: str) -> Tenant:
-        # A lab outlives its tenant's entry in the settings, and then has no cap above it.
-        return self.tenants.get(name) or Tenant(name)
+        # A lab outlives its tenant's entry in the settings, and then has no cap and cannot grow.
+        return self.tenants.get(name) or Tenant(name, sizes=frozenset(), custom_resources=False)
 
     def tenants_of(self, person: Person) -> list[Tenant]:
         """Those in which this person may create labs."""

@@ -91,6 +91,7 @@ class Shortage:
     holders: tuple[Holder, ...] = ()
     cards: int = 0
     """Above zero, the amounts are for each of this many cards on one node."""
+    note: Text | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,20 @@ class Objection:
 Reason = Shortage | Objection
 
 
+class FixKind(StrEnum):
+    SMALLER = "smaller"
+    LARGER = "larger"
+    NO_GPU = "no_gpu"
+    NO_VOLUME = "no_volume"
+    OTHER_MODEL = "other_model"
+    OTHER_LAB = "other_lab"
+    STOP = "stop"
+    GROW_LAB = "grow_lab"
+    GROW_WORKSPACE = "grow_workspace"
+    OTHER_SIZE = "other_size"
+    ANYWAY = "anyway"
+
+
 @dataclass(frozen=True)
 class Fix:
     """A whole request that passed the check. `advice` is its label as part of a sentence."""
@@ -113,6 +128,7 @@ class Fix:
     label: Text
     advice: Text
     options: Mapping[str, Any]
+    kind: FixKind
 
 
 @dataclass(frozen=True)
@@ -122,6 +138,11 @@ class Problem:
     code: str
     text: Text
     details: str = ""
+
+
+# The codes of the problems that come with a fix.
+OUT_OF_MEMORY = "out_of_memory"
+DISK_FULL = "disk_full"
 
 
 class Refusal(Exception):

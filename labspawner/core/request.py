@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from labspawner.core.hardware import Constraints, GpuAsk, Needs, Toleration
+from labspawner.core.cards import CardKind, GpuAsk, Vendor
+from labspawner.core.hardware import Constraints, Needs, Toleration
 from labspawner.core.holdings import Volume, Workload
 from labspawner.core.labs import Lab, Person
 from labspawner.core.options import LaunchOptions
@@ -19,6 +20,10 @@ class Template:
     memory: int | None = None
     gpus: int = 0
     vram: int | None = None
+    gpu_vendor: Vendor | None = None
+    gpu_resource: str | None = None
+    unusable_vendors: frozenset[Vendor] = frozenset()
+    """Those whose cards the environment is marked as having no libraries for."""
     beside: Resources = NOTHING
     """Taken by the containers that run beside the main one."""
     before: Resources = NOTHING
@@ -27,6 +32,8 @@ class Template:
     gpu_tolerations: tuple[Toleration, ...] = ()
     storage_class: str | None = None
     mount_paths: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+    """Those that it mounts besides the home."""
     stray_home: str | None = None
     """A home or working folder that no lasting volume is under."""
 
@@ -37,6 +44,8 @@ class Footprint:
 
     demand: Resources
     needs: Needs
+    gpus_as_planned: bool = False
+    """Whether hooks left the GPUs alone, so that the cards are still ours to choose."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,11 @@ class Plan:
     new_volumes: tuple[Volume, ...]
     mounts: tuple[Mount, ...] = ()
     tie: Tie | None = None
-    provider: str | None = None
-    """Of the cards on which it is expected to land."""
+    whole_cards: bool = False
+    """Whether its VRAM is the size of a card that cannot be divided."""
+    cards: tuple[CardKind, ...] = ()
+    """Those on which it is expected to land."""
+    needs_new_node: bool = False
 
     @property
     def demand(self) -> Resources:

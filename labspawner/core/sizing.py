@@ -6,13 +6,23 @@ from typing import Any
 
 from labspawner.core.fields import Budget, Fields, Name, ShortText
 from labspawner.core.holders import lab_holders, node_holders
-from labspawner.core.labs import Lab, LabState, Person
+from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import tenant_shortages
 from labspawner.core.policy import Tenant
-from labspawner.core.refusals import Code, Fix, Kind, Objection, Refusal, Shortage, invalid, refuse
+from labspawner.core.refusals import (
+    Code,
+    Fix,
+    FixKind,
+    Kind,
+    Objection,
+    Refusal,
+    Shortage,
+    invalid,
+    refuse,
+)
 from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
-from labspawner.core.text import _, ngettext, one_of, quoted
+from labspawner.core.text import Text, _, ngettext, one_of, quoted
 
 
 class Sizing(Fields):
@@ -34,6 +44,9 @@ class Grant:
     size: str | None
     budget: Resources
 
+    def to_json(self) -> dict[str, Any]:
+        return {"size": self.size} if self.size else {"resources": self.budget.public()}
+
 
 def offered_sizes(snapshot: Snapshot, person: Person, tenant: Tenant) -> dict[str, Resources]:
     has_gpus = snapshot.has_gpus
@@ -48,7 +61,7 @@ def refuse_if_too_many_labs(snapshot: Snapshot, person: Person, tenant: Tenant) 
     owned = [
         lab.name
         for lab in snapshot.labs_of(tenant.name)
-        if person.name in lab.owners and lab.state is not LabState.DELETING
+        if lab.grants(person, Role.OWNER) and lab.state is not LabState.DELETING
     ]
     if len(owned) >= tenant.labs_per_person and not person.admin:
         text = ngettext(
@@ -95,6 +108,12 @@ def grant_budget(
     snapshot: Snapshot, person: Person, tenant: Tenant, asked: Sizing, lab: Lab | None = None
 ) -> Grant:
     """The budget for a new lab, or a new budget for `lab`. Raises a refusal with its fixes."""
+    if tenant.name not in snapshot.policy.tenants and not person.admin:
+        text = _(
+            "Tenant {name} no longer exists, so only an administrator can resize this lab.",
+            name=tenant.name,
+        )
+        raise refuse(Code.NOT_ALLOWED, text)
     sizes = offered_sizes(snapshot, person, tenant)
     grant = _as_asked(snapshot, asked, sizes, person.admin or tenant.custom_resources)
     reasons = list(_shortages(snapshot, person, tenant, grant.budget, lab))
@@ -105,16 +124,38 @@ def grant_budget(
     fixes = []
     for name, budget in sizes.items():
         is_change = lab is None or budget != lab.budget
-        if is_change and not any(_shortages(snapshot, person, tenant, budget, lab)):
+        if is_change and can_supply(snapshot, person, tenant, budget, lab):
             label, advice = _("Choose size {size}", size=name), _("choose size {size}", size=name)
-            fixes.append(Fix(label, advice, _resent(asked, Grant(name, budget))))
+            fixes.append(
+                Fix(label, advice, _resent(asked, Grant(name, budget)), FixKind.OTHER_SIZE)
+            )
     if may_insist:
         if lab is None:
             label, advice = _("Create it anyway"), _("create it anyway")
         else:
             label, advice = _("Resize it anyway"), _("resize it anyway")
-        fixes.append(Fix(label, advice, {**_resent(asked, grant), "anyway": True}))
+        fixes.append(Fix(label, advice, {**_resent(asked, grant), "anyway": True}, FixKind.ANYWAY))
     raise Refusal(reasons, fixes, subject=Kind.LAB, asker=person.name)
+
+
+def can_supply(
+    snapshot: Snapshot, person: Person, tenant: Tenant, budget: Resources, lab: Lab | None
+) -> bool:
+    return not any(_shortages(snapshot, person, tenant, budget, lab))
+
+
+def too_small_for_a_card(snapshot: Snapshot, budget: Resources) -> Text | None:
+    kinds = snapshot.card_kinds
+    if not kinds or any(kind.divisible for kind in kinds):
+        return None
+    smallest = min(kind.vram for kind in kinds)
+    if not 0 < budget.vram < smallest:
+        return None
+    return _(
+        "This size is too small for any GPU here: they cannot be divided, and the smallest "
+        "is {size}.",
+        size=Resource.VRAM.in_words(smallest),
+    )
 
 
 def _as_asked(
@@ -162,7 +203,7 @@ def _shortages(
         free = shortage.free + used[shortage.resource]
         if shortage.asked > min(free, shortage.limit):
             yield replace(shortage, free=min(free, shortage.limit))
-    if grown.vram:
+    if grown.vram and not snapshot.ledger.fleet.grows_gpus:
         ledger = snapshot.ledger
         rooms = map(ledger.room, ledger.nodes.values())
         free = used.vram + sum(room.vram(card) for room in rooms for card in room.node.cards)
@@ -174,6 +215,4 @@ def _shortages(
 
 def _resent(asked: Sizing, grant: Grant) -> dict[str, Any]:
     body = asked.model_dump(exclude_none=True, exclude=set(Sizing.model_fields))
-    if grant.size is None:
-        return {**body, "resources": grant.budget.public()}
-    return {**body, "size": grant.size}
+    return {**body, **grant.to_json()}

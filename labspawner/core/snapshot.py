@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from labspawner.core.hardware import Card
+from labspawner.core.cards import Card, CardKind
 from labspawner.core.holdings import StorageClass, Volume, Workload
 from labspawner.core.labs import Lab
 from labspawner.core.ledger import Ledger
@@ -20,6 +20,8 @@ class Snapshot:
     labs: Mapping[str, Lab]
     ledger: Ledger
     storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
+    lost_labs: Mapping[str, Lab] = field(default_factory=dict)
+    """Those whose `Lab` object is gone. What is in their namespaces still counts."""
 
     def used(self, lab: Lab) -> Resources:
         # Without an id, the namespace is missing or is a stranger's.
@@ -32,7 +34,12 @@ class Snapshot:
         return [lab for lab in self.labs.values() if lab.tenant == tenant]
 
     def tenant_used(self, tenant: str) -> Resources:
-        return sum(map(self.used, self.labs_of(tenant)), NOTHING)
+        lost = (
+            self.ledger.used(lab.namespace)
+            for lab in self.lost_labs.values()
+            if lab.tenant == tenant
+        )
+        return sum(map(self.used, self.labs_of(tenant)), sum(lost, NOTHING))
 
     def workspace(self, lab: Lab, user: str, notebook: str) -> Volume | None:
         for volume in self.ledger.volumes(lab.namespace):
@@ -49,11 +56,12 @@ class Snapshot:
 
     @property
     def has_gpus(self) -> bool:
-        return any(node.cards for node in self.ledger.nodes.values())
+        return bool(self.card_kinds)
 
     @property
-    def gpu_models(self) -> list[str]:
-        return sorted({card.model for card in self.cards()})
+    def card_kinds(self) -> list[CardKind]:
+        """Those on the nodes, and those that a pool could bring."""
+        return self.ledger.fleet.kinds
 
     @property
     def allowed_storage_classes(self) -> tuple[str, ...]:

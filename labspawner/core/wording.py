@@ -6,6 +6,7 @@ from dataclasses import replace
 from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.refusals import (
     Code,
+    FixKind,
     Holder,
     Kind,
     Objection,
@@ -31,6 +32,8 @@ def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
     if isinstance(reason, Objection):
         return reason.text
     limit = _limit(reason, _subject(subject))
+    if reason.note:
+        limit = sentences([limit, reason.note])
     # Where nothing that is stopped would help, holders are beside the point.
     if not reason.holders or not (reason.code.retryable or reason.code is Code.BELOW_USAGE):
         return limit
@@ -179,21 +182,27 @@ def holder_name(holder: Holder, asker: str | None) -> Text:
 
 
 def _remedies(refusal: Refusal) -> Iterator[Text]:
-    yield from (fix.advice for fix in refusal.fixes)
+    # One of each kind keeps the sentence short. The buttons have them all.
+    firsts = {fix.kind: fix for fix in reversed(refusal.fixes)}
+    yield from (
+        fix.advice
+        for fix in refusal.fixes
+        if fix is firsts[fix.kind] or fix.kind is FixKind.OTHER_SIZE
+    )
     shortages = [reason for reason in refusal.reasons if isinstance(reason, Shortage)]
     codes = {shortage.code for shortage in shortages}
     if Code.BELOW_USAGE in codes:
         yield _("free some of it first")
-    if Code.LAB_TOO_SMALL in codes:
+    if Code.LAB_TOO_SMALL in codes and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
-    if not all(reason.code.retryable for reason in refusal.reasons):
+    if FixKind.STOP in firsts or not all(reason.code.retryable for reason in refusal.reasons):
         return
     in_lab = [shortage for shortage in shortages if shortage.code is Code.LAB_FULL]
     if remedy := _stopping_that_helps(in_lab, refusal.asker):
         yield remedy
-    elif in_lab:
+    elif in_lab and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
-    if shortages and not in_lab:
+    if shortages and not in_lab and all(each.asked <= each.limit for each in shortages):
         yield _("try again later")
 
 

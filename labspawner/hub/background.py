@@ -6,7 +6,9 @@ from typing import Any
 from labspawner.hub import account_listeners, upstream
 from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
+from labspawner.hub.spawner import record_of
 from labspawner.operations.accounts import Accounts
+from labspawner.operations.notebooks import stopped_by
 from labspawner.operations.warden import Warden
 
 
@@ -16,4 +18,9 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     warden = Warden(context, pending, runtime.in_background)
     account_listeners.person_listeners.append(warden.notice_person)
     upstream.before_user_deletion(app, accounts.stop_all_of)
+    upstream.before_each_stop(_note_who_stops)
     await asyncio.gather(warden.run(), pending.apply_forever(accounts))
+
+
+def _note_who_stops(spawner: Any, actor: str | None) -> None:
+    record_of(spawner).expect_stop(actor, stopped_by(actor, spawner.user.name) if actor else None)

@@ -8,11 +8,13 @@ from typing import Any
 from kubespawner.utils import recursive_format
 
 from labspawner.cluster.api import Json
+from labspawner.core.cards import Vendor
 from labspawner.core.options import LaunchOptions
 from labspawner.core.refusals import invalid
 from labspawner.core.text import _, one_of, quoted
 
 UNLISTED = "--unlisted-choice"
+_MARKS = {"cuda": Vendor.NVIDIA, "rocm": Vendor.AMD}
 
 # KubeSpawner would expand braces as a template, and the rest belongs in no image or label.
 _PLAIN_TEXT = re.compile(r"[^{}<>\s](?:[^{}<>]{0,253}[^{}<>\s])?")
@@ -23,6 +25,19 @@ class Environment:
     choices: dict[str, Any] = field(default_factory=dict)
     """The keys of the launch options that belong to this environment."""
     overrides: list[Json] = field(default_factory=list)
+    libraries: dict[Vendor, bool] = field(default_factory=dict)
+
+    @property
+    def unusable_vendors(self) -> frozenset[Vendor]:
+        """An environment with any mark has only the libraries that it is marked with."""
+        return frozenset(each for each in Vendor if self.libraries and not self.libraries.get(each))
+
+    def add(self, entry: Json) -> None:
+        """A profile, or the choice made in one of its options."""
+        self.overrides.append(entry.get("kubespawner_override", {}))
+        self.libraries |= {
+            vendor: bool(entry[key]) for key, vendor in _MARKS.items() if key in entry
+        }
 
 
 def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Environment:
@@ -38,11 +53,12 @@ def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Envi
             choices=one_of(each["slug"] for each in profiles),
         )
         raise invalid("profile", text)
-    environment = Environment(overrides=[profile.get("kubespawner_override", {})])
+    environment = Environment()
+    environment.add(profile)
     for name, option in profile.get("profile_options", {}).items():
         keys = (name, name + UNLISTED)
         environment.choices |= {key: options[key] for key in keys if key in options}
-        environment.overrides.append(_overrides(name, option, options))
+        environment.add(_choice(name, option, options))
         if name in LaunchOptions.model_fields:
             environment.choices.setdefault(name, None)
     return environment
@@ -53,20 +69,19 @@ def default_overrides(profiles: list[Json]) -> Json:
     return dict(default.get("kubespawner_override", {}))
 
 
-def _overrides(name: str, option: Json, options: Mapping[str, Any]) -> Json:
+def _choice(name: str, option: Json, options: Mapping[str, Any]) -> Json:
     choices, chosen = option.get("choices", {}), options.get(name)
-    overrides: Json
+    entry: Json
     if (unlisted := options.get(name + UNLISTED)) not in (None, ""):
         _vet_unlisted(name + UNLISTED, option["unlisted_choice"], unlisted)
         template = option["unlisted_choice"].get("kubespawner_override", {})
-        overrides = recursive_format(template, value=unlisted)
+        entry = {"kubespawner_override": recursive_format(template, value=unlisted)}
     elif not choices:
         raise invalid(name + UNLISTED, _("It is required."))
     elif chosen in (None, ""):
-        default = next(choice for choice in choices.values() if choice.get("default"))
-        overrides = default.get("kubespawner_override", {})
+        entry = next(choice for choice in choices.values() if choice.get("default"))
     elif isinstance(chosen, str | int) and chosen in choices:
-        overrides = choices[chosen].get("kubespawner_override", {})
+        entry = choices[chosen]
     else:
         text = _(
             "There is no choice {given}. Choose {choices}.",
@@ -74,7 +89,7 @@ def _overrides(name: str, option: Json, options: Mapping[str, Any]) -> Json:
             choices=one_of(map(str, choices)),
         )
         raise invalid(name, text)
-    return overrides
+    return entry
 
 
 def _vet_unlisted(key: str, rules: Json, given: object) -> None:

@@ -1,11 +1,12 @@
 """Refusals and failures in the one form that all of the hub's pages and routes can show."""
 
+from html import escape
 from typing import Any
 
 from tornado.web import HTTPError
 
 from labspawner.core.refusals import Failure, Refusal
-from labspawner.core.text import ENGLISH, Language
+from labspawner.core.text import ENGLISH, Language, Text, _
 from labspawner.core.wording import explain
 from labspawner.locales import languages, negotiate
 
@@ -22,8 +23,16 @@ class SpawnError(HTTPError):
             status, text = 409, cause.problem.text
         self.cause = cause
         self.jupyterhub_message = language.say(text)
+        if isinstance(cause, Failure) and cause.problem.details:
+            self.jupyterhub_html_message = with_details(text, cause.problem.details, language)
         # As an argument, since tornado treats the message itself as a format string.
         super().__init__(status, "%s", self.jupyterhub_message)
+
+
+def with_details(text: Text, details: str, language: Language) -> str:
+    """As HTML, which the hub's progress page inserts as it is."""
+    parts = (language.say(text), language.say(_("Details")), details)
+    return "{}<details><summary>{}</summary><code>{}</code></details>".format(*map(escape, parts))
 
 
 def language_of(handler: Any) -> Language:

@@ -19,7 +19,7 @@ _AMOUNTS = {
     "workspace_size": Resource.DISK,
 }
 _WORKSPACE = {"workspace_size": "size", "workspace_storage_class": "storage_class"}
-_PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model")
+_PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model", "gpu_vendor")
 LAB_FIELDS = frozenset({*_PLAIN, *_WORKSPACE, "notebook_name", "volume"} - {"profile"})
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from labspawner.core.resources import GIB, Resource, Resources
-from labspawner.core.text import Text, Value, _, ngettext
+from labspawner.core.resources import GIB, MIB, Resource, Resources
+from labspawner.core.text import Text, Value, _, all_of, ngettext
+from labspawner.core.usage import Usage
 
 RESOURCE_NAMES = {
     Resource.CPU: _("CPU"),
@@ -30,6 +31,7 @@ class Gauge:
     reading: str
     percent: float
     segments: tuple[Segment, ...] = ()
+    note: Text | None = None
 
 
 def gauge(
@@ -63,6 +65,34 @@ def gauge(
         percent(used),
         segments,
     )
+
+
+def really_used(resource: Resource, amount: int | None) -> Text:
+    words = _("unknown") if amount is None else resource.in_words(_steady(resource, amount))
+    return _("Really used: {amounts}", amounts=words)
+
+
+def use_beside_reserved(reserved: Resources, usage: Usage) -> list[Text]:
+    """What is reserved, then what of that is really used."""
+    held = [each for each in Resource if reserved[each]]
+    lines = [_("Reserved: {amounts}", amounts=all_of(each.named(reserved[each]) for each in held))]
+    if all(usage.of(each) is None for each in held) and usage.gpu_percent is None:
+        return [*lines, _("Really used: {amounts}", amounts=_("unknown"))]
+    used = [
+        _("{resource} unknown", resource=RESOURCE_NAMES[each])
+        if (amount := usage.of(each)) is None
+        else each.named(_steady(each, amount))
+        for each in held
+    ]
+    if usage.gpu_percent is not None:
+        used.append(_("{percent} percent of the GPU", percent=usage.gpu_percent))
+    return [*lines, _("Really used: {amounts}", amounts=all_of(used))]
+
+
+def _steady(resource: Resource, amount: int) -> int:
+    """To a precision that does not flicker at every reading."""
+    step = 10 if resource is Resource.CPU else GIB // 4 if amount >= GIB else MIB
+    return round(amount / step) * step
 
 
 def shown_resources(used: Resources, has_gpus: bool) -> list[Resource]:

@@ -28,6 +28,7 @@ def context_for(handler: Any, runtime: Runtime) -> Context:
         servers,
         people,
         runtime.audit,
+        runtime.usage,
     )
 
 

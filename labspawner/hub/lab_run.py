@@ -3,16 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 from typing import Any
 
 from jupyterhub.utils import maybe_future
 
 from labspawner.cluster.api import Json
-from labspawner.cluster.diagnosis import is_serving, main_exit, why_it_ended
-from labspawner.cluster.pods import has_ended
+from labspawner.cluster.diagnosis import ending
+from labspawner.cluster.diagnosis.status import is_serving, main_exit
 from labspawner.cluster.removal import launch_of, remove_pod
-from labspawner.cluster.startup_watch import Narration, StartupWatch
-from labspawner.core.refusals import Failure, Problem
+from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch, timed_out
+from labspawner.core.refusals import Problem
 from labspawner.core.text import _
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import Run
@@ -33,6 +34,8 @@ class LabRun:
         self._runtime = runtime
         self._inventory = runtime.inventory
         self._namespace = namespace
+        self.usual_seconds: float = spawner.start_timeout
+        """The operator's `start_timeout`, before slow steps are allowed for."""
         self._removal: asyncio.Task[Any] | None = None
 
     @property
@@ -46,7 +49,11 @@ class LabRun:
         if self.is_starting or not self._inventory.known:
             return False
         pod = self.pod
-        return pod is None or has_ended(pod) or main_exit(pod) is not None
+        return pod is None or ending.is_over(pod)
+
+    @property
+    def longest_seconds(self) -> int:
+        return ceil(self.usual_seconds + self._inventory.policy.slow_start.total_seconds())
 
     @property
     def url(self) -> str | None:
@@ -54,8 +61,27 @@ class LabRun:
         return pod_url(self._spawner, pod) if pod and is_serving(pod) else None
 
     def outcome(self) -> tuple[int, Problem | None]:
-        ended = self.pod and main_exit(self.pod)
-        return (ended["exitCode"] if ended else 1), why_it_ended(self.pod)
+        if pod := self.pod:
+            ended = main_exit(pod)
+            return (ended["exitCode"] if ended else 1), ending.why_it_ended(pod)
+        last = self._inventory.gone_pods.get(self._key)
+        return 1, ending.why_it_ended(last if launch_of(last) == self.run.launch else None, True)
+
+    def restart(self) -> Problem | None:
+        """Why Kubernetes restarted its container, if it has."""
+        pod = self.pod
+        return ending.why_it_was_restarted(pod) if pod and not self.is_starting else None
+
+    def silence(self) -> Problem | None:
+        """Kubernetes waits five minutes before it gives a silent node's pods up."""
+        name = (self.pod or {}).get("spec", {}).get("nodeName")
+        node = self._inventory.ledger.nodes.get(name)
+        if not name or not self._inventory.known or (node and node.answers):
+            return None
+        text = _(
+            "Its node has stopped answering. If it does not come back, the notebook will stop."
+        )
+        return Problem("node_silent", text)
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         return self._inventory.changes.listen(("pod", self._key), listener)
@@ -63,21 +89,18 @@ class LabRun:
     async def until_answering(self, narration: Narration) -> str:
         spawner, submission = self._spawner, self.launch and self.launch.submission
         watch = StartupWatch(self._inventory, self._key, narration, partial(pod_url, spawner))
+        slow = self._inventory.policy.slow_start.total_seconds()
+        allowance = Allowance(self.usual_seconds, slow, spawner.http_timeout)
         try:
             # Just ahead of the hub's own deadline, which would give no reason.
-            async with asyncio.timeout(spawner.start_timeout - 0.5):
+            async with asyncio.timeout(self.longest_seconds - 0.5):
                 if submission:
                     await submission.accepted()
                     if spawner.after_pod_created_hook:
                         await maybe_future(spawner.after_pod_created_hook(spawner, self.pod))
-                url = await watch.url(spawner.http_timeout)
+                url = await watch.url(allowance)
         except TimeoutError:
-            text = _(
-                "It did not start in {seconds} seconds. The last step was: {step}",
-                seconds=spawner.start_timeout,
-                step=narration.latest.text,
-            )
-            raise Failure(Problem("timeout", text, narration.latest.details)) from None
+            raise timed_out(narration.latest, self.longest_seconds) from None
         self.is_starting = False
         return url
 

@@ -7,9 +7,10 @@ from kubernetes_asyncio.client import V1Toleration
 
 from labspawner.cluster import pod_builder
 from labspawner.cluster.api import Json
-from labspawner.cluster.gpus import TOLERATION
+from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
 from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.pods import limits_of
+from labspawner.cluster.pod_gpus import planned_limits, tolerate_gpu_nodes
+from labspawner.cluster.scheduling import keep_to_node
 from labspawner.core.request import Plan
 from labspawner.core.resources import CORE
 from labspawner.hub.environments import default_overrides
@@ -35,11 +36,8 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     pod_builder.mount_volumes(spec, plan.mounts)
     pod_builder.mount_shared_memory(spec)
     if plan.tie:
-        pod_builder.keep_to_node(spec, plan.tie.node)
-    pod_builder.hide_unasked_cards(spec, gpus)
-    if plan.gpu and plan.provider and gpus.asked(limits_of(spec["containers"][0])):
-        models = inventory.snapshot().gpu_models
-        pod_builder.send_to_cards(pod, gpus.named(plan.provider), plan.gpu.model, models)
+        keep_to_node(spec, plan.tie.node)
+    tolerate_gpu_nodes(spec, gpus)
     return pod
 
 
@@ -47,13 +45,12 @@ def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
     """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
     spawner.cpu_limit = spawner.cpu_guarantee = plan.cpu / CORE
     spawner.mem_limit = spawner.mem_guarantee = plan.memory
-    cards = (
-        inventory.gpus.named(plan.provider).limits(plan.gpu) if plan.gpu and plan.provider else {}
-    )
-    decided = {"cpu", "memory", *inventory.gpus.resource_names}
+    cards = planned_limits(plan, inventory.gpus)
     for trait in ("extra_resource_limits", "extra_resource_guarantees"):
         others = {
-            key: value for key, value in getattr(spawner, trait).items() if key not in decided
+            key: value
+            for key, value in getattr(spawner, trait).items()
+            if key not in ("cpu", "memory") and not is_about_gpus(key)
         }
         setattr(spawner, trait, others | cards)
 
@@ -80,5 +77,5 @@ async def pod_basics(spawner: Any) -> Json:
         "containers": [container],
         "securityContext": security,
         "imagePullSecrets": [{"name": each} if isinstance(each, str) else each for each in names],
-        "tolerations": [*as_manifests(spawner, V1Toleration, traits["tolerations"]), TOLERATION],
+        "tolerations": [*as_manifests(spawner, V1Toleration, traits["tolerations"]), *TOLERATIONS],
     }

@@ -4,7 +4,7 @@ from typing import Any
 
 from kubernetes_asyncio.client import V1EnvVar
 
-from labspawner.cluster.pod_builder import NO_CARDS
+from labspawner.cluster.pod_gpus import NO_CARDS
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Refusal
 from labspawner.hub.errors import SpawnError, language_of

@@ -34,7 +34,7 @@ async def read_request(
         person_of(spawner.user),
         name,
         read_options(options, environment.choices),
-        read_template(Overlay(spawner, environment.overrides), inventory),
+        read_template(spawner, environment, inventory),
         environment.choices,
         belongs_to=belongs_to,
         actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),

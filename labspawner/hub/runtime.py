@@ -14,9 +14,11 @@ from kubernetes_asyncio.config import ConfigException
 from kubespawner.clients import load_config
 from traitlets.config import Config
 
+from labspawner.cluster import hub_report
 from labspawner.cluster.api import KubeApi
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.reconciler import Reconciler
+from labspawner.cluster.usage import UsageMonitor
 from labspawner.core.events import Clock, Event, Events, system_clock
 from labspawner.core.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
@@ -43,7 +45,15 @@ class Runtime:
         policy = settings.policy(spawner.get("storage_class"))
         site = settings.site(spawner.get("namespace") or upstream.default_namespace())
         _refuse_unsupported(config, spawner)
-        self.inventory = Inventory(_connect(spawner), site, policy, settings.providers(), log)
+        gpus, prometheus = settings.providers(), settings.checked_prometheus_url()
+        self.inventory = Inventory(_connect(spawner), site, policy, gpus, log)
+        self.usage = UsageMonitor(self.inventory, prometheus, settings.usage_seconds, clock)
+        self._report = {
+            "settings": settings.without_secrets(),
+            "home_storage_class": policy.home_storage_class,
+            "has_prometheus": bool(prometheus),
+            "monitoring": self.usage.troubles,
+        }
         self.events = Events(clock, self.inventory.directory.id_of, log)
         self.audit = Audit(settings.history(config), settings.retention, clock, log)
         self.latest_problems = LatestProblems()
@@ -70,7 +80,15 @@ class Runtime:
 
     async def _run(self, reconciler: Reconciler) -> None:
         try:
-            await asyncio.gather(self.inventory.run(), reconciler.run(), self.audit.run())
+            await asyncio.gather(
+                self.inventory.run(),
+                reconciler.run(),
+                self.audit.run(),
+                self.usage.run(),
+                hub_report.keep_published(
+                    self.inventory.api, self.inventory.site, lambda: self._report
+                ),
+            )
         finally:
             await self.inventory.api.close()
 

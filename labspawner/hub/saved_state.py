@@ -37,6 +37,8 @@ class SavedState:
     problem: Problem | None = None
     shared_with: tuple[int, ...] | None = None
     """While the notebook is open to its lab, the ids of the users whose shares we made."""
+    groups: tuple[str, ...] = ()
+    """Those of the lab that its person was in at the launch."""
 
     @property
     def lab_id(self) -> str | None:
@@ -52,6 +54,7 @@ class SavedState:
             saved.get("options"),
             problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
             None if saved.get("shared_with") is None else tuple(saved["shared_with"]),
+            tuple(saved.get("groups", ())),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -67,4 +70,5 @@ class SavedState:
             "options": self.options,
             "problem": problem,
             "shared_with": None if self.shared_with is None else list(self.shared_with),
+            "groups": list(self.groups),
         }

@@ -1,5 +1,6 @@
 """What a spawner remembers of its lab, and the changes to that."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,18 @@ from labspawner.core.refusals import Problem, Refusal
 from labspawner.core.wording import as_problem
 from labspawner.hub.saved_state import Placement, SavedState
 
+# After a restart the hub no longer knows a server's token, but a log may still show it.
+_TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
+
 
 class ServerRecord:
     def __init__(self, spawner: Any) -> None:
         self.saved = SavedState()
+        self.setback: Problem | None = None
+        """What befell it while it ran on, which is still worth telling after a plain stop."""
         self._spawner = spawner
         self._earlier_options = spawner.user_options
-        self._stop: tuple[str | None, Problem | None] = None, None
+        self._stop: tuple[str | None, Problem | None] | None = None
 
     def load(self, state: Mapping[str, Any]) -> None:
         self.saved = SavedState.read(state)
@@ -28,12 +34,23 @@ class ServerRecord:
         self._spawner.orm_spawner.state = self._spawner.get_state()
         self._spawner.user.db.commit()
 
-    def place(self, placement: Placement | None, options: Mapping[str, Any] | None) -> None:
+    def place(
+        self,
+        placement: Placement | None,
+        options: Mapping[str, Any] | None,
+        groups: Collection[str] = (),
+    ) -> None:
         """With None, outside every lab. A notebook that leaves a lab is closed to it."""
         if placement != self.saved.placement and self.saved.shared_with is not None:
             self.share(None)
+        self._stop = None
         kept = None if options is None else dict(options)
-        self.saved = SavedState(placement, options=kept, shared_with=self.saved.shared_with)
+        self.saved = SavedState(
+            placement,
+            options=kept,
+            shared_with=self.saved.shared_with,
+            groups=tuple(sorted(groups)),
+        )
 
     def save_options(self, options: Mapping[str, Any]) -> None:
         self._earlier_options = dict(options)
@@ -48,34 +65,45 @@ class ServerRecord:
         self.saved = replace(self.saved, options=self._earlier_options, problem=problem)
         self._spawner.user.db.commit()
 
-    def note_failure(self, problem: Problem) -> None:
-        if token := self._spawner.api_token:
-            problem = replace(problem, details=problem.details.replace(token, "…"))
+    def note_failure(self, problem: Problem) -> Problem:
+        problem = replace(problem, details=self.without_token(problem.details))
         self.saved = replace(self.saved, problem=problem)
         self._publish(Action.FAILED, None, problem)
+        return problem
+
+    def without_token(self, details: str) -> str:
+        token = self._spawner.api_token
+        return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
 
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
-        self._stop = actor, why
+        """The first to say so is the one who stops it."""
+        self._stop = self._stop or (actor, why)
+
+    def note_removal(self) -> None:
+        self._publish(Action.NOTEBOOK_REMOVED, None, None)
 
     def note_stop(self) -> None:
-        """A stop through the hub's own routes, as the culler's is, has no known actor."""
-        (actor, why), self._stop = self._stop, (None, None)
-        self.saved = replace(self.saved, problem=why)
+        (actor, why), self._stop = self._stop or (None, None), None
+        setback, self.setback = self.setback, None
+        setback = setback and replace(setback, details=self.without_token(setback.details))
+        self.saved = replace(self.saved, problem=why or setback)
         self._publish(Action.STOPPED, actor, None if actor else why)
 
     def share(self, users: Collection[str] | None) -> None:
-        """Shares that the person made through the hub itself are left as they are."""
+        """Shares that were made or revoked through the hub itself are left as they are."""
         db, row = self._spawner.user.db, self._spawner.orm_spawner
-        ours, wanted = set(self.saved.shared_with or ()), set(users or ()) - {row.user.name}
-        for share in list(row.shares):
-            if share.user and share.user_id in ours and share.user.name not in wanted:
-                orm.Share.revoke(db, row, share.user)
-        shares = db.query(orm.Share).filter_by(spawner_id=row.id).all()
-        ours &= {share.user_id for share in shares}
-        for name in wanted - {share.user.name for share in shares if share.user}:
-            if user := orm.User.find(db, name):
-                orm.Share.grant(db, row, user)
-                ours.add(user.id)
+        found = (orm.User.find(db, name) for name in users or () if name != row.user.name)
+        wanted, ours = {user.id: user for user in found if user}, set(self.saved.shared_with or ())
+        shares = db.query(orm.Share).filter_by(spawner_id=row.id)
+        present = {share.user_id: share.user for share in shares if share.user}
+        for id in (ours & present.keys()) - wanted.keys():
+            orm.Share.revoke(db, row, present[id])
+        ours &= wanted.keys()
+        if ours and ours.isdisjoint(present):
+            users, wanted = None, {}
+        for id in wanted.keys() - present.keys() - ours:
+            orm.Share.grant(db, row, wanted[id])
+            ours.add(id)
         shared_with = None if users is None else tuple(sorted(ours))
         if shared_with != self.saved.shared_with:
             self.saved = replace(self.saved, shared_with=shared_with)

@@ -13,7 +13,7 @@ from labspawner.core.labs import Lab
 from labspawner.core.names import parse_name
 from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
 from labspawner.core.request import Request
-from labspawner.core.text import _, ngettext, quoted
+from labspawner.core.text import _, all_of, ngettext, quoted
 from labspawner.hub import upstream
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.notebook_pod import pod_basics
@@ -21,7 +21,7 @@ from labspawner.hub.requests import read_request
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import SavedState
 from labspawner.hub.server_record import ServerRecord
-from labspawner.hub.spawner import record_of
+from labspawner.hub.spawner import progress_of, record_of, trouble_of
 from labspawner.operations.launches import Launch
 from labspawner.operations.servers import Notebook, NotebookState
 
@@ -67,9 +67,12 @@ class HubServers:
         }
         if 0 < limit <= len(taken):
             text = ngettext(
-                "You can have {count} named notebook, running or stopped. Delete it first.",
-                "You can have {count} named notebooks, running or stopped. Delete one first.",
+                "You can have {count} named notebook, running or stopped, and you have {names}. "
+                "Delete it first, on its lab's page or the hub's home page.",
+                "You can have {count} named notebooks, running or stopped, and you have {names}. "
+                "Delete one first, on its lab's page or the hub's home page.",
                 limit,
+                names=all_of(sorted(taken)),
             )
             raise refuse(Code.OVER_LIMIT, text)
 
@@ -135,10 +138,11 @@ class HubServers:
         self._record(notebook).save_options(options)
 
     def remove(self, notebook: Notebook) -> None:
-        if notebook.name:
+        if notebook.name and not notebook.has_home:
             self._delete_server(self._user(notebook.user), notebook.name)
             return
-        # The default server cannot be deleted, so it leaves the lab instead.
+        # The default server cannot be deleted, and only its row ties a home outside labs to its
+        # person, so those leave the lab instead.
         record = self._record(notebook)
         record.place(None, None)
         record.save_options({})
@@ -166,6 +170,10 @@ class HubServers:
             if start := upstream.start_in_progress(owner.spawners[name]):
                 await asyncio.wait([start])
                 start.result()
+        except asyncio.CancelledError:
+            # Someone cancelled the start, unless it is this very task that is being cancelled.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
         except SpawnError as error:
             return error.cause if isinstance(error.cause, Refusal) else None
         except HTTPError as error:
@@ -194,8 +202,11 @@ class HubServers:
             _state(spawner.pending if spawner else None, row.server is not None),
             url_path_join(owner.base_url, url_escape_path(row.name), "/"),
             options,
-            saved.problem,
+            saved.problem or (trouble_of(spawner) if spawner else None),
             shared=saved.shared_with is not None,
+            has_home="pvc_name" in (row.state or {}),
+            groups=frozenset(saved.groups),
+            progress=progress_of(spawner) if spawner else None,
         )
 
 

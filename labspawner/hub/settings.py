@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.exc import ArgumentError
 from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
 from traitlets.config import Config, Configurable
@@ -14,27 +14,19 @@ from labspawner.cluster.gpus import Providers, hami
 from labspawner.cluster.markings import Site
 from labspawner.core.fields import (
     Budget,
-    Cores,
-    Fields,
     Name,
     ShortText,
-    Size,
-    SomeCores,
-    SomeSize,
     findings,
 )
 from labspawner.core.policy import (
     DEFAULT_SIZES,
     DEFAULT_TENANT,
-    LABS_PER_PERSON,
-    LAUNCH_DEFAULTS,
-    SIDECAR_DEFAULTS,
     NoLab,
     Policy,
-    Tenant,
 )
-from labspawner.core.resources import Resource, Resources
+from labspawner.core.resources import Resources
 from labspawner.history.database import Database, default_url
+from labspawner.hub import setting_shapes as shapes
 
 Parsed = TypeVar("Parsed")
 
@@ -43,46 +35,6 @@ _LONGEST_DAYS = 36_500
 
 class SettingsError(Exception):
     """Its message names the setting."""
-
-
-class _Limit(Fields):
-    cpu: Cores | None = None
-    memory: Size | None = None
-    vram: Size | None = None
-    disk: Size | None = None
-
-
-class _Tenant(Fields):
-    groups: list[ShortText] = Field(default_factory=list)
-    limit: _Limit = _Limit()
-    creators: list[ShortText] | None = None
-    sizes: list[ShortText] | None = None
-    custom_resources: bool | None = None
-    labs_per_person: Annotated[int, Field(ge=1)] = LABS_PER_PERSON
-
-    def named(self, name: str) -> Tenant:
-        limit = self.limit.model_dump(exclude_none=True)
-        return Tenant(
-            name,
-            frozenset(self.groups),
-            {Resource(key): limit[key] for key in limit},
-            None if self.creators is None else frozenset(self.creators),
-            None if self.sizes is None else frozenset(self.sizes),
-            # A list of sizes would limit nothing if any amounts could be asked for instead.
-            self.sizes is None if self.custom_resources is None else self.custom_resources,
-            self.labs_per_person,
-        )
-
-
-class _LaunchDefaults(Fields):
-    cpu: SomeCores = LAUNCH_DEFAULTS.cpu
-    memory: SomeSize = LAUNCH_DEFAULTS.memory
-    workspace: SomeSize = LAUNCH_DEFAULTS.disk
-
-
-class _SidecarDefaults(Fields):
-    cpu: SomeCores = SIDECAR_DEFAULTS.cpu
-    memory: SomeSize = SIDECAR_DEFAULTS.memory
 
 
 class Labs(Configurable):
@@ -160,6 +112,38 @@ class Labs(Configurable):
         365, min=0, max=_LONGEST_DAYS, help="How long events stay in the history database."
     ).tag(config=True)
 
+    gpu_nodes: List[Any] = List(
+        help="The cards of [nodes that have no feature labels](gpus.md#nodes-without-labels): "
+        "each entry has `vram`, and optionally `model`, `labels`, `resource` and `shares`."
+    ).tag(config=True)
+
+    autoscaled_pools = Dict(
+        help="[Nodes that an autoscaler adds](gpus.md#autoscaled-pools), by name: each has "
+        "`labels`, `cpu` and `memory`, and optionally `gpus`, `taints` and `max_nodes`."
+    ).tag(config=True)
+
+    gpu_runtime_class = Unicode(
+        help="The RuntimeClass for pods with an NVIDIA GPU, where NVIDIA's runtime is not the "
+        "nodes' default. Usually `nvidia`."
+    ).tag(config=True)
+
+    slow_start_minutes = Float(
+        60,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long a start may spend fetching its image, waiting for a new node or a volume, "
+        "or in a queue. That time does not count towards `Spawner.start_timeout`.",
+    ).tag(config=True)
+
+    prometheus_url = Unicode(
+        help="A Prometheus that scrapes DCGM's exporter or HAMi's monitor, for real VRAM and GPU "
+        "use. It may hold a user name and password."
+    ).tag(config=True)
+
+    usage_seconds = Float(
+        30, min=1, max=3600, help="How often metrics-server and Prometheus are asked."
+    ).tag(config=True)
+
     hami_scheduler = Unicode(
         hami.DEFAULT_SCHEDULER, help="The name of HAMi's scheduler, which GPU pods are sent to."
     ).tag(config=True)
@@ -192,14 +176,16 @@ class Labs(Configurable):
                 f"Labs.default_size: There is no size {default_size!r}. "
                 f"Labs.sizes has {', '.join(sizes)}."
             )
-        tenants = self._parse("tenants", dict[Name, _Tenant]) or {DEFAULT_TENANT: _Tenant()}
+        tenants = self._parse("tenants", dict[Name, shapes.TenantShape]) or {
+            DEFAULT_TENANT: shapes.TenantShape()
+        }
         for name, tenant in tenants.items():
             if unknown := set(tenant.sizes or ()) - sizes.keys():
                 raise SettingsError(
                     f"Labs.tenants.{name}.sizes: There is no size {min(unknown)!r}."
                 )
-        launch = self._parse("launch_defaults", _LaunchDefaults)
-        sidecar = self._parse("sidecar_defaults", _SidecarDefaults)
+        launch = self._parse("launch_defaults", shapes.LaunchDefaultsShape)
+        sidecar = self._parse("sidecar_defaults", shapes.SidecarDefaultsShape)
         return Policy(
             sizes={name: budget.resources() for name, budget in sizes.items()},
             default_size=default_size,
@@ -213,6 +199,8 @@ class Labs(Configurable):
             home_storage_class=home_storage_class,
             group_grace=timedelta(hours=self.group_grace_hours),
             former_member_period=timedelta(days=self.former_member_days),
+            pools=tuple(pool.named(name) for name, pool in self._pools.items()),
+            slow_start=timedelta(minutes=self.slow_start_minutes),
         )
 
     @property
@@ -244,7 +232,25 @@ class Labs(Configurable):
         return site
 
     def providers(self) -> Providers:
-        return Providers((hami.Hami(self.hami_scheduler),))
+        return Providers.standard(
+            hami.Hami(self.hami_scheduler),
+            [pool.gpus.on(pool.labels) for pool in self._pools.values() if pool.gpus],
+            [each.on(each.labels) for each in self._parse("gpu_nodes", list[shapes.GpuNodesShape])],
+            self.gpu_runtime_class,
+        )
+
+    def checked_prometheus_url(self) -> str:
+        if self.prometheus_url and not self.prometheus_url.startswith(("http://", "https://")):
+            raise SettingsError("Labs.prometheus_url: It must start with http:// or https://.")
+        return self.prometheus_url
+
+    def without_secrets(self) -> dict[str, Any]:
+        names = (name for name in self.trait_names(config=True) if not name.endswith("_url"))
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def _pools(self) -> dict[str, shapes.PoolShape]:
+        return self._parse("autoscaled_pools", dict[Name, shapes.PoolShape])
 
     def _parse(self, setting: str, shape: type[Parsed]) -> Parsed:
         try:

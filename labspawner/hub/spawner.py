@@ -12,13 +12,14 @@ import traitlets
 from labspawner.cluster.startup_watch import Narration
 from labspawner.core.options import once_volumes_exist
 from labspawner.core.refusals import Code, Failure, Problem, Refusal, invalid, refuse
-from labspawner.core.text import ENGLISH, _
+from labspawner.core.text import ENGLISH, Text, _
 from labspawner.hub import upstream
 from labspawner.hub.account_listeners import pending_changes
 from labspawner.hub.eager import eagerly
-from labspawner.hub.errors import SpawnError, language_of
+from labspawner.hub.errors import SpawnError, language_of, with_details
 from labspawner.hub.lab_run import LabRun
 from labspawner.hub.notebook_pod import build_pod
+from labspawner.hub.people import person_of
 from labspawner.hub.requests import read_request, vet_outside_labs, wants_a_lab
 from labspawner.hub.saved_state import STATE_KEY, Placement, Run, SavedState
 from labspawner.hub.server_record import ServerRecord
@@ -30,6 +31,8 @@ class LabSpawner(SpawnerWithForm):
 
     It takes all of KubeSpawner's settings and hooks, and adds none: labs are set up in `c.Labs`.
     """
+
+    start_timeout: int
 
     # As a Dict, a request body of `[]` would be saved and then break this server for good.
     user_options = traitlets.Any(default_value={})
@@ -87,7 +90,11 @@ class LabSpawner(SpawnerWithForm):
             launch = self.runtime.launches.begin(request)
         lab = launch.plan.lab
         assert lab.id is not None
-        self._record.place(Placement(lab.name, lab.id, lab.namespace), options)
+        self._record.place(
+            Placement(lab.name, lab.id, lab.namespace),
+            options,
+            request.person.groups & lab.groups.keys(),
+        )
         self._enter(
             LabRun(self, self.runtime, lab.namespace, Run(request.id, self.pod_name), launch)
         )
@@ -95,10 +102,14 @@ class LabSpawner(SpawnerWithForm):
         self._record.commit()
 
     def start(self) -> Awaitable[str]:
-        if self._run is None:
+        if (run := self._run) is None:
             return super().start()  # type: ignore[no-any-return]
         # Eagerly, so that a refusal by the final check still reaches the hub's REST caller.
-        return eagerly(self._start_in_lab(self._run))
+        starting = eagerly(self._start_in_lab(run))
+        # The hub reads its deadline next. The run holds ordinary steps to the operator's own.
+        run.usual_seconds = self.start_timeout
+        self.start_timeout = run.longest_seconds
+        return starting
 
     async def _start_in_lab(self, run: LabRun) -> str:
         assert run.launch is not None
@@ -107,13 +118,12 @@ class LabSpawner(SpawnerWithForm):
             run.run = replace(run.run, pod=pod["metadata"]["name"])
             # Before the pod exists, or a crash of the hub would lose track of it.
             self._record.commit()
-            self.runtime.launches.submit(run.launch, pod)
+            self.runtime.launches.submit(run.launch, pod, person_of(self.user))
+            if (options := once_volumes_exist(self.user_options)) != self.user_options:
+                self._record.save_options(options)
             # What follows sets deadlines, which belong to the task that finishes this start.
             await asyncio.sleep(0)
-            url = await run.until_answering(self._narration)
-        if (options := once_volumes_exist(self.user_options)) != self.user_options:
-            self._record.save_options(options)
-        return url
+            return await run.until_answering(self._narration)
 
     async def progress(self) -> AsyncIterator[dict[str, Any]]:
         if not wants_a_lab(self.user_options):
@@ -121,7 +131,10 @@ class LabSpawner(SpawnerWithForm):
                 yield event
             return
         async for stage in self._narration.follow():
-            yield {"progress": stage.percent, "message": self._language.say(stage.text)}
+            event = {"progress": stage.percent, "message": self._language.say(stage.text)}
+            if details := self._record.without_token(stage.details):
+                event["html_message"] = with_details(stage.text, details, self._language)
+            yield event
 
     async def poll(self) -> int | None:
         run = self._run
@@ -161,8 +174,12 @@ class LabSpawner(SpawnerWithForm):
         if self._run is None:
             if self._saved.placement is None:
                 await super().stop(now=now)
-        elif ending := self._run.end(0 if now else self.delete_grace_period):
-            await asyncio.wait_for(asyncio.shield(ending), self.start_timeout)
+            return
+        self._record.setback = self._run.restart() or self._record.setback
+        # A silent node would never confirm that the pod has gone.
+        is_abrupt = now or self._run.silence()
+        if ending := self._run.end(0 if is_abrupt else self.delete_grace_period):
+            await asyncio.wait_for(asyncio.shield(ending), self._run.usual_seconds)
 
     def run_post_stop_hook(self) -> Any:
         # The one step that the hub takes after every stop, failure and cancellation.
@@ -179,6 +196,7 @@ class LabSpawner(SpawnerWithForm):
 
     async def delete_forever(self) -> None:
         """Only ever the home in the hub's namespace. A workspace outlives its server."""
+        self._record.note_removal()
         if self._saved.placement is None or not self.name or "pvc_name" in self.get_state():
             await super().delete_forever()
 
@@ -203,8 +221,8 @@ class LabSpawner(SpawnerWithForm):
             self._record.note_refusal(refusal)
             raise SpawnError(refusal, self._language) from None
         except Failure as failure:
-            self._record.note_failure(failure.problem)
-            raise SpawnError(failure, self._language) from None
+            problem = self._record.note_failure(failure.problem)
+            raise SpawnError(Failure(problem), self._language) from None
 
     def _notice_the_end(self) -> None:
         if self.ready and self._run and self._run.is_over:
@@ -219,6 +237,17 @@ class LabSpawner(SpawnerWithForm):
         ):
             self.server.ip, self.server.port = address.hostname, address.port or 80
             self.user.db.commit()
+
+
+def progress_of(spawner: LabSpawner) -> Text | None:
+    return spawner._narration.latest.text if spawner.pending == "spawn" else None
+
+
+def trouble_of(spawner: LabSpawner) -> Problem | None:
+    """What has befallen a notebook that still runs."""
+    run = spawner._run
+    problem = (run.silence() or run.restart()) if run else None
+    return problem and replace(problem, details=spawner._record.without_token(problem.details))
 
 
 def record_of(spawner: LabSpawner) -> ServerRecord:

@@ -15,15 +15,17 @@ from kubernetes_asyncio.client import (
 from kubespawner.utils import recursive_update
 
 from labspawner.cluster.api import Json
-from labspawner.cluster.gpus import TOLERATION
+from labspawner.cluster.gpus.resources import NVIDIA, TOLERATIONS, vendor_of
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pod_builder import settle_resources
-from labspawner.cluster.pods import running_and_peak
+from labspawner.cluster.pods import claims_of, running_and_peak
 from labspawner.cluster.scheduling import read_constraints, read_tolerations
-from labspawner.core.hardware import GpuAsk, Toleration
+from labspawner.core.cards import GpuAsk
+from labspawner.core.hardware import Toleration
 from labspawner.core.paths import HOME, is_within
 from labspawner.core.request import Template
 from labspawner.core.resources import CORE
+from labspawner.hub.environments import Environment
 from labspawner.hub.upstream import as_manifests, expand
 
 
@@ -54,13 +56,15 @@ class Overlay:
         return value
 
 
-def read_template(traits: Overlay, inventory: Inventory) -> Template:
+def read_template(spawner: Any, environment: Environment, inventory: Inventory) -> Template:
+    traits = Overlay(spawner, environment.overrides)
     spec = _spec_around_main(traits)
     settle_resources(spec, inventory.policy.sidecar_defaults)
     beside, before = running_and_peak(spec, inventory.gpus)
     constraints = read_constraints(spec, inventory.priority_classes)
-    if traits.spawner.pre_spawn_hook or traits["modify_pod_hook"]:
-        # A hook may add tolerations. A wrong refusal is worse than leaving it to the final check.
+    has_hooks = spawner.pre_spawn_hook or traits["modify_pod_hook"]
+    if has_hooks:
+        # A hook may add tolerations or make claims. A wrong refusal is worse than a later check.
         constraints = replace(constraints, tolerations=(Toleration(),))
     cpu = traits.own("cpu_limit") or traits.own("cpu_guarantee")
     memory = traits.own("mem_limit") or traits.own("mem_guarantee")
@@ -77,12 +81,17 @@ def read_template(traits: Overlay, inventory: Inventory) -> Template:
         memory=type(traits.spawner).mem_limit.validate(traits.spawner, memory) if memory else None,
         gpus=gpu.count,
         vram=gpu.vram or None,
+        gpu_vendor=vendor_of(gpu.resource or ""),
+        # The plain name is what every NVIDIA profile says, and means no particular kind.
+        gpu_resource=None if gpu.resource == NVIDIA else gpu.resource,
+        unusable_vendors=environment.unusable_vendors,
         beside=beside,
         before=before,
         constraints=constraints,
-        gpu_tolerations=read_tolerations([TOLERATION]),
+        gpu_tolerations=read_tolerations(TOLERATIONS),
         storage_class=traits["storage_class"],
         mount_paths=tuple(mounts),
+        claims=() if has_hooks else _claims(traits),
         stray_home=_stray_home(traits, [path for path, lasts in mounts.items() if lasts]),
     )
 
@@ -95,6 +104,21 @@ def _mounts(traits: Overlay) -> dict[str, bool]:
         normpath(expand(traits.spawner, mount["mountPath"])): mount["name"] not in passing
         for mount in as_manifests(traits.spawner, V1VolumeMount, traits["volume_mounts"])
     }
+
+
+def _claims(traits: Overlay) -> tuple[str, ...]:
+    spawner = traits.spawner
+    mounts = as_manifests(spawner, V1VolumeMount, traits["volume_mounts"])
+    mounted = {
+        each["name"] for each in mounts if normpath(expand(spawner, each["mountPath"])) != HOME
+    }
+    volumes = [
+        each
+        for each in as_manifests(spawner, V1Volume, traits["volumes"])
+        if each["name"] in mounted
+    ]
+    claims = (expand(spawner, name) for name in claims_of({"volumes": volumes}))
+    return tuple(name for name in claims if name != spawner.pvc_name)
 
 
 def _stray_home(traits: Overlay, lasting: list[str]) -> str | None:

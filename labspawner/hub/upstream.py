@@ -121,6 +121,18 @@ async def handler_without_a_request(app: Any) -> Any:
     return handler
 
 
+def before_each_stop(step: Callable[[Any, str | None], None]) -> None:
+    """Tells `step` the spawner and who asks, which the hub tells no spawner and no hook."""
+    stop_single_user = BaseHandler.stop_single_user
+
+    async def after_our_step(handler: Any, user: Any, server_name: str = "") -> Any:
+        if spawner := user.spawners.get(server_name):
+            step(spawner, getattr(handler.current_user, "name", None))
+        return await stop_single_user(handler, user, server_name)
+
+    BaseHandler.stop_single_user = after_our_step
+
+
 def before_user_deletion(app: Any, step: Callable[[str], Awaitable[None]]) -> None:
     """The authenticator's method is all that the hub calls before it gives up on a busy user."""
     delete_user = app.authenticator.delete_user

@@ -4,9 +4,10 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from labspawner.cluster import lab_objects, markings
-from labspawner.cluster.api import NAMESPACES, Json
+from labspawner.cluster.api import NAMESPACES, PODS, Json
 from labspawner.cluster.backoff import pauses
 from labspawner.core.events import Action
 from labspawner.core.refusals import Code, Problem, refuse
@@ -80,11 +81,28 @@ class Accounts(Context):
 
     async def follow(self, change: AccountChange) -> None:
         directory = self.inventory.directory
+        if change.new_name:
+            await self._in_running_work(change.name, change.new_name)
         for name in sorted({*directory.labs, *directory.namespaces}):
             was_listed = await self._in_members(name, change)
             if await self._in_workspaces(name, change) or was_listed:
                 action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
                 self.events.publish(action, None, name, user=change.name, name=change.new_name)
+
+    async def _in_running_work(self, user: str, new_name: str) -> None:
+        inventory, marks = self.inventory, {"metadata": {"annotations": {markings.USER: new_name}}}
+        self.launches.rename(user, new_name)
+
+        def is_done(key: str) -> bool:
+            pod = inventory.pods.get(key)
+            return (
+                not (pod and inventory.site.lab_of(pod))
+                or markings.annotations_of(pod).get(markings.USER) != user
+            )
+
+        for key in [key for key in inventory.pods if not is_done(key)]:
+            await inventory.api.patch(PODS.path(*key.split("/")), marks)
+            await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
 
     async def _in_members(self, lab: str, change: AccountChange) -> bool:
         directory = self.inventory.directory

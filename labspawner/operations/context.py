@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.usage import UsageMonitor
 from labspawner.core.events import Events
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.history.audit import Audit
@@ -24,6 +25,7 @@ class Context:
     servers: Servers
     people: People
     audit: Audit
+    usage: UsageMonitor
 
     def as_(self, use_cases: type[UseCases]) -> UseCases:
         return use_cases(**vars(self))

@@ -27,6 +27,10 @@ class _Suspension(Fields):
     reason: ShortText | None = None
 
 
+class _Move(Fields):
+    tenant: ShortText
+
+
 class LabOperations(Context):
     def list(self, caller: Person, search: str = "") -> list[Lab]:
         """`search` is part of the name of the lab, its tenant, or one of its members."""
@@ -87,6 +91,16 @@ class LabOperations(Context):
         await self.store.until(
             name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
         )
+        return self.lab(caller, name)
+
+    async def move(self, caller: Person, name: str, body: object) -> Lab:
+        """To another tenant. What runs goes on, even if that puts the tenant over its cap."""
+        async with self.store.editing(name):
+            self.lab(caller, name)
+            require_admin(caller)
+            tenant = choose_tenant(self.inventory.snapshot(), caller, read(_Move, body).tenant)
+            await self.store.change(name, {"spec": {"tenant": tenant.name}})
+        self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
         return self.lab(caller, name)
 
     async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:

@@ -1,17 +1,23 @@
 """A launch's reservation, from admission until its pod is gone."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from labspawner.cluster.api import Json
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pod_gpus import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods import measure
 from labspawner.cluster.submission import Submission
-from labspawner.core.admission import admit, release, reserve
+from labspawner.core.admission import admit, admit_after, release, reserve
 from labspawner.core.events import Action, Events
+from labspawner.core.labs import Person
 from labspawner.core.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.request import Plan, Request
 from labspawner.core.resources import Resource
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.steps import NO_STEPS, Steps
 from labspawner.core.text import _
 
 
@@ -44,10 +50,28 @@ class Launches:
         launch = self.current(user, name)
         return launch is not None and launch.submission is None
 
+    def rename(self, user: str, new_name: str) -> None:
+        """Or a later user of the old name would find these launches, and end them."""
+        for launch in [each for key, each in self._current.items() if key[0] == user]:
+            del self._current[launch.key]
+            launch.request = replace(
+                launch.request, person=replace(launch.request.person, name=new_name)
+            )
+            self._current[launch.key] = launch
+
     def names_of(self, user: str) -> list[str]:
         return [name for owner, name in self._current if owner == user]
 
-    def check(self, request: Request, *, replaces_its_pod: bool) -> Plan | Refusal:
+    def check(
+        self, request: Request, *, replaces_its_pod: bool, steps: Steps = NO_STEPS
+    ) -> Plan | Refusal:
+        with self.view_for(request, replaces_its_pod=replaces_its_pod) as snapshot:
+            if steps == NO_STEPS:
+                return admit(snapshot, request)
+            return admit_after(steps, snapshot, request)
+
+    @contextmanager
+    def view_for(self, request: Request, *, replaces_its_pod: bool) -> Iterator[Snapshot]:
         """A stopped notebook can have a pod left over from a crash, which its launch removes."""
         snapshot = self._inventory.snapshot()
         lab = snapshot.labs.get(request.options.lab or "")
@@ -58,7 +82,7 @@ class Launches:
             if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
         ]
         with snapshot.ledger.without(leftovers):
-            return admit(snapshot, request)
+            yield snapshot
 
     def begin(self, request: Request) -> Launch:
         """Admit and reserve. If our own route has just begun this launch, it is taken over."""
@@ -74,11 +98,14 @@ class Launches:
             raise refuse(Code.HUB_BUSY, text)
         return launch
 
-    def submit(self, launch: Launch, pod: Json) -> Submission:
-        """Check once more, against the manifest as the hooks left it, and send it."""
+    def submit(self, launch: Launch, pod: Json, person: Person) -> Submission:
+        """Check once more, against the manifest and the person as they are now, and send it."""
         inventory = self._inventory
         measured = measure(pod["spec"], inventory.gpus, inventory.priority_classes)
-        self._decide_again(launch, replace(launch.request, measured=measured))
+        as_planned = has_gpus_as_planned(pod["spec"], launch.plan, inventory.gpus)
+        measured = replace(measured, gpus_as_planned=as_planned)
+        self._decide_again(launch, replace(launch.request, measured=measured, person=person))
+        give_cards(pod, launch.plan, inventory.gpus, inventory.ledger.fleet)
         launch.submission = Submission(inventory, launch.plan, pod)
         launch.passed_final_check.set()
         self._announce(launch.request, launch.plan)

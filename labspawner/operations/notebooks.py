@@ -1,4 +1,4 @@
-"""Checking, launching, listing and stopping a lab's notebooks."""
+"""Checking, launching and stopping a lab's notebooks."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,26 +8,40 @@ from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
 from labspawner.core.request import Plan, Request
+from labspawner.core.resources import Resource
+from labspawner.core.steps import NO_STEPS, Steps, split_steps
 from labspawner.core.text import _, quoted
-from labspawner.operations.access import require
 from labspawner.operations.context import Context
+from labspawner.operations.labs import LabOperations
 from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.volumes import Volumes
 
 
 class Notebooks(Context):
     """`caller` asks, and `user` owns the notebook. The hub's scopes say if they may differ."""
 
-    def list(self, caller: Person, lab_name: str) -> list[Notebook]:
-        return self.servers.notebooks(self.lab(caller, lab_name))
-
     async def check(
-        self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
+        self,
+        caller: Person,
+        lab_name: str,
+        user: str,
+        name: str,
+        options: Mapping[str, Any],
+        *,
+        is_named: bool,
     ) -> tuple[Request, Plan | Refusal]:
+        """Unless it `is_named`, the question is about the amounts and no particular notebook."""
         lab = self.lab(caller, lab_name)
+        steps, options = split_steps(options)
         request = await self.servers.read_request(user, name, in_lab(lab, options))
-        existing = self.servers.find(user, name)
-        is_stopped = existing is None or existing.state is NotebookState.STOPPED
-        verdict = self.launches.check(request, replaces_its_pod=is_stopped)
+        try:
+            await self.servers.vet_name(user, name)
+            if is_named and steps.stops != name:
+                self._refuse_if_active(lab, user, name)
+        except Refusal as refusal:
+            verdict: Plan | Refusal = refusal
+        else:
+            verdict = self._check(request, steps)
         if isinstance(verdict, Refusal) and verdict.code is Code.INVALID_OPTION:
             raise verdict
         return request, verdict
@@ -36,6 +50,7 @@ class Notebooks(Context):
         self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
     ) -> Notebook | None:
         lab = self.lab(caller, lab_name)
+        steps, options = split_steps(options)
         await self.servers.vet_name(user, name)
         existing = self.servers.find(user, name)
         if existing and existing.state is NotebookState.STOPPING:
@@ -44,6 +59,8 @@ class Notebooks(Context):
             options = existing.options
         options = in_lab(lab, options)
         request = await self.servers.read_request(user, name, options)
+        if steps != NO_STEPS:
+            await self._take(steps, caller, lab, request)
         self._refuse_if_active(lab, user, name)
         launch = self.launches.begin(request)
         try:
@@ -55,18 +72,21 @@ class Notebooks(Context):
         return self.servers.find(user, name)
 
     async def stop(self, caller: Person, lab_name: str, user: str, name: str) -> Notebook | None:
-        lab = self.lab(caller, lab_name)
-        if user != caller.name:
-            require(lab, caller, Role.OWNER)
+        lab, own = self.inventory.snapshot().labs.get(lab_name), self.servers.find(user, name)
+        # Someone who has dropped out of a group can stop what runs on during the grace period.
+        if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
+            lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
         self.existing(lab, user, name)
-        await self.servers.stop(user, name, caller.name, _stopped_by(caller, user))
+        await self.servers.stop(user, name, caller.name, stopped_by(caller.name, user))
         return self.servers.find(user, name)
 
     async def stop_all(self, caller: Person, lab_name: str) -> None:
         notebooks = self.servers.notebooks(self.lab(caller, lab_name, Role.OWNER))
         await asyncio.gather(
             *(
-                self.servers.stop(each.user, each.name, caller.name, _stopped_by(caller, each.user))
+                self.servers.stop(
+                    each.user, each.name, caller.name, stopped_by(caller.name, each.user)
+                )
                 for each in notebooks
             )
         )
@@ -82,6 +102,27 @@ class Notebooks(Context):
             )
             raise refuse(Code.NOT_FOUND, text)
         return notebook
+
+    def _check(self, request: Request, steps: Steps) -> Plan | Refusal:
+        existing = self.servers.find(request.user, request.name)
+        is_stopped = existing is None or existing.state is NotebookState.STOPPED
+        return self.launches.check(request, replaces_its_pod=is_stopped, steps=steps)
+
+    async def _take(self, steps: Steps, caller: Person, lab: Lab, request: Request) -> None:
+        """Only if the launch fits afterwards, so that nothing is stopped or grown in vain."""
+        user, name = request.user, request.name
+        if steps.stops != name:
+            self._refuse_if_active(lab, user, name)
+        with self.events.refusals(caller.name, lab.name, request.kind, user=user, name=name):
+            if isinstance(verdict := self._check(request, steps), Refusal):
+                raise verdict
+        if steps.grow_lab:
+            await self.as_(LabOperations).resize(caller, lab.name, steps.grow_lab)
+        if steps.grow_workspace:
+            size = {"size": Resource.DISK.public(steps.grow_workspace)}
+            await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
+        if steps.stops is not None:
+            await self.servers.stop(user, steps.stops, request.actor or user, patiently=True)
 
     def _refuse_if_active(self, lab: Lab, user: str, name: str) -> None:
         existing = self.servers.find(user, name)
@@ -100,12 +141,12 @@ class Notebooks(Context):
         raise refuse(Code.ALREADY_RUNNING, text)
 
 
-def _stopped_by(caller: Person, user: str) -> Problem | None:
-    if caller.name == user:
+def stopped_by(actor: str | None, user: str) -> Problem | None:
+    if actor == user:
         return None
-    if caller.name is None:
+    if actor is None:
         return Problem("stopped_by_other", _("An administrator stopped it."))
-    return Problem("stopped_by_other", _("{user} stopped it.", user=caller.name))
+    return Problem("stopped_by_other", _("{user} stopped it.", user=actor))
 
 
 def in_lab(lab: Lab, options: Mapping[str, Any]) -> dict[str, Any]:

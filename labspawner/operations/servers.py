@@ -9,6 +9,7 @@ from labspawner.cluster.api import Json
 from labspawner.core.labs import Lab, Person
 from labspawner.core.refusals import Problem
 from labspawner.core.request import Request
+from labspawner.core.text import Text
 from labspawner.operations.launches import Launch
 
 
@@ -31,6 +32,12 @@ class Notebook:
     options: Mapping[str, Any]
     problem: Problem | None = None
     shared: bool = False
+    has_home: bool = False
+    """Whether it has also run outside labs, on a home volume."""
+    groups: frozenset[str] = frozenset()
+    """Those of the lab that its person was in when it was launched."""
+    progress: Text | None = None
+    """The step that a start is at."""
 
 
 class People(Protocol):

@@ -24,9 +24,10 @@ _RETRY_SECONDS = 5
 
 @dataclass
 class _Standing:
-    """The groups with which someone last had the right to launch, and when that ended."""
+    """The groups and role with which someone last had the right to launch, and when that ended."""
 
     groups: frozenset[str]
+    own_role: Role | None
     lapsed: datetime | None = None
 
 
@@ -107,14 +108,14 @@ class Warden:
     def _judge(
         self, lab: Lab, notebook: Notebook, person: Person, known: dict[str, _Standing]
     ) -> None:
-        why = lab.suspension
+        why, own_role = lab.suspension, lab.users.get(notebook.user)
         if lab.state is LabState.DELETING:
             why = Problem("lab_deleted", _("Its lab was deleted."))
         elif lab.grants(person, Role.LAUNCHER):
-            self._standings[lab.name][notebook.user] = _Standing(person.groups)
+            self._standings[lab.name][notebook.user] = _Standing(person.groups, own_role)
         else:
-            # After a restart nothing is remembered, and any of the lab's groups may have been it.
-            standing = known.setdefault(notebook.user, _Standing(frozenset(lab.groups)))
+            # After a restart, all that is known is how it stood at the launch.
+            standing = known.setdefault(notebook.user, _Standing(notebook.groups, own_role))
             self._standings[lab.name][notebook.user] = standing
             why = why or self._why_it_must_stop(lab, notebook.user, standing)
         if why:
@@ -122,7 +123,8 @@ class Warden:
             self._again_in(lab.name, _RETRY_SECONDS)
 
     def _why_it_must_stop(self, lab: Lab, user: str, standing: _Standing) -> Problem | None:
-        if not lab.grants(Person(user, standing.groups), Role.LAUNCHER):
+        was_demoted = lab.users.get(user) not in (None, standing.own_role)
+        if was_demoted or not lab.grants(Person(user, standing.groups), Role.LAUNCHER):
             text = _("{user} may no longer launch in lab {lab}.", user=user, lab=lab.name)
             return Problem("removed", text)
         # Only their groups have changed, and that may be a bad directory sync.

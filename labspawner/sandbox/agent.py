@@ -13,7 +13,7 @@ from labspawner.sandbox.cards import CardScheduler
 from labspawner.sandbox.chores import Chores, log, persist
 from labspawner.sandbox.pod_runner import Machine, PodRunner, write_status
 from labspawner.sandbox.pod_status import shut_down
-from labspawner.sandbox.processes import LOOPBACK
+from labspawner.sandbox.processes import LOOPBACK, Child
 
 
 class Agent:
@@ -26,6 +26,7 @@ class Agent:
         self._nodes: dict[str, Json] = {}
         self._cards = CardScheduler(machine.api, self._nodes)
         self._running: dict[str, tuple[PodRunner, asyncio.Task[None]]] = {}
+        self.pods: dict[str, Json] = {}
         self._leaving: set[str] = set()
         self._extender: web.AppRunner | None = None
 
@@ -67,6 +68,9 @@ class Agent:
         await web.TCPSite(self._extender, LOOPBACK, 0).start()
         return f"http://{LOOPBACK}:{self._extender.addresses[0][1]}{prefix}"
 
+    def process_of(self, uid: str) -> Child | None:
+        return self._running[uid][0].child if uid in self._running else None
+
     def _is_here(self, pod: Json) -> bool:
         return pod["spec"].get("nodeName") in self._nodes
 
@@ -79,6 +83,7 @@ class Agent:
     def _pod_changed(self, pod: Json) -> None:
         self._cards.pod_changed(pod)
         ref = Ref.of(pod)
+        self.pods[ref.uid] = pod
         if not self._is_here(pod) or ref.uid in self._leaving:
             return
         if is_deleting(pod):
@@ -93,6 +98,7 @@ class Agent:
 
     def _pod_gone(self, ref: Ref) -> None:
         self._cards.pod_gone(ref)
+        self.pods.pop(ref.uid, None)
         self._leaving.discard(ref.uid)
         self._chores.start(self._halt(ref.uid))
 

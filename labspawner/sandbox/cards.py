@@ -10,7 +10,7 @@ from aiohttp import web
 
 from labspawner.cluster.api import PODS, Json, KubeApi
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.markings import annotations_of
+from labspawner.cluster.markings import annotations_of, labels_of
 from labspawner.cluster.pods import has_ended, limits_of
 from labspawner.cluster.quantities import whole
 from labspawner.cluster.watch import Ref
@@ -42,6 +42,8 @@ class CardScheduler:
         arguments = await request.json()
         pod, names = arguments["Pod"], arguments["NodeNames"]
         ref = Ref.of(pod)
+        if not self._is_for_hami(pod):
+            return web.json_response({"NodeNames": names})
         self._assigned.pop(ref.uid, None)
         offers = {name: offer for name in names if (offer := self._offer(name, pod))}
         if not offers:
@@ -63,14 +65,19 @@ class CardScheduler:
             raise
         return web.json_response({"NodeNames": [node]})
 
+    def _is_for_hami(self, pod: Json) -> bool:
+        """Where HAMi is installed, its webhook takes every pod that has not opted out."""
+        is_installed = any(hami.REGISTER in annotations_of(node) for node in self._nodes.values())
+        return is_installed and not hami.OPT_OUT.items() <= labels_of(pod).items()
+
     def _offer(self, node: str, pod: Json) -> tuple[int, list[list[Share]]] | None:
         """The MiB that would be left on the chosen cards, and each container's shares."""
         register = (
-            annotations_of(self._nodes[node]).get(hami.REGISTER) if node in self._nodes else ""
+            annotations_of(self._nodes[node]).get(hami.REGISTER) if node in self._nodes else None
         )
-        if not (register or "").startswith("["):
+        if not register:
             return None
-        devices = [each for each in json.loads(register or "") if _is_wanted(each, pod)]
+        devices = [each for each in _devices(register) if _is_wanted(each, pod)]
         held = [share for shares in self._assigned.values() for share in shares]
         tenants = Counter(card for card, _ in held)
         free = {device["id"]: device["devmem"] for device in devices}
@@ -98,6 +105,22 @@ class CardScheduler:
                 tenants[card] += 1
             containers.append(shares)
         return sum(free[card] for shares in containers for card, _ in shares), containers
+
+
+def _devices(register: str) -> list[Json]:
+    if register.startswith("["):
+        return list(json.loads(register))
+    rows = [entry.split(",") for entry in register.split(":") if entry]
+    return [
+        {
+            "id": row[0],
+            "count": int(row[1]),
+            "devmem": int(row[2]),
+            "type": row[4],
+            "health": row[6] == "true",
+        }
+        for row in rows
+    ]
 
 
 def _is_wanted(device: Json, pod: Json) -> bool:

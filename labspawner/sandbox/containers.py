@@ -81,6 +81,7 @@ class Runtime:
         }
         if self.bubblewrap is None:
             env["HOME"] = str(home.source)
+            env["JUPYTER_RUNTIME_DIR"] = str(scratch / "runtime")
         if port := service_port(container):
             url = urlsplit(env[_SERVICE_URL])
             env[_SERVICE_URL] = url._replace(netloc=f"{address}:{port}").geturl()

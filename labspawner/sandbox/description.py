@@ -2,25 +2,59 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
-from labspawner.core.fields import Fields, Name, ShortText, SomeCores, SomeSize, findings
+from labspawner.core.amounts import BadInput
+from labspawner.core.fields import Fields, Name, SomeCores, SomeSize, findings
+from labspawner.core.text import Text
+from labspawner.hub.setting_shapes import TaintShape
 from labspawner.sandbox import SandboxError
+
+GpuKind = Literal[
+    "hami",
+    "hami-2.7",
+    "whole",
+    "unlabelled",
+    "time-slicing",
+    "mps",
+    "mig-single",
+    "mig-mixed",
+    "amd",
+]
+
+
+class Slice(Fields):
+    """`count` of them on each card."""
+
+    profile: Annotated[str, Field(pattern=r"^\d+g\.\d+gb$")]
+    vram: SomeSize
+    count: Annotated[int, Field(ge=1, le=7)] = 1
 
 
 class Gpus(Fields):
-    model: ShortText
+    model: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([\w .-]{0,35}[A-Za-z0-9])?$")]
     vram: SomeSize
     count: Annotated[int, Field(ge=1, le=64)] = 1
+    kind: GpuKind = "hami"
+    unhealthy: Annotated[int, Field(ge=0, le=64)] = 0
+    replicas: Annotated[int, Field(ge=2, le=48)] = 4
+    renamed: bool = False
+    slices: list[Slice] = Field(default_factory=list)
 
-
-class Taint(Fields):
-    key: ShortText
-    value: str = ""
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+    @model_validator(mode="after")
+    def _slices_suit_the_kind(self) -> Self:
+        fewest, most = {"mig-single": (1, 1), "mig-mixed": (1, 7)}.get(self.kind, (0, 0))
+        if not fewest <= len(self.slices) <= most:
+            raise BadInput(
+                Text(
+                    "mig-single takes one entry in slices, mig-mixed several, and no other "
+                    "kind any."
+                )
+            )
+        return self
 
 
 class NodeGroup(Fields):
@@ -32,7 +66,7 @@ class NodeGroup(Fields):
     memory: SomeSize
     gpus: Gpus | None = None
     labels: dict[str, str] = Field(default_factory=dict)
-    taints: list[Taint] = Field(default_factory=list)
+    taints: list[TaintShape] = Field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -47,24 +81,40 @@ class Storage(Fields):
     shared: bool = False
     expandable: bool = False
     allowed: bool = True
+    local: bool = False
+    fails_to: Literal["provision", "attach"] | None = None
+
+
+class Exit(Fields):
+    code: Annotated[int, Field(ge=0, le=255)]
+    message: str = ""
+    reason: str = ""
+
+
+class Monitoring(Fields):
+    metrics_server: bool = False
+    prometheus: bool = False
 
 
 class Image(Fields):
     pull_seconds: Annotated[float, Field(ge=0)] = 0
     missing: bool = False
+    hangs: bool = False
+    exits: Exit | None = None
 
 
 class Description(Fields):
     nodes: list[NodeGroup]
     storage_classes: list[Storage]
     images: dict[str, Image] = Field(default_factory=dict)
+    monitoring: Monitoring = Monitoring()
 
 
 def load_description(path: Path | None) -> Description:
     """A section that the file leaves out is the default cluster's."""
     default = yaml.safe_load(files("labspawner.sandbox").joinpath("cluster.yaml").read_text())
     try:
-        given = {} if path is None else yaml.safe_load(path.read_bytes()) or {}
+        given = {} if path is None else yaml.safe_load(path.read_bytes())
         description = Description.model_validate(
             default | given if isinstance(given, dict) else given
         )

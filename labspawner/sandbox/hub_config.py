@@ -36,6 +36,8 @@ def configure(c: Config, load_subconfig: Any) -> None:
     classes = settings["storage_classes"]
     c.Labs.storage_classes = list(classes)
     c.Labs.shared_storage_classes = [name for name, is_shared in classes.items() if is_shared]
+    c.Labs.prometheus_url = settings.get("prometheus_url", "")
+    c.Labs.usage_seconds = 5
     if settings["config"]:
         path = Path(settings["config"])
         load_subconfig(path.name, str(path.parent))
@@ -83,6 +85,13 @@ def _configure_spawner(c: Config) -> None:
             "slug": "pytorch",
             "display_name": "PyTorch",
             "description": "Stands for a CUDA image. In the sandbox it is the same Python.",
+            "cuda": True,
             "kubespawner_override": {"image": "jupyter/pytorch-notebook:cuda12-latest"},
+        },
+        {
+            "slug": "minimal",
+            "display_name": "Minimal",
+            "description": "Stands for an image without CUDA.",
+            "cuda": False,
         },
     ]

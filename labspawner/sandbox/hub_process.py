@@ -49,6 +49,9 @@ class HubProcess:
             "config": config and str(config.absolute()),
         }
 
+    def use_prometheus(self, url: str) -> None:
+        self._settings["prometheus_url"] = url
+
     async def start_proxy(self, programs: Path) -> Child:
         command: list[str | Path] = [programs / "node", programs / "configurable-http-proxy"]
         command += ["--ip", LOOPBACK, "--port", str(self._port), "--log-level", "warn"]

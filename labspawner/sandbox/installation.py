@@ -1,18 +1,26 @@
 """What an operator would have set up before starting a hub."""
 
 import json
+from datetime import UTC, datetime
 
 from labspawner.cluster import markings
-from labspawner.cluster.api import NODES, STORAGE_CLASSES, Collection, Json, KubeApi, KubeError
+from labspawner.cluster.api import (
+    NODES,
+    STORAGE_CLASSES,
+    Collection,
+    Json,
+    KubeApi,
+    KubeError,
+    collection_of,
+)
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.manifests import manifests, role_and_binding
-from labspawner.core.resources import Resource
-from labspawner.sandbox.description import Description, Gpus, NodeGroup, Storage
-from labspawner.sandbox.storage import PROVISIONER, SHARED_PARAMETER
+from labspawner.sandbox.description import Description, Storage
+from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.storage import PROVISIONER
 
 SITE = markings.Site("jupyterhub")
 
-_SHARES_PER_CARD = 10
 _TOKEN_SECONDS = 365 * 24 * 3600
 
 
@@ -24,10 +32,11 @@ async def install(api: KubeApi, description: Description) -> str:
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account},
         *_kubespawner_rights(),
         *manifests(SITE),
+        _hami_lease(),
     ]:
-        await _apply(api, manifest)
+        await apply(api, manifest)
     await _replace_all(api, STORAGE_CLASSES, list(map(_storage_class, description.storage_classes)))
-    nodes = [_node(name, group) for group in description.nodes for name in group.names]
+    nodes = [node_manifest(name, group) for group in description.nodes for name in group.names]
     await _replace_all(api, NODES, nodes)
     path = f"/api/v1/namespaces/{SITE.namespace}/serviceaccounts/{SITE.service_account}/token"
     issued = await api.create(path, {"spec": {"expirationSeconds": _TOKEN_SECONDS}})
@@ -35,10 +44,9 @@ async def install(api: KubeApi, description: Description) -> str:
     return token
 
 
-async def _apply(api: KubeApi, manifest: Json) -> None:
-    kind, metadata = manifest["kind"].lower(), manifest["metadata"]
-    plural = kind[:-1] + "ies" if kind.endswith("y") else kind + "s"
-    collection, namespace = Collection(manifest["apiVersion"], plural), metadata.get("namespace")
+async def apply(api: KubeApi, manifest: Json) -> None:
+    metadata = manifest["metadata"]
+    collection, namespace = collection_of(manifest), metadata.get("namespace")
     try:
         await api.create(collection.path(namespace), manifest)
     except KubeError as error:
@@ -75,49 +83,20 @@ def _storage_class(storage: Storage) -> Json:
     return {
         "metadata": {"name": storage.name, "labels": labels, "annotations": default},
         "provisioner": PROVISIONER,
-        "parameters": {SHARED_PARAMETER: json.dumps(storage.shared)},
         "allowVolumeExpansion": storage.expandable,
         "volumeBindingMode": "Immediate" if storage.shared else "WaitForFirstConsumer",
     }
 
 
-def _node(name: str, group: NodeGroup) -> Json:
-    capacity = {
-        "cpu": Resource.CPU.compact(group.cpu),
-        "memory": Resource.MEMORY.compact(group.memory),
-        "pods": "110",
-    }
-    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **group.labels}
-    annotations = {}
-    if group.gpus:
-        capacity[hami.COUNT] = str(group.gpus.count * _SHARES_PER_CARD)
-        annotations[hami.REGISTER] = json.dumps(_devices(name, group.gpus))
+def _hami_lease() -> Json:
+    """The sign by which HAMi's scheduler is known to run. Here it is a profile of the real one."""
     return {
-        "metadata": {
-            "name": name,
-            "labels": {**labels, markings.SIMULATED: "true"},
-            "annotations": annotations,
-        },
-        "spec": {"taints": [taint.model_dump() for taint in group.taints]},
-        "status": {
-            "capacity": capacity,
-            "allocatable": capacity,
-            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": hami.DEFAULT_SCHEDULER, "namespace": "kube-system"},
+        "spec": {
+            "holderIdentity": "sandbox",
+            "leaseDurationSeconds": _TOKEN_SECONDS,
+            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         },
     }
-
-
-def _devices(node: str, gpus: Gpus) -> list[Json]:
-    return [
-        {
-            "id": f"GPU-{node}-{index}",
-            "index": index,
-            "count": _SHARES_PER_CARD,
-            "devmem": Resource.VRAM.public(gpus.vram),
-            "devcore": 100,
-            "type": gpus.model,
-            "mode": "hami-core",
-            "health": True,
-        }
-        for index in range(gpus.count)
-    ]

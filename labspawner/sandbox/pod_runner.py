@@ -10,17 +10,22 @@ from itertools import count
 from posixpath import normpath
 
 from labspawner.cluster.api import PODS, Json, KubeApi
+from labspawner.cluster.pods import claims_of
 from labspawner.cluster.watch import Ref
 from labspawner.sandbox import pod_status as status
+from labspawner.sandbox import preflight
 from labspawner.sandbox.chores import persist
 from labspawner.sandbox.containers import Mount, Runtime, command_of, service_port
 from labspawner.sandbox.description import Image
+from labspawner.sandbox.events import tell
 from labspawner.sandbox.folder import Folder
-from labspawner.sandbox.processes import claim_port
+from labspawner.sandbox.processes import Child, claim_port
 from labspawner.sandbox.storage import Provisioner
 from labspawner.sandbox.stub import serve_stub
 
 _LONGEST_RESTART_PAUSE = 60
+_RETRY_SECONDS = 1
+_LAST_WORDS_BYTES = 2048
 _NOT_FOUND = 127
 
 
@@ -44,36 +49,81 @@ class PodRunner:
         self._main = pod["spec"]["containers"][0]
         self._scratch = machine.folder.pods / self._ref.uid
         self._address = _free_address(service_port(self._main))
+        self._image = machine.images.get(self._main["image"], Image())
+        self._log = machine.folder.logs / f"pod.{self._ref.namespace}.{self._ref.name}.log"
         self.grace: float = 2
+        self.child: Child | None = None
 
     async def run(self) -> None:
         """Returns when the pod has ended. Cancelling this stops its process."""
         try:
-            if await self._pull():
+            if await self._admit() and await self._mount() and await self._pull():
+                await self._configure()
                 await self._run_and_restart(await self._mounts())
         finally:
             await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 
+    async def _admit(self) -> bool:
+        objection = await preflight.device_plugins_objection(self._machine.api, self._pod)
+        if objection:
+            failed = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": objection}
+            await write_status(self._machine.api, self._ref, failed)
+        return not objection
+
+    async def _mount(self) -> bool:
+        for claim in claims_of(self._pod["spec"]):
+            if not await self._machine.storage.attaches(self._ref.namespace, claim):
+                message = f'AttachVolume.Attach failed for volume "{claim}" : rpc error'
+                await self._creating("FailedAttachVolume", message)
+                return False
+        while missing := await preflight.missing_for_volumes(self._machine.api, self._pod):
+            await self._creating("FailedMount", missing)
+            await asyncio.sleep(_RETRY_SECONDS)
+        return True
+
+    async def _configure(self) -> None:
+        while missing := await preflight.missing_for_variables(self._machine.api, self._pod):
+            await self._report("Pending", status.waiting("CreateContainerConfigError", missing))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _creating(self, reason: str, message: str) -> None:
+        await self._report("Pending", status.waiting("ContainerCreating"))
+        await tell(self._machine.api, "Pod", self._ref, reason, message)
+
     async def _pull(self) -> bool:
-        image = self._machine.images.get(self._main["image"], Image())
+        image = self._image
         if image.pull_seconds:
-            await self._report("Pending", status.waiting("ContainerCreating"))
+            await self._creating("Pulling", f'Pulling image "{self._main["image"]}"')
             await asyncio.sleep(image.pull_seconds)
+            await self._creating("Pulled", f'Successfully pulled image "{self._main["image"]}"')
         if image.missing:
             message = f'Back-off pulling image "{self._main["image"]}"'
             await self._report("Pending", status.waiting("ImagePullBackOff", message))
-        return not image.missing
+        return not (image.missing or image.hangs)
 
     async def _run_and_restart(self, mounts: list[Mount]) -> None:
         policy, last = self._pod["spec"].get("restartPolicy"), None
         for restarts in count():
-            code = await self._run_once(mounts, last, restarts)
-            last = status.terminated(code)
+            if exit := self._image.exits:
+                code, last = exit.code, status.terminated(exit.code, exit.message, exit.reason)
+            else:
+                code = await self._run_once(mounts, last, restarts)
+                last = status.terminated(code, self._last_words() if code else "")
             if policy == "Never" or (policy == "OnFailure" and code == 0):
                 await self._report("Failed" if code else "Succeeded", last, None, restarts)
                 return
-            await self._report("Running", status.waiting("CrashLoopBackOff"), last, restarts)
-            await asyncio.sleep(min(2**restarts, _LONGEST_RESTART_PAUSE))
+            # As with a kubelet, the first restart is at once.
+            if restarts:
+                await self._report("Running", status.waiting("CrashLoopBackOff"), last, restarts)
+                await asyncio.sleep(min(2**restarts, _LONGEST_RESTART_PAUSE))
+
+    def _last_words(self) -> str:
+        if (
+            self._main.get("terminationMessagePolicy") != "FallbackToLogsOnError"
+            or not self._log.exists()
+        ):
+            return ""
+        return self._log.read_bytes()[-_LAST_WORDS_BYTES:].decode(errors="replace")
 
     async def _run_once(self, mounts: list[Mount], last: Json | None, restarts: int) -> int:
         machine, port = self._machine, service_port(self._main)
@@ -86,10 +136,9 @@ class PodRunner:
             finally:
                 if stub:
                     await stub.cleanup()
-        log = machine.folder.logs / f"pod.{self._ref.namespace}.{self._ref.name}.log"
         try:
-            child = await machine.runtime.start(
-                self._main, self._address, mounts, self._scratch, log
+            child = self.child = await machine.runtime.start(
+                self._main, self._address, mounts, self._scratch, self._log
             )
         except OSError:
             return _NOT_FOUND

@@ -13,9 +13,11 @@ def running() -> Json:
     return {"running": {"startedAt": _now()}}
 
 
-def terminated(code: int) -> Json:
-    reason = "Completed" if code == 0 else "Error"
-    return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": _now()}}
+def terminated(code: int, message: str = "", reason: str = "") -> Json:
+    reason = reason or ("Completed" if code == 0 else "Error")
+    return {
+        "terminated": {"exitCode": code, "reason": reason, "message": message, "finishedAt": _now()}
+    }
 
 
 def pod_status(
@@ -37,6 +39,7 @@ def pod_status(
     }
     return {
         "phase": phase,
+        "startTime": pod["metadata"]["creationTimestamp"],
         "podIP": address,
         "podIPs": [{"ip": address}],
         "conditions": [{"type": name, "status": value} for name, value in conditions.items()],

@@ -63,7 +63,7 @@ class Child:
         if self.process.returncode is not None:
             return
         # Kernels start sessions of their own, so a process group would miss them.
-        family = self._family()
+        family = self.family()
         with suppress(psutil.NoSuchProcess, StopIteration, TimeoutError):
             # bubblewrap dies of a signal without passing it on.
             next(member for member in family if member.name() != "bwrap").terminate()
@@ -73,7 +73,7 @@ class Child:
                 member.kill()
         await self.process.wait()
 
-    def _family(self) -> list[psutil.Process]:
+    def family(self) -> list[psutil.Process]:
         try:
             process = psutil.Process(self.process.pid)
             return [process, *process.children(recursive=True)]

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -25,10 +26,10 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labspawner"
 
 
-async def install_programs() -> Path:
+async def install_programs(packages: Sequence[str] = PACKAGES) -> Path:
     """The folder that holds the programs. Needs no network once they are there."""
     cache = cache_directory()
-    prefix = cache / f"programs-{sha256(' '.join(PACKAGES).encode()).hexdigest()[:8]}"
+    prefix = cache / f"programs-{sha256(' '.join(packages).encode()).hexdigest()[:8]}"
     complete = prefix / "complete"
     if complete.exists():
         return prefix / "bin"
@@ -45,7 +46,7 @@ async def install_programs() -> Path:
             await asyncio.sleep(0.2)
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            await _download(cache, prefix)
+            await _download(packages, cache, prefix)
             complete.touch()
     return prefix / "bin"
 
@@ -58,15 +59,16 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-async def _download(cache: Path, prefix: Path) -> None:
+async def _download(packages: Sequence[str], cache: Path, prefix: Path) -> None:
     import rattler
 
     channel = os.environ.get("LABSPAWNER_CONDA_CHANNEL", "conda-forge")
-    print(f"Looking up Kubernetes, etcd and the proxy in {channel} (first run only)…", flush=True)
+    names = ", ".join(package.partition("=")[0] for package in packages)
+    print(f"Looking up {names} in {channel} (first run only)…", flush=True)
     try:
         records = await rattler.solve(
             [channel],
-            PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache_dir=cache / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

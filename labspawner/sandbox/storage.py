@@ -4,28 +4,30 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from labspawner.cluster.api import CLAIMS, STORAGE_CLASSES, Collection, Json, KubeApi
+from labspawner.cluster.api import CLAIMS, PERSISTENT_VOLUMES, Json, KubeApi
 from labspawner.cluster.markings import annotations_of, is_deleting
 from labspawner.cluster.quantities import exact
 from labspawner.cluster.watch import Ref, Watch
 from labspawner.sandbox.chores import Chores, log, persist
+from labspawner.sandbox.description import Storage
+from labspawner.sandbox.events import tell
 
 PROVISIONER = "sandbox.labspawner.io"
-SHARED_PARAMETER = "shared"
 
-_VOLUMES = Collection("v1", "persistentvolumes")
 _ASKED_OF = "volume.kubernetes.io/storage-provisioner"
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _MADE_BY = "pv.kubernetes.io/provisioned-by"
 
 
 class Provisioner:
-    def __init__(self, api: KubeApi, root: Path, chores: Chores) -> None:
+    def __init__(self, api: KubeApi, root: Path, chores: Chores, classes: list[Storage]) -> None:
+        self._classes = {each.name: each for each in classes}
         self._api = api
         self._root = root
         self._chores = chores
         self.watches = [
             Watch(api, CLAIMS.path(), self._claim_changed, lambda ref: None, log),
-            Watch(api, _VOLUMES.path(), self._volume_changed, lambda ref: None, log),
+            Watch(api, PERSISTENT_VOLUMES.path(), self._volume_changed, lambda ref: None, log),
         ]
 
     async def directory_of(self, namespace: str, name: str) -> Path | None:
@@ -33,6 +35,11 @@ class Provisioner:
         if claim is None or not claim["spec"].get("volumeName"):
             return None
         return self._root / Path(claim["spec"]["volumeName"]).name
+
+    async def attaches(self, namespace: str, name: str) -> bool:
+        broken = [name for name, each in self._classes.items() if each.fails_to == "attach"]
+        claim = broken and await self._api.find(CLAIMS.path(namespace, name))
+        return not claim or claim["spec"].get("storageClassName") not in broken
 
     def _claim_changed(self, claim: Json) -> None:
         if annotations_of(claim).get(_ASKED_OF) != PROVISIONER or is_deleting(claim):
@@ -52,32 +59,44 @@ class Provisioner:
 
     async def _provision(self, claim: Json) -> None:
         ref, spec = Ref.of(claim), claim["spec"]
-        storage_class = await self._api.get(STORAGE_CLASSES.path(name=spec["storageClassName"]))
-        is_shared = storage_class.get("parameters", {}).get(SHARED_PARAMETER) == "true"
-        if not is_shared and "ReadWriteMany" in spec["accessModes"]:
-            log.warning("Class %s cannot serve many nodes for %s", spec["storageClassName"], ref)
+        storage = self._classes.get(spec["storageClassName"]) or Storage(name="other")
+        if storage.fails_to == "provision" or (
+            "ReadWriteMany" in spec["accessModes"] and not storage.shared
+        ):
+            message = (
+                f'failed to provision volume with StorageClass "{spec["storageClassName"]}": '
+                "rpc error"
+            )
+            await tell(self._api, "PersistentVolumeClaim", ref, "ProvisioningFailed", message)
             return
         name = f"pvc-{ref.uid}"
-        volume = {
+        volume: Json = {
             "metadata": {"name": name, "annotations": {_MADE_BY: PROVISIONER}},
             "spec": {
                 "capacity": {"storage": spec["resources"]["requests"]["storage"]},
                 "accessModes": spec["accessModes"],
                 "storageClassName": spec["storageClassName"],
-                "persistentVolumeReclaimPolicy": storage_class["reclaimPolicy"],
+                "persistentVolumeReclaimPolicy": "Delete",
                 "csi": {"driver": PROVISIONER, "volumeHandle": name},
                 "claimRef": {"kind": "PersistentVolumeClaim", "apiVersion": "v1", **ref._asdict()},
             },
         }
-        await self._api.create(_VOLUMES.path(), volume)
+        if storage.local and (node := annotations_of(claim).get(_SELECTED_NODE)):
+            there = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+            volume["spec"]["nodeAffinity"] = {
+                "required": {"nodeSelectorTerms": [{"matchExpressions": [there]}]}
+            }
+        await self._api.create(PERSISTENT_VOLUMES.path(), volume)
 
     async def _expand(self, claim: Json, size: str) -> None:
         ref, capacity = Ref.of(claim), {"capacity": {"storage": size}}
-        await self._api.patch(_VOLUMES.path(name=claim["spec"]["volumeName"]), {"spec": capacity})
+        await self._api.patch(
+            PERSISTENT_VOLUMES.path(name=claim["spec"]["volumeName"]), {"spec": capacity}
+        )
         await self._api.patch(
             f"{CLAIMS.path(ref.namespace, ref.name)}/status", {"status": capacity}
         )
 
     async def _reclaim(self, volume: Ref) -> None:
         await asyncio.to_thread(shutil.rmtree, self._root / volume.name, ignore_errors=True)
-        await self._api.delete(_VOLUMES.path(name=volume.name), uid=volume.uid)
+        await self._api.delete(PERSISTENT_VOLUMES.path(name=volume.name), uid=volume.uid)

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from labspawner.sandbox import SandboxError
+from labspawner.sandbox import SandboxError, gpu_exporter
 from labspawner.sandbox.agent import Agent
 from labspawner.sandbox.chores import Chores
 from labspawner.sandbox.containers import Runtime
@@ -17,8 +17,9 @@ from labspawner.sandbox.description import load_description
 from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.hub_process import HubProcess
 from labspawner.sandbox.installation import install
+from labspawner.sandbox.metrics_server import run_metrics_server
 from labspawner.sandbox.pod_runner import Machine
-from labspawner.sandbox.processes import Child, claim_port
+from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
 from labspawner.sandbox.programs import install_programs
 from labspawner.sandbox.storage import Provisioner
 
@@ -79,16 +80,30 @@ class Sandbox:
         control_plane.write_kubeconfig(hub.kubeconfig, await install(api, description))
 
         runtime, chores = await Runtime.detect(programs), Chores()
-        storage = Provisioner(api, folder.volumes, chores)
+        storage = Provisioner(api, folder.volumes, chores, description.storage_classes)
         stub = self._options.stub_notebooks
         agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), chores)
         self.parts.push_async_callback(agent.stop)
         await control_plane.start_controllers(await agent.start())
 
+        if description.monitoring.metrics_server:
+            chores.start(run_metrics_server(api, agent))
+        if description.monitoring.prometheus:
+            hub.use_prometheus(await self._start_prometheus(agent))
         print("Starting JupyterHub…", flush=True)
         await self._while_all_run(
             hub, lambda url, password: self._greet(url, password, runtime, programs)
         )
+
+    async def _start_prometheus(self, agent: Agent) -> str:
+        programs = await install_programs(gpu_exporter.PROMETHEUS_PACKAGES)
+        exporter, port = await gpu_exporter.serve_exporter(agent.pods), claim_port()
+        self.parts.push_async_callback(exporter.cleanup)
+        home, exporter_port = self._folder.control_plane, exporter.addresses[0][1]
+        await self._launch(
+            "prometheus", gpu_exporter.prometheus_command(programs, home, port, exporter_port)
+        )
+        return f"http://{LOOPBACK}:{port}"
 
     async def _launch(self, name: str, command: list[str | Path]) -> Child:
         log = self._folder.logs / f"{name}.log"

@@ -24,7 +24,8 @@ def test_both_limits_and_the_holder_are_told_in_the_same_words_at_every_door(
         f"{ben.name}'s notebook train holds 3 CPUs. "
         f"Lab {lab.name} has 8 GiB of its 16 GiB of memory free and this notebook needs 12 GiB. "
         f"{ben.name}'s notebook train holds 8 GiB. "
-        f"You can start with 1 CPU and 8 GiB of memory or ask {ben.name} to stop train."
+        f"You can start with 1 CPU and 8 GiB of memory, grow the lab to size L or "
+        f"ask {ben.name} to stop train."
     )
     cpu = answer.body["reasons"][0]
     assert (cpu["resource"], cpu["asked"], cpu["free"], cpu["limit"]) == ("cpu", 2, 1, 4)
@@ -127,7 +128,7 @@ def test_two_cards_are_charged_twice(lab):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"gpus": 4, "vram": 1024}, "no node has 4 such GPUs. The most is 3."),
+        ({"gpus": 4, "vram": 1024}, "no node can give it 4 such GPUs. The most is 3."),
         ({"gpus": 1, "gpu_model": "H100"}, "no “H100” card"),
         ({"gpus": 1, "vram": "100Gi"}, "the largest has 80 GiB"),
         ({"cpu": 65}, "needs 65 CPUs on one node, and the largest has 64 CPUs"),

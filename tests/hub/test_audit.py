@@ -17,7 +17,8 @@ def test_a_labs_activity_tells_who_did_what(hub, ana, ben, lab):
     ana.patch(lab.path, {"size": "L"}).expect(200)
     lab.run("work")
     assert lab.read()["problem"] is None
-    ana.hub_stop("work")
+    ana.hub_stop("work", remove=True)
+    eventually(lambda: "deleted" in lab.activity()[-1])
     lab.unshare(ben).expect(204)
     a, b = ana.name, ben.name
     assert lab.activity() == [
@@ -29,7 +30,8 @@ def test_a_labs_activity_tells_who_did_what(hub, ana, ben, lab):
         f"{a} stopped {b}'s notebook train.",
         f"{a} resized the lab to size L.",
         f"{a} launched the notebook work.",
-        f"The hub stopped {a}'s notebook work.",
+        f"{a} stopped the notebook work.",
+        f"The hub deleted {a}'s notebook work.",
         f"{a} removed {b}.",
     ]
 

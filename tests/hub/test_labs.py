@@ -25,6 +25,7 @@ def test_a_new_lab_has_the_default_size_and_its_creator_as_owner(ana, lab):
         "role": "owner",
         "suspended": False,
         "problem": None,
+        "warning": None,
     }
 
 

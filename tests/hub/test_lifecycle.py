@@ -10,8 +10,10 @@ from tests.rig.waiting import eventually
 
 def test_stopping_frees_all_but_the_disk_and_the_name_starts_it_as_saved(ana, lab):
     running = lab.run("work", cpu=2, gpus=1)
+    assert (running["reserved"]["vram"], set(running["usage"].values())) == (12288, {None})
     assert running["url"] == f"/user/{ana.name}/work/"
     assert requests.get(ana.sandbox.url + running["url"]).json() == {"stub": True}
+    assert lab.check(name="work").codes == ["already_running"]
     lab.launch("work").refused(409, "already_running")
     assert lab.stop("work")["problem"] is None
     assert lab.used == {"cpu": 0, "memory": 0, "vram": 0, "disk": 10240}
@@ -86,7 +88,7 @@ def test_progress_is_told_in_words(hub, ana, lab):
         url, headers={"Authorization": f"token {ana.token}"}, stream=True, timeout=60
     ) as stream:
         messages = (json.loads(line[5:])["message"] for line in stream.iter_lines(1) if line)
-        assert "Fetching the image and starting the container." in messages
+        assert "Fetching the image. A large one can take several minutes." in messages
 
 
 def test_a_pod_deleted_by_hand_stops_the_notebook_and_says_so(kube, lab):

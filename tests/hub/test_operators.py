@@ -1,5 +1,7 @@
 """Hubs that are configured otherwise. Each test restarts the hub, so each checks several things."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.rig.browsing import signed_in, submit_spawn_form
 from tests.rig.kube import HUB_NAMESPACE, environment
 
@@ -22,7 +24,7 @@ c.KubeSpawner.options_from_form = lambda form: {"colour": form["colour"][0]}
 
 async def before(spawner):
     import asyncio
-    await asyncio.sleep(0)
+    await asyncio.sleep(3600 if spawner.user_options.get("cpu") == 0.5 else 0)
     spawner.environment = {"COLOUR": spawner.user_options.get("colour", "none")}
 
 def label(spawner, pod):
@@ -59,10 +61,16 @@ def test_with_named_servers_off_the_default_server_does_everything(hub, ana, lab
 
 def test_an_operators_form_hooks_and_limits_keep_working(hub, ana, lab):
     with hub.configured(OWN_FORM_AND_HOOKS):
-        lab.run("work")
+        with ThreadPoolExecutor(1) as pool:
+            held_by_the_hook = pool.submit(lab.launch, "work", cpu=0.5)
+            lab.until_notebook("work", "starting")
+            lab.stop("work")
+            held_by_the_hook.result().expect(202)
+        lab.run("work", cpu=1)
         assert lab.pod()["metadata"]["labels"]["billing"] == "physics"
         assert environment(lab.pod()["spec"]["containers"][0])["COLOUR"] == "none"
-        lab.launch("second").refused(409, "over_limit")
+        assert lab.check(name="second").codes == ["over_limit"]
+        assert "you have work" in lab.launch("second").refused(409, "over_limit").message
         assert (
             "only labs have GPUs" in ana.hub_start("", {"profile": "trainer"}).expect(403).message
         )

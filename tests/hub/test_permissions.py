@@ -23,6 +23,7 @@ BAD = {"nonsense": 1}
 LAB_ROUTES = [
     ("GET", "", None, MEMBERS, 200),
     ("PATCH", "", BAD, OWNERS, 400),
+    ("PATCH", "", {"tenant": "default"}, ADMINS, 200),
     ("DELETE", "", None, OWNERS, 400),
     ("PUT", "/suspension", BAD, ADMINS, 400),
     ("DELETE", "/suspension", None, ADMINS, 200),
@@ -146,4 +147,6 @@ def test_whoever_may_start_a_users_server_does_so_with_that_users_labs(hub, ana,
     helper.get(lab.path).expect(404)
     helper.post(f"{lab.path}/notebooks?user={ana.name}", {"name": "work"}).expect(202)
     lab.until_notebook("work", "running")
+    grow = {"name": "more", "grow_lab": {"size": "L"}}
+    helper.post(f"{lab.path}/notebooks?user={ana.name}", grow).refused(403, "not_allowed")
     assert lab.activity()[-1] == f"{helper.name} launched {ana.name}'s notebook work."

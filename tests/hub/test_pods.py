@@ -26,6 +26,12 @@ def test_a_gpu_notebook_asks_hami_for_plain_mib(lab):
     assert environment(main(pod))["MEM_LIMIT"] == str(4 * 2**30)
 
 
+def test_a_pod_is_told_its_lab_and_its_share(lab):
+    lab.run("work", gpus=2)
+    told = {"LAB_NAME": lab.name, "LAB_GPUS": "2", "LAB_VRAM_MIB": "6144"}
+    assert environment(main(lab.pod())).items() >= told.items()
+
+
 def test_a_chosen_model_is_where_it_lands(lab):
     lab.run("work", gpus=1, gpu_model="NVIDIA-A100-SXM4-80GB")
     assert lab.pod()["spec"]["nodeName"].startswith("a100")
@@ -64,6 +70,7 @@ def test_no_container_sees_a_card_that_it_did_not_ask_for(lab, profile):
             each["value"] for each in container["env"] if each["name"] == "NVIDIA_VISIBLE_DEVICES"
         ]
         assert visible == ["void"]
+    assert environment(main({"spec": spec}))["LAB_GPUS"] == "0"
 
 
 def test_a_profiles_resources_are_defaults_and_are_charged(lab):

@@ -109,3 +109,25 @@ def test_a_default_notebook_that_moves_on_is_closed_to_the_lab_it_left(ana, ben,
     lab.stop("-")
     assert not ana.create_lab().run("-")["shared"]
     assert not can_open(ben, ana, "")
+
+
+def test_a_share_that_is_revoked_through_the_hub_stays_revoked(hub, ana, ben, lab):
+    lab.share(ben)
+    lab.run("work")
+    ana.put(lab.notebook_path("work") + "/share").expect(200)
+    hub.admin.delete(f"shares/{ana.name}/work").expect(204)
+    lab.share(hub.user())
+    eventually(lambda: not lab.notebook("work")["shared"])
+    assert not can_open(ben, ana, "work")
+
+
+def test_a_home_outside_labs_goes_with_its_person_even_after_a_visit_to_a_lab(hub, ana, lab):
+    ana.hub_start("diary").expect(202)
+    ana.until_server_ready("diary")
+    ana.hub_stop("diary")
+    home = ana.server("diary")["state"]["pvc_name"]
+    assert "last ran outside labs" in lab.check(name="diary").body["warnings"][0]
+    lab.run("diary")
+    lab.stop("diary")
+    ana.post(lab.notebook_path("diary") + "/remove", {"workspace": "keep"}).expect(204)
+    assert (lab.notebooks(), ana.server("diary")["state"]["pvc_name"]) == ([], home)

@@ -158,3 +158,36 @@ def test_ten_labs_each_is_the_default_limit(hub):
     for _ in range(10):
         person.post("labs", {"name": unique("lab"), "size": "CPU"}).expect(201)
     person.post("labs", {"name": unique("lab")}).refused(409, "over_limit")
+
+
+def test_a_namesake_of_a_renamed_user_neither_ends_nor_discounts_their_notebook(hub, ana, lab):
+    lab.run("work", gpus=1)
+    old, ana.name = ana.name, unique("anita")
+    hub.admin.patch(f"users/{old}", {"name": ana.name}).expect(200)
+    theirs = lab.share(hub.user(old))
+    answer = theirs.launch("work", gpus=1).refused(409, "lab_full")
+    assert f"{ana.name}'s notebook work holds" in answer.message
+    assert lab.states() == {(ana.name, "work"): "running"}
+    lab.stop("work")
+    assert lab.used["vram"] == 0
+
+
+def test_a_demotion_ends_the_grace_period_and_anyone_can_stop_their_own(hub, ana, ben, lab):
+    group, his = unique("class"), lab.as_(ben)
+    ana.put(f"{lab.path}/groups/{group}", {"role": "launcher"}).expect(200)
+    in_group(hub, ben, group)
+    his.run("first")
+    his.run("second")
+    in_group(hub, ben, group, False)
+    his.cancel("first").expect(202)
+    lab.share(ben, "viewer")
+    eventually(lambda: set(lab.states().values()) == {"stopped"})
+
+
+def test_a_removal_while_the_hub_is_down_is_not_taken_for_a_lost_group(hub, ana, ben, lab):
+    lab.share(ben).run("work")
+    members = [{"user": ana.name, "role": "owner"}, {"group": "class", "role": "launcher"}]
+    hub.kill_hub()
+    hub.kube.patch("labs", HUB_NAMESPACE, lab.name, {"spec": {"members": members}})
+    hub.until_ready()
+    eventually(lambda: lab.states() == {(ben.name, "work"): "stopped"})

@@ -10,6 +10,10 @@ _GROUPS = {
     "networkpolicies": "networking.k8s.io/v1",
     "rolebindings": "rbac.authorization.k8s.io/v1",
     "clusterrolebindings": "rbac.authorization.k8s.io/v1",
+    "clusterroles": "rbac.authorization.k8s.io/v1",
+    "leases": "coordination.k8s.io/v1",
+    "runtimeclasses": "node.k8s.io/v1",
+    "validatingadmissionpolicybindings": "admissionregistration.k8s.io/v1",
     "priorityclasses": "scheduling.k8s.io/v1",
     "validatingwebhookconfigurations": "admissionregistration.k8s.io/v1",
 }
@@ -49,6 +53,17 @@ class Kube:
 
     def patch(self, plural, namespace, name, changes):
         return _checked(self.call("PATCH", plural, namespace, name, changes))
+
+    def set_status(self, pod, **status):
+        """As its kubelet would."""
+        metadata = pod["metadata"]
+        self.patch("pods", metadata["namespace"], f"{metadata['name']}/status", {"status": status})
+
+    def tell(self, pod, reason, message=""):
+        metadata = pod["metadata"]
+        about = {"kind": "Pod", **{key: metadata[key] for key in ("namespace", "name", "uid")}}
+        event = {"metadata": {"generateName": "e-"}, "involvedObject": about, "reason": reason}
+        self.create("events", metadata["namespace"], {**event, "message": message})
 
     def delete(self, plural, namespace, name):
         return _checked(self.call("DELETE", plural, namespace, name, {"gracePeriodSeconds": 0}))

@@ -44,8 +44,23 @@ def profile(slug, **overrides):
 c.KubeSpawner.profile_list = [
     profile("plain", image="plain"),
     profile("slow", image="slow"),
+    profile("hurried-pull", image="slow", start_timeout=10),
+    profile("hurried-hang", image="hung", start_timeout=10),
+    profile("cpu-only") | {"cuda": False},
+    profile(
+        "secret-variable",
+        environment={"KEY": {"valueFrom": {"secretKeyRef": {"name": "s3", "key": "key"}}}},
+    ),
+    profile("secret-file", volumes=[{"name": "s3", "secret": {"secretName": "s3"}}]),
+    profile(
+        "static-claim",
+        volumes=[{"name": "nfs", "persistentVolumeClaim": {"claimName": "nfs"}}],
+        volume_mounts=[{"name": "nfs", "mountPath": "/srv/nfs"}],
+    ),
+    profile("queued", extra_pod_config={"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}),
+    profile("crowded", extra_resource_limits={"example.com/licence": "1"}),
     profile("missing", image="missing"),
-    profile("hurried", image="slow", start_timeout=2),
+    profile("hurried", image="hung", start_timeout=2),
     profile(
         "trainer",
         cpu_limit=2,

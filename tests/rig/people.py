@@ -33,6 +33,9 @@ class Answer:
     def codes(self):
         return [reason["code"] for reason in self.body["reasons"]]
 
+    def fix(self, kind):
+        return next(fix for fix in self.body["fixes"] if fix["kind"] == kind)
+
     def expect(self, *statuses):
         assert self.status in statuses, self.text
         return self
@@ -170,6 +173,16 @@ class LabClient:
             return notebook if notebook.get("state") == state else None
 
         return eventually(reached, lambda: self.notebook(name))
+
+    def until_told(self, name, words):
+        """Waits for a start to reach the step that these words tell of."""
+        eventually(
+            lambda: words in (self.notebook(name)["progress"] or ""), lambda: self.notebook(name)
+        )
+
+    def take(self, name, fix):
+        """What one click on a fix does."""
+        return self.client.in_lab(fix["options"]["lab"]).run(name, **fix["options"])
 
     def share(self, person, role="editor"):
         self.client.put(f"{self.path}/members/{escape(person.name)}", {"role": role}).expect(200)

@@ -106,6 +106,11 @@ class Sandbox:
         finally:
             process.resume()
 
+    def stop_every_server(self):
+        for user in self.admin.get("users?state=active").expect(200).body:
+            for name in user["servers"]:
+                Client(self, user["name"], self.admin.token).hub_stop(name)
+
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.rig.browsing import signed_in
 from tests.rig.sandbox import Sandbox
+from tests.rig.waiting import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "jupyterhub_config"
 
@@ -81,6 +82,22 @@ def test_a_tenant_says_who_creates_labs_how_large_and_how_many(departments):
     mine = next(each.body["name"] for each in answers if each.status == 201)
     ana.patch(f"labs/{mine}", {"size": "L"}).refused(403, "not_allowed")
     departments.user("dana").patch(f"labs/{mine}", {"size": "L"}).expect(200)
+
+
+def test_a_lab_counts_towards_its_tenant_when_it_is_moved_there_or_loses_its_object(departments):
+    def used():
+        tenants = departments.admin.get("lab-admin/capacity").body["tenants"]
+        return next(each["used"]["cpu"] for each in tenants if each["name"] == "biology")
+
+    eve = departments.user("eve")
+    departments.kube.apply_lab("early", size="S", members=[{"user": "eve", "role": "owner"}])
+    lab = eve.in_lab("early").until("ready")
+    lab.run("work", cpu=2)
+    assert "no longer exists" in eve.patch(lab.path, {"size": "XXL"}).expect(403).message
+    departments.admin.patch(lab.path, {"tenant": "biology"}).expect(200)
+    departments.kube.delete("labs", "jupyterhub", "early")
+    eventually(lambda: eve.get(lab.path).status == 404)
+    assert used() == 2
 
 
 def test_course(tmp_path):

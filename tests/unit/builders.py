@@ -2,8 +2,9 @@
 
 from itertools import count
 
-from labspawner.core.admission import admit, release, reserve
-from labspawner.core.hardware import Card, Node
+from labspawner.core.admission import admit, admit_after, release, reserve
+from labspawner.core.cards import Card, CardKind, Enforcement, Vendor
+from labspawner.core.hardware import Node
 from labspawner.core.holdings import StorageClass
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.ledger import Ledger
@@ -13,15 +14,27 @@ from labspawner.core.refusals import Refusal
 from labspawner.core.request import Request, Template
 from labspawner.core.resources import CORE, GIB
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.steps import NO_STEPS, split_steps
 from labspawner.core.wording import explain
 
 ANA, BEN = Person("ana"), Person("ben")
 
 
-def node(name="node", cpu=64, memory=256, cards=(24, 24), **more):
+def kind(size, whole=False, vendor=Vendor.NVIDIA):
+    if whole:
+        resource, model = f"{vendor}.com/gpu", f"Whole {vendor} {size}"
+        return CardKind("whole", resource, vendor, model, size * GIB, Enforcement.HARDWARE)
+    return CardKind(
+        "hami", "nvidia.com/gpu", vendor, f"Card {size}", size * GIB, Enforcement.COOPERATIVE, True
+    )
+
+
+def node(
+    name="node", cpu=64, memory=256, cards=(24, 24), whole=False, vendor=Vendor.NVIDIA, **more
+):
     """Memory and each card's VRAM are in GiB."""
     built = tuple(
-        Card(f"{name}-{index}", "hami", f"Card {size}", size * GIB, 10)
+        Card(f"{name}-{index}", kind(size, whole, vendor), 1 if whole else 10)
         for index, size in enumerate(cards)
     )
     return Node(name, cpu * CORE, memory * GIB, cards=built, **more)
@@ -35,17 +48,24 @@ def lab(name="vision", size="M", tenant="default", budget=None, **roles):
 
 class World:
     def __init__(self, nodes=None, labs=None, **policy):
-        self.ledger = Ledger()
-        self.ledger.nodes.update({each.name: each for each in nodes or [node()]})
+        self.ledger = Ledger(policy.get("pools", ()))
+        for each in [node()] if nodes is None else nodes:
+            self.ledger.put_node(each)
         self.labs = {each.name: each for each in ([lab()] if labs is None else labs)}
         classes = {"standard": StorageClass("standard", default=True, expandable=True)}
         self.snapshot = Snapshot(Policy(**policy), self.labs, self.ledger, classes)
         self._ids = count()
 
     def check(self, person=ANA, name="work", template=None, **options):
+        self.ledger.place_pending()
+        steps, options = split_steps(options)
         options = read_options({"lab": next(iter(self.labs)), **options}, {})
         request = Request(f"id-{next(self._ids)}", person, name, options, template or Template())
-        return admit(self.snapshot, request)
+        return (
+            admit(self.snapshot, request)
+            if steps == NO_STEPS
+            else admit_after(steps, self.snapshot, request)
+        )
 
     def launch(self, person=ANA, name="work", **options):
         plan = self.check(person, name, **options)

@@ -17,7 +17,8 @@ def test_a_refusal_gives_the_limit_the_holder_and_what_would_work():
     assert words(refusal) == (
         "Lab vision has 4 GiB of its 12 GiB of VRAM free and this notebook needs 8 GiB. "
         "ben's notebook train holds 8 GiB. "
-        "You can start with 4 GiB, start without a GPU or ask ben to stop train."
+        "You can start with 4 GiB, start without a GPU, grow the lab to size L or "
+        "ask ben to stop train."
     )
     assert (str(refusal.fixes[0].label), refusal.fixes[0].options) == (
         "Start with 4 GiB of VRAM",

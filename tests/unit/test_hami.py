@@ -1,7 +1,8 @@
 import pytest
 
 from labspawner.cluster.gpus.hami import ALLOCATED, CORDONED, REGISTER, Hami
-from labspawner.core.hardware import Spot
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import Node, Spot
 from labspawner.core.resources import MIB
 
 AS_JSON = (
@@ -24,7 +25,7 @@ def cards(register, **more):
 )
 def test_every_format_of_the_register_gives_the_same_card(register):
     (card,) = cards(register)
-    assert (card.id, card.model, card.vram, card.shares, card.healthy) == (
+    assert (card.id, card.kind.model, card.vram, card.shares, card.healthy) == (
         "GPU-a",
         "NVIDIA GeForce RTX 3090",
         24576 * MIB,
@@ -41,12 +42,17 @@ def test_a_card_with_no_health_or_a_cordon_is_not_healthy():
 def test_an_allocation_skips_containers_without_cards():
     annotations = {ALLOCATED: ";GPU-a,NVIDIA,1024,0:GPU-b,NVIDIA,1024,0:;"}
     pod = {"metadata": {"annotations": annotations}, "spec": {"nodeName": "n"}}
-    assert Hami().assigned(pod) == Spot("n", (("GPU-a", 1024 * MIB), ("GPU-b", 1024 * MIB)))
+    assert Hami().assigned(pod) == Spot(
+        "n", (("GPU-a", 1024 * MIB), ("GPU-b", 1024 * MIB)), reported=True
+    )
 
 
 def test_asking_for_a_model_keeps_off_those_that_contain_its_name():
     pod = {"metadata": {"annotations": {}}, "spec": {}}
-    Hami().steer(pod, "NVIDIA A10", ["NVIDIA A10", "NVIDIA A100", "NVIDIA T4"])
+    fleet = Fleet()
+    for model in ("NVIDIA A10", "NVIDIA A100", "NVIDIA T4"):
+        fleet.put(Node(model, 1, 1, cards=cards(AS_JSON.replace("NVIDIA GeForce RTX 3090", model))))
+    Hami().steer(pod, fleet.kinds[:1], fleet)
     assert pod["metadata"]["annotations"] == {
         "nvidia.com/use-gputype": "NVIDIA A10",
         "nvidia.com/nouse-gputype": "NVIDIA A100",
@@ -54,4 +60,4 @@ def test_asking_for_a_model_keeps_off_those_that_contain_its_name():
 
 
 def test_a_lab_with_no_vram_is_also_denied_cards():
-    assert Hami().quota(0)["requests.nvidia.com/gpu"] == "0"
+    assert Hami().quota(0, [])["requests.nvidia.com/gpu"] == "0"

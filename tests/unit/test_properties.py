@@ -39,7 +39,12 @@ class Launching(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.world = World(
-            [node("a", 8, 32, (24, 16)), node("b", 4, 48, (24,)), node("c", 2, 8, ())],
+            [
+                node("a", 8, 32, (24, 16)),
+                node("b", 4, 48, (24,)),
+                node("c", 2, 8, ()),
+                node("d", 4, 16, (5, 5, 20), whole=True),
+            ],
             [lab("small", "S"), lab("medium", "M"), lab("large", "XL")],
             tenants={"default": Tenant("default", limit=TENANT_LIMIT)},
         )
@@ -61,9 +66,10 @@ class Launching(RuleBasedStateMachine):
                 assert not isinstance(
                     self.world.check(person, name, template, **fix.options), Refusal
                 )
-            if not verdict.fixes:
+            ready = [fix for fix in verdict.fixes if fix.kind not in ("stop", "grow_lab")]
+            if not ready:
                 return
-            options = verdict.fixes[0].options
+            options = ready[-1].options
         plan = self.running[person, name] = self.world.launch(
             person, name, template=template, **options
         )
@@ -94,12 +100,13 @@ class Launching(RuleBasedStateMachine):
         taken = Counter()
         for plan in self.running.values():
             spot, demand = plan.workload.spot, plan.workload.demand
+            assert spot.vram == demand.vram
             taken.update({(spot.node, "cpu"): demand.cpu, (spot.node, "memory"): demand.memory})
-            taken.update(dict(spot.cards))
+            taken.update({(spot.node, card): amount for card, amount in spot.cards})
         for machine in self.world.ledger.nodes.values():
             assert taken[machine.name, "cpu"] <= machine.cpu
             assert taken[machine.name, "memory"] <= machine.memory
-            assert all(taken[card.id] <= card.vram for card in machine.cards)
+            assert all(taken[machine.name, card.id] <= card.vram for card in machine.cards)
 
 
 TestLaunching = Launching.TestCase

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from labspawner.cluster.api import Json
 from labspawner.cluster.markings import annotations_of
 from labspawner.cluster.quantities import Quantity, whole
-from labspawner.core.hardware import Card, GpuAsk, Spot
+from labspawner.core.cards import Card, CardKind, Enforcement, GpuAsk, Vendor
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import Spot
 from labspawner.core.resources import MIB
-from labspawner.core.text import _
 
 COUNT = "nvidia.com/gpu"
 MEMORY = "nvidia.com/gpumem"
@@ -23,6 +24,8 @@ USE_TYPE = "nvidia.com/use-gputype"
 AVOID_TYPE = "nvidia.com/nouse-gputype"
 
 DEFAULT_SCHEDULER = "hami-scheduler"
+OPT_OUT = {"hami.io/webhook": "ignore"}
+"""Without this label, HAMi's webhook takes over every pod that asks for `nvidia.com/gpu`."""
 
 
 @dataclass
@@ -30,10 +33,6 @@ class Hami:
     scheduler: str = DEFAULT_SCHEDULER
 
     name = "hami"
-    enforcement = _(
-        "The VRAM cap is cooperative: a library inside the notebook enforces it, not the hardware."
-    )
-    resource_names = frozenset({COUNT, MEMORY, PERCENTAGE})
 
     def cards(self, node: Json) -> tuple[Card, ...]:
         annotations = annotations_of(node)
@@ -43,9 +42,15 @@ class Hami:
         return tuple(
             Card(
                 str(device["id"]),
-                self.name,
-                _model(str(device.get("type", ""))),
-                int(device.get("devmem", 0)) * MIB,
+                CardKind(
+                    self.name,
+                    COUNT,
+                    Vendor.NVIDIA,
+                    _model(str(device.get("type", ""))),
+                    int(device.get("devmem", 0)) * MIB,
+                    Enforcement.COOPERATIVE,
+                    divisible=True,
+                ),
                 int(device.get("count", 0)),
                 # HAMi leaves out zero values, so a missing "health" is false.
                 healthy=device.get("health") is True and device["id"] not in cordoned,
@@ -56,7 +61,9 @@ class Hami:
     def asked(self, resources: Mapping[str, Quantity]) -> GpuAsk | None:
         memory, percent = whole(resources.get(MEMORY, 0)), whole(resources.get(PERCENTAGE, 0))
         count = whole(resources.get(COUNT, 1 if memory or percent else 0))
-        return GpuAsk(count, memory * MIB, percent=percent or 100) if count else None
+        return (
+            GpuAsk(count, memory * MIB, resource=COUNT, percent=percent or 100) if count else None
+        )
 
     def assigned(self, pod: Json) -> Spot | None:
         annotations = annotations_of(pod)
@@ -68,24 +75,29 @@ class Hami:
             for fields in devices
             if len(fields) >= 3 and fields[2].isdecimal()
         )
-        return Spot(node, cards) if node and cards else None
+        return Spot(node, cards, reported=True) if node and cards else None
 
-    def limits(self, ask: GpuAsk) -> dict[str, str]:
+    def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:
         # A plain number of MiB: HAMi would read "12Gi" as twelve billion of them.
         return {COUNT: str(ask.count), MEMORY: str(ask.vram // MIB)}
 
-    def steer(self, pod: Json, model: str | None, models: Sequence[str]) -> None:
+    def steer(self, pod: Json, chosen: Sequence[CardKind], fleet: Fleet) -> None:
         # HAMi's webhook skips pods that name another scheduler, as the chart's do.
         pod["spec"]["schedulerName"] = self.scheduler
-        if model is None:
-            return
         annotations = pod["metadata"]["annotations"]
-        annotations[USE_TYPE] = model
+        wanted = sorted({kind.model for kind in chosen})
+        others = sorted({kind.model for kind in fleet.kinds if kind.divisible} - {*wanted})
+        # Left to itself, HAMi would put small requests on large cards. An operator's choice stands.
+        if not others or annotations.keys() & {USE_TYPE, AVOID_TYPE}:
+            return
+        annotations[USE_TYPE] = ",".join(wanted)
         # Types match as substrings, so asking for an A10 would also accept an A100.
-        if longer := [each for each in models if each != model and model.lower() in each.lower()]:
+        if longer := [
+            each for each in others if any(one.lower() in each.lower() for one in wanted)
+        ]:
             annotations[AVOID_TYPE] = ",".join(longer)
 
-    def quota(self, vram: int) -> dict[str, str]:
+    def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
         # Kubernetes enforces the first key, per card. HAMi enforces the second, over all cards.
         mib = str(vram // MIB)
         quota = {f"requests.{MEMORY}": mib, f"limits.{MEMORY}": mib}

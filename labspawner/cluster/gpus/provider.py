@@ -5,15 +5,14 @@ from typing import Protocol
 
 from labspawner.cluster.api import Json
 from labspawner.cluster.quantities import Quantity
-from labspawner.core.hardware import Card, GpuAsk, Spot
-from labspawner.core.text import Text
+from labspawner.core.cards import Card, CardKind, GpuAsk
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import Spot
 
 
 class Provider(Protocol):
-    name: str
-    enforcement: Text
-    """How a notebook is kept to its VRAM, for pages to show."""
-    resource_names: frozenset[str]
+    @property
+    def name(self) -> str: ...
 
     def cards(self, node: Json) -> tuple[Card, ...]:
         """The node's cards, or none if this provider does not run there."""
@@ -22,13 +21,13 @@ class Provider(Protocol):
         """What one container's limits ask for."""
 
     def assigned(self, pod: Json) -> Spot | None:
-        """The cards that the pod was given, once it has been."""
+        """The cards that the pod was given, if the provider tells."""
 
-    def limits(self, ask: GpuAsk) -> dict[str, str]:
+    def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:
         """The container limits that ask for these cards."""
 
-    def steer(self, pod: Json, model: str | None, models: Sequence[str]) -> None:
-        """Make a pod with those limits reach `model`, of all the cluster's `models`."""
+    def steer(self, pod: Json, chosen: Sequence[CardKind], fleet: Fleet) -> None:
+        """Make a pod with those limits reach cards like the chosen ones, and no others."""
 
-    def quota(self, vram: int) -> dict[str, str]:
-        """The ResourceQuota entries for a lab's VRAM."""
+    def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
+        """The ResourceQuota entries for a lab's VRAM, given every kind in the cluster."""

@@ -26,7 +26,9 @@ class LabHandler(_LabRoute):
         self.answer(self.lab_model(self.labs.lab(self.caller, name)))
 
     async def patch(self, name: str) -> None:
-        self.answer(self.lab_model(await self.labs.resize(self.caller, name, self.json_body())))
+        body = self.json_body()
+        change = self.labs.move if "tenant" in body else self.labs.resize
+        self.answer(self.lab_model(await change(self.caller, name, body)))
 
     async def delete(self, name: str) -> None:
         await self.labs.delete(self.caller, name, self.get_query_argument("confirm", None))

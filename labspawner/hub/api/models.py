@@ -9,13 +9,15 @@ from labspawner.core.capacity import Capacity, NodeUse, Share
 from labspawner.core.events import Event
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access, Volume, Workload
 from labspawner.core.labs import Lab, Person
-from labspawner.core.refusals import Holder, Kind, Objection, Problem, Reason, Refusal
-from labspawner.core.resources import Resource
+from labspawner.core.refusals import Fix, Holder, Kind, Objection, Problem, Reason, Refusal
+from labspawner.core.resources import NOTHING, Resource
+from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import ONE_NODE_WARNING, kept_until
 from labspawner.core.text import Language
+from labspawner.core.usage import Usage
 from labspawner.core.wording import explain, explain_reason
-from labspawner.operations.servers import Notebook
+from labspawner.operations.overview import Seen
 from labspawner.operations.volumes import Listed
 
 Model = dict[str, Any]
@@ -24,6 +26,7 @@ Model = dict[str, Any]
 def lab(
     each: Lab, snapshot: Snapshot, caller: Person, latest: Problem | None, language: Language
 ) -> Model:
+    warning = too_small_for_a_card(snapshot, each.budget)
     return {
         "name": each.name,
         "tenant": each.tenant,
@@ -36,10 +39,12 @@ def lab(
         "role": each.role_of(caller),
         "suspended": each.suspended,
         "problem": problem(latest, language),
+        "warning": warning and language.say(warning),
     }
 
 
-def notebook(each: Notebook, language: Language) -> Model:
+def notebook(seen: Seen, language: Language) -> Model:
+    each, found = seen.notebook, problem(seen.notebook.problem, language)
     return {
         "user": each.user,
         "name": each.name or DEFAULT_NOTEBOOK,
@@ -47,7 +52,24 @@ def notebook(each: Notebook, language: Language) -> Model:
         "url": each.url,
         "shared": each.shared,
         "options": each.options,
-        "problem": problem(each.problem, language),
+        "progress": each.progress and language.say(each.progress),
+        "reserved": (seen.workload.demand if seen.workload else NOTHING).public(),
+        "usage": _usage(seen.usage),
+        "problem": found and {**found, "fixes": [_fix(fix, language) for fix in seen.fixes]},
+    }
+
+
+def _usage(each: Usage) -> Model:
+    amounts = {
+        resource: each.of(resource) for resource in Resource if resource is not Resource.DISK
+    }
+    return {
+        **{
+            key.value: None if amount is None else key.public(amount)
+            for key, amount in amounts.items()
+        },
+        "gpu_percent": each.gpu_percent,
+        "gpu_idle_since": _time(each.idle_since),
     }
 
 
@@ -130,7 +152,8 @@ def _node(use: NodeUse) -> Model:
         "holders": holders(use.shares),
         "cards": [
             {
-                "model": card.model,
+                "model": card.kind.model,
+                "provider": card.kind.provider,
                 "vram": Resource.VRAM.public(card.vram),
                 "healthy": card.healthy,
                 "holders": holders(shares),
@@ -158,8 +181,12 @@ def refusal(each: Refusal, language: Language) -> Model:
     return {
         "message": language.say(explain(each)),
         "reasons": [_reason(reason, each, language) for reason in each.reasons],
-        "fixes": [{"label": language.say(fix.label), "options": fix.options} for fix in each.fixes],
+        "fixes": [_fix(fix, language) for fix in each.fixes],
     }
+
+
+def _fix(fix: Fix, language: Language) -> Model:
+    return {"label": language.say(fix.label), "kind": fix.kind, "options": fix.options}
 
 
 def _reason(reason: Reason, of: Refusal, language: Language) -> Model:

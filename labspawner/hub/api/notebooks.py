@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access
+from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.labs import Person
-from labspawner.core.refusals import Code, Kind, Refusal, invalid, refuse
-from labspawner.core.request import Plan, Request
-from labspawner.core.resources import Resource
-from labspawner.core.storage import ONE_NODE_WARNING
-from labspawner.core.text import _, quoted, sentences
-from labspawner.hub.api import models
+from labspawner.core.refusals import Code, invalid, refuse
+from labspawner.core.text import _, quoted
+from labspawner.hub.api import models, preview
 from labspawner.hub.api.base import LabsAPIHandler
-from labspawner.hub.views import in_words
 from labspawner.operations.editing import Editing
+from labspawner.operations.overview import Overview, Seen, as_seen_by
 from labspawner.operations.servers import Notebook
 
 
@@ -37,10 +34,16 @@ class _NotebookRoute(LabsAPIHandler):
             raise invalid("name", _("It must be one line of text."))
         if options.pop("wait", False) is not False:
             raise invalid("wait", _("This hub has no waitlist. Leave it out."))
+        # The right to start someone's servers is not the right to resize their labs.
+        if options.keys() & {"grow_lab", "grow_workspace"} and self.launcher != self.caller:
+            raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
         return self._owner(), server_name(name), options
 
     def answer_accepted(self, notebook: Notebook | None) -> None:
-        self.answer(models.notebook(notebook, self.language) if notebook else {}, 202)
+        self.answer(self.model(notebook) if notebook else {}, 202)
+
+    def model(self, notebook: Notebook) -> models.Model:
+        return models.notebook(Seen(as_seen_by(self.caller, notebook)), self.language)
 
     def _owner(self) -> str:
         user: str | None = self.get_query_argument("user", None) or self.caller.name
@@ -54,63 +57,25 @@ class _NotebookRoute(LabsAPIHandler):
 
 class CheckHandler(_NotebookRoute):
     async def post(self, lab: str) -> None:
-        request, verdict = await self.notebooks.check(self.launcher, lab, *self.launch_body())
-        self.answer({**self._verdict(verdict), **self._for_the_form(lab, request)})
-
-    def _verdict(self, verdict: Plan | Refusal) -> models.Model:
-        if isinstance(verdict, Refusal):
-            return {"fits": False, **models.refusal(verdict, self.language)}
-        parts = [_("It fits. It takes {amounts}.", amounts=in_words(verdict.demand))]
-        if verdict.workspace not in verdict.new_volumes:
-            parts.append(_("It reuses {volume}, with its files.", volume=verdict.workspace.label))
-        if any(
-            each.kind is Kind.DATA and each.access is not Access.MANY_NODES
-            for each in verdict.new_volumes
-        ):
-            parts.append(ONE_NODE_WARNING)
-        message = self.language.say(sentences(parts))
-        asked = verdict.demand.public()
-        return {"fits": True, "message": message, "reasons": [], "fixes": [], "asked": asked}
-
-    def _for_the_form(self, lab_name: str, request: Request) -> models.Model:
-        snapshot, lab = self.runtime.inventory.snapshot(), self.context.lab(self.launcher, lab_name)
-        free, template, usual = (
-            snapshot.free(lab),
-            request.template,
-            snapshot.policy.launch_defaults,
+        user, name, options = self.launch_body()
+        is_named = "name" in self.json_body()
+        request, verdict = await self.notebooks.check(
+            self.launcher, lab, user, name, options, is_named=is_named
         )
-        workspace = snapshot.workspace(lab, request.user, request.name)
-        hints = {
-            each: _(
-                "{free} of {cap} free",
-                free=each.public(free[each]) if each is Resource.CPU else each.in_words(free[each]),
-                cap=each.in_words(lab.budget[each]),
-            )
-            for each in Resource
-        }
-        if workspace:
-            hints[Resource.DISK] = _(
-                "It keeps the workspace it has, {volume}.", volume=workspace.label
-            )
-        return {
-            "free": free.public(),
-            "hints": {each: self.language.say(hint) for each, hint in hints.items()},
-            "has_workspace": workspace is not None,
-            "defaults": {
-                "cpu": Resource.CPU.compact(template.cpu or usual.cpu),
-                "memory": Resource.MEMORY.compact(template.memory or usual.memory),
-                "gpus": template.gpus,
-                "vram": template.vram and Resource.VRAM.compact(template.vram),
-                "workspace_size": Resource.DISK.compact(
-                    workspace.size if workspace else usual.disk
-                ),
-            },
-        }
+        existing = self.context.servers.find(user, name)
+        leaves_home = bool(name and existing and existing.has_home and not existing.lab_id)
+        snapshot, found = self.runtime.inventory.snapshot(), self.context.lab(self.launcher, lab)
+        self.answer(
+            preview.verdict(request, verdict, self.language, leaves_home=leaves_home)
+            | preview.for_the_form(snapshot, found, request, self.language)
+        )
 
 
 class NotebookListHandler(_NotebookRoute):
-    def get(self, lab: str) -> None:
-        notebooks = self.notebooks.list(self.caller, lab)
+    async def get(self, lab: str) -> None:
+        notebooks = await self.use(Overview).notebooks(
+            self.caller, self.context.lab(self.caller, lab)
+        )
         self.answer({"items": [models.notebook(each, self.language) for each in notebooks]})
 
     async def post(self, lab: str) -> None:
@@ -125,7 +90,7 @@ class NotebookHandler(_NotebookRoute):
         saved = await self.notebooks.save(
             self.caller, lab, user, server_name(name), self.json_body()
         )
-        self.answer(models.notebook(saved, self.language))
+        self.answer(self.model(saved))
 
 
 class RemovalHandler(_NotebookRoute):
@@ -139,11 +104,11 @@ class ShareHandler(_NotebookRoute):
         self.context.lab(self.caller, lab)
         self.require_access_to_own_servers()
         opened = self.notebooks.share(self.caller, lab, user, server_name(name), True)
-        self.answer(models.notebook(opened, self.language))
+        self.answer(self.model(opened))
 
     def delete(self, lab: str, user: str, name: str) -> None:
         closed = self.notebooks.share(self.caller, lab, user, server_name(name), False)
-        self.answer(models.notebook(closed, self.language))
+        self.answer(self.model(closed))
 
 
 class StopAllHandler(_NotebookRoute):

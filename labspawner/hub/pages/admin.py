@@ -1,13 +1,17 @@
 """The administrator's panel, and its summary for the hub's own admin page."""
 
+from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from labspawner.core.activity import describe
 from labspawner.core.capacity import Capacity, NodeUse, Share
+from labspawner.core.cards import Card
 from labspawner.core.events import Action
+from labspawner.core.holdings import Workload
 from labspawner.core.refusals import Code, Refusal
 from labspawner.core.resources import Resource
-from labspawner.core.text import Text, _
+from labspawner.core.text import Text, Value, _
 from labspawner.core.wording import explain, holder_name
 from labspawner.hub.gauges import Gauge, chips, gauge, shown_resources
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
@@ -98,9 +102,12 @@ class AdminPanel(LivePage):
         names = [name for name in capacity.node_names if self.search.casefold() in name]
         uses = map(capacity.node, names[self.offset : self.offset + PAGE_SIZE])
         return {
-            "nodes": [(use.node, _node_gauges(use)) for use in uses],
+            "nodes": [(use.node, _node_gauges(use, self._idle_for)) for use in uses],
             "pager": self.pager(len(names) > self.offset + PAGE_SIZE),
         }
+
+    def _idle_for(self, workload: Workload) -> Text | None:
+        return self.runtime.usage.of(workload).idle_for(self.runtime.events.clock())
 
     async def _history(self, tab: str) -> dict[str, Any]:
         oversight, causes = self.use(Oversight), []
@@ -135,33 +142,44 @@ def _totals(capacity: Capacity) -> dict[str, Any]:
         "counts": {
             "labs": len(snapshot.labs),
             "nodes": len(snapshot.ledger.nodes),
-            "cards": sum(1 for _card in snapshot.cards()),
+            "cards": sum(
+                len({card.part_of or card.id for card in node.cards})
+                for node in snapshot.ledger.nodes.values()
+            ),
         },
     }
 
 
-def _node_gauges(use: NodeUse) -> list[Gauge]:
+def _node_gauges(use: NodeUse, idle_for: Callable[[Workload], Text | None]) -> list[Gauge]:
     def split(
-        resource: Resource, cap: int, shares: list[Share], name: Text | str | None = None
+        resource: Resource, cap: int, shares: list[Share], name: Value | None = None
     ) -> Gauge:
-        held = [(_holder(share), share.amounts[resource]) for share in shares]
+        is_card = resource is Resource.VRAM
+        held = [
+            (_holder(share, idle_for(share.workload) if is_card else None), share.amounts[resource])
+            for share in shares
+        ]
         return gauge(resource, sum(amount for _name, amount in held), cap, held, name)
 
+    def card_gauge(parts: list[tuple[Card, list[Share]]]) -> Gauge:
+        model = parts[0][0].kind.model
+        is_healthy = all(card.healthy for card, _shares in parts)
+        return split(
+            Resource.VRAM,
+            sum(card.vram for card, _shares in parts),
+            [share for _card, shares in parts for share in shares],
+            model if is_healthy else _("{model}, out of service", model=model),
+        )
+
+    cards = groupby(use.cards, key=lambda pair: pair[0].part_of or pair[0].id)
     return [
         split(Resource.CPU, use.node.cpu, use.shares),
         split(Resource.MEMORY, use.node.memory, use.shares),
-        *(
-            split(
-                Resource.VRAM,
-                card.vram,
-                shares,
-                card.model if card.healthy else _("{model}, out of service", model=card.model),
-            )
-            for card, shares in use.cards
-        ),
+        *(card_gauge(list(parts)) for _id, parts in cards),
     ]
 
 
-def _holder(share: Share) -> Text:
+def _holder(share: Share, idle: Text | None) -> Text:
     name = holder_name(share.workload.holder(Resource.CPU), None)
-    return _("{holder}, in {place}", holder=name, place=share.lab or share.workload.namespace)
+    text = _("{holder}, in {place}", holder=name, place=share.lab or share.workload.namespace)
+    return _("{holder} ({state})", holder=text, state=idle) if idle else text

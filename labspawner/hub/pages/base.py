@@ -6,6 +6,7 @@ from tornado.httputil import url_concat
 from tornado.web import Finish
 
 from labspawner.core.labs import ROLE_NAMES, Lab, Role
+from labspawner.core.options import without_gpu
 from labspawner.core.refusals import Code, Refusal
 from labspawner.core.resources import Resource
 from labspawner.core.text import Value
@@ -34,6 +35,8 @@ class Page(LabsHandler):
             "states": STATE_NAMES,
             "roles": ROLE_NAMES,
             "disk": Resource.DISK,
+            "now": self.runtime.events.clock(),
+            "without_gpu": without_gpu,
             "can": self._can,
             "launch_url": self._launch_url,
         }

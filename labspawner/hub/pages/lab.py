@@ -1,19 +1,22 @@
 """One lab's page."""
 
+from dataclasses import replace
 from typing import Any
 
 from labspawner.core.activity import describe
 from labspawner.core.holders import lab_holders
 from labspawner.core.labs import Lab
-from labspawner.core.refusals import Kind, Refusal
+from labspawner.core.refusals import Refusal
 from labspawner.core.resources import Resource
+from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.storage import ONE_NODE_WARNING
+from labspawner.core.usage import total_use
 from labspawner.core.wording import explain, holder_name
-from labspawner.hub.gauges import Gauge, gauge, shown_resources
+from labspawner.hub.gauges import Gauge, gauge, really_used, shown_resources, use_beside_reserved
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
-from labspawner.hub.views import in_words
 from labspawner.operations.members import Members
 from labspawner.operations.oversight import Oversight
+from labspawner.operations.overview import Overview
 from labspawner.operations.volumes import Volumes
 
 
@@ -27,7 +30,7 @@ class LabPage(LivePage):
         context = await self._activity(name) if tab == "activity" else {}
         lab = self.context.lab(self.caller, name)
         if tab == "notebooks":
-            context = self._notebooks(lab)
+            context = {"notebooks": await self.use(Overview).notebooks(self.caller, lab)}
         elif tab == "volumes":
             context = {"volumes": self.use(Volumes).all(self.caller, name), "holder": self._mounter}
         return self.fragment(
@@ -36,30 +39,26 @@ class LabPage(LivePage):
             role=lab.role_of(self.caller),
             has_owner=self.use(Members).has_owner(lab),
             problem=self.runtime.latest_problems.of(lab),
+            warning=too_small_for_a_card(self.runtime.inventory.snapshot(), lab.budget),
             gauges=self._gauges(lab),
+            use_beside_reserved=use_beside_reserved,
             tab=tab,
             **context,
         )
 
     def _gauges(self, lab: Lab) -> list[Gauge]:
         snapshot = self.runtime.inventory.snapshot()
-        used = snapshot.used(lab)
+        used, measured = snapshot.used(lab), self.use(Overview).measured(lab)
 
         def split(resource: Resource) -> Gauge:
             holders = lab_holders(snapshot, lab, resource) if lab.id else ()
             held = [(holder_name(each, self.caller.name), each.amount) for each in holders]
-            return gauge(resource, used[resource], lab.budget[resource], held)
+            reserved = gauge(resource, used[resource], lab.budget[resource], held)
+            if resource is Resource.DISK or not used[resource]:
+                return reserved
+            return replace(reserved, note=really_used(resource, total_use(measured, resource)))
 
         return list(map(split, shown_resources(used, snapshot.has_gpus)))
-
-    def _notebooks(self, lab: Lab) -> dict[str, Any]:
-        workloads = self.runtime.inventory.ledger.workloads(lab.namespace) if lab.id else ()
-        holding = {
-            (each.user, each.name): in_words(each.demand)
-            for each in workloads
-            if each.kind is Kind.NOTEBOOK
-        }
-        return {"notebooks": self.context.servers.notebooks(lab), "holding": holding}
 
     def _mounter(self, workload: Any) -> Any:
         return holder_name(workload.holder(Resource.DISK), self.caller.name)

@@ -1,9 +1,11 @@
 """The Labs page: a card for each of a person's labs."""
 
+from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.storage import kept_until
 from labspawner.core.text import _
 from labspawner.hub.gauges import chips
 from labspawner.hub.pages.base import LivePage
+from labspawner.operations.overview import Overview
 from labspawner.operations.workspaces import Workspaces
 
 
@@ -18,8 +20,9 @@ class LabsPage(LivePage):
                 "lab": lab,
                 "role": role,
                 "problem": self.runtime.latest_problems.of(lab),
+                "warning": too_small_for_a_card(snapshot, lab.budget),
                 "chips": chips(snapshot.used(lab), lab.budget, snapshot.has_gpus),
-                "notebooks": self.context.servers.notebooks(lab),
+                "notebooks": await self.use(Overview).notebooks(caller, lab),
             }
             for _name, lab in sorted(snapshot.labs.items())
             if (role := lab.role_of(caller))

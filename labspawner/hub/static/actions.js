@@ -1,5 +1,5 @@
 // Buttons that say in their attributes which request they send. parts.html writes them.
-import { call, hubUrl } from "./api.js";
+import { call, hubUrl, labPath } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { clearNotice, showNotice } from "./notice.js";
 import { SizeDialog } from "./sizing.js";
@@ -19,7 +19,9 @@ export function handleActions(refresh) {
     clearNotice(notice);
     // A stop is answered only when it is over, and the page should show it begin.
     setTimeout(refresh, 100);
-    const answer = await call(request.method, request.path, request.body && { ...fix, ...request.body });
+    // A fix can name another lab.
+    const path = fix.lab ? labPath(fix.lab, "notebooks") : request.path;
+    const answer = await call(request.method, path, request.body && { ...fix, ...request.body });
     if (!answer.ok) {
       showNotice(notice, "danger", answer.body, (fixed) => sendAtOnce(request, fixed));
       notice.scrollIntoView({ block: "nearest" });

@@ -61,6 +61,10 @@ export class Dialog {
   async submit(body) {
     const path = [this.request.path, ...this.given("path").map(([, value]) => encodeURIComponent(value))];
     const url = `${path.join("/")}?${new URLSearchParams(this.given("query"))}`;
+    // A browser would resolve these away, and send the request somewhere else.
+    if (path.some((part) => part === "." || part === "..")) {
+      return showNotice(this.notice, "danger", { message: document.getElementById("labs-bad-name").content.textContent });
+    }
     this.button.disabled = true;
     const answer = await call(this.request.method, url, { ...body, ...this.request.body });
     this.button.disabled = false;

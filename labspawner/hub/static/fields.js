@@ -1,6 +1,7 @@
 // The launch form's fields: which of them apply, and the launch options that they make.
 
-const PLAIN = ["cpu", "memory", "gpus", "vram", "gpu_model"];
+const OF_A_GPU = ["vram", "gpu_model", "gpu_vendor"];
+const PLAIN = ["cpu", "memory", "gpus", ...OF_A_GPU];
 const WORKSPACE = { workspace_size: "size", workspace_storage_class: "storage_class" };
 
 export class Fields {
@@ -42,7 +43,12 @@ export class Fields {
     const gpus = this.get("gpus");
     const hasGpu = gpus && Number(gpus.value || gpus.placeholder) > 0;
     for (const name of PLAIN.filter((each) => this.get(each))) {
-      this.get(name).disabled = ownOptions.has(name) || (!hasGpu && ["vram", "gpu_model"].includes(name));
+      this.get(name).disabled = ownOptions.has(name) || (!hasGpu && OF_A_GPU.includes(name));
+    }
+    const vendor = this.get("gpu_vendor")?.value;
+    for (const model of this.all("[data-vendor]")) {
+      model.hidden = Boolean(vendor) && model.dataset.vendor !== vendor;
+      if (model.hidden && model.selected) this.get("gpu_model").value = "";
     }
     for (const name of Object.keys(WORKSPACE).filter((each) => this.get(each))) {
       this.get(name).disabled = this.hasWorkspace;
@@ -59,7 +65,7 @@ export class Fields {
     for (const [name, key] of Object.entries(WORKSPACE)) {
       if (given(this.get(name))) (options.workspace ??= {})[key] = given(this.get(name));
     }
-    if (!this.profile) return options;
+    if (!this.profile) return { ...options, profile: this.unknownProfile };
     options.profile = this.profile.dataset.profile;
     for (const option of this.profile.querySelectorAll("[data-profile-option]")) {
       const key = option.dataset.profileOption;
@@ -77,8 +83,12 @@ export class Fields {
       for (const control of controls) {
         if (control.type === "radio") control.checked ||= control.value === value;
         else if (!control.options || [...control.options].some((each) => each.value === value)) control.value = value;
-        // Another lab must not be charged in silence. The check says what is wrong with this one.
-        else if (name === "lab") control.add(new Option(value, value, true, true));
+        // Something else must not be launched in silence. The check says what is wrong with this.
+        else control.add(new Option(value, value, true, true));
+      }
+      if (name === "profile" && !controls.some((each) => each.value === value)) {
+        for (const control of controls) control.checked = false;
+        this.unknownProfile = value;
       }
     }
   }
@@ -89,7 +99,11 @@ export class Fields {
     return new URLSearchParams(given.map((each) => [each.name, each.value]));
   }
 
-  showCheck({ hints, defaults, has_workspace }) {
+  showCheck({ hints, defaults, has_workspace, gpu_models }) {
+    for (const option of this.all("[data-vendor]")) {
+      const label = gpu_models.find(({ model }) => model === option.value)?.label;
+      if (label && label !== option.text) option.text = label;
+    }
     for (const hint of this.all("[data-hint-of]")) hint.textContent = hints[hint.dataset.hintOf];
     for (const input of this.all("[data-placeholder]")) {
       input.placeholder = defaults[input.name] ?? input.dataset.placeholder;

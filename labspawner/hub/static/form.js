@@ -10,6 +10,7 @@ import { VolumeList } from "./volumes.js";
 const TYPING_MS = 200;
 const PREPARING_MS = 500;
 const CALM_MS = 5000;
+const NAME = /^(?=.{1,30}$)[a-z][a-z0-9]*(-[a-z0-9]+)*$/;
 
 const root = document.getElementById("labs-form");
 const form = root.closest("form");
@@ -43,9 +44,11 @@ function showLink() {
 }
 
 function send(route, options) {
-  const path = `${labPath(fields.lab, route)}?${new URLSearchParams({ user })}`;
+  // A fix can name another lab.
+  const lab = options.lab ?? fields.lab;
+  const path = `${labPath(lab, route)}?${new URLSearchParams({ user })}`;
   // With the lab in it, a form left at its defaults does not mean "as saved".
-  return call("POST", path, { ...options, lab: fields.lab, name: notebookName() });
+  return call("POST", path, { ...options, lab, name: notebookName() });
 }
 
 function checkIn(milliseconds) {
@@ -63,7 +66,7 @@ async function check() {
   if (ok) fields.showCheck(body);
   fields.showWhatApplies();
   showLink();
-  showNotice(verdict, body.fits ? "success" : "warning", body, launch);
+  showNotice(verdict, body.fits && !body.warnings.length ? "success" : "warning", body, launch);
   checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
 }
 
@@ -88,7 +91,7 @@ async function save(options) {
   latest += 1;
   const { ok, body } = await call("PATCH", labPath(fields.lab, "notebooks", user, notebookName() || "-"), options);
   if (ok) location.assign(hubUrl(`labs/${encodeURIComponent(fields.lab)}`));
-  else showNotice(verdict, "danger", body, save);
+  else showNotice(verdict, "danger", body, launch);
 }
 
 function changed(event) {
@@ -105,6 +108,11 @@ function submitted(event) {
     chosenOptions().then(event.submitter?.matches("[data-save]") ? save : launch);
   } else if (!nameInAddress && notebookName()) {
     form.action = serverPath("spawn") + formAddress.search;
+    if (NAME.test(notebookName())) return;
+    // The hub's own answer would be a bare error page.
+    event.preventDefault();
+    event.stopPropagation();
+    showNotice(verdict, "danger", { message: fields.get("name").dataset.rule });
   }
 }
 
@@ -122,8 +130,9 @@ function createLab() {
 
 // On the hub's own page only the fragment prefills, since a query there starts a server.
 const link = new URLSearchParams(location.hash.slice(1) || ("queryPrefills" in form.dataset ? location.search : ""));
+const savedLab = fields.lab;
 fields.prefill(link);
-volumes.prefill(link.getAll("volume"));
+if (link.has("volume") || fields.lab !== savedLab) volumes.prefill(link.getAll("volume"));
 if (isEditing) {
   fields.get("lab").disabled = true;
   fields.get("create")?.remove();

@@ -28,7 +28,9 @@ export class SizeDialog extends Dialog {
   showWhatApplies() {
     const size = this.field("size");
     this.element.querySelector("[data-custom]").hidden = size.value !== "";
-    this.element.querySelector("[data-size-hint]").textContent = size.selectedOptions[0]?.dataset.hint;
+    const { hint, warning } = size.selectedOptions[0]?.dataset ?? {};
+    this.element.querySelector("[data-size-hint]").textContent = hint;
+    this.element.querySelector("[data-size-warning]").textContent = warning;
   }
 
   read() {

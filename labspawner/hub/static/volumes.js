@@ -16,7 +16,6 @@ export class VolumeList {
 
   // From a link: "name", "name:path" or "name:path:ro".
   prefill(written) {
-    if (!written.length) return;
     this.chosen = written.map((each) => {
       const [name, mount_path] = each.replace(/:ro$/, "").split(":");
       return { name, mount_path, read_only: each.endsWith(":ro") };

@@ -1,0 +1,1 @@
+"""What a pod's status and events mean, in words. Kubernetes' own text goes only into `details`."""

@@ -1,0 +1,16 @@
+"""Why the API server did not take a pod or a claim."""
+
+from labspawner.cluster.api import KubeError
+from labspawner.core.refusals import Code, Problem
+from labspawner.core.text import _
+
+
+def why_it_was_rejected(error: KubeError) -> Problem:
+    # The second is HAMi's webhook, which checks the quota before Kubernetes does.
+    if "exceeded quota" in error.message or "exceeding resource quota" in error.message:
+        text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
+        return Problem(Code.LAB_FULL, text, error.message)
+    if error.passing:
+        text = _("The cluster did not answer in time. Try again in a moment.")
+        return Problem(Code.CLUSTER_UNREACHABLE, text, error.message)
+    return Problem("rejected", _("The cluster rejected it. Tell an administrator."), error.message)

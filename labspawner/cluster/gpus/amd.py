@@ -1,0 +1,38 @@
+"""Whole AMD cards, as ROCm's node labeller describes them."""
+
+import re
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus.device_plugin import DevicePlugin
+from labspawner.cluster.gpus.resources import AMD
+from labspawner.cluster.markings import labels_of
+from labspawner.core.cards import CardKind, Enforcement, Vendor
+from labspawner.core.resources import GIB
+
+# `vram=16G`, or `vram.16G=<count>` on a node whose cards differ. The G is GiB.
+_VRAM = re.compile(r"(?:beta\.)?amd\.com/gpu\.vram[=.]([1-9]\d{0,4})G(?:=\d+)?")
+_PRODUCT = "amd.com/gpu.product-name"
+
+
+class Amd(DevicePlugin):
+    name = "amd"
+
+    def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
+        labels = labels_of(node)
+        found = {key: _VRAM.fullmatch(f"{key}={value}") for key, value in labels.items()}
+        sizes = {key: int(match[1]) for key, match in found.items() if match}
+        if resource != AMD or not sizes:
+            return None
+        # The plugin may hand out any of the node's cards, so only the smallest is certain.
+        size = min(sizes.values())
+        keys = [min(sizes, key=lambda key: (sizes[key], key)), *labels.keys() & {_PRODUCT}]
+        kind = CardKind(
+            self.name,
+            resource,
+            Vendor.AMD,
+            labels.get(_PRODUCT, f"AMD GPU {size}GB").replace("_", " "),
+            size * GIB,
+            Enforcement.HARDWARE,
+            selector=tuple((key, labels[key]) for key in keys),
+        )
+        return kind, 1

@@ -1,0 +1,50 @@
+"""Cards that the operator describes, for nodes that do not say and nodes that do not exist yet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus.device_plugin import DevicePlugin, units
+from labspawner.cluster.gpus.resources import vendor_of
+from labspawner.cluster.markings import labels_of
+from labspawner.core.cards import Card, CardKind, Enforcement, Vendor
+from labspawner.core.resources import MIB
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """`vram` is a whole card's, and `shares` the number that time-slicing makes of one."""
+
+    labels: Mapping[str, str]
+    resource: str
+    model: str
+    vram: int
+    shares: int = 1
+
+    @property
+    def kind(self) -> CardKind:
+        return CardKind(
+            Declared.name,
+            self.resource,
+            vendor_of(self.resource) or Vendor.NVIDIA,
+            self.model,
+            self.vram // self.shares // MIB * MIB,
+            Enforcement.HARDWARE if self.shares == 1 else Enforcement.NONE,
+            selector=tuple(sorted(self.labels.items())),
+        )
+
+    def cards(self, count: int) -> tuple[Card, ...]:
+        return tuple(units(self.kind, self.shares, count * self.shares, count * self.shares))
+
+
+class Declared(DevicePlugin):
+    name = "declared"
+
+    def __init__(self, declarations: Sequence[Declaration]) -> None:
+        self._declarations = declarations
+
+    def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
+        for each in self._declarations:
+            if each.resource == resource and each.labels.items() <= labels_of(node).items():
+                return each.kind, each.shares
+        return None

@@ -1,0 +1,86 @@
+"""What all providers have in common that advertise a number of alike, indivisible units."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import hami
+from labspawner.cluster.gpus.resources import advertised, vendor_of
+from labspawner.cluster.quantities import Quantity, whole
+from labspawner.cluster.scheduling import require_of_node
+from labspawner.core.cards import Card, CardKind, GpuAsk
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import NODE_NAME_FIELD, Node, Spot
+
+# No real node has this many, and a wrong number must not take the hub's memory.
+_MOST_UNITS = 4096
+
+
+class DevicePlugin:
+    name: ClassVar[str]
+
+    def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
+        """What a unit of the resource is, and how many make one card. None if it is not ours."""
+        raise NotImplementedError
+
+    def cards(self, node: Json) -> tuple[Card, ...]:
+        cards: list[Card] = []
+        for resource, count in advertised(node).items():
+            if found := self.read(node, resource):
+                healthy = whole(node["status"].get("allocatable", {}).get(resource, 0))
+                cards += units(*found, min(count, _MOST_UNITS), healthy)
+        return tuple(cards)
+
+    def asked(self, resources: Mapping[str, Quantity]) -> GpuAsk | None:
+        for resource, amount in resources.items():
+            if vendor_of(resource) and whole(amount):
+                return GpuAsk(whole(amount), resource=resource)
+        return None
+
+    def assigned(self, pod: Json) -> Spot | None:
+        return None
+
+    def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:
+        return {kind.resource: str(ask.count)}
+
+    def steer(self, pod: Json, chosen: Sequence[CardKind], fleet: Fleet) -> None:
+        """One resource name can stand for cards of any size, and the lab was charged for these."""
+        kind = chosen[0]
+        labels = [{"key": key, "operator": "In", "values": [value]} for key, value in kind.selector]
+        # A node's name takes one value in each line.
+        names = [
+            {"key": NODE_NAME_FIELD, "operator": "NotIn", "values": [node.name]}
+            for node in fleet.nodes.values()
+            if _looks_alike(node, kind)
+        ]
+        require_of_node(pod["spec"], labels, names)
+        if any(each.divisible for each in fleet.kinds):
+            pod["metadata"]["labels"].update(hami.OPT_OUT)
+
+    def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
+        """Kubernetes can only count units, so it allows as many as the smallest would make."""
+        quota = {}
+        for resource in {kind.resource for kind in kinds if kind.provider == self.name}:
+            alike = [kind for kind in kinds if kind.resource == resource]
+            if not any(kind.divisible for kind in alike):
+                quota[f"requests.{resource}"] = str(vram // min(kind.vram for kind in alike))
+        return quota
+
+
+def units(kind: CardKind, per_card: int, count: int, healthy: int) -> list[Card]:
+    """A plugin tells only how many are healthy, not which."""
+    return [
+        Card(
+            f"{kind.resource}/{index}",
+            kind,
+            healthy=index < healthy,
+            part_of=f"{kind.resource}/card-{index // per_card}" if per_card > 1 else None,
+        )
+        for index in range(count)
+    ]
+
+
+def _looks_alike(node: Node, kind: CardKind) -> bool:
+    resources = {*node.unsized, *(each.resource for each in node.kinds)}
+    is_selected = dict(kind.selector).items() <= node.labels.items()
+    return is_selected and kind.resource in resources and kind not in node.kinds

@@ -1,0 +1,52 @@
+"""NVIDIA's device plugin, as the labels of GPU Feature Discovery describe it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus.device_plugin import DevicePlugin
+from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
+from labspawner.cluster.markings import labels_of
+from labspawner.core.cards import CardKind, Enforcement, Vendor
+from labspawner.core.resources import MIB
+
+
+@dataclass(frozen=True)
+class Features:
+    product: str
+    replicas: int
+    sharing: str | None
+
+
+class NvidiaPlugin(DevicePlugin):
+    enforcement: ClassVar[Enforcement]
+    one_per_pod: ClassVar[bool] = False
+
+    def runs(self, features: Features) -> bool:
+        raise NotImplementedError
+
+    def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
+        labels, stem = labels_of(node), resource.removesuffix(SHARED_SUFFIX)
+        # The memory label, not a slice's name: a "1g.12gb" can have 11008 MiB.
+        memory, product = labels.get(f"{stem}.memory"), labels.get(f"{stem}.product", "NVIDIA GPU")
+        if vendor_of(resource) is not Vendor.NVIDIA or not memory:
+            return None
+        # Beside renamed shares, the plain name is the cards that are not shared.
+        is_unshared = resource + SHARED_SUFFIX in advertised(node)
+        replicas = 1 if is_unshared else max(1, int(labels.get(f"{stem}.replicas", 1)))
+        share = int(memory) // replicas
+        features = Features(product, replicas, labels.get(f"{stem}.sharing-strategy"))
+        if share <= 0 or not self.runs(features):
+            return None
+        keys = (f"{stem}.{key}" for key in ("product", "memory", "replicas", "sharing-strategy"))
+        kind = CardKind(
+            self.name,
+            resource,
+            Vendor.NVIDIA,
+            product.removesuffix("-SHARED").replace("-", " "),
+            share * MIB,
+            self.enforcement,
+            one_per_pod=self.one_per_pod,
+            selector=tuple((key, labels[key]) for key in keys if key in labels),
+        )
+        return kind, replicas

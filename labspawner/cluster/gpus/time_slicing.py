@@ -1,0 +1,13 @@
+"""Time-slicing: turns on a card or a MIG slice. Each is charged an equal share of its VRAM."""
+
+from labspawner.cluster.gpus.nvidia import Features, NvidiaPlugin
+from labspawner.core.cards import Enforcement
+
+
+class TimeSlicing(NvidiaPlugin):
+    name = "time-slicing"
+    enforcement = Enforcement.NONE
+
+    def runs(self, features: Features) -> bool:
+        # Older plugins have no label for the strategy, and know only this one.
+        return features.replicas > 1 and features.sharing != "mps"

@@ -1,0 +1,66 @@
+"""What a launch can ask to have done first, and the cluster as it would be afterwards."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from labspawner.core.fields import Fields, ShortText, SomeSize, read
+from labspawner.core.holdings import DEFAULT_NOTEBOOK, Workload
+from labspawner.core.labs import Lab, Person, Role
+from labspawner.core.refusals import Code, Kind, refuse
+from labspawner.core.resources import Resources
+from labspawner.core.sizing import Sizing, grant_budget
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.text import _
+
+
+class Steps(Fields):
+    """These travel beside the launch options, and are never saved with them."""
+
+    stop_first: ShortText | None = None
+    """A notebook of the same person. Naming the one that is launched restarts it."""
+    grow_lab: Sizing | None = None
+    grow_workspace: SomeSize | None = None
+
+    @property
+    def stops(self) -> str | None:
+        return "" if self.stop_first == DEFAULT_NOTEBOOK else self.stop_first
+
+
+NO_STEPS = Steps()
+
+
+def split_steps(body: Mapping[str, Any]) -> tuple[Steps, dict[str, Any]]:
+    """The steps, and the launch options that are left."""
+    steps = read(Steps, {key: body[key] for key in Steps.model_fields if key in body})
+    return steps, {key: value for key, value in body.items() if key not in Steps.model_fields}
+
+
+@contextmanager
+def after(steps: Steps, snapshot: Snapshot, person: Person, lab: Lab) -> Iterator[Snapshot]:
+    """Refuses steps that this person could not take."""
+    if steps.grow_lab is not None:
+        if not lab.permits(person, Role.OWNER):
+            text = _("Only an owner of lab {lab} can do that.", lab=lab.name)
+            raise refuse(Code.NOT_ALLOWED, text)
+        tenant = snapshot.policy.tenant(lab.tenant)
+        budget = grant_budget(snapshot, person, tenant, steps.grow_lab, lab).budget
+        snapshot = with_budget(snapshot, lab, budget)
+    mine = notebooks_of(snapshot, person) if steps.stop_first else []
+    with snapshot.ledger.without(each.id for each in mine if each.name == steps.stops):
+        yield snapshot
+
+
+def with_budget(snapshot: Snapshot, lab: Lab, budget: Resources) -> Snapshot:
+    return replace(snapshot, labs={**snapshot.labs, lab.name: replace(lab, budget=budget)})
+
+
+def notebooks_of(snapshot: Snapshot, person: Person) -> list[Workload]:
+    return [
+        workload
+        for lab in snapshot.labs.values()
+        if lab.id and lab.role_of(person)
+        for workload in snapshot.ledger.workloads(lab.namespace)
+        if workload.kind is Kind.NOTEBOOK and workload.user == person.name
+    ]

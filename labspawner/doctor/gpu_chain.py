@@ -1,0 +1,188 @@
+"""Each link from a card in a node to its figures on a page."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+from labspawner.cluster.api import PODS, Collection, Json
+from labspawner.cluster.gpus import hami
+from labspawner.cluster.gpus.resources import advertised
+from labspawner.cluster.markings import labels_of, read_time
+from labspawner.cluster.nodes import read_cards
+from labspawner.core.cards import Vendor
+from labspawner.core.events import system_clock
+from labspawner.core.resources import Resource
+from labspawner.doctor.findings import Finding, failed, ok, some, warning
+from labspawner.doctor.subject import Subject
+
+_LEASES = Collection("coordination.k8s.io/v1", "leases")
+_RUNTIME_CLASSES = Collection("node.k8s.io/v1", "runtimeclasses")
+# What node feature discovery and the clouds put on a node with a card, before any plugin runs.
+_SIGNS_OF_A_CARD = (
+    "nvidia.com/gpu.present",
+    "feature.node.kubernetes.io/pci-10de.present",
+    "feature.node.kubernetes.io/pci-0300_10de.present",
+    "feature.node.kubernetes.io/pci-0302_10de.present",
+    "feature.node.kubernetes.io/amd-gpu",
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+)
+
+
+async def nodes(subject: Subject) -> AsyncIterator[Finding]:
+    names = list(map(_name, _gpu_nodes(subject)))
+    pools = [name for name, pool in subject.fleet.pools.items() if pool.node.cards]
+    if names:
+        yield ok("gpu-nodes", f"Nodes with GPUs: {some(names)}.")
+    if pools:
+        yield ok("gpu-nodes", f"Autoscaled pools with GPUs: {some(pools)}.")
+    if not (names or pools):
+        remedy = "If GPU nodes start on demand, describe them in Labs.autoscaled_pools."
+        yield warning("gpu-nodes", "No node has a GPU, so labs get no VRAM.", remedy)
+    if away := [name for name in names if not subject.fleet.nodes[name].available]:
+        yield warning(
+            "gpu-nodes", f"Cordoned or not ready: {some(away)}.", f"kubectl describe node {away[0]}"
+        )
+
+
+async def device_plugin(subject: Subject) -> AsyncIterator[Finding]:
+    if silent := [_name(node) for node in _gpu_nodes(subject) if not advertised(node)]:
+        yield failed(
+            "device-plugin",
+            f"These nodes have a card but advertise none: {some(silent)}.",
+            "Install the driver and a device plugin, or read the log of the plugin's pod on "
+            "that node.",
+        )
+    elif _gpu_nodes(subject):
+        yield ok("device-plugin", "Every GPU node advertises its cards.")
+    nodes = subject.fleet.nodes.values()
+    if sick := [node.name for node in nodes if not all(card.healthy for card in node.cards)]:
+        remedy = "Look for Xid errors in that node's kernel log."
+        yield warning("device-plugin", f"These nodes have an unhealthy card: {some(sick)}.", remedy)
+
+
+async def labels(subject: Subject) -> AsyncIterator[Finding]:
+    garbled = [_name(node) for node in subject.nodes if read_cards(node, subject.gpus) is None]
+    if garbled:
+        remedy = f"Restart the device plugin there, and read: kubectl get node {garbled[0]} -o yaml"
+        yield failed(
+            "gpu-labels",
+            f"The GPUs' labels or annotation make no sense on: {some(garbled)}.",
+            remedy,
+        )
+    unsized = [
+        node for node in subject.fleet.nodes.values() if node.unsized and node.name not in garbled
+    ]
+    if unsized:
+        entry = {
+            "labels": {
+                "kubernetes.io/hostname": unsized[0].labels.get("kubernetes.io/hostname", "")
+            },
+            "resource": unsized[0].unsized[0],
+            "model": "<its name>",
+            "vram": "<one card's, such as 24Gi>",
+        }
+        yield failed(
+            "gpu-labels",
+            f"Nothing tells the VRAM of the cards on {some([node.name for node in unsized])}, "
+            "so labs cannot use them.",
+            "Install GPU Feature Discovery or AMD's node labeller, or set:\nc.Labs.gpu_nodes = "
+            f"[{entry}]",
+        )
+    counts = Counter(
+        (kind.model, kind.vram, kind.provider)
+        for node in subject.fleet.nodes.values()
+        for kind in (card.kind for card in node.cards)
+    )
+    for (model, vram, provider), count in sorted(counts.items()):
+        yield ok(
+            "gpu-labels", f"{count} of {model}, {Resource.VRAM.in_words(vram)} each ({provider})."
+        )
+
+
+async def runtime_class(subject: Subject) -> AsyncIterator[Finding]:
+    if not any(kind.vendor is Vendor.NVIDIA for kind in subject.fleet.kinds):
+        return
+    chosen = subject.gpus.runtime_class
+    names = sorted(map(_name, (await subject.api.get(_RUNTIME_CLASSES.path()))["items"]))
+    if chosen and chosen not in names:
+        remedy = (
+            "Create it, or change Labs.gpu_runtime_class. The cluster has: "
+            f"{some(names) or 'none'}."
+        )
+        yield failed(
+            "runtime-class", f"There is no RuntimeClass {chosen}, so GPU pods are rejected.", remedy
+        )
+    elif not chosen and "nvidia" in names:
+        yield warning(
+            "runtime-class",
+            "There is a RuntimeClass nvidia, and GPU pods do not name it. Unless it is the "
+            "nodes' default, they get no driver.",
+            'Set Labs.gpu_runtime_class = "nvidia", or make sure with --gpu-test.',
+        )
+    else:
+        yield ok("runtime-class", f"GPU pods use {chosen or 'the default runtime'}.")
+
+
+async def scheduler(subject: Subject) -> AsyncIterator[Finding]:
+    if not any(kind.provider == hami.Hami.name for kind in subject.fleet.kinds):
+        return
+    name, api = subject.settings.hami_scheduler, subject.api
+    leases = (await api.get(_LEASES.path(), fieldSelector=f"metadata.name={name}"))["items"]
+    # Without leader election there is no lease, and the pod's own configuration has the name.
+    pods = await api.get(PODS.path(), labelSelector="app.kubernetes.io/component=hami-scheduler")
+    is_running = any(pod["status"].get("phase") == "Running" for pod in pods["items"])
+    if any(map(_is_held, leases)):
+        yield ok("gpu-scheduler", f"The scheduler {name} is running.")
+    elif is_running and not leases:
+        remedy = (
+            "Compare Labs.hami_scheduler with HAMi's schedulerName, or make sure with --gpu-test."
+        )
+        yield warning(
+            "gpu-scheduler",
+            f"HAMi's scheduler runs, but nothing shows that it is named {name}.",
+            remedy,
+        )
+    else:
+        remedy = "Start HAMi's scheduler, or set Labs.hami_scheduler to its name."
+        yield failed(
+            "gpu-scheduler",
+            f"No scheduler named {name} runs, so GPU pods would wait for ever.",
+            remedy,
+        )
+
+
+async def exporter(subject: Subject) -> AsyncIterator[Finding]:
+    """As the hub found it: only from there need Prometheus be within reach."""
+    if not (subject.report and subject.fleet.kinds):
+        return
+    remedy = (
+        "Set Labs.prometheus_url to a Prometheus that scrapes DCGM's exporter or HAMi's monitor."
+    )
+    if not subject.report["has_prometheus"]:
+        yield warning("exporter", "Real VRAM and GPU use will read “unknown”.", remedy)
+    elif trouble := subject.report["monitoring"].get("prometheus", "it has not answered yet"):
+        yield failed("exporter", f"The hub gets no GPU use from Prometheus: {trouble}.", remedy)
+    else:
+        yield ok("exporter", "Prometheus answers the hub's queries.")
+
+
+def _gpu_nodes(subject: Subject) -> list[Json]:
+    return [
+        node
+        for node in subject.nodes
+        if advertised(node)
+        or subject.fleet.nodes[_name(node)].cards
+        or any(labels_of(node).get(sign, "false") != "false" for sign in _SIGNS_OF_A_CARD)
+    ]
+
+
+def _is_held(lease: Json) -> bool:
+    renewed = read_time(lease["spec"].get("renewTime"))
+    # With a minute to spare, for this machine's clock.
+    lasts = timedelta(seconds=lease["spec"].get("leaseDurationSeconds", 0) + 60)
+    return renewed is not None and renewed + lasts > system_clock()
+
+
+def _name(item: Json) -> str:
+    return str(item["metadata"]["name"])

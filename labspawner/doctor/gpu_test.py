@@ -1,0 +1,105 @@
+"""A short CUDA pod on each kind of NVIDIA card, sent there as a notebook would be."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from importlib.resources import files
+
+from labspawner.cluster.api import PODS, Json
+from labspawner.cluster.diagnosis.stages import Facts
+from labspawner.cluster.diagnosis.starting import assess
+from labspawner.cluster.diagnosis.status import latest_exit, main_status
+from labspawner.cluster.pod_gpus import send_to_cards, tolerate_gpu_nodes
+from labspawner.core.cards import CardKind, GpuAsk, Vendor
+from labspawner.core.resources import GIB
+from labspawner.doctor.findings import Finding, failed, ok, warning
+from labspawner.doctor.subject import Subject
+
+_SOURCE = files("labspawner.doctor").joinpath("cuda_probe.py").read_text()
+_SECONDS = 600
+_GLANCE_SECONDS = 0.5
+
+
+async def run(subject: Subject, image: str) -> AsyncIterator[Finding]:
+    kinds = [kind for kind in subject.fleet.kinds if kind.vendor is Vendor.NVIDIA]
+    if not kinds:
+        yield failed(
+            "gpu-test", "There is no NVIDIA card to test.", "Mend the findings above first."
+        )
+    for finding in await asyncio.gather(*(_test(subject, kind, image) for kind in kinds)):
+        yield finding
+
+
+async def _test(subject: Subject, kind: CardKind, image: str) -> Finding:
+    api, namespace = subject.api, subject.site.namespace
+    created = await api.create(PODS.path(namespace), _manifest(subject, kind, image))
+    path, card = (
+        PODS.path(namespace, created["metadata"]["name"]),
+        f"{kind.model} ({kind.provider})",
+    )
+    pools = subject.fleet.pools.values()
+    fits_a_pool, doubted = any(kind in pool.node.kinds for pool in pools), 0.0
+    try:
+        for _glance in range(int(_SECONDS / _GLANCE_SECONDS)):
+            pod = await api.get(path)
+            if ended := latest_exit(main_status(pod)):
+                return _result(card, ended)
+            stage = assess(Facts(pod, fits_a_pool=fits_a_pool))
+            doubted = doubted + _GLANCE_SECONDS if stage.problem else 0
+            if stage.problem and doubted > stage.patience:
+                break
+            await asyncio.sleep(_GLANCE_SECONDS)
+    finally:
+        await api.delete(path, grace=0)
+    if stage.problem and stage.problem.code == "cluster_full":
+        return warning(
+            "gpu-test", f"{card}: not tested, since none is free.", "Run this again later."
+        )
+    message = f"{card}: the pod did not run. {stage.text} {stage.details}".strip()
+    return failed(
+        "gpu-test",
+        message,
+        "If the cluster cannot fetch the image, name another with --gpu-test-image.",
+    )
+
+
+def _result(card: str, ended: Json) -> Finding:
+    said = ended.get("message", "").strip().rpartition("\n")[2] or f"Exit code {ended['exitCode']}."
+    if ended["exitCode"] == 0:
+        return ok("gpu-test", f"{card}: {said}")
+    remedy = "Check the node's driver and NVIDIA's container toolkit, and Labs.gpu_runtime_class."
+    return failed("gpu-test", f"{card}: {said}", remedy)
+
+
+def _manifest(subject: Subject, kind: CardKind, image: str) -> Json:
+    cards = subject.gpus.limits(kind, GpuAsk(1, min(GIB, kind.vram)))
+    container = {
+        "name": "cuda",
+        "image": image,
+        "command": ["python3", "-c", _SOURCE],
+        "env": [{"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility"}],
+        "resources": {"limits": {"cpu": "250m", "memory": "512Mi", **cards}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    spec = {
+        "containers": [container],
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "activeDeadlineSeconds": _SECONDS,
+        # The nodes that have this card may be set aside for notebooks.
+        "tolerations": [
+            {"key": taint.key, "operator": "Exists"}
+            for taint in {
+                taint
+                for node in subject.fleet.candidates()
+                if kind in node.kinds
+                for taint in node.taints
+            }
+        ],
+    }
+    pod = {
+        "metadata": {"generateName": "labspawner-gpu-test-", "labels": {}, "annotations": {}},
+        "spec": spec,
+    }
+    tolerate_gpu_nodes(spec, subject.gpus)
+    send_to_cards(pod, (kind,), subject.gpus, subject.fleet)
+    return pod

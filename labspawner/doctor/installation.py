@@ -1,0 +1,139 @@
+"""Whether what `labspawner manifests` prints is in the cluster, and the hub runs with it."""
+
+from collections.abc import AsyncIterator, Iterator
+from itertools import product
+
+from labspawner.cluster.api import POD_METRICS, Json, KubeError, collection_of
+from labspawner.cluster.manifests import manifests
+from labspawner.core.policy import NoLab
+from labspawner.doctor.findings import Finding, failed, ok, some, warning
+from labspawner.doctor.subject import Subject
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+
+
+async def crd(subject: Subject) -> AsyncIterator[Finding]:
+    (wanted,) = _shipped(subject, "CustomResourceDefinition")
+    if (found := await _installed(subject, wanted)) is None:
+        yield failed("crd", "The Lab resource is not defined.", subject.apply_manifests)
+    elif found["spec"]["versions"] != wanted["spec"]["versions"]:
+        yield failed("crd", "The Lab resource is of another version.", subject.apply_manifests)
+    else:
+        yield ok("crd", "The Lab resource is defined and current.")
+
+
+async def rights(subject: Subject) -> AsyncIterator[Finding]:
+    """Asked of the API server, since a right can come from any binding."""
+    site = subject.site
+    account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
+
+    async def may(attributes: Json) -> bool:
+        groups = [
+            "system:authenticated",
+            "system:serviceaccounts",
+            f"system:serviceaccounts:{site.namespace}",
+        ]
+        review = {"spec": {"user": account, "groups": groups, "resourceAttributes": attributes}}
+        return bool((await subject.api.create(_REVIEWS, review))["status"]["allowed"])
+
+    missing = []
+    for role in _shipped(subject, "ClusterRole", "Role"):
+        if role["metadata"]["name"] != site.lab_role:
+            missing += [
+                f"{each['verb']} {each['resource']}"
+                for each in _actions(role)
+                if not await may(each)
+            ]
+        elif (await _installed(subject, role) or {}).get("rules") != role["rules"]:
+            missing.append("write in its labs")
+    if missing:
+        yield failed("rights", f"{account} cannot {some(missing)}.", subject.apply_manifests)
+    else:
+        yield ok("rights", f"{account} has the rights that it needs.")
+    if await may({"verb": "list", "resource": "secrets"}):
+        remedy = "Remove the ClusterRoleBinding that gives this. labspawner does not need it."
+        yield warning("rights", "The hub can read every Secret in the cluster.", remedy)
+
+
+async def policy(subject: Subject) -> AsyncIterator[Finding]:
+    wanted, binding = _shipped(
+        subject, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
+    )
+    found, bound = await _installed(subject, wanted), await _installed(subject, binding)
+    if not (found and bound and "Deny" in bound["spec"]["validationActions"]):
+        message = (
+            "No admission policy confines the hub to its labs. It needs Kubernetes 1.30 or newer."
+        )
+        yield failed("policy", message, subject.apply_manifests)
+    elif found["spec"].get("matchConditions") != wanted["spec"]["matchConditions"] or any(
+        each not in found["spec"].get("validations", ()) for each in wanted["spec"]["validations"]
+    ):
+        message = "The admission policy is of another version, prefix or ServiceAccount."
+        yield failed("policy", message, subject.apply_manifests)
+    else:
+        yield ok("policy", "An admission policy confines the hub to its labs.")
+
+
+async def hub(subject: Subject) -> AsyncIterator[Finding]:
+    if subject.report is None:
+        yield failed(
+            "hub",
+            f"No hub in {subject.site.namespace} has reported its settings, so the other checks "
+            "assume the defaults.",
+            "Apply the manifests, add labspawner.setup(c) to the hub's configuration, and "
+            "restart it.",
+        )
+    else:
+        yield ok("hub", "A hub has started with labspawner, and these checks use its settings.")
+
+
+async def metrics_server(subject: Subject) -> AsyncIterator[Finding]:
+    try:
+        await subject.api.get(POD_METRICS.path(subject.site.namespace))
+    except KubeError as error:
+        message = f"Real CPU and memory use will read “unknown”: {error}"
+        yield warning("metrics-server", message, "Install metrics-server.")
+    else:
+        yield ok("metrics-server", "It reports real CPU and memory use.")
+
+
+async def no_lab(subject: Subject) -> AsyncIterator[Finding]:
+    if subject.policy.no_lab is NoLab.ON and subject.fleet.kinds:
+        yield warning(
+            "no-lab",
+            "A server outside every lab can take GPUs, on no budget.",
+            'Set Labs.no_lab to "cpu-only" or "off".',
+        )
+    else:
+        yield ok("no-lab", "No GPU can be taken outside a lab.")
+
+
+def _shipped(subject: Subject, *kinds: str) -> list[Json]:
+    # With host paths allowed, which is the least that either way of installing has.
+    return [
+        each for each in manifests(subject.site, allow_host_paths=True) if each["kind"] in kinds
+    ]
+
+
+async def _installed(subject: Subject, manifest: Json) -> Json | None:
+    metadata = manifest["metadata"]
+    return await subject.api.find(
+        collection_of(manifest).path(metadata.get("namespace"), metadata["name"])
+    )
+
+
+def _actions(role: Json) -> Iterator[Json]:
+    for rule in role["rules"]:
+        names = rule.get("resourceNames", [""])
+        for group, plural, verb, name in product(
+            rule["apiGroups"], rule["resources"], rule["verbs"], names
+        ):
+            resource, _slash, part = plural.partition("/")
+            yield {
+                "namespace": role["metadata"].get("namespace", ""),
+                "group": group,
+                "resource": resource,
+                "subresource": part,
+                "verb": verb,
+                "name": name,
+            }

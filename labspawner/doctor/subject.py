@@ -1,0 +1,50 @@
+"""The installation that is examined, with the settings that its hub has reported."""
+
+from dataclasses import dataclass
+
+from traitlets.config import Config
+
+from labspawner.cluster.api import NODES, Json, KubeApi
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.hub_report import read_report
+from labspawner.cluster.markings import Site
+from labspawner.cluster.nodes import read_cards, read_node
+from labspawner.core.fleet import Fleet
+from labspawner.core.policy import Policy
+from labspawner.hub.settings import Labs
+
+
+@dataclass(frozen=True)
+class Subject:
+    """With no `report`, the settings are the defaults."""
+
+    api: KubeApi
+    report: Json | None
+    settings: Labs
+    site: Site
+    policy: Policy
+    gpus: Providers
+    nodes: list[Json]
+    fleet: Fleet
+
+    @classmethod
+    async def read(cls, api: KubeApi, namespace: str) -> "Subject":
+        report = await read_report(api, namespace)
+        reported, known = (report or {}).get("settings", {}), Labs.class_trait_names(config=True)
+        # The hub may be of a later version than this command.
+        settings = Labs.load(Config(Labs={key: reported[key] for key in known if key in reported}))
+        policy = settings.policy((report or {}).get("home_storage_class"))
+        gpus, fleet = settings.providers(), Fleet(policy.pools)
+        nodes = (await api.get(NODES.path()))["items"]
+        for node in nodes:
+            fleet.put(read_node(node, read_cards(node, gpus) or ()))
+        return cls(api, report, settings, settings.site(namespace), policy, gpus, nodes, fleet)
+
+    @property
+    def apply_manifests(self) -> str:
+        site, flags = self.site, ""
+        if site.service_account != Site.service_account:
+            flags += f" --service-account {site.service_account}"
+        if site.custom_prefix:
+            flags += f" --prefix {site.custom_prefix}"
+        return f"labspawner manifests --namespace {site.namespace}{flags} | kubectl apply -f -"

@@ -1,0 +1,106 @@
+"""The answer to a check: the verdict, and what the launch form shows beside its fields."""
+
+from collections.abc import Iterator
+
+from labspawner.core.cards import ENFORCEMENT_TEXTS, Vendor
+from labspawner.core.gpu_offers import model_offers
+from labspawner.core.holdings import Access
+from labspawner.core.labs import Lab
+from labspawner.core.refusals import Kind, Refusal
+from labspawner.core.request import Plan, Request
+from labspawner.core.resources import Resource
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.storage import ONE_NODE_WARNING
+from labspawner.core.text import Language, Text, _, all_of, sentences
+from labspawner.hub.api import models
+from labspawner.hub.views import in_words
+
+_LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
+
+
+def verdict(
+    request: Request, decided: Plan | Refusal, language: Language, *, leaves_home: bool
+) -> models.Model:
+    if isinstance(decided, Refusal):
+        return {"fits": False, **models.refusal(decided, language), "warnings": []}
+    warnings = list(_warnings(request, decided))
+    if leaves_home:
+        warnings.append(
+            _(
+                "{name} last ran outside labs. Its files stay there, and here it gets a workspace "
+                "of its own.",
+                name=request.name,
+            )
+        )
+    return {
+        "fits": True,
+        "message": language.say(sentences([*_account(decided), *warnings])),
+        "reasons": [],
+        "fixes": [],
+        "warnings": list(map(language.say, warnings)),
+        "asked": decided.demand.public(),
+        "cards": [{"model": kind.model, "enforcement": kind.enforcement} for kind in decided.cards],
+    }
+
+
+def _account(plan: Plan) -> Iterator[Text]:
+    yield _("It fits. It takes {amounts}.", amounts=in_words(plan.demand))
+    if plan.cards:
+        yield _("It goes on {model}.", model=all_of(sorted({kind.model for kind in plan.cards})))
+        yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
+    if plan.needs_new_node:
+        yield _("A node has to start for it, which can take several minutes.")
+    if plan.workspace not in plan.new_volumes:
+        yield _("It reuses {volume}, with its files.", volume=plan.workspace.label)
+
+
+def _warnings(request: Request, plan: Plan) -> Iterator[Text]:
+    if plan.cards and (vendor := plan.cards[0].vendor) in request.template.unusable_vendors:
+        yield _(
+            "This environment has no {library}, so it cannot use the GPU. Choose another "
+            "environment, or no GPU.",
+            library=_LIBRARIES[vendor],
+        )
+    if any(
+        each.kind is Kind.DATA and each.access is not Access.MANY_NODES for each in plan.new_volumes
+    ):
+        yield ONE_NODE_WARNING
+
+
+def for_the_form(
+    snapshot: Snapshot, lab: Lab, request: Request, language: Language
+) -> models.Model:
+    free, template, usual = snapshot.free(lab), request.template, snapshot.policy.launch_defaults
+    workspace = snapshot.workspace(lab, request.user, request.name)
+    hints = {
+        each: _(
+            "{free} of {cap} free",
+            free=each.public(free[each]) if each is Resource.CPU else each.in_words(free[each]),
+            cap=each.in_words(lab.budget[each]),
+        )
+        for each in Resource
+    }
+    if workspace:
+        hints[Resource.DISK] = _("It keeps the workspace it has, {volume}.", volume=workspace.label)
+    return {
+        "free": free.public(),
+        "hints": {each: language.say(hint) for each, hint in hints.items()},
+        "has_workspace": workspace is not None,
+        "defaults": {
+            "cpu": Resource.CPU.compact(template.cpu or usual.cpu),
+            "memory": Resource.MEMORY.compact(template.memory or usual.memory),
+            "gpus": template.gpus,
+            "vram": template.vram and Resource.VRAM.compact(template.vram),
+            "workspace_size": Resource.DISK.compact(workspace.size if workspace else usual.disk),
+        },
+        "gpu_models": [
+            {
+                "model": offer.model,
+                "vendor": offer.vendor,
+                "enforcement": offer.enforcement,
+                "largest_free": Resource.VRAM.public(max(offer.pieces, default=0)),
+                "label": language.say(offer.text),
+            }
+            for offer in model_offers(snapshot)
+        ],
+    }

@@ -1,0 +1,63 @@
+"""A lab's notebooks as one person sees them: what each holds and uses, and how to mend it."""
+
+from dataclasses import dataclass, replace
+
+from labspawner.core.fixes import recovery
+from labspawner.core.fixes.trial import Trial
+from labspawner.core.holdings import DEFAULT_NOTEBOOK, Workload
+from labspawner.core.labs import Lab, Person
+from labspawner.core.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, Refusal
+from labspawner.core.usage import UNKNOWN, Usage
+from labspawner.operations.context import Context
+from labspawner.operations.servers import Notebook, NotebookState
+
+
+@dataclass(frozen=True)
+class Seen:
+    notebook: Notebook
+    workload: Workload | None = None
+    usage: Usage = UNKNOWN
+    fixes: tuple[Fix, ...] = ()
+
+
+class Overview(Context):
+    async def notebooks(self, caller: Person, lab: Lab) -> list[Seen]:
+        held = {
+            (workload.user, workload.name): (workload, usage)
+            for workload, usage in self.measured(lab)
+            if workload.kind is Kind.NOTEBOOK
+        }
+        seen = []
+        for each in self.servers.notebooks(lab):
+            workload, usage = held.get((each.user, each.name), (None, UNKNOWN))
+            fixes = await self._fixes(each) if each.user == caller.name else ()
+            seen.append(Seen(as_seen_by(caller, each), workload, usage, fixes))
+        return seen
+
+    def measured(self, lab: Lab) -> list[tuple[Workload, Usage]]:
+        workloads = self.inventory.ledger.workloads(lab.namespace) if lab.id else ()
+        return [(workload, self.usage.of(workload)) for workload in workloads]
+
+    async def _fixes(self, notebook: Notebook) -> tuple[Fix, ...]:
+        code = notebook.problem and notebook.problem.code
+        is_stopped = notebook.state is NotebookState.STOPPED
+        if code != OUT_OF_MEMORY and not (code == DISK_FULL and is_stopped):
+            return ()
+        try:
+            request = await self.servers.read_request(
+                notebook.user, notebook.name, notebook.options
+            )
+            with self.launches.view_for(request, replaces_its_pod=True) as snapshot:
+                if code == DISK_FULL:
+                    return tuple(recovery.larger_workspace(Trial(snapshot, request)))
+                steps = {} if is_stopped else {"stop_first": notebook.name or DEFAULT_NOTEBOOK}
+                return tuple(recovery.more_memory(Trial(snapshot, request), **steps))
+        except Refusal:
+            return ()
+
+
+def as_seen_by(caller: Person, notebook: Notebook) -> Notebook:
+    """A crash's details are the end of the notebook's log, which is its person's own."""
+    if notebook.problem is None or caller.admin or notebook.user == caller.name:
+        return notebook
+    return replace(notebook, problem=replace(notebook.problem, details=""))

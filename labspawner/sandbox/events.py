@@ -1,0 +1,18 @@
+"""Events, as a kubelet or a storage driver would send them."""
+
+from uuid import uuid4
+
+from labspawner.cluster.api import EVENTS, KubeApi
+from labspawner.cluster.watch import Ref
+from labspawner.sandbox.chores import persist
+
+
+async def tell(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -> None:
+    event = {
+        "metadata": {"name": uuid4().hex},
+        "involvedObject": {"kind": kind, **about._asdict()},
+        "reason": reason,
+        "message": message,
+        "type": "Warning" if "Failed" in reason else "Normal",
+    }
+    await persist(lambda: api.create(EVENTS.path(about.namespace), event))

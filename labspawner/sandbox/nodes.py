@@ -1,0 +1,116 @@
+"""A node as its kubelet, device plugin and labeller would register it."""
+
+import json
+from dataclasses import dataclass, field
+
+from labspawner.cluster import markings
+from labspawner.cluster.api import Json
+from labspawner.cluster.gpus import hami
+from labspawner.cluster.gpus.resources import AMD, MIG_PREFIX, NVIDIA, SHARED_SUFFIX
+from labspawner.core.resources import GIB, MIB, Resource
+from labspawner.sandbox.description import Gpus, NodeGroup
+
+_HAMI_SHARES = 10
+
+
+@dataclass
+class _Advert:
+    units_per_card: dict[str, int] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+def node_manifest(name: str, group: NodeGroup) -> Json:
+    gpus = group.gpus
+    advert = _advert(name, gpus) if gpus else _Advert()
+    count, unhealthy = (gpus.count, gpus.unhealthy) if gpus else (0, 0)
+
+    def amounts(cards: int) -> Json:
+        return {
+            "cpu": Resource.CPU.compact(group.cpu),
+            "memory": Resource.MEMORY.compact(group.memory),
+            "pods": "110",
+            **{resource: str(cards * units) for resource, units in advert.units_per_card.items()},
+        }
+
+    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **advert.labels}
+    return {
+        "metadata": {
+            "name": name,
+            "labels": {**labels, **group.labels, markings.SIMULATED: "true"},
+            "annotations": advert.annotations,
+        },
+        "spec": {"taints": [taint.model_dump() for taint in group.taints]},
+        "status": {
+            "capacity": amounts(count),
+            "allocatable": amounts(max(0, count - unhealthy)),
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+        },
+    }
+
+
+def _advert(node: str, gpus: Gpus) -> _Advert:
+    product = gpus.model.replace(" ", "-")
+    whole = _features(NVIDIA, product, gpus.vram, gpus.count)
+    match gpus.kind:
+        case "hami" | "hami-2.7":
+            # Feature discovery usually runs beside HAMi, so these nodes look like whole cards.
+            return _Advert({NVIDIA: _HAMI_SHARES}, whole, {hami.REGISTER: _register(node, gpus)})
+        case "whole":
+            return _Advert({NVIDIA: 1}, whole)
+        case "unlabelled":
+            return _Advert({NVIDIA: 1})
+        case "amd":
+            labels = {
+                "vram": f"{round(gpus.vram / GIB)}G",
+                "product-name": product.replace("-", "_"),
+            }
+            return _Advert({AMD: 1}, {f"{AMD}.{key}": value for key, value in labels.items()})
+        case "time-slicing" | "mps":
+            product += "" if gpus.renamed else "-SHARED"
+            labels = _features(NVIDIA, product, gpus.vram, gpus.count, gpus.replicas, gpus.kind)
+            return _Advert({NVIDIA + SHARED_SUFFIX * gpus.renamed: gpus.replicas}, labels)
+    advert = _Advert(labels={**whole, f"{NVIDIA}.replicas": "0"})
+    advert.labels["nvidia.com/mig.strategy"] = gpus.kind.removeprefix("mig-")
+    for each in gpus.slices:
+        resource = NVIDIA if gpus.kind == "mig-single" else MIG_PREFIX + each.profile
+        advert.units_per_card[resource] = each.count
+        advert.labels |= _features(
+            resource, f"{product}-MIG-{each.profile}", each.vram, gpus.count * each.count
+        )
+    return advert
+
+
+def _features(
+    stem: str, product: str, vram: int, count: int, replicas: int = 1, sharing: str = "none"
+) -> dict[str, str]:
+    features = {
+        "product": product,
+        "memory": vram // MIB,
+        "count": count,
+        "replicas": replicas,
+        "sharing-strategy": sharing,
+    }
+    return {f"{stem}.{key}": str(value) for key, value in features.items()}
+
+
+def _register(node: str, gpus: Gpus) -> str:
+    devices = [
+        {
+            "id": f"GPU-{node}-{index}",
+            "count": _HAMI_SHARES,
+            "devmem": gpus.vram // MIB,
+            "devcore": 100,
+            "type": gpus.model if gpus.kind == "hami" else f"NVIDIA-{gpus.model}",
+            "numa": 0,
+            "health": index < gpus.count - gpus.unhealthy,
+            "index": index,
+            "mode": "hami-core",
+        }
+        for index in range(gpus.count)
+    ]
+    if gpus.kind == "hami":
+        return json.dumps(devices)
+    return "".join(
+        ",".join(json.dumps(value).strip('"') for value in each.values()) + ":" for each in devices
+    )

@@ -1,0 +1,106 @@
+"""Real use beside what is reserved, from a real Prometheus that scrapes the sandbox's exporter."""
+
+import asyncio
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from labspawner.sandbox.gpu_exporter import GPU_LOAD, PROMETHEUS_PACKAGES, VRAM_USED
+from labspawner.sandbox.programs import install_programs
+from tests.rig.browsing import signed_in
+from tests.rig.sandbox import Sandbox
+from tests.rig.waiting import eventually
+
+
+def use_gpu(lab, vram, load):
+    annotations = {VRAM_USED: str(vram), GPU_LOAD: str(load)}
+    lab.client.sandbox.kube.patch(
+        "pods",
+        lab.namespace,
+        lab.pod()["metadata"]["name"],
+        {"metadata": {"annotations": annotations}},
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "vram"),
+    [
+        ({"gpus": 2, "vram": 2048}, 2000),
+        ({"gpu_model": "GTX 1080 Ti"}, 1000),
+        ({"profile": "slice"}, 1000),
+        ({"gpu_model": "Tesla T4"}, None),
+    ],
+    ids=["HAMi", "DCGM", "DCGM under MIG", "a shared card's VRAM is not the pod's"],
+)
+def test_gpu_use_and_idleness_follow_the_series(large_lab, options, vram):
+    def usage():
+        return large_lab.notebook("work")["usage"]
+
+    large_lab.run("work", **{"gpus": 1} | options)
+    use_gpu(large_lab, 1000, 40)
+    eventually(lambda: usage()["gpu_percent"] == 40, usage)
+    assert (usage()["vram"], usage()["gpu_idle_since"]) == (vram, None)
+    use_gpu(large_lab, 1000, 0)
+    eventually(lambda: usage()["gpu_idle_since"], usage)
+
+
+def record_days(folder, pods):
+    """Blocks for Prometheus, in which each pod's load is a function of how many hours ago."""
+    now = int(time.time())
+    lines = [
+        f'hami_container_device_utilization_ratio{{namespace="jupyterhub-lab-vision",pod="{pod}"}} {value} {now - minutes * 60}'
+        for pod, load in pods.items()
+        for minutes in range(5 * 24 * 60, 0, -5)
+        if (value := load(minutes / 60)) is not None
+    ]
+    (folder / "past").write_text("\n".join([*lines, "# EOF\n"]))
+    promtool = asyncio.run(install_programs(PROMETHEUS_PACKAGES)) / "promtool"
+    command = [
+        promtool,
+        "tsdb",
+        "create-blocks-from",
+        "--max-block-duration=240h",
+        "openmetrics",
+        folder / "past",
+    ]
+    subprocess.run(
+        [*command, folder / "sandbox/control-plane/prometheus"], check=True, capture_output=True
+    )
+
+
+def test_a_gpu_idle_for_days_is_shown_with_its_holder_beside_real_cpu_and_memory(tmp_path):
+    record_days(
+        tmp_path,
+        {
+            "jupyter-ben--idle": lambda hours: 90 if hours > 80 else 0,
+            "jupyter-ben--gap": lambda hours: None if 5.5 < hours < 7 else 0,
+        },
+    )
+    cluster = "monitoring: {metrics_server: true, prometheus: true}"
+    with Sandbox(
+        tmp_path, config="c.Labs.usage_seconds = 1", cluster=cluster, stub=False
+    ) as sandbox:
+        lab = sandbox.user("ana").create_lab("vision")
+        his = lab.share(sandbox.user("ben"))
+        for name in ("idle", "gap"):
+            his.run(name, gpus=1, vram="4Gi")
+        long_ago = (datetime.now(UTC) - timedelta(days=5)).strftime("%Y-%m-%dT%H:%M:%SZ")
+        for pod in lab.pods():
+            sandbox.kube.set_status(pod, startTime=long_ago)
+        sandbox.restart_hub()
+
+        def all_known():
+            return all(None not in each["usage"].values() for each in lab.notebooks())
+
+        eventually(all_known, lab.notebooks)
+        assert 30 < his.notebook("idle")["usage"]["memory"] < 4096
+        page = signed_in(sandbox, "ana").get(f"{sandbox.url}/hub/labs/vision").text
+        rows = {
+            name: page.partition(f'data-notebook="{name}" data-user="ben"')[2].partition("</li>")[0]
+            for name in ("idle", "gap")
+        }
+        assert "GPU idle for 3 days" in rows["idle"]
+        assert "GPU idle for 5 hours" in rows["gap"]
+        assert "unknown" not in page
