@@ -61,7 +61,7 @@ def test_a_link_to_what_does_not_exist_is_not_launched_as_something_else(hub, pa
 def test_where_cards_come_whole_the_pages_say_what_fits_and_what_is_free(visit, tmp_path):
     cluster = """
     nodes:
-      - {name: n, cpu: 8, memory: 64Gi, gpus: {kind: whole, count: 2, model: NVIDIA L4, vram: 23034}}
+      - {name: n, cpu: 8, memory: 8G, gpus: {kind: whole, count: 2, model: NVIDIA L4, vram: 23034}}
       - {name: a, cpu: 8, memory: 64Gi, gpus: {kind: amd, model: AMD MI210, vram: 64Gi}}
     """
     with Sandbox(tmp_path, cluster=cluster) as sandbox:

@@ -20,7 +20,9 @@ images:
 CONFIG = """
 c.Labs.usage_seconds = 1
 c.Labs.no_lab = "cpu-only"
-c.Labs.gpu_nodes = [{"labels": {"kubernetes.io/hostname": "plain"}, "model": "GTX 1080 Ti", "vram": "11Gi"}]
+c.Labs.gpu_nodes = [
+    {"labels": {"kubernetes.io/hostname": "plain"}, "model": "GTX 1080 Ti", "vram": "11Gi"}
+]
 c.Labs.autoscaled_pools = {
     "cloud": {
         "labels": {"pool": "cloud"},
@@ -30,7 +32,7 @@ c.Labs.autoscaled_pools = {
         "max_nodes": 1,
     }
 }
-c.KubeSpawner.profile_list += [
+c.KubeSpawner.profile_list.extend([
     {"slug": "rocm", "display_name": "ROCm", "rocm": True},
     {
         "slug": "slice",
@@ -42,7 +44,7 @@ c.KubeSpawner.profile_list += [
         "display_name": "Sent to the MPS node by a hook",
         "kubespawner_override": {"modify_pod_hook": lambda spawner: to_mps},
     },
-]
+])
 
 
 def to_mps(spawner, pod):

@@ -27,9 +27,11 @@ TOLERATIONS = {
 SELECTORS = {"any": {}, "east": {"zone": "east"}}
 CONFIG = f"""
 def choices(trait, values):
-    return {{"choices": {{key: {{"display_name": key, "kubespawner_override": {{trait: values[key]}}}} for key in values}}}}
+    entries = {{key: {{"kubespawner_override": {{trait: values[key]}}}} for key in values}}
+    return {{"choices": entries}}
 
-own_cluster = {{"enabled": True, "kubespawner_override": {{"node_selector": {{"case": "{{value}}"}}}}}}
+selector = {{"node_selector": {{"case": "{{value}}"}}}}
+own_cluster = {{"enabled": True, "kubespawner_override": selector}}
 options = {{
     "case": {{"unlisted_choice": own_cluster}},
     "tolerates": choices("tolerations", {TOLERATIONS}),

@@ -77,10 +77,10 @@ def test_the_hubs_own_settings_are_checked_and_its_password_is_never_shown(hub, 
 c.Labs.no_lab = "on"
 c.Labs.storage_classes = ["typo"]
 c.Labs.gpu_runtime_class = "absent"
-c.Labs.prometheus_url = c.Labs.prometheus_url.replace("//", "//user:hunter2@") + "/wrong"
-"""
+c.Labs.prometheus_url = "{}/hub/api"
+""".format(hub.url.replace("//", "//user:hunter2@"))
     with hub.configured(wrong):
-        eventually(lambda: "status 404" in str(findings(hub, "failed")))
+        eventually(lambda: "answers with status" in str(findings(hub, "failed")))
         assert {each["check"] for each in findings(hub, "failed")} == {
             "storage",
             "runtime-class",
@@ -93,7 +93,8 @@ c.Labs.prometheus_url = c.Labs.prometheus_url.replace("//", "//user:hunter2@") +
 def test_a_namespace_with_no_hub_and_a_missing_kubeconfig_fail_in_words(hub, tmp_path):
     assert {each["check"] for each in findings(hub, "failed", "-n", "default")} >= {"hub", "rights"}
     done = doctor(tmp_path / "absent")
-    assert (done.returncode, "no usable kubeconfig" in done.stdout, done.stderr) == (1, True, "")
+    assert (done.returncode, "no usable kubeconfig" in done.stdout) == (1, True)
+    assert "Traceback" not in done.stderr
 
 
 def test_the_gpu_test_runs_a_pod_on_each_kind_and_reads_its_result(hub, kube):

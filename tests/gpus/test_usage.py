@@ -1,13 +1,25 @@
 """Real use beside what is reserved, from a real Prometheus that scrapes the sandbox's exporter."""
 
 import asyncio
+import json
 import subprocess
+import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+import requests
 
-from labspawner.sandbox.gpu_exporter import GPU_LOAD, PROMETHEUS_PACKAGES, VRAM_USED
+from labspawner.sandbox.gpu_exporter import (
+    GPU_LOAD,
+    PROMETHEUS_PACKAGES,
+    VRAM_USED,
+    prometheus_command,
+)
+from labspawner.sandbox.processes import claim_port
 from labspawner.sandbox.programs import install_programs
 from tests.rig.browsing import signed_in
 from tests.rig.sandbox import Sandbox
@@ -47,27 +59,39 @@ def test_gpu_use_and_idleness_follow_the_series(large_lab, options, vram):
 
 
 def record_days(folder, pods):
-    """Blocks for Prometheus, in which each pod's load is a function of how many hours ago."""
-    now = int(time.time())
-    lines = [
-        f'hami_container_device_utilization_ratio{{namespace="jupyterhub-lab-vision",pod="{pod}"}} {value} {now - minutes * 60}'
-        for pod, load in pods.items()
+    """Gives the sandbox's Prometheus a past. Each pod's load goes by how many hours ago it was."""
+    name, now = "hami_container_device_utilization_ratio", int(time.time())
+    samples = "".join(
+        f'{name}{{namespace="jupyterhub-lab-vision",pod="{pod}"}} {value} {now - minutes * 60}000\n'
         for minutes in range(5 * 24 * 60, 0, -5)
+        for pod, load in pods.items()
         if (value := load(minutes / 60)) is not None
-    ]
-    (folder / "past").write_text("\n".join([*lines, "# EOF\n"]))
-    promtool = asyncio.run(install_programs(PROMETHEUS_PACKAGES)) / "promtool"
-    command = [
-        promtool,
-        "tsdb",
-        "create-blocks-from",
-        "--max-block-duration=240h",
-        "openmetrics",
-        folder / "past",
-    ]
-    subprocess.run(
-        [*command, folder / "sandbox/control-plane/prometheus"], check=True, capture_output=True
     )
+    home, port = folder / "sandbox" / "control-plane", claim_port()
+    home.mkdir(parents=True)
+    # An empty Prometheus takes samples of any age, so they must come in its very first scrape.
+    (folder / "hami").write_text(samples)
+    files = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    threading.Thread(target=files.serve_forever, daemon=True).start()
+    programs = asyncio.run(install_programs(PROMETHEUS_PACKAGES))
+    query = {"query": f'count_over_time({name}{{job="hami"}}[6d]) > 1000'}
+
+    def is_taken():
+        with suppress(requests.RequestException):
+            return requests.get(f"http://127.0.0.1:{port}/api/v1/query", query).json()["data"][
+                "result"
+            ]
+
+    command = prometheus_command(programs, home, port, files.server_port)
+    settings = json.loads((home / "prometheus.yml").read_text())
+    del settings["scrape_configs"][1:]
+    (home / "prometheus.yml").write_text(json.dumps(settings))
+    with subprocess.Popen(command) as prometheus:
+        try:
+            eventually(is_taken)
+        finally:
+            prometheus.terminate()
+            files.shutdown()
 
 
 def test_a_gpu_idle_for_days_is_shown_with_its_holder_beside_real_cpu_and_memory(tmp_path):

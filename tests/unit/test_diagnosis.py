@@ -20,7 +20,7 @@ def unscheduled(message, **status):
     }
 
 
-def on_a_node(reason="ContainerCreating", message="", **status):
+def on_a_node(reason="ContainerCreating", message="", /, **status):
     main = {
         "name": "main",
         "image": "x",
