@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
 OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 
-.PHONY: demo test test-oldest lint messages docs
+.PHONY: demo test test-oldest test-chart test-node lint messages docs
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -15,6 +15,14 @@ test: $(VENV)/.develops
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),tests/hub)'
+
+# Z2JH_CHART is a local copy of the chart. Its hub is of the oldest versions.
+test-chart:
+	$(MAKE) .venv-oldest/.develops VENV=.venv-oldest PINS='$(OLDEST)'
+	.venv-oldest/bin/python -m tests.chart $(ARGS)
+
+test-node: $(VENV)/.develops
+	$(BIN)/python -m tests.node $(ARGS)
 
 lint: $(VENV)/.develops
 	$(BIN)/ruff check .

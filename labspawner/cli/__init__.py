@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from labspawner.cli import doctor, manifests, sandbox
+from labspawner.cli import doctor, labs, manifests, sandbox
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -13,7 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("labspawner"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (sandbox, manifests, doctor):
+    for command in (sandbox, manifests, doctor, labs):
         summary = command.__doc__
         subparser = commands.add_parser(command.NAME, help=summary, description=summary)
         command.add_arguments(subparser)

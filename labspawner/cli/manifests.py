@@ -24,6 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-host-paths", action="store_true", help="let pods in labs mount hostPath volumes"
     )
+    parser.add_argument(
+        "--pod-security",
+        choices=["baseline"],
+        default="",
+        help="keep the hub from making a lab without this level, as in Labs.pod_security",
+    )
 
 
 def run(given: argparse.Namespace) -> int:
@@ -42,6 +48,8 @@ def run(given: argparse.Namespace) -> int:
         for field, fault in faults.items():
             print(f"labspawner manifests: {flags[field]}: {fault}", file=sys.stderr)
         return 2
-    documents = manifests(site, allow_host_paths=given.allow_host_paths)
+    documents = manifests(
+        site, allow_host_paths=given.allow_host_paths, pod_security=given.pod_security
+    )
     yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, width=1000)
     return 0

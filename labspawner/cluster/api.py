@@ -54,6 +54,8 @@ PODS = Collection("v1", "pods")
 PRIORITY_CLASSES = Collection("scheduling.k8s.io/v1", "priorityclasses")
 QUOTAS = Collection("v1", "resourcequotas")
 ROLE_BINDINGS = Collection("rbac.authorization.k8s.io/v1", "rolebindings")
+SECRETS = Collection("v1", "secrets")
+SERVICE_ACCOUNTS = Collection("v1", "serviceaccounts")
 STORAGE_CLASSES = Collection("storage.k8s.io/v1", "storageclasses")
 
 
@@ -101,8 +103,23 @@ class KubeApi:
     async def create(self, path: str, body: Json) -> Json:
         return await self._call("POST", path, body)
 
-    async def replace(self, path: str, body: Json) -> Json:
-        return await self._call("PUT", path, body)
+    async def put(self, collection: Collection, namespace: str, manifest: Json) -> None:
+        """Make the object so, whether or not it exists."""
+        path = collection.path(namespace, manifest["metadata"]["name"])
+        try:
+            await self._call("PUT", path, manifest)
+            return
+        except KubeError as error:
+            # A quota's scopes, a binding's role and a Secret's type change only by starting over.
+            if "immutable" in error.message or "cannot change" in error.message:
+                await self.delete(path)
+            elif error.status != 404:
+                raise
+        try:
+            await self.create(collection.path(namespace), manifest)
+        except KubeError as error:
+            if error.reason != "AlreadyExists":
+                raise
 
     async def patch(self, path: str, changes: Json) -> Json:
         return await self._call("PATCH", path, changes, "application/merge-patch+json")

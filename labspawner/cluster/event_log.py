@@ -7,9 +7,11 @@ from labspawner.cluster.api import Json
 
 _TELLING = frozenset(
     {
+        "ExternalProvisioning",
         "FailedAttachVolume",
         "FailedCreatePodSandBox",
         "FailedMount",
+        "FailedScaleUp",
         "Nominated",
         "NotTriggerScaleUp",
         "ProvisioningFailed",

@@ -13,7 +13,6 @@ from labspawner.cluster.api import (
     Json,
 )
 from labspawner.cluster.markings import Site
-from labspawner.cluster.network import network_policy_spec
 from labspawner.cluster.quantities import exact
 from labspawner.core.labs import Lab
 from labspawner.core.resources import Resources
@@ -52,6 +51,7 @@ def lab_guards(
     lab: Lab,
     site: Site,
     gpu_quota: Mapping[str, str],
+    network: Json,
     sidecar: Resources,
     forbidden_classes: Iterable[str],
 ) -> list[Guard]:
@@ -70,7 +70,7 @@ def lab_guards(
         guard(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
         guard(QUOTAS, "ResourceQuota", spec={"hard": hard}),
         guard(LIMIT_RANGES, "LimitRange", spec={"limits": limits}),
-        guard(NETWORK_POLICIES, "NetworkPolicy", spec=network_policy_spec(site)),
+        guard(NETWORK_POLICIES, "NetworkPolicy", spec=network),
     ]
 
 

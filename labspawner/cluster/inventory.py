@@ -11,10 +11,13 @@ from labspawner.cluster import api as kube
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json, KubeApi
 from labspawner.cluster.changes import Changes
+from labspawner.cluster.copies import Copies
 from labspawner.cluster.directory import Directory
 from labspawner.cluster.event_log import FIELD_SELECTOR, EventLog
+from labspawner.cluster.furnishing import Furnishing
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.guards import GUARDED, Guard, lab_guards
+from labspawner.cluster.network import network_policy_spec
 from labspawner.cluster.nodes import read_cards, read_node
 from labspawner.cluster.pods import has_ended, read_workload
 from labspawner.cluster.scheduling import PriorityClass, read_affinity, read_priority_class
@@ -42,23 +45,28 @@ class Inventory:
         site: markings.Site,
         policy: Policy,
         gpus: Providers,
+        furnishing: Furnishing,
         log: logging.Logger,
     ) -> None:
         self.api = api
         self.site = site
         self.policy = policy
         self.gpus = gpus
+        self.furnishing = furnishing
         self.log = log
         self.changes = Changes()
         self.ledger = Ledger(policy.pools)
         self.events = EventLog()
         self.directory = Directory(site, policy, self._guards_for, self._lab_changed)
+        self.copies = Copies(api, site, furnishing.copied, self._refresh_all_labs)
         self.pods: dict[str, Json] = {}
         """Whole objects by "namespace/name", for this hub's own pods only."""
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
         """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
         self.lab_listeners: list[Callable[[str], None]] = []
+        self._policies_at_home: dict[str, Json] = {}
+        self._network = network_policy_spec(site, (), {})
         self._storage_classes: dict[str, StorageClass] = {}
         self._view = Snapshot(
             policy,
@@ -69,11 +77,11 @@ class Inventory:
         )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
-        self._watches = [self.pod_watch, *self._other_watches()]
+        self.watches = [self.pod_watch, *self._other_watches(), *self.copies.watches(self._watch)]
 
     @property
     def known(self) -> bool:
-        return all(watch.fresh for watch in self._watches)
+        return all(watch.fresh for watch in self.watches)
 
     @property
     def simulated(self) -> bool:
@@ -99,7 +107,7 @@ class Inventory:
             self.log,
             fields=FIELD_SELECTOR,
         )
-        await asyncio.gather(*(watch.run() for watch in (*self._watches, events)))
+        await asyncio.gather(*(watch.run() for watch in (*self.watches, events)))
 
     def _other_watches(self) -> list[Watch]:
         watch, directory, ours = (
@@ -113,6 +121,9 @@ class Inventory:
             watch(kube.NAMESPACES.path(), directory.put_namespace, directory.drop_namespace),
             watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
             watch(kube.PERSISTENT_VOLUMES.path(), self._put_backing, self._drop_backing),
+            watch(
+                kube.NETWORK_POLICIES.path(self.site.namespace), self._put_policy, self._drop_policy
+            ),
             watch(kube.NODES.path(), self._put_node, self._drop_node),
             watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
             watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
@@ -135,7 +146,9 @@ class Inventory:
     def _guards_for(self, lab: Lab) -> list[Guard]:
         forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
         gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
-        return lab_guards(lab, self.site, gpu_quota, self.policy.sidecar_defaults, forbidden)
+        return lab_guards(
+            lab, self.site, gpu_quota, self._network, self.policy.sidecar_defaults, forbidden
+        )
 
     def _put_pod(self, pod: Json) -> None:
         ref = Ref.of(pod)
@@ -201,6 +214,21 @@ class Inventory:
         if set(self._view.card_kinds) != before:
             self._refresh_all_labs()
 
+    def _put_policy(self, item: Json) -> None:
+        self._policies_at_home[item["metadata"]["name"]] = item["spec"]
+        self._follow_policies()
+
+    def _drop_policy(self, ref: Ref) -> None:
+        self._policies_at_home.pop(ref.name, None)
+        self._follow_policies()
+
+    def _follow_policies(self) -> None:
+        specs = [spec for _name, spec in sorted(self._policies_at_home.items())]
+        network = network_policy_spec(self.site, specs, self.furnishing.notebook_labels)
+        if network != self._network:
+            self._network = network
+            self._refresh_all_labs()
+
     def _put_class(self, item: Json) -> None:
         self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)
         self._refresh_all_labs()
@@ -210,7 +238,6 @@ class Inventory:
         self._refresh_all_labs()
 
     def _refresh_all_labs(self) -> None:
-        # Each quota lists the GPU resources, and the storage classes that are not allowed.
         for name in list(self.directory.labs):
             self.directory.refresh(name)
 

@@ -87,10 +87,11 @@ def mirrored_spec(namespace: Json) -> Json | None:
     return spec
 
 
-def namespace_manifest(item: Json, lab: Lab, site: markings.Site) -> Json:
+def namespace_manifest(item: Json, lab: Lab, site: markings.Site, pod_security: str) -> Json:
     # No owner reference: losing the Lab object must not take the volumes with it.
     annotations = {markings.LAB_ID: item["metadata"]["uid"], markings.LAB_SPEC: mirror_of(item)}
-    metadata = {"name": lab.namespace, "labels": site.labels(lab.name), "annotations": annotations}
+    labels = site.labels(lab.name) | ({markings.POD_SECURITY: pod_security} if pod_security else {})
+    metadata = {"name": lab.namespace, "labels": labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 

@@ -9,6 +9,7 @@ import yaml
 from labspawner.cluster import api as kube
 from labspawner.cluster import hub_report, markings
 from labspawner.cluster.api import Collection, Json
+from labspawner.cluster.copies import COPIED
 from labspawner.cluster.guards import GUARDED
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -27,11 +28,18 @@ _WATCHED = (
 )
 
 
-def manifests(site: markings.Site, *, allow_host_paths: bool = False) -> list[Json]:
+def manifests(
+    site: markings.Site, *, allow_host_paths: bool = False, pod_security: str = ""
+) -> list[Json]:
     crd = yaml.safe_load(files("labspawner.cluster").joinpath("crd.yaml").read_text())
     metadata = {"name": hub_report.NAME, "namespace": site.namespace}
     report = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    return [crd, *_policy(site, allow_host_paths), *_rights(site), report]
+    return [
+        crd,
+        *_policy(site, _validations(site, allow_host_paths, pod_security)),
+        *_rights(site),
+        report,
+    ]
 
 
 def _rights(site: markings.Site) -> list[Json]:
@@ -46,10 +54,12 @@ def _rights(site: markings.Site) -> list[Json]:
     in_labs = [
         *_rules([kube.PODS, kube.CLAIMS], ["create", "patch", "delete"]),
         *_rules(
-            [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES], ["create", "update", "delete"]
+            [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES, *COPIED.values()],
+            ["create", "update", "delete"],
         ),
     ]
     at_home = [
+        *_rules(COPIED.values(), _READ),
         *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
         *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
         {**_rules([kube.CONFIG_MAPS], ["patch"])[0], "resourceNames": [hub_report.NAME]},
@@ -87,7 +97,7 @@ def _rules(collections: Iterable[Collection], verbs: list[str]) -> list[Json]:
     ]
 
 
-def _policy(site: markings.Site, allow_host_paths: bool) -> list[Json]:
+def _policy(site: markings.Site, validations: list[tuple[str, str]]) -> list[Json]:
     """RBAC cannot limit a create to a prefix, so an admission policy does."""
     name = f"labspawner.{site.namespace}"
     account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
@@ -104,8 +114,7 @@ def _policy(site: markings.Site, allow_host_paths: bool) -> list[Json]:
             {"name": "hub", "expression": f"request.userInfo.username == {json.dumps(account)}"}
         ],
         "validations": [
-            {"expression": expression, "message": message}
-            for expression, message in _validations(site, allow_host_paths)
+            {"expression": expression, "message": message} for expression, message in validations
         ],
     }
     binding = {"policyName": name, "validationActions": ["Deny"]}
@@ -118,7 +127,9 @@ def _policy(site: markings.Site, allow_host_paths: bool) -> list[Json]:
     ]
 
 
-def _validations(site: markings.Site, allow_host_paths: bool) -> list[tuple[str, str]]:
+def _validations(
+    site: markings.Site, allow_host_paths: bool, pod_security: str
+) -> list[tuple[str, str]]:
     hub, prefix = json.dumps(site.namespace), json.dumps(site.prefix)
 
     def has(item: str, field: str, key: str, value: str) -> str:
@@ -165,6 +176,14 @@ def _validations(site: markings.Site, allow_host_paths: bool) -> list[tuple[str,
                 " || !has(object.spec.volumes)"
                 " || object.spec.volumes.all(volume, !has(volume.hostPath))",
                 "Pods in labs may not mount host paths. See labspawner manifests --help.",
+            )
+        )
+    if pod_security:
+        level = has("object", "labels", markings.POD_SECURITY, json.dumps(pod_security))
+        validations.append(
+            (
+                f"{other_than('namespaces')} || object == null || ({level})",
+                f"A lab must enforce Pod Security {pod_security}. Set Labs.pod_security.",
             )
         )
     return validations

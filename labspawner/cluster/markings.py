@@ -17,6 +17,8 @@ KIND = "labspawner.io/kind"
 LAUNCH = "labspawner.io/launch"
 SIMULATED = "labspawner.io/simulated"
 
+POD_SECURITY = "pod-security.kubernetes.io/enforce"
+
 # Annotations
 USER = "labspawner.io/user"
 NOTEBOOK = "labspawner.io/notebook"
@@ -24,6 +26,7 @@ FORMER_USER = "labspawner.io/former-user"
 LEFT_AT = "labspawner.io/left-at"
 READ_ONLY = "labspawner.io/read-only"
 VRAM = "labspawner.io/vram"
+COPIES = "labspawner.io/copies"
 LAB_ID = "labspawner.io/lab-id"
 LAB_SPEC = "labspawner.io/lab-spec"
 DELETION_CONFIRMED = "labspawner.io/deletion-confirmed"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from labspawner.cluster import lab_objects, markings
 from labspawner.cluster.api import LABS, NAMESPACES, Json, KubeError
 from labspawner.cluster.backoff import pauses
-from labspawner.cluster.guards import GUARD_NAME, Guard
+from labspawner.cluster.guards import Guard
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.watch import Ref
 from labspawner.core.labs import Lab
@@ -96,11 +96,15 @@ class Reconciler:
     async def _build(self, item: Json, lab: Lab, namespace: Json | None) -> None:
         if lab.problem or (namespace and markings.is_deleting(namespace)):
             return
+        security = self._inventory.furnishing.pod_security
         if namespace is None:
-            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site)
+            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site, security)
             # Nothing goes in until the watch shows it: one that exists may be a stranger's.
             await self._create_unless_there(NAMESPACES.path(), manifest)
             return
+        if security and markings.labels_of(namespace).get(markings.POD_SECURITY) != security:
+            level = {"metadata": {"labels": {markings.POD_SECURITY: security}}}
+            await self._api.patch(NAMESPACES.path(name=lab.namespace), level)
         mirror = lab_objects.mirror_of(item)
         if markings.annotations_of(namespace).get(markings.LAB_SPEC) != mirror:
             changes = {"metadata": {"annotations": {markings.LAB_SPEC: mirror}}}
@@ -108,20 +112,13 @@ class Reconciler:
         for guard, seen in self._directory.guards(lab):
             if seen is None or not guard.matches(seen):
                 await self._put_back(guard, lab.namespace, seen is not None)
+        await self._inventory.copies.bring_up_to_date(lab.name, namespace)
 
     async def _put_back(self, guard: Guard, namespace: str, exists: bool) -> None:
         collection = guard.collection.path(namespace)
         if not exists and await self._create_unless_there(collection, guard.manifest):
             return
-        path = guard.collection.path(namespace, GUARD_NAME)
-        try:
-            await self._api.replace(path, guard.manifest)
-        except KubeError as error:
-            # A quota's scopes and a binding's role can only be changed by starting over.
-            if "immutable" not in error.message and "cannot change" not in error.message:
-                raise
-            await self._api.delete(path)
-            await self._api.create(collection, guard.manifest)
+        await self._api.put(guard.collection, namespace, guard.manifest)
 
     async def _create_unless_there(self, collection: str, manifest: Json) -> bool:
         try:

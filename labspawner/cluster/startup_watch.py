@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from labspawner.cluster.api import Json
 from labspawner.cluster.diagnosis.ending import why_it_ended
 from labspawner.cluster.diagnosis.stages import Facts, Stage
-from labspawner.cluster.diagnosis.starting import FIRST_STAGE, assess
+from labspawner.cluster.diagnosis.starting import FIRST_STAGE, assess, pull_error_of
 from labspawner.cluster.diagnosis.status import is_serving
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pods import claims_of, measure
@@ -67,6 +67,7 @@ class StartupWatch:
         self._namespace = key.partition("/")[0]
         self._narration = narration
         self._url_of = url_of
+        self._pull_error = ""
         self._doubt: tuple[str, float] | None = None
 
     async def url(self, allowance: Allowance) -> str:
@@ -126,7 +127,8 @@ class StartupWatch:
         inventory = self._inventory
         said = inventory.events.about(pod["metadata"]["uid"])
         if "nodeName" in pod["spec"]:
-            return Facts(pod, said)
+            self._pull_error = pull_error_of(pod) or self._pull_error
+            return Facts(pod, said, pull_error=self._pull_error)
         claims = {
             name: inventory.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
         }

@@ -9,6 +9,7 @@ from labspawner.cluster.api import CLAIMS, PODS, REQUEST_SECONDS, Collection, Js
 from labspawner.cluster.backoff import pauses
 from labspawner.cluster.diagnosis.rejection import why_it_was_rejected
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.references import references_in
 from labspawner.cluster.removal import delete_if_made_by, launch_of, remove_pod
 from labspawner.cluster.volumes import claim_manifest
 from labspawner.core.holdings import Volume
@@ -60,6 +61,7 @@ class Submission:
         labels = {**self._inventory.site.labels(self._plan.lab.name), markings.LAUNCH: self._launch}
         try:
             await self._remove_leftover()
+            await self._renew_copies()
             for volume in self._plan.new_volumes:
                 self._claims_sent.append(volume)
                 await self._create(CLAIMS, claim_manifest(volume, labels))
@@ -89,6 +91,14 @@ class Submission:
             raise Failure(Problem(Code.NAME_TAKEN, text))
         namespace, name = self.pod_key.split("/")
         await remove_pod(self._inventory, namespace, name, launch, grace=1)
+
+    async def _renew_copies(self) -> None:
+        """Nothing watches a lab's copies, so this is when one that was deleted comes back."""
+        lab, named = self._plan.lab, references_in(self._pod["spec"], optional_too=True)
+        try:
+            await self._inventory.copies.write(lab.name, lab.namespace, named)
+        except KubeError as error:
+            self._inventory.log.warning("Cannot renew the copies in lab %s: %s", lab.name, error)
 
     async def _create(self, collection: Collection, manifest: Json) -> None:
         api, namespace = self._inventory.api, self._plan.lab.namespace

@@ -8,9 +8,12 @@ from statistics import fmean
 
 from labspawner.cluster import markings, prometheus
 from labspawner.cluster.api import POD_METRICS, Json, KubeError
+from labspawner.cluster.gpus.resources import vendor_of
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import limits_of
 from labspawner.cluster.prometheus import Prometheus, PrometheusError, Series
 from labspawner.cluster.quantities import millicores, whole
+from labspawner.core.cards import Vendor
 from labspawner.core.events import Clock
 from labspawner.core.holdings import Workload
 from labspawner.core.usage import NOTABLY_IDLE, UNKNOWN, Usage
@@ -98,11 +101,19 @@ class UsageMonitor:
                 usage = replace(usage, gpu_percent=percent, idle_since=None if is_busy else since)
             measured[workload.id] = usage
         self._of_cards, self._last_busy = measured, last_busy
-        if found or not any(
-            markings.VRAM in markings.annotations_of(pod) for pod in self._inventory.pods.values()
+        if measured or not any(
+            self._should_be_reported(pod, now) for pod in self._inventory.pods.values()
         ):
             return None
-        return "it has no series of DCGM or HAMi that names a pod"
+        return "no series of DCGM or HAMi names any of the running GPU notebooks"
+
+    def _should_be_reported(self, pod: Json, now: datetime) -> bool:
+        started = markings.read_time(pod["status"].get("startTime")) or now
+        ask = self._inventory.gpus.asked(limits_of(pod["spec"]["containers"][0]))
+        is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
+        return (
+            is_nvidia and pod["status"].get("phase") == "Running" and now - started > NOTABLY_IDLE
+        )
 
     async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:
         """The record is searched once for each pod, as after a restart of the hub."""

@@ -1,7 +1,10 @@
 """The one function that every launch passes, from whichever door."""
 
-from labspawner.core.decision import decide, lab_to_launch_in
+from dataclasses import replace
+
+from labspawner.core.decision import Decision, decide, lab_to_launch_in
 from labspawner.core.fixes import find_fixes
+from labspawner.core.hardware import Toleration
 from labspawner.core.ledger import Ledger
 from labspawner.core.refusals import Refusal
 from labspawner.core.request import Plan, Request
@@ -11,7 +14,7 @@ from labspawner.core.steps import Steps, after
 
 def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
     """Decide, and change nothing."""
-    decision = decide(snapshot, request)
+    decision = _with_the_benefit_of_doubt(snapshot, request)
     if decision.plan is not None and not decision.reasons:
         return decision.plan
     fixes = list(find_fixes(snapshot, request, decision))
@@ -22,13 +25,22 @@ def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Re
     """With no fixes: each would have to take the steps too, which its label does not say."""
     try:
         lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
-        with after(steps, snapshot, request.person, lab) as supposed:
-            decision = decide(supposed, request)
+        with after(steps, snapshot, lab, request) as supposed:
+            decision = _with_the_benefit_of_doubt(supposed, request)
     except Refusal as refusal:
         return Refusal(refusal.reasons, subject=refusal.subject, asker=refusal.asker)
     if decision.plan is not None and not decision.reasons:
         return decision.plan
     return Refusal(decision.reasons, subject=request.kind, asker=request.person.name)
+
+
+def _with_the_benefit_of_doubt(snapshot: Snapshot, request: Request) -> Decision:
+    """A hook may add tolerations, which only the final check will see. Fixes do not count on it."""
+    decision, template = decide(snapshot, request), request.template
+    if not decision.reasons or not template.has_hooks or request.measured is not None:
+        return decision
+    tolerant = replace(template.constraints, tolerations=(Toleration(),))
+    return decide(snapshot, replace(request, template=replace(template, constraints=tolerant)))
 
 
 def reserve(ledger: Ledger, plan: Plan) -> None:

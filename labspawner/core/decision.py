@@ -30,13 +30,19 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     except Refusal as refusal:
         return Decision(None, refusal.reasons)
 
-    refused = []
+    decisions: list[Decision] = []
     for plan in plans:
-        decision = _judge(snapshot, plan, request)
-        if not decision.reasons:
-            return decision
-        refused.append(decision)
-    return min(refused, key=_distance)
+        decisions.append(decision := _judge(snapshot, plan, request))
+        # After a part of a large card, a whole small one is still worth a look.
+        if not decision.reasons and (plan.whole_cards or not request.options.vram):
+            break
+    fitting = [each for each in decisions if not each.reasons]
+    return min(fitting, key=_card_size) if fitting else min(decisions, key=_distance)
+
+
+def _card_size(fitting: Decision) -> int:
+    assert fitting.plan is not None
+    return sum(kind.vram for kind in fitting.plan.cards)
 
 
 def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:

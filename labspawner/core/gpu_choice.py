@@ -82,7 +82,7 @@ def asks_to_try(
         best = in_service.at_most(share) or sizes.at_most(share)
         # Someone who names no amount wants a card, and a smaller one is better than none.
         smaller = [size for size in reversed(sizes.whole) if size < best]
-        amounts = [best, *smaller] if best else sizes.at_least(share)[:1] or [share]
+        amounts = [best, *smaller] if best else sizes.at_least(share)[:1] or [SMALLEST_SIZE]
     return [(replace(ask, vram=amount), sizes.is_whole(amount)) for amount in amounts]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from labspawner.core.cards import CardKind, Enforcement, Vendor, model_key
+from labspawner.core.request import Template
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Text, _
@@ -45,13 +46,15 @@ class ModelOffer:
         )
 
 
-def model_offers(snapshot: Snapshot) -> list[ModelOffer]:
+def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[ModelOffer]:
+    """With a `template`, cards on nodes that its pod may not use are not free."""
     offers: defaultdict[str, ModelOffer] = defaultdict(ModelOffer)
     for kind in sorted(snapshot.card_kinds, key=lambda kind: (kind.vram, kind.model)):
         offers[model_key(kind.model)].kinds.append(kind)
     for node in snapshot.ledger.nodes.values():
         # Placeholders, which every notebook displaces, have a priority below zero.
         room = snapshot.ledger.room(node, preempts_below=0)
+        is_open = template is None or template.has_hooks or template.gpu_constraints.allow(node)
         for card in node.cards:
-            offers[model_key(card.kind.model)].pieces.append(room.vram(card))
+            offers[model_key(card.kind.model)].pieces.append(room.vram(card) if is_open else 0)
     return list(offers.values())

@@ -48,6 +48,8 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list
         return spot
     large_enough = [room for room in rooms if _emptied(room).spot_for(needs)]
     code = Code.CLUSTER_FULL if large_enough else Code.NO_SUCH_HARDWARE
+    if large_enough and not any(room.node.available or room.node.future for room in large_enough):
+        return _out_of_service(rooms, needs)
     nearest, lacks = closest(large_enough or map(_emptied, rooms), needs)
     if large_enough and [lack.resource for lack in lacks] == [Resource.VRAM]:
         lacks = [_largest_piece(rooms, needs, lacks[0])]
@@ -61,6 +63,25 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list
             Shortage(code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards)
         )
     return shortages
+
+
+def _out_of_service(rooms: list[Room], needs: Needs) -> list[Reason]:
+    """With what the other nodes have, from which a smaller request can be offered."""
+    in_service = [room for room in rooms if room.node.available]
+    lacks = closest(in_service, needs)[1] if in_service else closest(rooms, needs)[1][-1:]
+    note = _("The nodes that could take it are out of service.")
+    return [
+        Shortage(
+            Code.CLUSTER_FULL,
+            lack.resource,
+            lack.asked,
+            lack.free,
+            lack.limit,
+            cards=needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0,
+            note=note if lack is lacks[-1] else None,
+        )
+        for lack in lacks
+    ]
 
 
 def _emptied(room: Room) -> Room:

@@ -79,13 +79,8 @@ def _footprints(
     template, measured = request.template, request.measured
     ask = read_ask(snapshot, request)
     if measured is None:
-        demand, constraints = (
-            (main + template.beside).at_least(template.before),
-            template.constraints,
-        )
-        if ask is not None:
-            tolerations = constraints.tolerations + template.gpu_tolerations
-            constraints = replace(constraints, tolerations=tolerations)
+        demand = (main + template.beside).at_least(template.before)
+        constraints = template.gpu_constraints if ask else template.constraints
         needs = Needs(demand.cpu, demand.memory, None, constraints)
     elif measured.gpus_as_planned:
         demand, needs = replace(measured.demand, vram=0), measured.needs

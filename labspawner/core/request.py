@@ -1,7 +1,7 @@
 """A launch as admission sees it, and what admission makes of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labspawner.core.cards import CardKind, GpuAsk, Vendor
 from labspawner.core.hardware import Constraints, Needs, Toleration
@@ -30,12 +30,18 @@ class Template:
     """The most that is taken while init containers run."""
     constraints: Constraints = field(default_factory=Constraints)
     gpu_tolerations: tuple[Toleration, ...] = ()
+    has_hooks: bool = False
     storage_class: str | None = None
     mount_paths: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()
     """Those that it mounts besides the home."""
     stray_home: str | None = None
     """A home or working folder that no lasting volume is under."""
+
+    @property
+    def gpu_constraints(self) -> Constraints:
+        tolerations = self.constraints.tolerations + self.gpu_tolerations
+        return replace(self.constraints, tolerations=tolerations)
 
 
 @dataclass(frozen=True)

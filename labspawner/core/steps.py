@@ -8,10 +8,12 @@ from typing import Any
 from labspawner.core.fields import Fields, ShortText, SomeSize, read
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.labs import Lab, Person, Role
-from labspawner.core.refusals import Code, Kind, refuse
+from labspawner.core.refusals import Code, Kind, invalid, refuse
+from labspawner.core.request import Request
 from labspawner.core.resources import Resources
 from labspawner.core.sizing import Sizing, grant_budget
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.storage import vet_growth
 from labspawner.core.text import _
 
 
@@ -38,8 +40,9 @@ def split_steps(body: Mapping[str, Any]) -> tuple[Steps, dict[str, Any]]:
 
 
 @contextmanager
-def after(steps: Steps, snapshot: Snapshot, person: Person, lab: Lab) -> Iterator[Snapshot]:
+def after(steps: Steps, snapshot: Snapshot, lab: Lab, request: Request) -> Iterator[Snapshot]:
     """Refuses steps that this person could not take."""
+    person = request.person
     if steps.grow_lab is not None:
         if not lab.permits(person, Role.OWNER):
             text = _("Only an owner of lab {lab} can do that.", lab=lab.name)
@@ -47,6 +50,10 @@ def after(steps: Steps, snapshot: Snapshot, person: Person, lab: Lab) -> Iterato
         tenant = snapshot.policy.tenant(lab.tenant)
         budget = grant_budget(snapshot, person, tenant, steps.grow_lab, lab).budget
         snapshot = with_budget(snapshot, lab, budget)
+    if size := steps.grow_workspace:
+        if (workspace := snapshot.workspace(lab, request.user, request.name)) is None:
+            raise invalid("grow_workspace", _("This notebook has no workspace yet."))
+        vet_growth(snapshot, snapshot.labs[lab.name], person, workspace, size)
     mine = notebooks_of(snapshot, person) if steps.stop_first else []
     with snapshot.ledger.without(each.id for each in mine if each.name == steps.stops):
         yield snapshot

@@ -10,7 +10,7 @@ from kubernetes_asyncio.client import ApiClient
 
 from labspawner.cluster.api import KubeApi, KubeError
 from labspawner.cluster.markings import Site
-from labspawner.doctor import gpu_chain, gpu_test, installation, storage
+from labspawner.doctor import gpu_chain, gpu_test, installation, network, storage
 from labspawner.doctor.findings import Finding, failed, ok
 from labspawner.doctor.subject import Subject
 from labspawner.hub.settings import SettingsError
@@ -22,6 +22,8 @@ _CHECKS: dict[str, Check] = {
     "rights": installation.rights,
     "policy": installation.policy,
     "hub": installation.hub,
+    "pod-settings": installation.pod_settings,
+    "network": network.policies,
     "storage": storage.classes,
     "gpu-nodes": gpu_chain.nodes,
     "device-plugin": gpu_chain.device_plugin,

@@ -7,7 +7,7 @@ from datetime import timedelta
 from labspawner.cluster.api import PODS, Collection, Json
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised
-from labspawner.cluster.markings import labels_of, read_time
+from labspawner.cluster.markings import annotations_of, labels_of, read_time
 from labspawner.cluster.nodes import read_cards
 from labspawner.core.cards import Vendor
 from labspawner.core.events import system_clock
@@ -73,14 +73,23 @@ async def labels(subject: Subject) -> AsyncIterator[Finding]:
     unsized = [
         node for node in subject.fleet.nodes.values() if node.unsized and node.name not in garbled
     ]
+    registered = {_name(node) for node in subject.nodes if hami.REGISTER in annotations_of(node)}
+    if in_mig_mode := [node.name for node in unsized if node.name in registered]:
+        message = f"HAMi offers no card that labs can use on: {some(in_mig_mode)}."
+        yield failed(
+            "gpu-labels",
+            message,
+            "Its mig mode is not supported. Use hami-core there, or NVIDIA's own plugin.",
+        )
+    unsized = [node for node in unsized if node.name not in registered]
     if unsized:
         entry = {
             "labels": {
                 "kubernetes.io/hostname": unsized[0].labels.get("kubernetes.io/hostname", "")
             },
             "resource": unsized[0].unsized[0],
-            "model": "<its name>",
-            "vram": "<one card's, such as 24Gi>",
+            "model": "ITS NAME",
+            "vram": "THE VRAM OF ONE CARD",
         }
         yield failed(
             "gpu-labels",

@@ -87,6 +87,22 @@ async def hub(subject: Subject) -> AsyncIterator[Finding]:
         yield ok("hub", "A hub has started with labspawner, and these checks use its settings.")
 
 
+async def pod_settings(subject: Subject) -> AsyncIterator[Finding]:
+    if subject.report is None:
+        return
+    found = [failed("pod-settings", **gap) for gap in subject.report["gaps"]]
+    policy = await _installed(subject, _shipped(subject, "ValidatingAdmissionPolicy")[0])
+    if subject.report["host_paths"] and "hostPath" in str(policy and policy["spec"]):
+        remedy = subject.apply_manifests.replace(" |", " --allow-host-paths |")
+        found.append(
+            failed("pod-settings", "Notebooks mount a host path, which labs may not.", remedy)
+        )
+    for finding in found or [
+        ok("pod-settings", "Labs have all that the notebooks' settings name.")
+    ]:
+        yield finding
+
+
 async def metrics_server(subject: Subject) -> AsyncIterator[Finding]:
     try:
         await subject.api.get(POD_METRICS.path(subject.site.namespace))

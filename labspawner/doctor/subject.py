@@ -47,4 +47,6 @@ class Subject:
             flags += f" --service-account {site.service_account}"
         if site.custom_prefix:
             flags += f" --prefix {site.custom_prefix}"
+        if self.settings.pod_security:
+            flags += f" --pod-security {self.settings.pod_security}"
         return f"labspawner manifests --namespace {site.namespace}{flags} | kubectl apply -f -"

@@ -1,6 +1,8 @@
 """A notebook's manifest: KubeSpawner's pod and the operator's hook, made into a lab's pod."""
 
+import os
 from typing import Any
+from urllib.parse import urlsplit
 
 from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import V1Toleration
@@ -22,6 +24,7 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     await spawner.load_user_options()
     # A profile may have set another.
     spawner.namespace = plan.lab.namespace
+    spawner.hub_connect_url = _from_another_namespace(spawner, inventory.site.namespace)
     _set_resources(spawner, plan, inventory)
     model = await spawner.get_pod_manifest()
     if spawner.modify_pod_hook:
@@ -39,6 +42,18 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
         keep_to_node(spec, plan.tie.node)
     tolerate_gpu_nodes(spec, gpus)
     return pod
+
+
+def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
+    """The chart gives the hub's Service by its short name, which resolves only beside it."""
+    chosen: str | None = spawner.hub_connect_url
+    address = urlsplit(chosen or spawner.hub.api_url)
+    host = address.hostname or ""
+    is_service = f"{host.upper().replace('-', '_')}_SERVICE_HOST" in os.environ
+    if not is_service:
+        return chosen
+    netloc = address.netloc.replace(host, f"{host}.{namespace}.svc", 1)
+    return address._replace(netloc=netloc, path=address.path if chosen else "").geturl()
 
 
 def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:

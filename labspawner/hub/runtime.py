@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from dataclasses import asdict
 from typing import Any
 
 from kubernetes_asyncio.client import ApiClient
@@ -23,7 +24,9 @@ from labspawner.core.events import Clock, Event, Events, system_clock
 from labspawner.core.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
 from labspawner.hub import upstream
+from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
+from labspawner.hub.pod_settings import PodSettings
 from labspawner.hub.settings import Labs, SettingsError
 from labspawner.operations.lab_store import LabStore
 from labspawner.operations.launches import Launches
@@ -46,20 +49,17 @@ class Runtime:
         site = settings.site(spawner.get("namespace") or upstream.default_namespace())
         _refuse_unsupported(config, spawner)
         gpus, prometheus = settings.providers(), settings.checked_prometheus_url()
-        self.inventory = Inventory(_connect(spawner), site, policy, gpus, log)
+        self._settings, self._pod_settings = settings, PodSettings(spawner)
+        furnishing = settings.furnishing(self._pod_settings.notebook_labels)
+        self.inventory = Inventory(_connect(spawner), site, policy, gpus, furnishing, log)
         self.usage = UsageMonitor(self.inventory, prometheus, settings.usage_seconds, clock)
-        self._report = {
-            "settings": settings.without_secrets(),
-            "home_storage_class": policy.home_storage_class,
-            "has_prometheus": bool(prometheus),
-            "monitoring": self.usage.troubles,
-        }
+        metrics = Metrics(self.inventory)
         self.events = Events(clock, self.inventory.directory.id_of, log)
         self.audit = Audit(settings.history(config), settings.retention, clock, log)
         self.latest_problems = LatestProblems()
-        for listener in (_log_event, self.audit.record, self.latest_problems.hear):
+        for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):
             self.events.subscribe(listener)
-        self.launches = Launches(self.inventory, self.events)
+        self.launches = Launches(self.inventory, self.events, metrics.decisions.time)
         self.store = LabStore(self.inventory)
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
@@ -78,6 +78,23 @@ class Runtime:
             await self.inventory.until_known(left)
             self._first_sync_deadline = 0
 
+    def _report(self) -> dict[str, Any]:
+        return {
+            "settings": self._settings.without_secrets(),
+            "home_storage_class": self.inventory.policy.home_storage_class,
+            "has_prometheus": bool(self._settings.prometheus_url),
+            "monitoring": self.usage.troubles,
+            "notebook_labels": self._pod_settings.notebook_labels,
+            "host_paths": self._pod_settings.mention("hostpath"),
+            "gaps": list(map(asdict, self._pod_settings.gaps(self.inventory))),
+        }
+
+    async def _warn_of_gaps(self) -> None:
+        """Not an error: servers outside labs, and environments without the gap, still work."""
+        await self.inventory.until_known(_FIRST_SYNC_SECONDS)
+        for gap in self._pod_settings.gaps(self.inventory):
+            log.warning("Some launches in labs will fail. %s %s", gap.message, gap.remedy)
+
     async def _run(self, reconciler: Reconciler) -> None:
         try:
             await asyncio.gather(
@@ -85,9 +102,8 @@ class Runtime:
                 reconciler.run(),
                 self.audit.run(),
                 self.usage.run(),
-                hub_report.keep_published(
-                    self.inventory.api, self.inventory.site, lambda: self._report
-                ),
+                hub_report.keep_published(self.inventory.api, self.inventory.site, self._report),
+                self._warn_of_gaps(),
             )
         finally:
             await self.inventory.api.close()

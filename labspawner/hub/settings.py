@@ -1,5 +1,6 @@
 """The operator's settings, `c.Labs`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -10,6 +11,8 @@ from sqlalchemy.exc import ArgumentError
 from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
 from traitlets.config import Config, Configurable
 
+from labspawner.cluster import references
+from labspawner.cluster.furnishing import Furnishing
 from labspawner.cluster.gpus import Providers, hami
 from labspawner.cluster.markings import Site
 from labspawner.core.fields import (
@@ -30,6 +33,11 @@ from labspawner.hub import setting_shapes as shapes
 
 Parsed = TypeVar("Parsed")
 
+COPY_SETTINGS = {
+    references.SECRET: "copied_secrets",
+    references.CONFIG_MAP: "copied_config_maps",
+    references.SERVICE_ACCOUNT: "copied_service_accounts",
+}
 _LONGEST_DAYS = 36_500
 
 
@@ -144,6 +152,25 @@ class Labs(Configurable):
         30, min=1, max=3600, help="How often metrics-server and Prometheus are asked."
     ).tag(config=True)
 
+    copied_secrets = List(
+        Unicode(),
+        help="Secrets of the hub's namespace that notebooks need, such as pull secrets. Each lab "
+        "gets a copy that is kept current. One that does not exist is skipped.",
+    ).tag(config=True)
+
+    copied_config_maps = List(Unicode(), help="The same for ConfigMaps.").tag(config=True)
+
+    copied_service_accounts = List(
+        Unicode(),
+        help="The same for ServiceAccounts, with their annotations but not their role bindings.",
+    ).tag(config=True)
+
+    pod_security = Enum(
+        ["", "baseline"],
+        default_value="",
+        help="`baseline` enforces that Pod Security level in every lab's namespace.",
+    ).tag(config=True)
+
     hami_scheduler = Unicode(
         hami.DEFAULT_SCHEDULER, help="The name of HAMi's scheduler, which GPU pods are sent to."
     ).tag(config=True)
@@ -238,6 +265,15 @@ class Labs(Configurable):
             [each.on(each.labels) for each in self._parse("gpu_nodes", list[shapes.GpuNodesShape])],
             self.gpu_runtime_class,
         )
+
+    def furnishing(self, notebook_labels: Mapping[str, str]) -> Furnishing:
+        copied = set()
+        for kind, setting in COPY_SETTINGS.items():
+            for name in getattr(self, setting):
+                if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
+                    raise SettingsError(f"Labs.{setting}: {name!r} is not a Kubernetes name.")
+                copied.add(references.Reference(kind, name))
+        return Furnishing(notebook_labels, frozenset(copied), self.pod_security)
 
     def checked_prometheus_url(self) -> str:
         if self.prometheus_url and not self.prometheus_url.startswith(("http://", "https://")):

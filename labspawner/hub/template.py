@@ -1,7 +1,6 @@
 """What a spawner would put in the pod, worked out without running hooks or changing it."""
 
 from copy import deepcopy
-from dataclasses import replace
 from posixpath import normpath
 from typing import Any
 
@@ -21,10 +20,9 @@ from labspawner.cluster.pod_builder import settle_resources
 from labspawner.cluster.pods import claims_of, running_and_peak
 from labspawner.cluster.scheduling import read_constraints, read_tolerations
 from labspawner.core.cards import GpuAsk
-from labspawner.core.hardware import Toleration
 from labspawner.core.paths import HOME, is_within
 from labspawner.core.request import Template
-from labspawner.core.resources import CORE
+from labspawner.core.resources import CORE, MIB
 from labspawner.hub.environments import Environment
 from labspawner.hub.upstream import as_manifests, expand
 
@@ -63,9 +61,6 @@ def read_template(spawner: Any, environment: Environment, inventory: Inventory) 
     beside, before = running_and_peak(spec, inventory.gpus)
     constraints = read_constraints(spec, inventory.priority_classes)
     has_hooks = spawner.pre_spawn_hook or traits["modify_pod_hook"]
-    if has_hooks:
-        # A hook may add tolerations or make claims. A wrong refusal is worse than a later check.
-        constraints = replace(constraints, tolerations=(Toleration(),))
     cpu = traits.own("cpu_limit") or traits.own("cpu_guarantee")
     memory = traits.own("mem_limit") or traits.own("mem_guarantee")
     gpu = inventory.gpus.asked(
@@ -80,7 +75,7 @@ def read_template(spawner: Any, environment: Environment, inventory: Inventory) 
         cpu=round(float(cpu) * CORE) if cpu else None,
         memory=type(traits.spawner).mem_limit.validate(traits.spawner, memory) if memory else None,
         gpus=gpu.count,
-        vram=gpu.vram or None,
+        vram=gpu.vram or _by_percentage(gpu, inventory),
         gpu_vendor=vendor_of(gpu.resource or ""),
         # The plain name is what every NVIDIA profile says, and means no particular kind.
         gpu_resource=None if gpu.resource == NVIDIA else gpu.resource,
@@ -91,9 +86,17 @@ def read_template(spawner: Any, environment: Environment, inventory: Inventory) 
         gpu_tolerations=read_tolerations(TOLERATIONS),
         storage_class=traits["storage_class"],
         mount_paths=tuple(mounts),
+        has_hooks=bool(has_hooks),
+        # A hook may make the claims.
         claims=() if has_hooks else _claims(traits),
         stray_home=_stray_home(traits, [path for path, lasts in mounts.items() if lasts]),
     )
+
+
+def _by_percentage(gpu: GpuAsk, inventory: Inventory) -> int | None:
+    """A part of the smallest card, which is where the request will go."""
+    sizes = [kind.vram for kind in inventory.ledger.fleet.kinds if kind.divisible]
+    return min(sizes) // MIB * gpu.percent // 100 * MIB if sizes and gpu.percent < 100 else None
 
 
 def _mounts(traits: Overlay) -> dict[str, bool]:

@@ -1,8 +1,8 @@
 """A launch's reservation, from admission until its pod is gone."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from labspawner.cluster.api import Json
@@ -37,7 +37,13 @@ class Launch:
 class Launches:
     """No method here has an `await`, which is what makes checking and reserving one step."""
 
-    def __init__(self, inventory: Inventory, events: Events) -> None:
+    def __init__(
+        self,
+        inventory: Inventory,
+        events: Events,
+        stopwatch: Callable[[], AbstractContextManager[object]],
+    ) -> None:
+        self._stopwatch = stopwatch
         self._inventory = inventory
         self._events = events
         self._current: dict[tuple[str, str], Launch] = {}
@@ -65,7 +71,10 @@ class Launches:
     def check(
         self, request: Request, *, replaces_its_pod: bool, steps: Steps = NO_STEPS
     ) -> Plan | Refusal:
-        with self.view_for(request, replaces_its_pod=replaces_its_pod) as snapshot:
+        with (
+            self._stopwatch(),
+            self.view_for(request, replaces_its_pod=replaces_its_pod) as snapshot,
+        ):
             if steps == NO_STEPS:
                 return admit(snapshot, request)
             return admit_after(steps, snapshot, request)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from labspawner.sandbox.processes import Child
 
 _SERVICE_URL = "JUPYTERHUB_SERVICE_URL"
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
+_PATH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
 _SERVER = "jupyterhub-singleuser"
 
 
@@ -41,6 +43,12 @@ def service_port(container: Json) -> int | None:
 def command_of(container: Json) -> list[str]:
     command = [*container.get("command", ()), *container.get("args", ())]
     return command or ([_SERVER] if service_port(container) else [])
+
+
+def absent_program(container: Json) -> str | None:
+    """A path is not looked for, since it may be on a volume."""
+    program = next(iter(command_of(container)), "/")
+    return None if "/" in program or shutil.which(program, path=_PATH) else program
 
 
 class Runtime:
@@ -72,7 +80,7 @@ class Runtime:
             home.source.mkdir(parents=True, exist_ok=True)
             mounts = [home, *mounts]
         env = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": _PATH,
             "HOME": HOME,
             "USER": "jovyan",
             "SHELL": "/bin/bash",
@@ -99,12 +107,24 @@ class Runtime:
         # One by one, since a read-only root would leave no room for the mounts.
         for path in _SYSTEM:
             arguments += ["--ro-bind-try", path, path]
+        for folder in sorted({_lacking_room(mount.target) for mount in mounts} - {Path()}):
+            arguments += ["--tmpfs", str(folder)]
+            for child in folder.iterdir():
+                arguments += ["--ro-bind-try", str(child), str(child)]
         for mount in sorted(mounts, key=lambda mount: mount.target):
             flag = "--ro-bind" if mount.read_only else "--bind"
             arguments += [flag, str(mount.source), mount.target]
         for path in _python_folders():
             arguments += ["--ro-bind-try", path, path]
         return [*arguments, "--chdir", directory, "--"]
+
+
+def _lacking_room(target: str) -> Path:
+    """The read-only system folder in which a mount point would have to be made, if any."""
+    path = Path(target)
+    if path.exists() or not any(path.is_relative_to(each) for each in _SYSTEM):
+        return Path()
+    return next(parent for parent in path.parents if parent.exists())
 
 
 def _python_folders() -> list[str]:

@@ -8,7 +8,7 @@ import yaml
 from pydantic import Field, ValidationError, model_validator
 
 from labspawner.core.amounts import BadInput
-from labspawner.core.fields import Fields, Name, SomeCores, SomeSize, findings
+from labspawner.core.fields import Fields, Name, ShortText, SomeCores, SomeSize, findings
 from labspawner.core.text import Text
 from labspawner.hub.setting_shapes import TaintShape
 from labspawner.sandbox import SandboxError
@@ -82,6 +82,7 @@ class Storage(Fields):
     expandable: bool = False
     allowed: bool = True
     local: bool = False
+    real_node: ShortText | None = None
     fails_to: Literal["provision", "attach"] | None = None
 
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from posixpath import normpath
 
 from labspawner.cluster.api import PODS, Json, KubeApi
 from labspawner.cluster.pods import claims_of
@@ -15,10 +14,11 @@ from labspawner.cluster.watch import Ref
 from labspawner.sandbox import pod_status as status
 from labspawner.sandbox import preflight
 from labspawner.sandbox.chores import persist
-from labspawner.sandbox.containers import Mount, Runtime, command_of, service_port
+from labspawner.sandbox.containers import Mount, Runtime, absent_program, command_of, service_port
 from labspawner.sandbox.description import Image
 from labspawner.sandbox.events import tell
 from labspawner.sandbox.folder import Folder
+from labspawner.sandbox.mounts import prepare_mounts
 from labspawner.sandbox.processes import Child, claim_port
 from labspawner.sandbox.storage import Provisioner
 from labspawner.sandbox.stub import serve_stub
@@ -51,6 +51,7 @@ class PodRunner:
         self._address = _free_address(service_port(self._main))
         self._image = machine.images.get(self._main["image"], Image())
         self._log = machine.folder.logs / f"pod.{self._ref.namespace}.{self._ref.name}.log"
+        self._is_stubbed = machine.stub_notebooks and service_port(self._main) is not None
         self.grace: float = 2
         self.child: Child | None = None
 
@@ -59,7 +60,10 @@ class PodRunner:
         try:
             if await self._admit() and await self._mount() and await self._pull():
                 await self._configure()
-                await self._run_and_restart(await self._mounts())
+                machine = self._machine
+                await self._run_and_restart(
+                    await prepare_mounts(machine.api, machine.storage, self._pod, self._scratch)
+                )
         finally:
             await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 
@@ -106,6 +110,9 @@ class PodRunner:
         for restarts in count():
             if exit := self._image.exits:
                 code, last = exit.code, status.terminated(exit.code, exit.message, exit.reason)
+            elif not self._is_stubbed and (absent := absent_program(self._main)):
+                message = f'exec: "{absent}": executable file not found in $PATH'
+                code, last = 128, status.terminated(128, message, "StartError")
             else:
                 code = await self._run_once(mounts, last, restarts)
                 last = status.terminated(code, self._last_words() if code else "")
@@ -127,8 +134,7 @@ class PodRunner:
 
     async def _run_once(self, mounts: list[Mount], last: Json | None, restarts: int) -> int:
         machine, port = self._machine, service_port(self._main)
-        stubbed = port is not None and machine.stub_notebooks
-        if stubbed or not command_of(self._main):
+        if self._is_stubbed or not command_of(self._main):
             stub = await serve_stub(self._address, port) if port else None
             try:
                 await self._report("Running", status.running(), last, restarts)
@@ -148,25 +154,6 @@ class PodRunner:
             return code if code >= 0 else 128 - code
         finally:
             await child.stop(self.grace)
-
-    async def _mounts(self) -> list[Mount]:
-        """Claims and empty directories. Other kinds of volume are left out."""
-        volumes = {volume["name"]: volume for volume in self._pod["spec"].get("volumes", ())}
-        mounts = []
-        for mount in self._main.get("volumeMounts", ()):
-            volume, read_only = volumes[mount["name"]], mount.get("readOnly", False)
-            if claim := volume.get("persistentVolumeClaim"):
-                read_only |= claim.get("readOnly", False)
-                root = await self._machine.storage.directory_of(
-                    self._ref.namespace, claim["claimName"]
-                )
-            else:
-                root = self._scratch / mount["name"] if "emptyDir" in volume else None
-            if root is not None:
-                source = root / mount.get("subPath", "")
-                source.mkdir(parents=True, exist_ok=True)
-                mounts.append(Mount(source, normpath(mount["mountPath"]), read_only))
-        return mounts
 
     async def _report(
         self, phase: str, state: Json, last: Json | None = None, restarts: int = 0

@@ -1,12 +1,10 @@
 """What a kubelet finds wrong with a pod before it runs anything, in a kubelet's own words."""
 
-from labspawner.cluster.api import CONFIG_MAPS, NODES, Collection, Json, KubeApi
+from labspawner.cluster.api import CONFIG_MAPS, NODES, SECRETS, Json, KubeApi
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
 from labspawner.cluster.markings import labels_of
 from labspawner.cluster.pods import limits_of
 from labspawner.cluster.quantities import whole
-
-_SECRETS = Collection("v1", "secrets")
 
 
 async def device_plugins_objection(api: KubeApi, pod: Json) -> str | None:
@@ -42,7 +40,7 @@ async def _missing(
     api: KubeApi, pod: Json, secret: Json | None, config_map: Json | None
 ) -> str | None:
     for word, collection, reference in (
-        ("secret", _SECRETS, secret),
+        ("secret", SECRETS, secret),
         ("configmap", CONFIG_MAPS, config_map),
     ):
         if reference and not reference.get("optional"):

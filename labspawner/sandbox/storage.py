@@ -81,7 +81,13 @@ class Provisioner:
                 "claimRef": {"kind": "PersistentVolumeClaim", "apiVersion": "v1", **ref._asdict()},
             },
         }
-        if storage.local and (node := annotations_of(claim).get(_SELECTED_NODE)):
+        if storage.real_node:
+            del volume["spec"]["csi"]
+            volume["spec"]["local"] = {"path": str(self._root / name)}
+            (self._root / name).mkdir(exist_ok=True)
+        if node := storage.real_node or (
+            storage.local and annotations_of(claim).get(_SELECTED_NODE)
+        ):
             there = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
             volume["spec"]["nodeAffinity"] = {
                 "required": {"nodeSelectorTerms": [{"matchExpressions": [there]}]}

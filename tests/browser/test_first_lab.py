@@ -1,30 +1,9 @@
 """The tutorial, with real JupyterLab."""
 
-import re
-
 from playwright.sync_api import expect
 
-from tests.rig.browser import button, expect_chips, field, link
 from tests.rig.sandbox import Sandbox, is_alive
-
-
-def run_cell(page, code):
-    page.locator(".jp-LauncherCard[data-category=Notebook]").first.click()
-    notebook = page.locator(".jp-NotebookPanel:visible")
-    expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
-    cell = notebook.locator(".cm-content").first
-    cell.click()
-    page.keyboard.insert_text(code)
-    expect(notebook.locator(".jp-CodeCell")).to_contain_text(code)
-    page.keyboard.press("Shift+Enter")
-    return notebook.locator(".jp-OutputArea-output")
-
-
-def start_again_and_read(page, sandbox, card, path):
-    button(card, "Start hola-gpu").click()
-    expect(card.locator("[data-notebook=hola-gpu] [data-state]")).to_have_text("running")
-    page.goto(f"{sandbox.url}/user/ana/hola-gpu/lab?reset")
-    return run_cell(page, f"print(open({path}).read())")
+from tests.rig.tutorial import create_lab, start_again_and_read, walk
 
 
 def test_from_signing_in_to_a_file_that_outlives_the_sandbox(visit, tmp_path):
@@ -34,44 +13,10 @@ def test_from_signing_in_to_a_file_that_outlives_the_sandbox(visit, tmp_path):
         at_real_path = "bubblewrap is not permitted" not in sandbox.output
         path = repr("/home/jovyan/prueba.txt" if at_real_path else "prueba.txt")
         page = visit(sandbox, "ana")
-        card = page.get_by_role("region", name="prueba-gpu")
-
         with sandbox.paused("kube-controller-manager"):
-            button(page, "New lab").click()
-            field(page, "Lab name").fill("prueba-gpu")
-            expect(field(page, "Size")).to_have_value("M")
-            button(page, "Create lab").click()
+            card = create_lab(page)
             expect(card.locator("[data-state]")).to_have_text("preparing")
-        expect(card.locator("[data-state]")).to_have_text("ready")
-        expect_chips(card, cpu="0 / 4", memory="0 / 16Gi", vram="0 / 12288 MiB", disk="0 / 50Gi")
-
-        link(card, "New notebook").click()
-        for label, value in {
-            "Notebook name": "hola-gpu",
-            "CPU": "1",
-            "Memory": "4Gi",
-            "GPUs": "1",
-        }.items():
-            field(page, label).fill(value)
-        expect(page.get_by_role("status")).to_contain_text("12 GiB of VRAM and 10 GiB of disk")
-        button(page, "Start").click()
-        page.wait_for_url(re.compile("/user/ana/hola-gpu/lab"))
-        expect(run_cell(page, f"open({path}, 'w').write('hola')")).to_have_text("4")
-
-        page.goto(f"{sandbox.url}/hub/labs")
-        expect_chips(card, vram="12288 / 12288 MiB")
-        link(card, "New notebook").click()
-        field(page, "Notebook name").fill("otro")
-        field(page, "GPUs").fill("1")
-        button(page, "Start").click()
-        expect(page.locator(".alert.alert-danger")).to_contain_text(
-            "Your notebook hola-gpu holds 12 GiB."
-        )
-
-        link(page, "Labs").click()
-        button(card, "Stop hola-gpu").click()
-        expect_chips(card, vram="0 / 12288 MiB", disk="10Gi / 50Gi")
-        expect(start_again_and_read(page, sandbox, card, path)).to_have_text("hola")
+        walk(page, sandbox, card, path)
 
         page.close()
         family = sandbox.family()

@@ -40,6 +40,7 @@ def test_a_failure_is_in_words_with_the_raw_text_under_details_and_memory_is_one
     launch("broken", "crashes:1")
     headline = page.locator("#progress-message")
     expect(headline).to_contain_text("Jupyter stopped as it started")
+    expect(page.get_by_text("Your server is starting up")).to_be_hidden()
     expect(headline.locator("code")).to_be_hidden()
     expect(headline.locator("code")).to_have_text("Error: ModuleNotFoundError: <b>jupyterhub</b>")
 

@@ -1,6 +1,5 @@
 """`labspawner doctor`, on a sound installation and on one that is broken link by link."""
 
-import json
 import subprocess
 from contextlib import contextmanager
 
@@ -17,11 +16,7 @@ def doctor(kubeconfig, *flags):
 
 
 def findings(hub, status, *flags):
-    done = doctor(hub.report["kubeconfig"], "--json", *flags)
-    report = json.loads(done.stdout)
-    has_failure = any(each["status"] == "failed" for each in report["findings"])
-    assert (report["ok"], done.returncode) == (not has_failure, int(has_failure))
-    return [each for each in report["findings"] if each["status"] == status]
+    return [each for each in hub.doctor(*flags) if each["status"] == status]
 
 
 @contextmanager

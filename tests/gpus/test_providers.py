@@ -19,20 +19,20 @@ def gpu_limits(pod):
     ("options", "node", "limits", "charged", "enforcement"),
     [
         (
-            {"vram": 2048},
+            {"vram": 2048, "gpu_model": "NVIDIA GeForce RTX 3090"},
             "hami",
             {"nvidia.com/gpu": "1", "nvidia.com/gpumem": "2048"},
             2048,
             "cooperative",
         ),
         (
-            {"vram": 30720},
+            {"vram": 43008},
             "hami-old",
-            {"nvidia.com/gpu": "1", "nvidia.com/gpumem": "30720"},
-            30720,
+            {"nvidia.com/gpu": "1", "nvidia.com/gpumem": "43008"},
+            43008,
             "cooperative",
         ),
-        ({"gpu_model": "Tesla-T4"}, "sliced", {"nvidia.com/gpu": "1"}, 3840, "none"),
+        ({"vram": 2048}, "sliced", {"nvidia.com/gpu": "1"}, 3840, "none"),
         ({"gpu_model": "NVIDIA L4"}, "mps", {"nvidia.com/gpu.shared": "1"}, 7678, "cooperative"),
         (
             {"gpu_model": "NVIDIA A30 MIG 1g.6gb"},
@@ -89,10 +89,9 @@ def test_a_card_that_cannot_be_divided_says_what_it_would_cost(lab):
     assert "other_model" in [fix["kind"] for fix in answer.body["fixes"]]
 
 
-def test_mps_gives_a_notebook_one_share(large_lab):
-    answer = large_lab.launch("work", gpus=2, gpu_model="NVIDIA L4").refused(
-        409, "no_such_hardware"
-    )
+@pytest.mark.parametrize("model", ["NVIDIA L4", "Tesla T4"])
+def test_a_notebook_gets_one_share_of_a_shared_card(large_lab, model):
+    answer = large_lab.launch("work", gpus=2, gpu_model=model).refused(409, "no_such_hardware")
     assert answer.fix("smaller")["label"] == "Start with 1 GPU"
 
 

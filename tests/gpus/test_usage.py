@@ -1,6 +1,5 @@
 """Real use beside what is reserved, from a real Prometheus that scrapes the sandbox's exporter."""
 
-import asyncio
 import json
 import subprocess
 import threading
@@ -20,9 +19,8 @@ from labspawner.sandbox.gpu_exporter import (
     prometheus_command,
 )
 from labspawner.sandbox.processes import claim_port
-from labspawner.sandbox.programs import install_programs
 from tests.rig.browsing import signed_in
-from tests.rig.sandbox import Sandbox
+from tests.rig.sandbox import Sandbox, programs
 from tests.rig.waiting import eventually
 
 
@@ -73,7 +71,6 @@ def record_days(folder, pods):
     (folder / "hami").write_text(samples)
     files = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
     threading.Thread(target=files.serve_forever, daemon=True).start()
-    programs = asyncio.run(install_programs(PROMETHEUS_PACKAGES))
     query = {"query": f'count_over_time({name}{{job="hami"}}[6d]) > 1000'}
 
     def is_taken():
@@ -82,7 +79,7 @@ def record_days(folder, pods):
                 "result"
             ]
 
-    command = prometheus_command(programs, home, port, files.server_port)
+    command = prometheus_command(programs(PROMETHEUS_PACKAGES), home, port, files.server_port)
     settings = json.loads((home / "prometheus.yml").read_text())
     del settings["scrape_configs"][1:]
     (home / "prometheus.yml").write_text(json.dumps(settings))

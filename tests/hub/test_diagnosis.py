@@ -29,7 +29,12 @@ def main_container(**status):
 @pytest.mark.parametrize(
     ("options", "code", "words", "details"),
     [
-        ({"profile": "crowded"}, "cluster_full", "no node has room", "Insufficient example.com"),
+        (
+            {"profile": "crowded"},
+            "unschedulable",
+            "the example.com/licence free",
+            "Insufficient example.com",
+        ),
         ({"profile": "secret-variable"}, "missing_secret", "“s3”", "CreateContainerConfigError"),
         ({"profile": "secret-file"}, "missing_secret", "“s3”", "MountVolume.SetUp"),
         (image("crashes:1"), "crashed", "exit code 1", "ModuleNotFoundError"),

@@ -16,6 +16,7 @@ def test_nothing_is_stopped_or_grown_for_a_launch_that_would_still_not_fit(ben, 
     lab.launch("new", cpu=9, stop_first="old", grow_lab={"size": "L"}).refused(409, "lab_too_small")
     lab.share(ben).launch("new", grow_lab={"size": "L"}).refused(403, "not_allowed")
     assert lab.launch("new", stop_first=["old"]).expect(400).message.startswith("stop_first: ")
+    lab.launch("old", stop_first="old", grow_lab={"size": "L"}, grow_workspace="999Gi").expect(409)
     assert (lab.notebook("old")["state"], lab.read()["size"]) == ("running", "M")
 
 

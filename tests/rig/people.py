@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import requests
 
+from tests.rig.openapi import hold_against_the_document
 from tests.rig.waiting import eventually
 
 
@@ -61,7 +62,9 @@ class Client:
             headers={"Authorization": f"token {self.token}", **(headers or {})},
             timeout=120,
         )
-        return Answer(response.status_code, response.text)
+        answer = Answer(response.status_code, response.text)
+        hold_against_the_document(method, path, answer)
+        return answer
 
     def get(self, path, **more):
         return self.call("GET", path, **more)

@@ -1,18 +1,27 @@
+import asyncio
 import json
 import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
+from labspawner.sandbox.programs import PACKAGES, install_programs
 from tests.rig.kube import Kube
 from tests.rig.people import Client, unique
 from tests.rig.waiting import eventually
 
 COMMAND = [sys.executable, "-m", "labspawner.cli"]
+
+
+def programs(packages=PACKAGES):
+    # In a thread of its own, since Playwright may own this one's event loop.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, install_programs(packages)).result()
 
 
 def is_alive(process):
@@ -22,7 +31,19 @@ def is_alive(process):
         return False
 
 
-class Sandbox:
+class Hub:
+    """Anything that has a `url`, an `admin` and a `kube`."""
+
+    def user(self, name=None, groups=()):
+        name = name or unique("user")
+        self.admin.post("users", {"usernames": [name]})
+        for group in groups:
+            self.admin.post(f"groups/{group}")
+            self.admin.post(f"groups/{group}/users", {"users": [name]}).expect(200)
+        return Client(self, name, self.admin.token_for(name))
+
+
+class Sandbox(Hub):
     """A `labspawner sandbox` process, used only through what its documentation promises."""
 
     def __init__(self, folder, *, config="", cluster=None, stub=True, command=COMMAND, env=None):
@@ -106,6 +127,35 @@ class Sandbox:
         finally:
             process.resume()
 
+    def kubectl(self, *arguments, input=None):
+        command = [
+            programs() / "kubectl",
+            "--kubeconfig",
+            self.report["kubeconfig"],
+            "--cache-dir",
+            self.folder / "kubectl",
+        ]
+        done = subprocess.run([*command, *arguments], input=input, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def apply_manifests(self, *flags):
+        printed = subprocess.run(
+            [*COMMAND, "manifests", *flags], capture_output=True, text=True, check=True
+        )
+        self.kubectl("apply", "-f", "-", input=printed.stdout)
+
+    def doctor(self, *flags):
+        command = [*COMMAND, "doctor", "--kubeconfig", self.report["kubeconfig"], "--json", *flags]
+        done = subprocess.run(command, capture_output=True, text=True)
+        report = json.loads(done.stdout)
+        has_failure = any(each["status"] == "failed" for each in report["findings"])
+        assert (report["ok"], done.returncode) == (not has_failure, int(has_failure))
+        return report["findings"]
+
+    def failures(self, *flags):
+        return [each for each in self.doctor(*flags) if each["status"] == "failed"]
+
     def stop_every_server(self):
         for user in self.admin.get("users?state=active").expect(200).body:
             for name in user["servers"]:
@@ -113,14 +163,6 @@ class Sandbox:
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
-
-    def user(self, name=None, groups=()):
-        name = name or unique("user")
-        self.admin.post("users", {"usernames": [name]})
-        for group in groups:
-            self.admin.post(f"groups/{group}")
-            self.admin.post(f"groups/{group}/users", {"users": [name]}).expect(200)
-        return Client(self, name, self.admin.token_for(name))
 
     @property
     def output(self):

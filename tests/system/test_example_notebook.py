@@ -1,12 +1,11 @@
 """examples/check-gpu.ipynb, run by a real kernel with PyTorch for the CPU from conda-forge."""
 
-import asyncio
 import json
 import re
 import subprocess
 from pathlib import Path
 
-from labspawner.sandbox.programs import install_programs
+from tests.rig.sandbox import programs
 
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "check-gpu.ipynb"
 PACKAGES = ("python=3.12", "pytorch-cpu=2", "nomkl", "nbclient", "ipykernel")
@@ -30,10 +29,10 @@ def test_it_tells_the_causes_apart_and_trains_on_the_cpu(tmp_path):
     notebook["cells"].append({**notebook["cells"][-1], "id": "more", "source": OTHER_CAUSES})
     copy = tmp_path / "copy.ipynb"
     copy.write_text(json.dumps(notebook))
-    programs = asyncio.run(install_programs(PACKAGES))
+    folder = programs(PACKAGES)
     told = {"LAB_NAME": "vision", "LAB_GPUS": "0", "LAB_VRAM_MIB": "4096"}
-    env = {"PATH": f"{programs}:/usr/bin:/bin", "HOME": str(tmp_path), **told}
-    subprocess.run([programs / "jupyter-execute", "--inplace", copy], env=env, check=True)
+    env = {"PATH": f"{folder}:/usr/bin:/bin", "HOME": str(tmp_path), **told}
+    subprocess.run([folder / "jupyter-execute", "--inplace", copy], env=env, check=True)
 
     outputs = [
         each for cell in json.loads(copy.read_text())["cells"] for each in cell.get("outputs", ())

@@ -54,6 +54,11 @@ NO_SECRET = 'MountVolume.SetUp failed for volume "x" : secret "x" not found'
             {"TriggeredScaleUp": "", "NotTriggerScaleUp": ""},
             None,
         ),
+        (
+            unscheduled("1 Insufficient cpu"),
+            dict.fromkeys(["TriggeredScaleUp", "FailedScaleUp", "NotTriggerScaleUp"], ""),
+            "cluster_full",
+        ),
         (unscheduled("1 Insufficient cpu", nominatedNodeName="n"), {}, None),
         (unscheduled("pod has unbound immediate PersistentVolumeClaims"), {}, None),
         (on_a_node("ErrImagePull", "failed to resolve reference: not found"), {}, "bad_image"),
@@ -84,3 +89,20 @@ NO_SECRET = 'MountVolume.SetUp failed for volume "x" : secret "x" not found'
 def test_only_what_is_hopeless_is_a_problem(pod, said, code):
     problem = assess(Facts(pod, said)).problem
     assert (problem and problem.code) == code
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        Facts(on_a_node("ImagePullBackOff"), pull_error="ErrImagePull: pull QPS exceeded"),
+        Facts(on_a_node(), {"FailedMount": "MountVolume.MountDevice failed: no device path yet"}),
+        Facts(
+            unscheduled("unbound immediate"), unbound_claims={"data": {"ExternalProvisioning": ""}}
+        ),
+    ],
+    ids=["a busy registry", "one failed mount", "a slow provisioner"],
+)
+def test_what_kubernetes_is_still_working_on_gets_time(facts):
+    stage = assess(facts)
+    assert stage.slow
+    assert stage.problem is None or stage.patience >= 60

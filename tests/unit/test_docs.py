@@ -1,8 +1,18 @@
 import re
+from itertools import product
 from pathlib import Path
 
+import pytest
+import yaml
+from openapi_spec_validator import validate
+from traitlets.config import Config
+
+from labspawner.core.options import LaunchOptions
 from labspawner.core.refusals import Code
+from labspawner.hub.api import ROUTES
+from labspawner.hub.settings import Labs
 from tests import settings_page
+from tests.rig.openapi import DOCUMENT
 
 ROOT = Path(__file__).parents[2]
 
@@ -12,7 +22,7 @@ def test_the_settings_page_is_current():
 
 
 def test_every_refusal_code_is_documented():
-    page = (ROOT / "docs" / "api.md").read_text()
+    page = (ROOT / "docs" / "troubleshooting.md").read_text()
     assert [code for code in Code if f"`{code}`" not in page] == []
 
 
@@ -28,3 +38,38 @@ def test_every_link_leads_somewhere():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"]\((.+?)\)", page.read_text())]
     assert [link for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_openapi_file_is_valid_and_has_every_route_and_no_other():
+    validate(DOCUMENT)
+    documented = {
+        ("/api" + re.sub(r"{\w+}", "x", path), method)
+        for path, item in DOCUMENT["paths"].items()
+        for method in item.keys() - {"parameters"}
+    }
+    served = set()
+    for pattern, handler in ROUTES:
+        paths = {path for path, _method in documented if re.fullmatch(pattern, path)} or {pattern}
+        methods = [
+            name
+            for name in ("get", "post", "put", "patch", "delete")
+            if getattr(handler, name).__module__.startswith("labspawner")
+        ]
+        served |= set(product(paths, methods))
+    assert documented == served
+
+
+def test_the_openapi_file_has_every_launch_option_and_code():
+    schemas = DOCUMENT["components"]["schemas"]
+    assert schemas["LaunchOptions"]["properties"].keys() == LaunchOptions.model_fields.keys()
+    assert schemas["Reason"]["properties"]["code"]["enum"] == list(Code)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("helm-values/*.yaml")), ids=lambda path: path.stem
+)
+def test_the_settings_in_each_values_file_are_sound(path):
+    settings = Labs.load(Config(yaml.safe_load(path.read_text())["hub"].get("config", {})))
+    assert settings.policy().default_size in settings.sizes
+    settings.providers()
+    settings.furnishing({})

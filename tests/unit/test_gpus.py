@@ -9,7 +9,7 @@ from labspawner.cluster.gpus.hami import Hami
 from labspawner.cluster.nodes import read_cards
 from labspawner.cluster.pods import measure
 from labspawner.core.cards import Vendor
-from labspawner.core.hardware import Constraints, Pool, Requirement, Spot
+from labspawner.core.hardware import Constraints, Pool, Requirement, Spot, Taint
 from labspawner.core.policy import DEFAULT_SIZES
 from labspawner.core.request import Template
 from labspawner.core.resources import GIB, MIB
@@ -94,7 +94,7 @@ def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
         (
             {"amd.com/gpu": "3"},
             {"beta.amd.com/gpu.vram.16G": "1", "amd.com/gpu.vram.32G": "2"},
-            {("amd", 16384)},
+            set(),
         ),
         (
             {"nvidia.com/gpu": "4"},
@@ -115,6 +115,11 @@ def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
             },
             {("mig", 11008)},
         ),
+        (
+            {"nvidia.com/gpu": "20"},
+            {"nvidia.com/gpu.memory": "16000", "nvidia.com/gpu.count": "2"},
+            set(),
+        ),
         ({"nvidia.com/gpu": "2"}, {}, set()),
         ({"nvidia.com/gpu": "2"}, {"nvidia.com/gpu.memory": "lots"}, None),
     ],
@@ -123,6 +128,7 @@ def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
         "an older plugin",
         "some cards shared",
         "a slice's real size",
+        "more units than cards",
         "no labels",
         "nonsense",
     ],
@@ -144,3 +150,27 @@ def test_whole_cards_of_several_containers_add_up():
         "containers": [{"name": name, **one} for name in "ab"],
     }
     assert measure(spec, PROVIDERS, {}).needs.gpu.count == 2
+
+
+def test_a_whole_small_card_comes_before_a_part_of_a_large_one_if_the_lab_can_afford_it():
+    nodes = [node("large", cards=(80,)), node("small", cards=(15,), whole=True)]
+    landed = [
+        World(nodes, [lab(size=size)]).launch(gpus=1, vram="12Gi").workload.spot.node
+        for size in "LM"
+    ]
+    assert landed == ["small", "large"]
+
+
+def test_a_hook_may_tolerate_a_taint_but_no_fix_counts_on_it():
+    paid = node("paid", cards=(80,), taints=(Taint("pool", "paid", "NoSchedule"),))
+    world, hooked = World([node(), paid], [lab(size="XL")]), Template(has_hooks=True)
+    assert codes(world.check(template=hooked, gpus=1, vram="40Gi")) == []
+    refusal = world.check(template=hooked, gpus=1, vram="40Gi", gpu_model="Card 24")
+    assert "other_model" not in [fix.kind for fix in refusal.fixes]
+
+
+def test_a_cordoned_node_is_said_to_be_out_of_service():
+    world = World([node("large", cards=(80,), available=False), node()], [lab(size="XL")])
+    refusal = world.check(gpus=1, vram="40Gi")
+    assert codes(refusal) == ["cluster_full"]
+    assert "are out of service. You can start with 24 GiB" in words(refusal)

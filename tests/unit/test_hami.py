@@ -61,3 +61,11 @@ def test_asking_for_a_model_keeps_off_those_that_contain_its_name():
 
 def test_a_lab_with_no_vram_is_also_denied_cards():
     assert Hami().quota(0, [])["requests.nvidia.com/gpu"] == "0"
+
+
+def test_cards_in_mig_mode_are_left_out_since_their_charge_is_unknown():
+    assert (
+        cards(AS_JSON.replace('"health"', '"mode":"mig","health"'))
+        == cards("GPU-a,7,81920,100,A100,0,true,0,mig:")
+        == ()
+    )

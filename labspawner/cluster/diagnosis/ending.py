@@ -40,8 +40,11 @@ def why_it_ended(pod: Json | None, is_gone: bool = False) -> Problem | None:
         return deleted
     if problem := by_the_cluster(pod):
         return problem
-    ended = latest_exit(main_status(pod))
-    if (is_gone or is_deleting(pod)) and ended.get("reason") != "OOMKilled":
+    ended, was_running = (
+        latest_exit(main_status(pod)),
+        "running" in main_status(pod).get("state", {}),
+    )
+    if (is_gone or is_deleting(pod)) and (was_running or ended.get("reason") != "OOMKilled"):
         return deleted
     if ended.get("exitCode") or ended.get("reason") == "OOMKilled":
         crashed = _("Jupyter crashed, with exit code {code}.", code=ended["exitCode"])

@@ -10,6 +10,11 @@ def why_it_was_rejected(error: KubeError) -> Problem:
     if "exceeded quota" in error.message or "exceeding resource quota" in error.message:
         text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
         return Problem(Code.LAB_FULL, text, error.message)
+    if "error looking up service account" in error.message and not error.passing:
+        text = _(
+            "Its environment needs a service account that this lab lacks. Tell an administrator."
+        )
+        return Problem("bad_configuration", text, error.message)
     if error.passing:
         text = _("The cluster did not answer in time. Try again in a moment.")
         return Problem(Code.CLUSTER_UNREACHABLE, text, error.message)

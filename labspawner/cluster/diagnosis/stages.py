@@ -1,5 +1,6 @@
 """One step of a start, and what is known when it is judged."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,6 +10,12 @@ from labspawner.core.text import Text
 
 # Long enough for the scheduler or a hook to catch up with a change made a moment ago.
 PATIENCE_SECONDS = 3
+
+_PASSING = re.compile(
+    r"timed out|timeout|deadline|aborted|unavailable|try again|throttl|qps exceeded"
+    r"|too ?many ?requests|connection reset|unexpected eof|bad gateway",
+    re.IGNORECASE,
+)
 
 Said = Mapping[str, str]
 """An object's latest event of each reason, oldest first."""
@@ -22,6 +29,8 @@ class Facts:
     """By the names under which people know them."""
     missing_claims: tuple[str, ...] = ()
     fits_a_pool: bool = False
+    pull_error: str = ""
+    """The last that the pod showed. An older kubelet's back-off does not repeat it."""
 
 
 @dataclass(frozen=True)
@@ -41,5 +50,4 @@ def hopeless(percent: int, problem: Problem, patience: float = 0) -> Stage:
 
 
 def is_passing(message: str) -> bool:
-    signs = ("timed out", "timeout", "deadline", "aborted", "unavailable", "try again", "throttl")
-    return any(sign in message.lower() for sign in signs)
+    return _PASSING.search(message) is not None

@@ -48,6 +48,16 @@ _VOLUME_DELAYS = (
 )
 
 
+_LASTING = re.compile(r"denied|does not exist|no such|NotFound|InvalidArgument", re.IGNORECASE)
+_PULL_RETRY_SECONDS = 300
+_MOUNT_RETRY_SECONDS = 60
+
+
+def pull_error_of(pod: Json) -> str:
+    states = map(waiting, container_statuses(pod))
+    return next((details_of(each) for each in states if each.get("reason") == "ErrImagePull"), "")
+
+
 def assess(facts: Facts) -> Stage:
     pod = facts.pod
     if is_deleting(pod):
@@ -55,7 +65,7 @@ def assess(facts: Facts) -> Stage:
     if problem := by_the_cluster(pod):
         return hopeless(_PERCENT, problem)
     for container in container_statuses(pod):
-        if stage := _stuck(pod, container):
+        if stage := _stuck(pod, container, facts.pull_error):
             return stage
     if pod["status"].get("phase") == "Failed":
         return hopeless(_PERCENT, _ended(pod))
@@ -83,7 +93,7 @@ def _on_its_node(said: Said, latest: str) -> Stage:
     return Stage(70 if latest == "Pulled" else _PERCENT, _("Starting the container."))
 
 
-def _stuck(pod: Json, container: Json) -> Stage | None:
+def _stuck(pod: Json, container: Json, pull_error: str) -> Stage | None:
     state = waiting(container)
     reason, details = state.get("reason"), details_of(state)
     if reason in _BAD_IMAGE or (reason == "ErrImagePull" and _NO_SUCH_IMAGE.search(details)):
@@ -92,7 +102,13 @@ def _stuck(pod: Json, container: Json) -> Stage | None:
             "or tell an administrator.",
             image=container["image"],
         )
-        return hopeless(_PERCENT, Problem("bad_image", text, details))
+        problem = Problem("bad_image", text, details)
+        if reason == "ImagePullBackOff" and is_passing(f"{pull_error} {details}"):
+            text = _("The image's registry is busy or not answering. Its node keeps trying.")
+            return Stage(60, text, pull_error or details, True, problem, _PULL_RETRY_SECONDS)
+        return hopeless(_PERCENT, problem)
+    if latest_exit(container).get("reason") == "StartError":
+        reason, details = "RunContainerError", details_of(latest_exit(container))
     if reason in _BAD_CONFIGURATION and not is_passing(details):
         text = _("The environment is set up wrongly and cannot start. Tell an administrator.")
         problem = _missing(details) or Problem("bad_configuration", text, details)
@@ -126,6 +142,13 @@ def _volume_trouble(message: str) -> Stage:
     else:
         text = _("One of its volumes would not attach. Try again, or tell an administrator.")
         problem = _missing(message) or Problem("volume_not_attached", text, message)
+    # A mount that succeeds on a retry sends no event, and the next step can be a while in coming.
+    may_pass = "code = Internal" in message or (
+        message.startswith("Mount") and not _LASTING.search(message)
+    )
+    if problem.code == "volume_not_attached" and may_pass:
+        text = _("One of its volumes would not attach. Its node keeps trying.")
+        return Stage(40, text, message, True, problem, _MOUNT_RETRY_SECONDS)
     return hopeless(40, problem, PATIENCE_SECONDS)
 
 

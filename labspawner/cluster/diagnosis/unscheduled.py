@@ -1,5 +1,7 @@
 """How it stands with a pod that has no node yet."""
 
+import re
+
 from labspawner.cluster.diagnosis.stages import PATIENCE_SECONDS, Facts, Stage, hopeless, is_passing
 from labspawner.cluster.diagnosis.status import condition
 from labspawner.core.refusals import Code, Problem
@@ -17,7 +19,8 @@ _NO_CARD = (
     "NodeUnfitPod",
     "no available node",
 )
-_NO_ROOM = ("Insufficient ", "Too many pods")
+_NO_ROOM = ("Insufficient cpu", "Insufficient memory", "Too many pods")
+_OTHER_RESOURCE = re.compile(r"Insufficient (?!cpu|memory|nvidia\.com/|amd\.com/)([\w./-]*\w)")
 _OUT_OF_REACH = ("volume node affinity", "PersistentVolume's node affinity")
 
 
@@ -34,9 +37,21 @@ def before_scheduling(facts: Facts) -> Stage:
     # The scheduler says the second of a claim that it has yet to hear of.
     is_about_claims = "unbound immediate" in message or 'persistentvolumeclaim "' in message
     if verdict.get("reason") != "Unschedulable" or is_about_claims:
+        for label, said in facts.unbound_claims.items():
+            if said:
+                text = _("Waiting for the storage system to create {volume}.", volume=label)
+                return Stage(22, text, [*said.values()][-1], slow=True)
         return Stage(20, _("Finding a node and preparing the workspace."))
     if pod["status"].get("nominatedNodeName"):
         return Stage(_PERCENT, _("Work of a lower priority is making room for it."), slow=True)
+    if [each for each in facts.said if "ScaleUp" in each][-2:] == [
+        "FailedScaleUp",
+        "NotTriggerScaleUp",
+    ]:
+        text = _(
+            "The cluster could not add a node for it. Try again later, or ask for other hardware."
+        )
+        return hopeless(_PERCENT, Problem(Code.CLUSTER_FULL, text, facts.said["FailedScaleUp"]))
     if any(reason in facts.said for reason in _NODE_ON_ITS_WAY) or (
         facts.fits_a_pool and "NotTriggerScaleUp" not in facts.said
     ):
@@ -72,7 +87,15 @@ def _unschedulable(message: str, details: str) -> Problem:
     if "ResourceQuotaNotFit" in reasons:
         text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
         return Problem(Code.LAB_FULL, text, details)
-    if any(sign in reasons for sign in _NO_CARD):
+    if other := _OTHER_RESOURCE.search(reasons):
+        text = _(
+            "No node has the {resource} free that this environment needs. Try again later, or "
+            "tell an administrator.",
+            resource=other[1],
+        )
+        return Problem("unschedulable", text, details)
+    # Nodes without any card lack one too, so cards are blamed only where nothing else is short.
+    if any(sign in reasons for sign in _NO_CARD) and not any(sign in reasons for sign in _NO_ROOM):
         text = _(
             "The cluster, not your lab, is full: no card is free for it. Try again, or ask for "
             "less."

@@ -21,11 +21,11 @@ class Amd(DevicePlugin):
         labels = labels_of(node)
         found = {key: _VRAM.fullmatch(f"{key}={value}") for key, value in labels.items()}
         sizes = {key: int(match[1]) for key, match in found.items() if match}
-        if resource != AMD or not sizes:
+        # The plugin may hand out any of a node's cards, so if they differ no charge is right.
+        if resource != AMD or len(set(sizes.values())) != 1:
             return None
-        # The plugin may hand out any of the node's cards, so only the smallest is certain.
         size = min(sizes.values())
-        keys = [min(sizes, key=lambda key: (sizes[key], key)), *labels.keys() & {_PRODUCT}]
+        keys = [min(sizes), *labels.keys() & {_PRODUCT}]
         kind = CardKind(
             self.name,
             resource,

@@ -30,6 +30,7 @@ class Declaration:
             self.model,
             self.vram // self.shares // MIB * MIB,
             Enforcement.HARDWARE if self.shares == 1 else Enforcement.NONE,
+            one_per_pod=self.shares > 1,
             selector=tuple(sorted(self.labels.items())),
         )
 

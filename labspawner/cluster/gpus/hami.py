@@ -56,6 +56,8 @@ class Hami:
                 healthy=device.get("health") is True and device["id"] not in cordoned,
             )
             for device in devices
+            # In that mode HAMi rounds a request up to a slice, by a table that only it has.
+            if device.get("mode") != "mig"
         )
 
     def asked(self, resources: Mapping[str, Quantity]) -> GpuAsk | None:
@@ -107,13 +109,14 @@ class Hami:
 
 def _before_2_8(register: str) -> Iterator[Json]:
     for entry in filter(None, register.split(":")):
-        id, count, memory, _cores, model, _numa, health, *_rest = entry.split(",")
+        id, count, memory, _cores, model, _numa, health, *rest = entry.split(",")
         yield {
             "id": id,
             "count": count,
             "devmem": memory,
             "type": model,
             "health": health == "true",
+            "mode": rest[1] if rest[1:] else None,
         }
 
 

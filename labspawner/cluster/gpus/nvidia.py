@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from labspawner.cluster.api import Json
 from labspawner.cluster.gpus.device_plugin import DevicePlugin
+from labspawner.cluster.gpus.hami import REGISTER
 from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
-from labspawner.cluster.markings import labels_of
+from labspawner.cluster.markings import annotations_of, labels_of
 from labspawner.core.cards import CardKind, Enforcement, Vendor
 from labspawner.core.resources import MIB
 
@@ -29,14 +30,21 @@ class NvidiaPlugin(DevicePlugin):
         labels, stem = labels_of(node), resource.removesuffix(SHARED_SUFFIX)
         # The memory label, not a slice's name: a "1g.12gb" can have 11008 MiB.
         memory, product = labels.get(f"{stem}.memory"), labels.get(f"{stem}.product", "NVIDIA GPU")
-        if vendor_of(resource) is not Vendor.NVIDIA or not memory:
+        if (
+            vendor_of(resource) is not Vendor.NVIDIA
+            or not memory
+            or REGISTER in annotations_of(node)
+        ):
             return None
         # Beside renamed shares, the plain name is the cards that are not shared.
         is_unshared = resource + SHARED_SUFFIX in advertised(node)
         replicas = 1 if is_unshared else max(1, int(labels.get(f"{stem}.replicas", 1)))
         share = int(memory) // replicas
         features = Features(product, replicas, labels.get(f"{stem}.sharing-strategy"))
-        if share <= 0 or not self.runs(features):
+        # More units than the labels account for are another plugin's, such as HAMi's.
+        cards = labels.get(f"{stem}.count")
+        is_accounted_for = cards is None or advertised(node)[resource] <= int(cards) * replicas
+        if share <= 0 or not is_accounted_for or not self.runs(features):
             return None
         keys = (f"{stem}.{key}" for key in ("product", "memory", "replicas", "sharing-strategy"))
         kind = CardKind(

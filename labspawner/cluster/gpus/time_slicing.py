@@ -7,6 +7,8 @@ from labspawner.core.cards import Enforcement
 class TimeSlicing(NvidiaPlugin):
     name = "time-slicing"
     enforcement = Enforcement.NONE
+    # Two turns may be on the same card, and would then give no second GPU.
+    one_per_pod = True
 
     def runs(self, features: Features) -> bool:
         # Older plugins have no label for the strategy, and know only this one.

@@ -101,6 +101,6 @@ def for_the_form(
                 "largest_free": Resource.VRAM.public(max(offer.pieces, default=0)),
                 "label": language.say(offer.text),
             }
-            for offer in model_offers(snapshot)
+            for offer in model_offers(snapshot, template)
         ],
     }

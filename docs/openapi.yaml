@@ -1,0 +1,730 @@
+openapi: 3.1.0
+info:
+  title: labspawner
+  version: '1'
+  description: Labs for JupyterHub. Fields and routes may be added. api.md explains them.
+servers:
+- {url: /hub/api}
+security:
+- {token: []}
+paths:
+  /labs:
+    get:
+      summary: The caller's labs, or all for an admin
+      parameters:
+      - {$ref: '#/components/parameters/searchQuery'}
+      - {$ref: '#/components/parameters/offsetQuery'}
+      - {$ref: '#/components/parameters/limitQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: '#/components/schemas/Lab'}}
+                  _pagination: {type: object}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Create a lab
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - {$ref: '#/components/schemas/Sizing'}
+              - type: object
+                required: [name]
+                properties:
+                  name: {type: string}
+                  tenant: {type: string}
+                  owner: {type: string}
+      responses:
+        '201':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: A lab
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    patch:
+      summary: Resize it, or for an admin, move it to a tenant
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - {$ref: '#/components/schemas/Sizing'}
+              - type: object
+                required: [tenant]
+                properties: {tenant: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Delete it with its volumes
+      parameters:
+      - {$ref: '#/components/parameters/confirmQuery'}
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, state]
+                properties: {name: {type: string}, state: {type: string}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/restore:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Restore a lost Lab object
+      responses:
+        '201':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/suspension:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    put:
+      summary: Suspend it
+      requestBody:
+        content:
+          application/json: {schema: {type: object, properties: {reason: {type: string}}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Lift its suspension
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/members:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its users and groups
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Member'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/members/{user}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/user'}
+    put:
+      summary: Give a user a role
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [role]
+              properties: {role: {$ref: '#/components/schemas/Role'}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Remove a user
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/groups/{group}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/group'}
+    put:
+      summary: Give a group a role
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [role]
+              properties: {role: {$ref: '#/components/schemas/Role'}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Remove a group
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/volumes:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its volumes
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Volume'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Create a data volume
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, size]
+              properties:
+                name: {type: string}
+                size: {$ref: '#/components/schemas/Amount'}
+                storage_class: {type: string}
+      responses:
+        '201':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/volumes/{name}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    get:
+      summary: A volume
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    patch:
+      summary: Grow, lock or reattach it
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                size: {$ref: '#/components/schemas/Amount'}
+                read_only: {type: boolean}
+                user: {type: string}
+                notebook: {type: string}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Delete it
+      parameters:
+      - {$ref: '#/components/parameters/confirmQuery'}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/check:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Would this launch fit?
+      parameters:
+      - {$ref: '#/components/parameters/userQuery'}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Verdict'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/stop:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Stop every notebook
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/notebooks:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its notebooks
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Launch a notebook
+      parameters:
+      - {$ref: '#/components/parameters/userQuery'}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/notebooks/{user}/{name}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/user'}
+    - {$ref: '#/components/parameters/name'}
+    delete:
+      summary: Stop it, or cancel its start
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    patch:
+      summary: Replace a stopped notebook's options
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/LaunchOptions'}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/notebooks/{user}/{name}/remove:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/user'}
+    - {$ref: '#/components/parameters/name'}
+    post:
+      summary: Delete a stopped notebook
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [workspace]
+              properties: {workspace: {enum: [keep, delete]}, confirm: {type: string}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/notebooks/{user}/{name}/share:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/user'}
+    - {$ref: '#/components/parameters/name'}
+    put:
+      summary: Open it to the lab
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Close it to the lab
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/activity:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its events, latest first
+      parameters:
+      - {$ref: '#/components/parameters/offsetQuery'}
+      - {$ref: '#/components/parameters/limitQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces:
+    get:
+      summary: The caller's workspaces
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [lab, name, label, size, kept_until]
+                      properties:
+                        lab: {type: string}
+                        name: {type: string}
+                        label: {type: string}
+                        size: {type: number}
+                        kept_until: {type: [string, 'null']}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces/{lab}/{name}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    delete:
+      summary: Delete one
+      parameters:
+      - {$ref: '#/components/parameters/confirmQuery'}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces/{lab}/{name}/archive:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    get:
+      summary: Its files
+      responses:
+        '200': {description: Done, content: {application/gzip: {}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/audit:
+    get:
+      summary: Every event
+      parameters:
+      - {$ref: '#/components/parameters/labQuery'}
+      - {$ref: '#/components/parameters/actorQuery'}
+      - {$ref: '#/components/parameters/actionQuery'}
+      - {$ref: '#/components/parameters/offsetQuery'}
+      - {$ref: '#/components/parameters/limitQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/capacity:
+    get:
+      summary: Tenants, nodes and cards
+      parameters:
+      - {$ref: '#/components/parameters/offsetQuery'}
+      - {$ref: '#/components/parameters/limitQuery'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Capacity'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+components:
+  securitySchemes: {token: {type: http, scheme: bearer}}
+  parameters:
+    searchQuery: {name: search, in: query, schema: {type: string}}
+    offsetQuery: {name: offset, in: query, schema: {type: integer}}
+    limitQuery: {name: limit, in: query, schema: {type: integer}}
+    lab: {name: lab, in: path, required: true, schema: {type: string}}
+    confirmQuery:
+      name: confirm
+      in: query
+      required: true
+      schema: {type: string}
+    user: {name: user, in: path, required: true, schema: {type: string}}
+    group: {name: group, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    userQuery: {name: user, in: query, schema: {type: string}}
+    labQuery: {name: lab, in: query, schema: {type: string}}
+    actorQuery: {name: actor, in: query, schema: {type: string}}
+    actionQuery: {name: action, in: query, schema: {type: string}}
+  responses:
+    Refusal:
+      description: Why not, and what would work
+      content: {application/json: {schema: {$ref: '#/components/schemas/Refusal'}}}
+  schemas:
+    Amount:
+      type: [number, string]
+      description: Cores or MiB, or text such as 500m or 4Gi.
+    Amounts:
+      type: object
+      required: [cpu, memory, vram, disk]
+      properties:
+        cpu: {type: number}
+        memory: {type: number}
+        vram: {type: number}
+        disk: {type: number}
+    Role: {enum: [owner, editor, launcher, viewer]}
+    Member:
+      type: object
+      required: [role]
+      properties:
+        user: {type: string}
+        group: {type: string}
+        role: {$ref: '#/components/schemas/Role'}
+    Problem:
+      type: [object, 'null']
+      required: [code, message, details]
+      properties:
+        code: {type: string}
+        message: {type: string}
+        details: {type: string}
+        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
+    Lab:
+      type: object
+      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, problem, warning]
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        size: {type: [string, 'null']}
+        namespace: {type: string}
+        state: {enum: [pending, preparing, ready, failed, deleting]}
+        budget: {$ref: '#/components/schemas/Amounts'}
+        used: {$ref: '#/components/schemas/Amounts'}
+        members: {type: array, items: {$ref: '#/components/schemas/Member'}}
+        role: {oneOf: [{$ref: '#/components/schemas/Role'}, {type: 'null'}]}
+        suspended: {type: boolean}
+        problem: {$ref: '#/components/schemas/Problem'}
+        warning: {type: [string, 'null']}
+    Sizing:
+      type: object
+      properties:
+        size: {type: string}
+        resources:
+          type: object
+          required: [cpu, memory, disk]
+          properties:
+            cpu: {$ref: '#/components/schemas/Amount'}
+            memory: {$ref: '#/components/schemas/Amount'}
+            vram: {$ref: '#/components/schemas/Amount'}
+            disk: {$ref: '#/components/schemas/Amount'}
+        anyway: {type: boolean}
+    LaunchOptions:
+      type: object
+      properties:
+        lab: {type: string}
+        profile: {type: string}
+        cpu: {$ref: '#/components/schemas/Amount'}
+        memory: {$ref: '#/components/schemas/Amount'}
+        gpus: {type: integer}
+        vram: {$ref: '#/components/schemas/Amount'}
+        gpu_model: {type: string}
+        gpu_vendor: {enum: [nvidia, amd]}
+        workspace:
+          type: object
+          properties:
+            size: {$ref: '#/components/schemas/Amount'}
+            storage_class: {type: string}
+        volumes:
+          type: array
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string}
+              mount_path: {type: string}
+              read_only: {type: boolean}
+              size: {$ref: '#/components/schemas/Amount'}
+              storage_class: {type: string}
+        configurations: {type: array, maxItems: 0}
+      description: A profile's own options are further keys.
+    Launch:
+      allOf:
+      - {$ref: '#/components/schemas/LaunchOptions'}
+      - type: object
+        properties:
+          name: {type: string}
+          stop_first: {type: string}
+          grow_lab: {$ref: '#/components/schemas/Sizing'}
+          grow_workspace: {$ref: '#/components/schemas/Amount'}
+    Notebook:
+      type: object
+      required: [user, name, state, url, shared, options, progress, reserved, usage, problem]
+      properties:
+        user: {type: string}
+        name: {type: string}
+        state: {enum: [starting, running, stopping, stopped]}
+        url: {type: string}
+        shared: {type: boolean}
+        options: {type: object}
+        progress: {type: [string, 'null']}
+        reserved: {$ref: '#/components/schemas/Amounts'}
+        usage:
+          type: object
+          required: [cpu, memory, vram, gpu_percent, gpu_idle_since]
+          properties:
+            cpu: {type: [number, 'null']}
+            memory: {type: [number, 'null']}
+            vram: {type: [number, 'null']}
+            gpu_percent: {type: [number, 'null']}
+            gpu_idle_since: {type: [string, 'null']}
+        problem: {$ref: '#/components/schemas/Problem'}
+    Holder:
+      type: object
+      required: [kind, user, name]
+      properties:
+        kind: {type: string}
+        user: {type: [string, 'null']}
+        name: {type: [string, 'null']}
+        amount: {type: number}
+        lab: {type: [string, 'null']}
+        cpu: {type: number}
+        memory: {type: number}
+        vram: {type: number}
+        disk: {type: number}
+    Volume:
+      type: object
+      required: [name, size, kind]
+      properties:
+        name: {type: string}
+        size: {type: number}
+        kind: {enum: [workspace, data]}
+        storage_class: {type: [string, 'null']}
+        access_mode: {type: string}
+        deleting: {type: boolean}
+        mounted_by: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+        read_only: {type: boolean}
+        warning: {type: [string, 'null']}
+        label: {type: string}
+        user: {type: [string, 'null']}
+        notebook: {type: string}
+        kept: {type: boolean}
+        kept_until: {type: [string, 'null']}
+    Reason:
+      type: object
+      required: [code, retryable, message]
+      properties:
+        code:
+          enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
+            below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, lab_full, tenant_full, cluster_full,
+            volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
+        retryable: {type: boolean}
+        message: {type: string}
+        field: {type: [string, 'null']}
+        resource: {enum: [cpu, memory, vram, disk]}
+        asked: {type: number}
+        free: {type: number}
+        limit: {type: number}
+        holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+    Fix:
+      type: object
+      required: [label, kind, options]
+      properties:
+        label: {type: string}
+        kind:
+          enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, stop, grow_lab, grow_workspace, other_size,
+            anyway]
+        options: {type: object}
+    Refusal:
+      type: object
+      required: [status, message, reasons, fixes]
+      properties:
+        status: {type: integer}
+        message: {type: string}
+        reasons: {type: array, items: {$ref: '#/components/schemas/Reason'}}
+        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
+    Verdict:
+      type: object
+      required: [fits, message, reasons, fixes]
+      properties:
+        fits: {type: boolean}
+        message: {type: string}
+        reasons: {type: array, items: {$ref: '#/components/schemas/Reason'}}
+        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
+        warnings: {type: array, items: {type: string}}
+        asked: {$ref: '#/components/schemas/Amounts'}
+        cards:
+          type: array
+          items:
+            type: object
+            required: [model, enforcement]
+            properties:
+              model: {type: string}
+              enforcement: {enum: [hardware, cooperative, none]}
+        free: {$ref: '#/components/schemas/Amounts'}
+        hints: {type: object}
+        has_workspace: {type: boolean}
+        defaults: {type: object}
+        gpu_models:
+          type: array
+          items:
+            type: object
+            required: [model, vendor, enforcement, largest_free, label]
+            properties:
+              model: {type: string}
+              vendor: {type: string}
+              enforcement: {type: array, items: {type: string}}
+              largest_free: {type: number}
+              label: {type: string}
+    Event:
+      type: object
+      required: [time, action, actor, lab, message, details]
+      properties:
+        time: {type: string}
+        action: {type: string}
+        actor: {type: [string, 'null']}
+        lab: {type: string}
+        message: {type: string}
+        details: {type: object}
+    Capacity:
+      type: object
+      required: [used, total, tenants, nodes]
+      properties:
+        used: {$ref: '#/components/schemas/Amounts'}
+        total: {$ref: '#/components/schemas/Amounts'}
+        tenants:
+          type: array
+          items:
+            type: object
+            required: [name, labs, used, limit]
+            properties:
+              name: {type: string}
+              labs: {type: integer}
+              used: {$ref: '#/components/schemas/Amounts'}
+              limit: {type: object}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [name, available, cpu, memory, holders, cards]
+            properties:
+              name: {type: string}
+              available: {type: boolean}
+              cpu: {type: number}
+              memory: {type: number}
+              holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+              cards:
+                type: array
+                items:
+                  type: object
+                  required: [model, provider, vram, healthy, holders]
+                  properties:
+                    model: {type: string}
+                    provider: {type: string}
+                    vram: {type: number}
+                    healthy: {type: boolean}
+                    holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}

@@ -1,0 +1,37 @@
+# Prometheus rules. With the Prometheus operator, this is the spec of a PrometheusRule.
+groups:
+  - name: labspawner
+    rules:
+      - alert: LabspawnerCannotSeeTheCluster
+        expr: min by (job) (labspawner_watch_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The hub cannot watch Kubernetes, so it refuses every launch in a lab.
+          description: Read the hub's log, and run labspawner doctor.
+      - alert: LabspawnerLabsAreNotReady
+        expr: sum by (job) (labspawner_labs{state=~"failed|pending|preparing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} labs are not ready."
+          description: kubectl get labs --output wide shows each one's problem.
+      - alert: LabspawnerStartsAreFailing
+        expr: sum by (job, code) (increase(labspawner_failures_total{code!="out_of_memory"}[30m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Notebooks keep failing with {{ $labels.code }}.
+          description: The audit in the admin's panel has each failure.
+      - alert: LabspawnerClusterIsFull
+        expr: sum by (job) (increase(labspawner_refusals_total{code="cluster_full"}[1h])) > 10
+        labels: {severity: info}
+        annotations:
+          summary: Launches are often refused for want of hardware.
+          description: The admin's panel shows who holds each card, and which are idle.
+      - alert: LabspawnerTenantDiskIsNearlyFull
+        expr: labspawner_tenant_used{resource="disk"} / labspawner_tenant_cap{resource="disk"} > 0.9
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} has used {{ $value | humanizePercentage }} of its disk.
+          description: New notebooks need disk for their workspace. Delete volumes, or raise the cap.
