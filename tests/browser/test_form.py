@@ -13,7 +13,7 @@ def test_the_verdict_follows_the_typing_and_a_refusal_keeps_the_input(
 ):
     team_lab.as_(ben).run("train", cpu=3)
     page.goto(f"{hub.url}/hub/spawn")
-    verdict = page.get_by_role("status")
+    verdict = page.locator("#labs-verdict")
     expect(verdict).to_contain_text("It fits.")
     expect(page.locator("#labs-cpu-hint")).to_have_text("1 of 4 CPUs free")
     field(page, "Memory").fill("4")
@@ -42,7 +42,7 @@ def test_someone_with_no_lab_creates_one_from_the_form(hub, page, ana):
     expect(page.get_by_role("dialog")).to_contain_text("“<b>TF 1.14</b>” cannot be used.")
     field(page, "Lab name").fill(name)
     button(page, "Create lab").click()
-    expect(page.get_by_role("status")).to_contain_text("It fits.")
+    expect(page.locator("#labs-verdict")).to_contain_text("It fits.")
     button(page, "Start").click()
     page.wait_for_url(re.compile(f"/user/{ana.name}/"))
     assert ana.in_lab(name).notebook("-")["state"] == "running"
@@ -55,7 +55,7 @@ def test_profile_options_and_a_profiles_defaults_work_in_the_form(hub, page, ana
     page.get_by_role("radio", name="Custom").check()
     field(page, "Image").select_option("unlisted-choice")
     field(page, "Image name").fill("untagged")
-    expect(page.get_by_role("status")).to_contain_text("give a tag")
+    expect(page.locator("#labs-verdict")).to_contain_text("give a tag")
     field(page, "Image name").fill("mine:3")
     button(page, "Start").click()
     page.wait_for_url(re.compile(f"/user/{ana.name}/"))
