@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
 OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
+# The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
+TOUCH_UPSTREAM := $(patsubst %,tests/hub/test_%.py,admission lifecycle outside_labs pods)
 
 .PHONY: demo test test-oldest test-chart test-node lint messages docs
 
@@ -14,7 +16,7 @@ test: $(VENV)/.develops
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-oldest:
-	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),tests/hub)'
+	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),$(TOUCH_UPSTREAM))'
 
 # Z2JH_CHART is a local copy of the chart. Its hub is of the oldest versions.
 test-chart:

@@ -37,10 +37,7 @@ paths:
               - {$ref: '#/components/schemas/Sizing'}
               - type: object
                 required: [name]
-                properties:
-                  name: {type: string}
-                  tenant: {type: string}
-                  owner: {type: string}
+                properties: {name: {type: string}, tenant: {type: string}, owner: {type: string}}
       responses:
         '201':
           description: Done
@@ -151,9 +148,7 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Remove a user
-      responses:
-        '204': {description: Done}
-        default: {$ref: '#/components/responses/Refusal'}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /labs/{lab}/groups/{group}:
     parameters:
     - {$ref: '#/components/parameters/lab'}
@@ -174,9 +169,7 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Remove a group
-      responses:
-        '204': {description: Done}
-        default: {$ref: '#/components/responses/Refusal'}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /labs/{lab}/volumes:
     parameters:
     - {$ref: '#/components/parameters/lab'}
@@ -241,9 +234,7 @@ paths:
       summary: Delete it
       parameters:
       - {$ref: '#/components/parameters/confirmQuery'}
-      responses:
-        '204': {description: Done}
-        default: {$ref: '#/components/responses/Refusal'}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /labs/{lab}/check:
     parameters:
     - {$ref: '#/components/parameters/lab'}
@@ -251,8 +242,7 @@ paths:
       summary: Would this launch fit?
       parameters:
       - {$ref: '#/components/parameters/userQuery'}
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
       responses:
         '200':
           description: Done
@@ -287,8 +277,7 @@ paths:
       summary: Launch a notebook
       parameters:
       - {$ref: '#/components/parameters/userQuery'}
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
       responses:
         '202':
           description: Accepted
@@ -329,9 +318,7 @@ paths:
               type: object
               required: [workspace]
               properties: {workspace: {enum: [keep, delete]}, confirm: {type: string}}
-      responses:
-        '204': {description: Done}
-        default: {$ref: '#/components/responses/Refusal'}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /labs/{lab}/notebooks/{user}/{name}/share:
     parameters:
     - {$ref: '#/components/parameters/lab'}
@@ -401,9 +388,7 @@ paths:
       summary: Delete one
       parameters:
       - {$ref: '#/components/parameters/confirmQuery'}
-      responses:
-        '204': {description: Done}
-        default: {$ref: '#/components/responses/Refusal'}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /lab-workspaces/{lab}/{name}/archive:
     parameters:
     - {$ref: '#/components/parameters/lab'}
@@ -443,6 +428,146 @@ paths:
           description: Done
           content: {application/json: {schema: {$ref: '#/components/schemas/Capacity'}}}
         default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/ask:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Tell those who hold what a launch needs that you are waiting
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [told, told_earlier, message]
+                properties:
+                  told: {type: array, items: {type: string}}
+                  told_earlier: {type: array, items: {type: string}}
+                  message: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its jobs, the latest first
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Submit a job
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Submission'}}}
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    get:
+      summary: A job
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Cancel it
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}/again:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    post:
+      summary: Run it again
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}/logs:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/name'}
+    get:
+      summary: The end of its output
+      responses:
+        '200': {description: Done, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/usage:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its usage
+      parameters:
+      - {$ref: '#/components/parameters/byQuery'}
+      - {$ref: '#/components/parameters/daysQuery'}
+      - {$ref: '#/components/parameters/formatQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json: {schema: {$ref: '#/components/schemas/Usage'}}
+            text/csv: {schema: {type: string}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/usage:
+    get:
+      summary: Every lab's usage
+      parameters:
+      - {$ref: '#/components/parameters/byQuery'}
+      - {$ref: '#/components/parameters/daysQuery'}
+      - {$ref: '#/components/parameters/formatQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json: {schema: {$ref: '#/components/schemas/Usage'}}
+            text/csv: {schema: {type: string}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-notices:
+    get:
+      summary: The caller's notices
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Notice'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-notices/{id}:
+    parameters:
+    - {$ref: '#/components/parameters/id'}
+    post:
+      summary: Answer one
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [answer]
+              properties: {answer: {enum: [release, decline]}}
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+    delete:
+      summary: Put one away
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
 components:
   securitySchemes: {token: {type: http, scheme: bearer}}
   parameters:
@@ -450,11 +575,7 @@ components:
     offsetQuery: {name: offset, in: query, schema: {type: integer}}
     limitQuery: {name: limit, in: query, schema: {type: integer}}
     lab: {name: lab, in: path, required: true, schema: {type: string}}
-    confirmQuery:
-      name: confirm
-      in: query
-      required: true
-      schema: {type: string}
+    confirmQuery: {name: confirm, in: query, required: true, schema: {type: string}}
     user: {name: user, in: path, required: true, schema: {type: string}}
     group: {name: group, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, schema: {type: string}}
@@ -462,6 +583,10 @@ components:
     labQuery: {name: lab, in: query, schema: {type: string}}
     actorQuery: {name: actor, in: query, schema: {type: string}}
     actionQuery: {name: action, in: query, schema: {type: string}}
+    byQuery: {name: by, in: query, schema: {type: string}}
+    daysQuery: {name: days, in: query, schema: {type: string}}
+    formatQuery: {name: format, in: query, schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string}}
   responses:
     Refusal:
       description: Why not, and what would work
@@ -536,9 +661,7 @@ components:
         gpu_vendor: {enum: [nvidia, amd]}
         workspace:
           type: object
-          properties:
-            size: {$ref: '#/components/schemas/Amount'}
-            storage_class: {type: string}
+          properties: {size: {$ref: '#/components/schemas/Amount'}, storage_class: {type: string}}
         volumes:
           type: array
           items:
@@ -550,7 +673,8 @@ components:
               read_only: {type: boolean}
               size: {$ref: '#/components/schemas/Amount'}
               storage_class: {type: string}
-        configurations: {type: array, maxItems: 0}
+        configurations: {type: array, items: {type: string}}
+        partition: {type: string}
       description: A profile's own options are further keys.
     Launch:
       allOf:
@@ -561,13 +685,15 @@ components:
           stop_first: {type: string}
           grow_lab: {$ref: '#/components/schemas/Sizing'}
           grow_workspace: {$ref: '#/components/schemas/Amount'}
+          wait: {type: boolean}
+          hours: {$ref: '#/components/schemas/Hours'}
     Notebook:
       type: object
       required: [user, name, state, url, shared, options, progress, reserved, usage, problem]
       properties:
         user: {type: string}
         name: {type: string}
-        state: {enum: [starting, running, stopping, stopped]}
+        state: {enum: [waiting, starting, running, stopping, stopped]}
         url: {type: string}
         shared: {type: boolean}
         options: {type: object}
@@ -583,6 +709,8 @@ components:
             gpu_percent: {type: [number, 'null']}
             gpu_idle_since: {type: [string, 'null']}
         problem: {$ref: '#/components/schemas/Problem'}
+        waiting: {$ref: '#/components/schemas/Standing'}
+        stops_at: {type: [string, 'null']}
     Holder:
       type: object
       required: [kind, user, name]
@@ -636,8 +764,8 @@ components:
       properties:
         label: {type: string}
         kind:
-          enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, stop, grow_lab, grow_workspace, other_size,
-            anyway]
+          enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab, grow_workspace,
+            other_size, anyway]
         options: {type: object}
     Refusal:
       type: object
@@ -647,6 +775,7 @@ components:
         message: {type: string}
         reasons: {type: array, items: {$ref: '#/components/schemas/Reason'}}
         fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
+        offers: {type: array, items: {$ref: '#/components/schemas/Offer'}}
     Verdict:
       type: object
       required: [fits, message, reasons, fixes]
@@ -680,6 +809,7 @@ components:
               enforcement: {type: array, items: {type: string}}
               largest_free: {type: number}
               label: {type: string}
+        offers: {type: array, items: {$ref: '#/components/schemas/Offer'}}
     Event:
       type: object
       required: [time, action, actor, lab, message, details]
@@ -728,3 +858,137 @@ components:
                     vram: {type: number}
                     healthy: {type: boolean}
                     holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+    Hours:
+      type: object
+      required: [from, to]
+      properties: {from: {type: string}, to: {type: string}, timezone: {type: string}}
+    Standing:
+      type: [object, 'null']
+      required: [place, reason, since, latest_start]
+      properties:
+        place: {type: [integer, 'null']}
+        reason: {type: string}
+        since: {type: string}
+        latest_start: {type: [string, 'null']}
+    Offer:
+      type: object
+      required: [kind, label]
+      properties: {kind: {enum: [wait, ask]}, label: {type: string}}
+    Submission:
+      allOf:
+      - {$ref: '#/components/schemas/LaunchOptions'}
+      - type: object
+        properties:
+          name: {type: string}
+          stop_first: {type: string}
+          command: {type: array, items: {type: string}}
+          notebook: {type: string}
+          workspace_of: {type: string}
+          after: {type: string}
+          not_before: {type: string}
+          hours: {$ref: '#/components/schemas/Hours'}
+          minutes: {type: number}
+          signal: {enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]}
+          grace_seconds: {type: integer}
+          requeue: {type: boolean}
+    Job:
+      type: object
+      required: [name, user, state, options, submitted, ended, requeues, waiting, exit_code, problem]
+      properties:
+        name: {type: string}
+        user: {type: string}
+        state: {enum: [waiting, starting, running, succeeded, failed, cancelled]}
+        command: {type: array, items: {type: string}}
+        notebook: {type: string}
+        workspace_of: {type: string}
+        after: {type: string}
+        not_before: {type: string}
+        hours: {$ref: '#/components/schemas/Hours'}
+        minutes: {type: number}
+        signal: {enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]}
+        grace_seconds: {type: integer}
+        requeue: {type: boolean}
+        options: {type: object}
+        submitted: {type: string}
+        ended: {type: [string, 'null']}
+        requeues: {type: integer}
+        waiting: {$ref: '#/components/schemas/Standing'}
+        exit_code: {type: [integer, 'null']}
+        problem: {$ref: '#/components/schemas/Problem'}
+    Notice:
+      type: object
+      required: [id, time, lab, message, answers]
+      properties:
+        id: {type: string}
+        time: {type: string}
+        lab: {type: string}
+        message: {type: string}
+        answers:
+          type: array
+          items:
+            type: object
+            required: [answer, label]
+            properties: {answer: {enum: [release, decline]}, label: {type: string}}
+    Usage:
+      type: object
+      required: [by, items, days, waits, refused]
+      properties:
+        by: {enum: [tenant, lab, person, job]}
+        items:
+          type: array
+          items:
+            type: object
+            properties:
+              tenant: {type: string}
+              lab: {type: string}
+              person: {type: string}
+              name: {type: string}
+              cpu_hours: {type: number}
+              cpu_peak: {type: number}
+              cpu_hours_used: {type: [number, 'null']}
+              cpu_peak_used: {type: [number, 'null']}
+              memory_gib_hours: {type: number}
+              memory_gib_peak: {type: number}
+              memory_gib_hours_used: {type: [number, 'null']}
+              memory_gib_peak_used: {type: [number, 'null']}
+              vram_gib_hours: {type: number}
+              vram_gib_peak: {type: number}
+              vram_gib_hours_used: {type: [number, 'null']}
+              vram_gib_peak_used: {type: [number, 'null']}
+              gpu_hours: {type: number}
+              gpu_peak: {type: number}
+              gpu_hours_used: {type: [number, 'null']}
+              gpu_peak_used: {type: [number, 'null']}
+        days:
+          type: array
+          items:
+            type: object
+            required: [date, cpu, memory, vram, gpus]
+            properties:
+              date: {type: string}
+              cpu: {type: number}
+              memory: {type: number}
+              vram: {type: number}
+              gpus: {type: number}
+        waits:
+          type: array
+          items:
+            type: object
+            required: [model, count, median_seconds, longest_seconds]
+            properties:
+              model: {type: string}
+              count: {type: integer}
+              median_seconds: {type: number}
+              longest_seconds: {type: number}
+        refused:
+          type: array
+          items:
+            type: object
+            required: [code, resource, count, people, median_asked, largest_asked]
+            properties:
+              code: {type: string}
+              resource: {type: string}
+              count: {type: integer}
+              people: {type: integer}
+              median_asked: {type: number}
+              largest_asked: {type: number}

@@ -16,6 +16,8 @@ hub:
     Labs:
       # The chart's names for singleuser.extraFiles and imagePullSecret.
       copied_secrets: [singleuser, image-pull-secret]
+      # Over all labs, so that a second lab is no way round a budget.
+      person_limit: {gpus: 4, vram: 160Gi, running: 10}
   # The chart's own rules stop at the edge of the hub's namespace.
   networkPolicy:
     ingress:

@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import sys
+from collections.abc import Callable
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -47,6 +49,15 @@ class HubClient:
     def call(
         self, method: str, *path: str, body: object = None, **query: str | int
     ) -> dict[str, Any]:
+        answer, status = self._send(method, path, body, query)
+        return _read(answer or b"{}", status)
+
+    def text(self, *path: str) -> str:
+        return self._send("GET", path, None, {})[0].decode(errors="replace")
+
+    def _send(
+        self, method: str, path: tuple[str, ...], body: object, query: dict[str, str | int]
+    ) -> tuple[bytes, int]:
         url = self._api + "/".join(quote(part, safe="", errors="replace") for part in path)
         data = None if body is None else json.dumps(body).encode()
         language = os.environ.get("LANG", "")[:2]
@@ -58,7 +69,7 @@ class HubClient:
             # So that a redirect cannot carry it to another host.
             request.add_unredirected_header("Authorization", f"token {self._token}")
             with urlopen(request, timeout=_SECONDS) as response:
-                return _read(response.read() or b"{}", response.status)
+                return response.read(), response.status
         except HTTPError as error:
             raise HubError(_read(error.read(), error.code)) from None
         except (HTTPException, OSError, ValueError) as error:
@@ -74,6 +85,23 @@ def _read(text: bytes, status: int) -> dict[str, Any]:
     except (TypeError, ValueError):
         message = f"That address answered {status}, and not as a hub would. Check it."
         raise HubError({"status": status, "message": message}) from None
+
+
+def report(command: str, error: HubError, *, as_json: bool) -> int:
+    if as_json:
+        print(json.dumps(error.answer, indent=2))
+    print(f"labspawner {command}: {printable(error)}", file=sys.stderr)
+    return 1
+
+
+def add_action(actions: Any, work: Callable[..., object]) -> argparse.ArgumentParser:
+    """Named and described by the function that does it."""
+    parser: argparse.ArgumentParser = actions.add_parser(
+        work.__name__.strip("_"), help=work.__doc__, description=work.__doc__
+    )
+    parser.set_defaults(work=work)
+    add_hub_arguments(parser)
+    return parser
 
 
 def printable(text: object) -> str:

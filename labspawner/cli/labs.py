@@ -2,11 +2,16 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from labspawner.cli.hub_client import HubClient, HubError, add_hub_arguments, print_table, printable
+from labspawner.cli.hub_client import (
+    HubClient,
+    HubError,
+    add_action,
+    print_table,
+    report,
+)
 
 NAME = "labs"
 
@@ -20,11 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def action(work: Callable[[HubClient, argparse.Namespace], Answer]) -> argparse.ArgumentParser:
-        each = actions.add_parser(
-            work.__name__.strip("_"), help=work.__doc__, description=work.__doc__
-        )
-        each.set_defaults(work=work)
-        add_hub_arguments(each)
+        each = add_action(actions, work)
         if work is not _list:
             each.add_argument("lab")
         return each
@@ -54,10 +55,7 @@ def run(given: argparse.Namespace) -> int:
     try:
         answer = given.work(HubClient(given.url), given)
     except HubError as error:
-        if given.json:
-            print(json.dumps(error.answer, indent=2))
-        print(f"labspawner labs: {printable(error)}", file=sys.stderr)
-        return 1
+        return report(NAME, error, as_json=given.json)
     if given.json:
         print(json.dumps(answer, indent=2))
     elif given.work in (_share, _unshare):

@@ -30,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="",
         help="keep the hub from making a lab without this level, as in Labs.pod_security",
     )
+    parser.add_argument(
+        "--kubeflow-pipelines",
+        action="store_true",
+        help="let the hub give labs Kubeflow's pipelines role, for Labs.kubeflow_pipelines",
+    )
 
 
 def run(given: argparse.Namespace) -> int:
@@ -49,7 +54,10 @@ def run(given: argparse.Namespace) -> int:
             print(f"labspawner manifests: {flags[field]}: {fault}", file=sys.stderr)
         return 2
     documents = manifests(
-        site, allow_host_paths=given.allow_host_paths, pod_security=given.pod_security
+        site,
+        allow_host_paths=given.allow_host_paths,
+        pod_security=given.pod_security,
+        pipelines=given.kubeflow_pipelines,
     )
     yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, width=1000)
     return 0

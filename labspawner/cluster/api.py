@@ -43,6 +43,7 @@ def collection_of(manifest: Json) -> Collection:
 CLAIMS = Collection("v1", "persistentvolumeclaims")
 CONFIG_MAPS = Collection("v1", "configmaps")
 EVENTS = Collection("v1", "events")
+JOBS = Collection("batch/v1", "jobs")
 LABS = Collection("labspawner.io/v1", "labs")
 LIMIT_RANGES = Collection("v1", "limitranges")
 NAMESPACES = Collection("v1", "namespaces")
@@ -57,6 +58,7 @@ ROLE_BINDINGS = Collection("rbac.authorization.k8s.io/v1", "rolebindings")
 SECRETS = Collection("v1", "secrets")
 SERVICE_ACCOUNTS = Collection("v1", "serviceaccounts")
 STORAGE_CLASSES = Collection("storage.k8s.io/v1", "storageclasses")
+WAITERS = Collection("labspawner.io/v1", "waiters")
 
 
 class KubeError(Exception):
@@ -92,6 +94,13 @@ class KubeApi:
     async def get(self, path: str, **query: str | int) -> Json:
         return await self._call("GET", path, query=query)
 
+    async def text(self, path: str, **query: str | int) -> str:
+        try:
+            response = await self._open("GET", path, query, REQUEST_SECONDS)
+            return (await response.read()).decode(errors="replace")
+        except _TRANSPORT_ERRORS as error:
+            raise _no_answer(error) from error
+
     async def find(self, path: str) -> Json | None:
         try:
             return await self.get(path)
@@ -126,7 +135,11 @@ class KubeApi:
 
     async def delete(self, path: str, *, uid: str | None = None, grace: int | None = None) -> None:
         """Succeeds if it is gone already. With `uid`, a successor of the same name is spared."""
-        options = {"preconditions": {"uid": uid}, "gracePeriodSeconds": grace}
+        options = {
+            "preconditions": {"uid": uid},
+            "gracePeriodSeconds": grace,
+            "propagationPolicy": "Background",
+        }
         try:
             await self._call("DELETE", path, options)
         except KubeError as error:

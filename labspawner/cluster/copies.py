@@ -9,7 +9,13 @@ from collections.abc import Callable, Collection, Iterable
 from labspawner.cluster import api as kube
 from labspawner.cluster import markings
 from labspawner.cluster.api import NAMESPACES, Json, KubeApi
-from labspawner.cluster.references import CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Reference
+from labspawner.cluster.references import (
+    CONFIG_MAP,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+    Reference,
+)
 from labspawner.cluster.watch import Ref, Watch
 
 COPIED = {
@@ -17,7 +23,16 @@ COPIED = {
     CONFIG_MAP: kube.CONFIG_MAPS,
     SERVICE_ACCOUNT: kube.SERVICE_ACCOUNTS,
 }
-_CONTENT = ("type", "data", "binaryData", "imagePullSecrets", "automountServiceAccountToken")
+_WRITTEN = {**COPIED, ROLE_BINDING: kube.ROLE_BINDINGS}
+_CONTENT = (
+    "roleRef",
+    "subjects",
+    "type",
+    "data",
+    "binaryData",
+    "imagePullSecrets",
+    "automountServiceAccountToken",
+)
 # The first repeats a Secret's content, and with the second Helm would take the copy for its own.
 _TOOLS_ANNOTATIONS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
 
@@ -67,7 +82,7 @@ class Copies:
             [each for each in self.originals if noted.get(str(each)) != wanted[str(each)]],
         )
         for kind, _space, gone in (key.partition(" ") for key in noted.keys() - wanted.keys()):
-            await self._api.delete(COPIED[kind].path(name, gone))
+            await self._api.delete(_WRITTEN[kind].path(name, gone))
         note = {markings.COPIES: json.dumps(wanted, sort_keys=True)}
         await self._api.patch(NAMESPACES.path(name=name), {"metadata": {"annotations": note}})
 
@@ -76,7 +91,7 @@ class Copies:
         for reference in references:
             if original := self.originals.get(reference):
                 manifest = self._manifest(lab, reference, original)
-                await self._api.put(COPIED[reference.kind], namespace, manifest)
+                await self._api.put(_WRITTEN[reference.kind], namespace, manifest)
 
     def _manifest(self, lab: str, reference: Reference, original: Json) -> Json:
         annotations = markings.annotations_of(original)
@@ -90,4 +105,9 @@ class Copies:
             },
         }
         content = {key: original[key] for key in _CONTENT if key in original}
-        return {"apiVersion": "v1", "kind": reference.kind, "metadata": metadata, **content}
+        return {
+            "apiVersion": _WRITTEN[reference.kind].version,
+            "kind": reference.kind,
+            "metadata": metadata,
+            **content,
+        }

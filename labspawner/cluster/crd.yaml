@@ -85,3 +85,39 @@ spec:
                   properties:
                     code: {type: string}
                     message: {type: string}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: waiters.labspawner.io
+spec:
+  group: labspawner.io
+  scope: Namespaced
+  names: {kind: Waiter, listKind: WaiterList, plural: waiters, singular: waiter}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: User, type: string, jsonPath: .spec.user}
+        - {name: Notebook, type: string, jsonPath: .spec.notebook}
+        - {name: Lab, type: string, jsonPath: .spec.options.lab}
+        - {name: Since, type: date, jsonPath: .spec.since}
+      schema:
+        openAPIV3Schema:
+          description: A notebook in the waitlist. The hub writes these.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [user, notebook, labId, since, options]
+              properties:
+                user: {type: string}
+                notebook: {type: string}
+                labId: {type: string}
+                since: {type: string, format: date-time}
+                options: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                hours:
+                  type: object
+                  additionalProperties: {type: string}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from labspawner.cluster import kubeflow, markings
 from labspawner.cluster.references import Reference
 
 
@@ -12,3 +13,17 @@ class Furnishing:
     """Those of a notebook's pod, by which network policies select it."""
     copied: frozenset[Reference] = frozenset()
     pod_security: str = ""
+    pipelines: bool = False
+
+    @property
+    def namespace_labels(self) -> dict[str, str | None]:
+        """None for one that must not be there."""
+        security = {markings.POD_SECURITY: self.pod_security} if self.pod_security else {}
+        return {
+            **security,
+            **(
+                kubeflow.NAMESPACE_LABELS
+                if self.pipelines
+                else dict.fromkeys(kubeflow.NAMESPACE_LABELS)
+            ),
+        }

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 
 from labspawner.cluster import api as kube
-from labspawner.cluster import markings
+from labspawner.cluster import kubeflow, markings
 from labspawner.cluster.api import Json, KubeApi
+from labspawner.cluster.backlog import Backlog
 from labspawner.cluster.changes import Changes
 from labspawner.cluster.copies import Copies
 from labspawner.cluster.directory import Directory
@@ -59,6 +60,11 @@ class Inventory:
         self.events = EventLog()
         self.directory = Directory(site, policy, self._guards_for, self._lab_changed)
         self.copies = Copies(api, site, furnishing.copied, self._refresh_all_labs)
+        if furnishing.pipelines:
+            self.copies.originals |= kubeflow.OBJECTS
+        self.backlog = Backlog(site, self.changes)
+        self.pod_listeners: list[Callable[[Json], None]] = []
+        """Told of each change to a pod in a lab's namespace, whoever made it."""
         self.pods: dict[str, Json] = {}
         """Whole objects by "namespace/name", for this hub's own pods only."""
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
@@ -66,7 +72,7 @@ class Inventory:
         self.priority_classes: dict[str, PriorityClass] = {}
         self.lab_listeners: list[Callable[[str], None]] = []
         self._policies_at_home: dict[str, Json] = {}
-        self._network = network_policy_spec(site, (), {})
+        self._network: Json = {}
         self._storage_classes: dict[str, StorageClass] = {}
         self._view = Snapshot(
             policy,
@@ -77,7 +83,13 @@ class Inventory:
         )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
-        self.watches = [self.pod_watch, *self._other_watches(), *self.copies.watches(self._watch)]
+        self.watches = [
+            self.pod_watch,
+            *self._other_watches(),
+            *self.copies.watches(self._watch),
+            *self.backlog.watches(self._watch),
+        ]
+        self._follow_policies()
 
     @property
     def known(self) -> bool:
@@ -139,6 +151,7 @@ class Inventory:
         ]
 
     def _lab_changed(self, name: str) -> None:
+        self.ledger.version += 1
         for listener in self.lab_listeners:
             listener(name)
         self.changes.announce(("lab", name))
@@ -161,10 +174,14 @@ class Inventory:
         # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
         if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):
             self.ledger.put_workload(workload, reservation=launch)
+        if in_lab or ref.namespace.startswith(self.site.prefix):
+            for listener in self.pod_listeners:
+                listener(pod)
         if has_ended(pod):
             self.ledger.drop_workload(ref.uid)
         if is_ours:
             self.pods[f"{ref.namespace}/{ref.name}"] = pod
+            self.backlog.note_pod(pod)
             self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
 
     def _drop_pod(self, ref: Ref) -> None:
@@ -225,6 +242,8 @@ class Inventory:
     def _follow_policies(self) -> None:
         specs = [spec for _name, spec in sorted(self._policies_at_home.items())]
         network = network_policy_spec(self.site, specs, self.furnishing.notebook_labels)
+        if self.furnishing.pipelines:
+            network["egress"] = [*network.get("egress", ()), kubeflow.EGRESS]
         if network != self._network:
             self._network = network
             self._refresh_all_labs()

@@ -87,10 +87,12 @@ def mirrored_spec(namespace: Json) -> Json | None:
     return spec
 
 
-def namespace_manifest(item: Json, lab: Lab, site: markings.Site, pod_security: str) -> Json:
+def namespace_manifest(
+    item: Json, lab: Lab, site: markings.Site, more_labels: Mapping[str, str | None]
+) -> Json:
     # No owner reference: losing the Lab object must not take the volumes with it.
     annotations = {markings.LAB_ID: item["metadata"]["uid"], markings.LAB_SPEC: mirror_of(item)}
-    labels = site.labels(lab.name) | ({markings.POD_SECURITY: pod_security} if pod_security else {})
+    labels = site.labels(lab.name) | {key: value for key, value in more_labels.items() if value}
     metadata = {"name": lab.namespace, "labels": labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 

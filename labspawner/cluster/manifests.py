@@ -7,7 +7,7 @@ from importlib.resources import files
 import yaml
 
 from labspawner.cluster import api as kube
-from labspawner.cluster import hub_report, markings
+from labspawner.cluster import hub_report, kubeflow, markings
 from labspawner.cluster.api import Collection, Json
 from labspawner.cluster.copies import COPIED
 from labspawner.cluster.guards import GUARDED
@@ -21,6 +21,7 @@ _WATCHED = (
     kube.CLAIMS,
     kube.PERSISTENT_VOLUMES,
     kube.EVENTS,
+    kube.JOBS,
     kube.NODES,
     kube.STORAGE_CLASSES,
     kube.PRIORITY_CLASSES,
@@ -29,30 +30,31 @@ _WATCHED = (
 
 
 def manifests(
-    site: markings.Site, *, allow_host_paths: bool = False, pod_security: str = ""
+    site: markings.Site,
+    *,
+    allow_host_paths: bool = False,
+    pod_security: str = "",
+    pipelines: bool = False,
 ) -> list[Json]:
-    crd = yaml.safe_load(files("labspawner.cluster").joinpath("crd.yaml").read_text())
+    crds = yaml.safe_load_all(files("labspawner.cluster").joinpath("crd.yaml").read_text())
     metadata = {"name": hub_report.NAME, "namespace": site.namespace}
     report = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    return [
-        crd,
-        *_policy(site, _validations(site, allow_host_paths, pod_security)),
-        *_rights(site),
-        report,
-    ]
+    validations = _validations(site, allow_host_paths, pod_security, pipelines)
+    return [*crds, *_policy(site, validations), *_rights(site, pipelines), report]
 
 
-def _rights(site: markings.Site) -> list[Json]:
+def _rights(site: markings.Site, pipelines: bool) -> list[Json]:
     bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
     everywhere = [
         *_rules(_WATCHED, _READ),
         *_rules([kube.POD_METRICS], ["list"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
-        {**bind, "resourceNames": [site.lab_role]},
+        {**bind, "resourceNames": [site.lab_role, *([kubeflow.ROLE] if pipelines else ())]},
     ]
     in_labs = [
-        *_rules([kube.PODS, kube.CLAIMS], ["create", "patch", "delete"]),
+        *_rules([kube.PODS, kube.CLAIMS, kube.JOBS], ["create", "patch", "delete"]),
+        *_rules([Collection("v1", "pods/log")], ["get"]),
         *_rules(
             [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES, *COPIED.values()],
             ["create", "update", "delete"],
@@ -61,6 +63,7 @@ def _rights(site: markings.Site) -> list[Json]:
     at_home = [
         *_rules(COPIED.values(), _READ),
         *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
+        *_rules([kube.WAITERS], [*_READ, "create", "patch", "delete"]),
         *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
         {**_rules([kube.CONFIG_MAPS], ["patch"])[0], "resourceNames": [hub_report.NAME]},
     ]
@@ -128,7 +131,7 @@ def _policy(site: markings.Site, validations: list[tuple[str, str]]) -> list[Jso
 
 
 def _validations(
-    site: markings.Site, allow_host_paths: bool, pod_security: str
+    site: markings.Site, allow_host_paths: bool, pod_security: str, pipelines: bool
 ) -> list[tuple[str, str]]:
     hub, prefix = json.dumps(site.namespace), json.dumps(site.prefix)
 
@@ -145,6 +148,11 @@ def _validations(
 
     marked = has("oldObject", "annotations", markings.DELETION_CONFIRMED, "oldObject.metadata.uid")
     at_home = f"(has(request.namespace) && request.namespace == {hub})"
+    for_pipelines = pipelines * (
+        f" || (object.roleRef.name == '{kubeflow.ROLE}' && object.subjects.all(subject,"
+        f" subject.kind == 'ServiceAccount' && subject.name == '{kubeflow.ACCOUNT}'"
+        " && !has(subject.namespace)))"
+    )
     validations = [
         (
             f"{other_than('namespaces')} || ((object == null || {is_lab('object')})"
@@ -165,16 +173,18 @@ def _validations(
             f" || (object.roleRef.name == {json.dumps(site.lab_role)}"
             f" && object.subjects.all(subject, subject.kind == 'ServiceAccount'"
             f" && subject.namespace == {hub}"
-            f" && subject.name == {json.dumps(site.service_account)}))",
+            f" && subject.name == {json.dumps(site.service_account)})){for_pipelines}",
             "The hub may bind only its lab role, and only to itself.",
         ),
     ]
-    if not allow_host_paths:
+    for plural, spec in (
+        () if allow_host_paths else (("pods", "spec"), ("jobs", "spec.template.spec"))
+    ):
         validations.append(
             (
-                f"{other_than('pods')} || object == null || {at_home}"
-                " || !has(object.spec.volumes)"
-                " || object.spec.volumes.all(volume, !has(volume.hostPath))",
+                f"{other_than(plural)} || object == null || {at_home}"
+                f" || !has(object.{spec}.volumes)"
+                f" || object.{spec}.volumes.all(volume, !has(volume.hostPath))",
                 "Pods in labs may not mount host paths. See labspawner manifests --help.",
             )
         )

@@ -9,6 +9,7 @@ from labspawner.cluster.guards import container_amounts
 from labspawner.cluster.pods import containers_of, limits_of
 from labspawner.cluster.quantities import whole
 from labspawner.core.paths import HOME, refuse_if_taken
+from labspawner.core.policy import Configuration
 from labspawner.core.request import Mount, Plan
 from labspawner.core.resources import MIB, Resource, Resources
 
@@ -36,7 +37,7 @@ def stamp(pod: Json, plan: Plan, site: markings.Site) -> None:
     }
 
 
-def mount_workspace(spec: Json, claim: str, home_claim: str) -> None:
+def mount_workspace(spec: Json, claim: str | None, home_claim: str) -> None:
     """Put the workspace wherever the operator's pod has the user's home, in every container.
 
     Claims cannot cross namespaces, and an init container that prepares the home should prepare
@@ -63,9 +64,8 @@ def mount_workspace(spec: Json, claim: str, home_claim: str) -> None:
             mount["name"] = _WORKSPACE_VOLUME
     unused = replaced - {mount["name"] for mount in mounts}
     spec["volumes"] = [volume for volume in volumes if volume["name"] not in unused]
-    spec["volumes"].append(
-        {"name": _WORKSPACE_VOLUME, "persistentVolumeClaim": {"claimName": claim}}
-    )
+    source = {"persistentVolumeClaim": {"claimName": claim}} if claim else {"emptyDir": {}}
+    spec["volumes"].append({"name": _WORKSPACE_VOLUME, **source})
 
     # A new volume belongs to root. OnRootMismatch spares a large one a chown at every start.
     security = spec.setdefault("securityContext", {})
@@ -83,6 +83,22 @@ def settle_in_home(container: Json) -> None:
             variables.append({"name": name, "value": value})
     # The end of its log then says why it crashed.
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+
+
+def configure(pod: Json, configuration: Configuration) -> None:
+    spec, main = pod["spec"], pod["spec"]["containers"][0]
+    pod["metadata"]["labels"] = {**configuration.labels, **markings.labels_of(pod)}
+    others = [each for each in main.get("env", ()) if each["name"] not in configuration.environment]
+    main["env"] = others + [
+        {"name": name, "value": value} for name, value in configuration.environment.items()
+    ]
+    spec.setdefault("volumes", []).extend(map(dict, configuration.volumes))
+    main.setdefault("volumeMounts", []).extend(map(dict, configuration.mounts))
+    if configuration.service_account:
+        spec |= {
+            "serviceAccountName": configuration.service_account,
+            "automountServiceAccountToken": True,
+        }
 
 
 def mount_volumes(spec: Json, mounts: Sequence[Mount]) -> None:

@@ -1,7 +1,8 @@
 """Reading what a pod takes, by the same sums as the quota and the scheduler."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
@@ -69,19 +70,38 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     annotations = markings.annotations_of(pod)
     noted = annotations.get(markings.VRAM, "")
     vram = max(spot.vram if spot else 0, int(noted) * MIB if noted.isdecimal() else 0)
-    is_notebook = markings.labels_of(pod).get(markings.KIND) == Kind.NOTEBOOK
+    kind, limit = (
+        markings.labels_of(pod).get(markings.KIND),
+        annotations.get(markings.TIME_LIMIT, ""),
+    )
+    is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
     return Workload(
         metadata["uid"],
-        Kind.NOTEBOOK if is_notebook else Kind.POD,
+        Kind(kind) if kind and is_ours else Kind.POD,
         annotations.get(markings.USER),
-        annotations.get(markings.NOTEBOOK, "") if is_notebook else metadata["name"],
+        annotations.get(markings.NOTEBOOK, "") if is_ours else metadata["name"],
         metadata["namespace"],
         footprint.demand.at_least(Resources(vram=vram)),
         footprint.needs,
         spot,
         claims_of(spec),
         scheduled=spot is not None,
+        pod=metadata["name"],
+        started=_running_since(pod) if is_ours else None,
+        time_limit=timedelta(seconds=int(limit)) if limit.isdecimal() and len(limit) < 10 else None,
+        lease_ends=markings.read_time(annotations.get(markings.LEASE_ENDS)),
     )
+
+
+def _running_since(pod: Json) -> datetime | None:
+    """A notebook's time runs on through restarts. A job's starts with its command."""
+    status = pod.get("status", {})
+    if markings.labels_of(pod).get(markings.KIND) == Kind.JOB:
+        states: Iterator[Json] = (
+            each.get("state", {}) for each in status.get("containerStatuses", ())
+        )
+        return markings.read_time(next(states, {}).get("running", {}).get("startedAt"))
+    return markings.read_time(status.get("startTime"))
 
 
 def claims_of(spec: Json) -> tuple[str, ...]:

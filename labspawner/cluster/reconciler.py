@@ -96,15 +96,16 @@ class Reconciler:
     async def _build(self, item: Json, lab: Lab, namespace: Json | None) -> None:
         if lab.problem or (namespace and markings.is_deleting(namespace)):
             return
-        security = self._inventory.furnishing.pod_security
+        labels = self._inventory.furnishing.namespace_labels
         if namespace is None:
-            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site, security)
+            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site, labels)
             # Nothing goes in until the watch shows it: one that exists may be a stranger's.
             await self._create_unless_there(NAMESPACES.path(), manifest)
             return
-        if security and markings.labels_of(namespace).get(markings.POD_SECURITY) != security:
-            level = {"metadata": {"labels": {markings.POD_SECURITY: security}}}
-            await self._api.patch(NAMESPACES.path(name=lab.namespace), level)
+        if any(markings.labels_of(namespace).get(key) != value for key, value in labels.items()):
+            await self._api.patch(
+                NAMESPACES.path(name=lab.namespace), {"metadata": {"labels": labels}}
+            )
         mirror = lab_objects.mirror_of(item)
         if markings.annotations_of(namespace).get(markings.LAB_SPEC) != mirror:
             changes = {"metadata": {"annotations": {markings.LAB_SPEC: mirror}}}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 SECRET = "Secret"
 CONFIG_MAP = "ConfigMap"
 SERVICE_ACCOUNT = "ServiceAccount"
+ROLE_BINDING = "RoleBinding"
 CLAIM = "PersistentVolumeClaim"
 
 # In lower case and without underscores, since KubeSpawner takes either spelling.

@@ -72,7 +72,7 @@ class StartupWatch:
 
     async def url(self, allowance: Allowance) -> str:
         """Where Jupyter listens, once it does. Raises `Failure` as soon as there is no hope."""
-        await self._until_serving(allowance)
+        await self.until(is_serving, allowance, may_have_ended=False)
         url = self._url_of(self._inventory.pods[self._key])
         try:
             async with asyncio.timeout(allowance.answer):
@@ -89,14 +89,17 @@ class StartupWatch:
             raise Failure(Problem("no_answer", text)) from None
         return url
 
-    async def _until_serving(self, allowance: Allowance) -> None:
-        changed, spent = asyncio.Event(), {False: 0.0, True: 0.0}
+    async def until(
+        self, has_arrived: Callable[[Json], bool], allowance: Allowance, *, may_have_ended: bool
+    ) -> None:
+        """With `may_have_ended`, a pod that has arrived is not asked whether all is well."""
+        changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._inventory.pods
         with ExitStack() as listening:
             for topic in (("pod", self._key), ("events", self._namespace)):
                 listening.callback(self._inventory.changes.listen(topic, changed.set))
-            while (stage := self._look()).problem or not is_serving(
-                self._inventory.pods[self._key]
-            ):
+            while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
+                if not (stage := self._look()).problem and has_arrived(pods[self._key]):
+                    return
                 if spent[stage.slow] > (allowance.slow if stage.slow else allowance.usual):
                     raise timed_out(stage, allowance.slow if stage.slow else allowance.usual)
                 changed.clear()

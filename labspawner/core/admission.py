@@ -14,7 +14,7 @@ from labspawner.core.steps import Steps, after
 
 def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
     """Decide, and change nothing."""
-    decision = _with_the_benefit_of_doubt(snapshot, request)
+    decision = with_the_benefit_of_doubt(snapshot, request)
     if decision.plan is not None and not decision.reasons:
         return decision.plan
     fixes = list(find_fixes(snapshot, request, decision))
@@ -26,7 +26,7 @@ def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Re
     try:
         lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         with after(steps, snapshot, lab, request) as supposed:
-            decision = _with_the_benefit_of_doubt(supposed, request)
+            decision = with_the_benefit_of_doubt(supposed, request)
     except Refusal as refusal:
         return Refusal(refusal.reasons, subject=refusal.subject, asker=refusal.asker)
     if decision.plan is not None and not decision.reasons:
@@ -34,7 +34,7 @@ def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Re
     return Refusal(decision.reasons, subject=request.kind, asker=request.person.name)
 
 
-def _with_the_benefit_of_doubt(snapshot: Snapshot, request: Request) -> Decision:
+def with_the_benefit_of_doubt(snapshot: Snapshot, request: Request) -> Decision:
     """A hook may add tolerations, which only the final check will see. Fixes do not count on it."""
     decision, template = decide(snapshot, request), request.template
     if not decision.reasons or not template.has_hooks or request.measured is not None:

@@ -6,6 +6,7 @@ from labspawner.core.hardware import Spot
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import cluster_fit, lab_shortages, tenant_shortages
 from labspawner.core.mounts import no_room_beside, within_reach_of
+from labspawner.core.personal_limits import over_limits
 from labspawner.core.planning import make_plans
 from labspawner.core.refusals import Code, Objection, Reason, Refusal, Shortage, refuse
 from labspawner.core.request import Plan, Request
@@ -52,6 +53,7 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
         *tenant_shortages(snapshot, lab.tenant, plan.demand, request.person),
     ]
     reasons: list[Reason] = [_with_rounding_told(shortage, plan) for shortage in shortages]
+    reasons += over_limits(snapshot, request, plan.workload)
     fit = _fit(snapshot, plan, request)
     if isinstance(fit, Spot):
         node, taken = snapshot.ledger.fleet.named(fit.node), dict(fit.cards)
@@ -72,7 +74,7 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
 def _distance(refused: Decision) -> tuple[bool, int, int]:
     """Of the sizes of card that were tried, the refusal tells of the one that came closest."""
     assert refused.plan is not None
-    is_never = not all(reason.code.retryable for reason in refused.reasons)
+    is_never = not all(reason.retryable for reason in refused.reasons)
     return is_never, len(refused.reasons), refused.plan.whole_cards * refused.plan.demand.vram
 
 
@@ -87,7 +89,7 @@ def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Spot | list[Reason
     """A limit is put down to a volume only if the request would fit without it."""
     needs = plan.workload.needs
     fit = cluster_fit(snapshot, needs, request.person)
-    for volume in (plan.workspace, *(mount.volume for mount in plan.mounts)):
+    for volume in plan.volumes:
         if isinstance(fit, Spot) and (reach := snapshot.ledger.reach.get(volume.backing or "")):
             affinities = (*needs.constraints.affinities, reach)
             needs = replace(needs, constraints=replace(needs.constraints, affinities=affinities))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from labspawner.core.refusals import Problem, Refusal
+from labspawner.core.refusals import Problem, Refusal, Shortage
 from labspawner.core.text import to_stored
 from labspawner.core.wording import as_problem
 
@@ -44,6 +44,15 @@ class Action(StrEnum):
     REFUSED = "refused"
     FAILED = "failed"
     STOPPED = "stopped"
+    WAIT_BEGAN = "wait_began"
+    WAIT_ENDED = "wait_ended"
+    WAIT_LEFT = "wait_left"
+    JOB_SUBMITTED = "job_submitted"
+    JOB_STARTED = "job_started"
+    JOB_REQUEUED = "job_requeued"
+    JOB_SUCCEEDED = "job_succeeded"
+    JOB_FAILED = "job_failed"
+    JOB_CANCELLED = "job_cancelled"
     NOTEBOOK_EDITED = "notebook_edited"
     NOTEBOOK_REMOVED = "notebook_removed"
     NOTEBOOK_OPENED = "notebook_opened"
@@ -96,7 +105,9 @@ class Events:
             yield
         except Refusal as refusal:
             details |= problem_details(as_problem(refusal))
-            resource = getattr(refusal.reasons[0], "resource", None)
+            resource = getattr(first := refusal.reasons[0], "resource", None)
+            if isinstance(first, Shortage):
+                details["asked"] = first.resource.public(first.asked)
             self.publish(
                 Action.REFUSED,
                 actor,

@@ -81,6 +81,8 @@ def _in_words(finding: Mapping[str, Any]) -> Text:
             return _("It is required.")
         case "extra_forbidden":
             return _("There is no such option.")
+        case "string_type":
+            return _("It must be one line of text.")
         case "int_type":
             return _("It must be a whole number.")
         case "bool_type":

@@ -12,7 +12,8 @@ from labspawner.core.snapshot import Snapshot
 def lab_holders(snapshot: Snapshot, lab: Lab, resource: Resource) -> tuple[Holder, ...]:
     if resource is Resource.DISK:
         return _largest_first(each.holder() for each in snapshot.ledger.volumes(lab.namespace))
-    workloads = snapshot.ledger.workloads(lab.namespace)
+    ahead = (each for each in snapshot.ahead if each.namespace == lab.namespace)
+    workloads = [*snapshot.ledger.workloads(lab.namespace), *ahead]
     return _largest_first(workload.holder(resource) for workload in workloads)
 
 

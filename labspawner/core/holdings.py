@@ -1,7 +1,7 @@
 """The two things that draw on a budget: workloads and volumes."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
@@ -29,6 +29,15 @@ class Workload:
     claims: tuple[str, ...] = ()
     scheduled: bool = False
     """Whether `spot` is the scheduler's choice, and no longer our guess."""
+    pod: str = ""
+    started: datetime | None = None
+    time_limit: timedelta | None = None
+    lease_ends: datetime | None = None
+    """Set once its holder has been warned."""
+
+    @property
+    def gpus(self) -> int:
+        return self.needs.gpu.count if self.needs.gpu else 0
 
     def holder(self, resource: Resource) -> Holder:
         return Holder(self.kind, self.demand[resource], self.name or DEFAULT_NOTEBOOK, self.user)

@@ -29,6 +29,9 @@ class Ledger:
         self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
         self._unsettled: set[str] = set()
+        self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self.version = 0
+        """Changes whenever a decision might."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
@@ -46,6 +49,9 @@ class Ledger:
 
     def workloads(self, namespace: str) -> Collection[Workload]:
         return self._in_namespace.get(namespace, {}).values()
+
+    def workloads_of(self, user: str) -> Collection[Workload]:
+        return self._of_user.get(user, {}).values()
 
     def workloads_on(self, node: str) -> Collection[Workload]:
         return self._on_node.get(node, {}).values()
@@ -73,6 +79,7 @@ class Ledger:
 
     def put_node(self, node: Node) -> None:
         if node != self.nodes.get(node.name):
+            self.version += 1
             self.fleet.put(node)
             self._unsettled.add(node.name)
 
@@ -90,6 +97,7 @@ class Ledger:
     def _enter(self, workload: Workload) -> None:
         self._workloads[workload.id] = workload
         self._in_namespace[workload.namespace][workload.id] = workload
+        self._of_user[workload.user or ""][workload.id] = workload
         self._charge(workload.namespace, workload.demand)
         if workload.spot is not None:
             self._on_node[workload.spot.node][workload.id] = workload
@@ -103,6 +111,7 @@ class Ledger:
             return None
         self._unplaced.pop(id, None)
         _discard(self._in_namespace, workload.namespace, id)
+        _discard(self._of_user, workload.user or "", id)
         self._charge(workload.namespace, NOTHING - workload.demand)
         if workload.spot is not None:
             _discard(self._on_node, workload.spot.node, id)
@@ -182,14 +191,30 @@ class Ledger:
     @contextmanager
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
         """Leave some workloads out for the length of one decision."""
+        version = self.version
         removed = [workload for id in list(workloads) if (workload := self.drop_workload(id))]
         try:
             yield
         finally:
             for workload in removed:
                 self._enter(workload)
+            self.version = version
+
+    @contextmanager
+    def supposing(self, workloads: Collection[Workload]) -> Iterator[None]:
+        """Add some for the length of one decision."""
+        version = self.version
+        for workload in workloads:
+            self._enter(workload)
+        try:
+            yield
+        finally:
+            for workload in workloads:
+                self.drop_workload(workload.id)
+            self.version = version
 
     def _charge(self, namespace: str, change: Resources) -> None:
+        self.version += 1
         total = self._used.pop(namespace, NOTHING) + change
         if total != NOTHING:
             self._used[namespace] = total

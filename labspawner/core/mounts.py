@@ -109,7 +109,7 @@ def _volume(
     if volume.kind is Kind.WORKSPACE:
         if volume.user != request.user:
             raise refuse(Code.NOT_ALLOWED, _("A workspace can be mounted only by its own person."))
-        if volume.notebook == request.name:
+        if volume.notebook == request.home:
             raise invalid(f"{field}.name", _("That workspace is already at /home/jovyan."))
     refuse_if_changing(snapshot, volume)
     return volume

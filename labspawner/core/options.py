@@ -42,7 +42,8 @@ class LaunchOptions(Fields):
     gpu_vendor: Annotated[Vendor, Field(strict=False)] | None = None
     workspace: WorkspaceOptions | None = None
     volumes: Annotated[list[VolumeOptions], Field(max_length=MOST_MOUNTS)] | None = None
-    configurations: Annotated[list[Any], Field(max_length=0)] | None = None
+    configurations: Annotated[list[ShortText], Field(max_length=MOST_MOUNTS)] | None = None
+    partition: ShortText | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The options as the API takes them, so that reading them back changes nothing."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
+from typing import Any
 
 from labspawner.core.refusals import invalid
 from labspawner.core.text import _, quoted
@@ -76,3 +77,13 @@ def refuse_if_taken(path: str, operators_mounts: Iterable[str], field: str) -> N
                 other=quoted(taken),
             )
             raise invalid(field, text)
+
+
+def volume_from_text(given: str) -> dict[str, Any]:
+    """`name`, `name:path` or `name:path:ro`, as in `docker run`."""
+    name, _colon, path = given.removesuffix(":ro").partition(":")
+    return {
+        "name": name,
+        **({"mount_path": path} if path else {}),
+        "read_only": given.endswith(":ro"),
+    }

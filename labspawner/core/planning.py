@@ -1,6 +1,6 @@
 """Filling in what a request leaves open."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -16,23 +16,27 @@ from labspawner.core.request import Footprint, Plan, Request
 from labspawner.core.resources import Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import allowed_storage_class, refuse_if_changing
-from labspawner.core.text import _, quoted
+from labspawner.core.text import _, one_of, quoted
 
 
 def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     """One for each size of card that could serve, the best first."""
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
     _vet_environment(snapshot, lab, request)
+    _vet_choice("partition", [options.partition], snapshot.policy.partitions)
+    _vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
     cpu = options.cpu or template.cpu or defaults.cpu
     memory = options.memory or template.memory or defaults.memory
     footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
 
-    existing = snapshot.workspace(lab, request.user, request.name)
-    if existing:
-        refuse_if_changing(snapshot, existing)
-    workspace = existing or _new_workspace(snapshot, lab, request)
+    workspace = None
+    if (home := request.home) is not None:
+        workspace = snapshot.workspace(lab, request.user, home) or _new_workspace(
+            snapshot, lab, request, home
+        )
+        refuse_if_changing(snapshot, workspace)
     mounts = plan_mounts(snapshot, lab, request)
-    volumes = [workspace, *(mount.volume for mount in mounts)]
+    volumes = [*filter(None, [workspace]), *(mount.volume for mount in mounts)]
     new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
     tie = tie_to_node(snapshot, volumes, request)
 
@@ -73,6 +77,17 @@ def _vet_environment(snapshot: Snapshot, lab: Lab, request: Request) -> None:
             raise invalid("profile", text)
 
 
+def _vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
+    for name in chosen:
+        if name is not None and name not in offered:
+            text = _(
+                "There is no choice {given}. Choose {choices}.",
+                given=quoted(name),
+                choices=one_of(offered),
+            )
+            raise invalid(field, text if offered else _("This hub offers none. Leave it out."))
+
+
 def _footprints(
     snapshot: Snapshot, lab: Lab, request: Request, main: Resources
 ) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
@@ -105,7 +120,7 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
     return replace(measured, demand=measured.demand.at_least(Resources(vram=most)))
 
 
-def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request) -> Volume:
+def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> Volume:
     asked = request.options.workspace or WorkspaceOptions()
     allowed = snapshot.allowed_storage_classes
     storage_class: str | None
@@ -116,7 +131,7 @@ def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request) -> Volume:
         storage_class = request.template.storage_class
     else:
         storage_class = next(iter(allowed), None)
-    names = (workspace_name(request.user, request.name, attempt) for attempt in count())
+    names = (workspace_name(request.user, home, attempt) for attempt in count())
     return Volume(
         next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
         lab.namespace,
@@ -124,5 +139,5 @@ def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request) -> Volume:
         asked.size or snapshot.policy.launch_defaults.disk,
         storage_class,
         request.user,
-        request.name,
+        home,
     )

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from typing import Any
 
 from labspawner.core.hardware import Pool
 from labspawner.core.labs import Person
 from labspawner.core.resources import CORE, GIB, MIB, Resource, Resources
+from labspawner.core.text import Text
 
 DEFAULT_TENANT = "default"
 LABS_PER_PERSON = 10
@@ -55,6 +57,38 @@ class Tenant:
 
 
 @dataclass(frozen=True)
+class Limit:
+    """The most of each. What is None has no limit."""
+
+    cpu: int | None = None
+    memory: int | None = None
+    vram: int | None = None
+    gpus: int | None = None
+    running: int | None = None
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    limit: Limit = Limit()
+    time_limit: timedelta | None = None
+    priority: int = 0
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """`volumes` and `mounts` are the operator's own pieces of a pod's manifest."""
+
+    title: str | Text
+    description: str | Text = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    volumes: tuple[Mapping[str, Any], ...] = ()
+    mounts: tuple[Mapping[str, Any], ...] = ()
+    service_account: str | None = None
+
+
+@dataclass(frozen=True)
 class Policy:
     sizes: Mapping[str, Resources] = field(default_factory=lambda: DEFAULT_SIZES)
     default_size: str = "M"
@@ -73,6 +107,19 @@ class Policy:
     former_member_period: timedelta = timedelta(days=30)
     pools: tuple[Pool, ...] = ()
     slow_start: timedelta = timedelta(hours=1)
+    partitions: Mapping[str, Partition] = field(default_factory=dict)
+    """The first is the default."""
+    person_limit: Limit = Limit()
+    configurations: Mapping[str, Configuration] = field(default_factory=dict)
+    longest_wait: timedelta = timedelta(hours=72)
+    lease: timedelta | None = None
+    idle_limit: timedelta | None = None
+    warning: timedelta = timedelta(minutes=30)
+    pipelines_url: str = ""
+
+    def partition(self, chosen: str | None) -> Partition:
+        usual = next(iter(self.partitions.values()), Partition(""))
+        return self.partitions.get(chosen or "", usual)
 
     def tenant(self, name: str) -> Tenant:
         # A lab outlives its tenant's entry in the settings, and then has no cap and cannot grow.

@@ -62,6 +62,8 @@ class Kind(StrEnum):
     """What can hold part of a limit."""
 
     NOTEBOOK = "notebook"
+    JOB = "job"
+    WAITER = "waiter"
     POD = "pod"
     WORKSPACE = "workspace"
     DATA = "data"
@@ -93,6 +95,10 @@ class Shortage:
     """Above zero, the amounts are for each of this many cards on one node."""
     note: Text | None = None
 
+    @property
+    def retryable(self) -> bool:
+        return self.code.retryable
+
 
 @dataclass(frozen=True)
 class Objection:
@@ -102,6 +108,12 @@ class Objection:
     text: Text
     field: str | None = None
     holders: tuple[Holder, ...] = ()
+    passes: bool = False
+    """Whether it ends by itself although its code says never, as a personal limit does."""
+
+    @property
+    def retryable(self) -> bool:
+        return self.passes or self.code.retryable
 
 
 Reason = Shortage | Objection
@@ -114,6 +126,7 @@ class FixKind(StrEnum):
     NO_VOLUME = "no_volume"
     OTHER_MODEL = "other_model"
     OTHER_LAB = "other_lab"
+    OTHER_PARTITION = "other_partition"
     STOP = "stop"
     GROW_LAB = "grow_lab"
     GROW_WORKSPACE = "grow_workspace"
@@ -165,6 +178,10 @@ class Refusal(Exception):
     @property
     def code(self) -> Code:
         return self.reasons[0].code
+
+    @property
+    def retryable(self) -> bool:
+        return all(reason.retryable for reason in self.reasons)
 
 
 class Failure(Exception):

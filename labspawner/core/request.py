@@ -11,6 +11,8 @@ from labspawner.core.options import LaunchOptions
 from labspawner.core.refusals import Kind
 from labspawner.core.resources import NOTHING, Resources
 
+Key = tuple[Kind, str, str]
+
 
 @dataclass(frozen=True)
 class Template:
@@ -71,6 +73,22 @@ class Request:
     actor: str | None = None
     """Who asked, if it was not the person themselves."""
 
+    workspace_of: str | None = None
+    """For a job, the notebook whose workspace is its home. With None it has no lasting home."""
+
+    @property
+    def home(self) -> str | None:
+        return self.name if self.kind is Kind.NOTEBOOK else self.workspace_of
+
+    @property
+    def key(self) -> Key:
+        """A notebook's name is unique to its person, and a job's to its lab."""
+        return (
+            self.kind,
+            self.user if self.kind is Kind.NOTEBOOK else self.options.lab or "",
+            self.name,
+        )
+
     @property
     def user(self) -> str:
         return self.person.name or ""
@@ -101,7 +119,7 @@ class Plan:
     cpu: int
     memory: int
     gpu: GpuAsk | None
-    workspace: Volume
+    workspace: Volume | None
     new_volumes: tuple[Volume, ...]
     mounts: tuple[Mount, ...] = ()
     tie: Tie | None = None
@@ -110,6 +128,10 @@ class Plan:
     cards: tuple[CardKind, ...] = ()
     """Those on which it is expected to land."""
     needs_new_node: bool = False
+
+    @property
+    def volumes(self) -> list[Volume]:
+        return [*filter(None, [self.workspace]), *(mount.volume for mount in self.mounts)]
 
     @property
     def demand(self) -> Resources:

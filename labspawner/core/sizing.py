@@ -117,7 +117,7 @@ def grant_budget(
     sizes = offered_sizes(snapshot, person, tenant)
     grant = _as_asked(snapshot, asked, sizes, person.admin or tenant.custom_resources)
     reasons = list(_shortages(snapshot, person, tenant, grant.budget, lab))
-    only_for_now = all(reason.code.retryable for reason in reasons)
+    only_for_now = all(reason.retryable for reason in reasons)
     may_insist = only_for_now and snapshot.policy.allow_anyway
     if not reasons or (asked.anyway and may_insist):
         return grant

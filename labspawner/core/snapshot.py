@@ -22,13 +22,26 @@ class Snapshot:
     storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
     lost_labs: Mapping[str, Lab] = field(default_factory=dict)
     """Those whose `Lab` object is gone. What is in their namespaces still counts."""
+    ahead: tuple[Workload, ...] = ()
+    """Waiters that are stuck on their own lab's budget, and so hold that and nothing else."""
 
     def used(self, lab: Lab) -> Resources:
         # Without an id, the namespace is missing or is a stranger's.
         return self.ledger.used(lab.namespace) if lab.id else NOTHING
 
     def free(self, lab: Lab) -> Resources:
-        return (lab.budget - self.used(lab)).at_least(NOTHING)
+        waited_for = (each.demand for each in self.ahead if each.namespace == lab.namespace)
+        return (lab.budget - sum(waited_for, self.used(lab))).at_least(NOTHING)
+
+    def work_of(self, user: str) -> list[Workload]:
+        """Their notebooks and jobs in this hub's labs."""
+        theirs = [
+            each
+            for each in self.ledger.workloads_of(user)
+            if each.kind in (Kind.NOTEBOOK, Kind.JOB)
+        ]
+        ours = {lab.namespace for lab in self.labs.values() if lab.id} if theirs else ()
+        return [each for each in theirs if each.namespace in ours]
 
     def labs_of(self, tenant: str) -> list[Lab]:
         return [lab for lab in self.labs.values() if lab.tenant == tenant]

@@ -64,10 +64,4 @@ def with_budget(snapshot: Snapshot, lab: Lab, budget: Resources) -> Snapshot:
 
 
 def notebooks_of(snapshot: Snapshot, person: Person) -> list[Workload]:
-    return [
-        workload
-        for lab in snapshot.labs.values()
-        if lab.id and lab.role_of(person)
-        for workload in snapshot.ledger.workloads(lab.namespace)
-        if workload.kind is Kind.NOTEBOOK and workload.user == person.name
-    ]
+    return [each for each in snapshot.work_of(person.name or "") if each.kind is Kind.NOTEBOOK]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from gettext import NullTranslations
 from typing import Any, Literal, TypeAlias
 
@@ -54,6 +55,11 @@ def one_of(items: Iterable[Value]) -> Listing:
 
 def sentences(parts: Iterable[Text]) -> Text:
     return Text("{text}", {"text": Listing(tuple(parts), "space")})
+
+
+def moment(time: datetime) -> str:
+    """In UTC, since a message can be read anywhere and long after."""
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def quoted(given: object) -> str:

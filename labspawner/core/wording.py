@@ -35,19 +35,19 @@ def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
     if reason.note:
         limit = sentences([limit, reason.note])
     # Where nothing that is stopped would help, holders are beside the point.
-    if not reason.holders or not (reason.code.retryable or reason.code is Code.BELOW_USAGE):
+    if not reason.holders or not (reason.retryable or reason.code is Code.BELOW_USAGE):
         return limit
     return sentences([limit, *_held_by(reason, asker)])
 
 
 def as_problem(refusal: Refusal) -> Problem:
     """The refusal as a whole lab may read it later: with no holders and no advice."""
-    reasons = [_impersonal(reason) for reason in refusal.reasons]
+    reasons = [impersonal(reason) for reason in refusal.reasons]
     words = sentences(explain_reason(reason, refusal.subject, None) for reason in reasons)
     return Problem(refusal.code, words)
 
 
-def _impersonal(reason: Reason) -> Reason:
+def impersonal(reason: Reason) -> Reason:
     if isinstance(reason, Objection) and reason.holders:
         return Objection(reason.code, _("A volume that it needs is in use."))
     return replace(reason, holders=())
@@ -59,6 +59,8 @@ def _subject(kind: Kind) -> Text:
             return _("this size")
         case Kind.DATA | Kind.WORKSPACE:
             return _("this volume")
+        case Kind.JOB:
+            return _("this job")
     return _("this notebook")
 
 
@@ -139,6 +141,13 @@ def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
 def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
     words = shortage.resource.in_words
     for holder in shortage.holders[:_MOST_HOLDERS_NAMED]:
+        if holder.kind is Kind.WAITER:
+            yield _(
+                "{user} is ahead in the waitlist, for {amount}.",
+                user=holder.user or "",
+                amount=words(holder.amount),
+            )
+            continue
         yield _(
             "{holder} holds {amount}.",
             holder=holder_name(holder, asker),
@@ -172,6 +181,10 @@ def holder_name(holder: Holder, asker: str | None) -> Text:
             return _("{user}'s volume {name}", user=user, name=name)
         case Kind.WORKSPACE | Kind.DATA:
             return _("The volume {name}", name=name)
+        case Kind.JOB if is_own:
+            return _("Your job {name}", name=name)
+        case Kind.JOB:
+            return _("{user}'s job {name}", user=user, name=name)
         case Kind.POD:
             return _("The pod {name}", name=name)
         case Kind.LAB if holder.owners:
@@ -195,7 +208,7 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
         yield _("free some of it first")
     if Code.LAB_TOO_SMALL in codes and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
-    if FixKind.STOP in firsts or not all(reason.code.retryable for reason in refusal.reasons):
+    if FixKind.STOP in firsts or not all(reason.retryable for reason in refusal.reasons):
         return
     in_lab = [shortage for shortage in shortages if shortage.code is Code.LAB_FULL]
     if remedy := _stopping_that_helps(in_lab, refusal.asker):

@@ -13,13 +13,14 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 async def crd(subject: Subject) -> AsyncIterator[Finding]:
-    (wanted,) = _shipped(subject, "CustomResourceDefinition")
-    if (found := await _installed(subject, wanted)) is None:
-        yield failed("crd", "The Lab resource is not defined.", subject.apply_manifests)
-    elif found["spec"]["versions"] != wanted["spec"]["versions"]:
-        yield failed("crd", "The Lab resource is of another version.", subject.apply_manifests)
-    else:
-        yield ok("crd", "The Lab resource is defined and current.")
+    for wanted in _shipped(subject, "CustomResourceDefinition"):
+        name = f"The {wanted['spec']['names']['kind']} resource"
+        if (found := await _installed(subject, wanted)) is None:
+            yield failed("crd", f"{name} is not defined.", subject.apply_manifests)
+        elif found["spec"]["versions"] != wanted["spec"]["versions"]:
+            yield failed("crd", f"{name} is of another version.", subject.apply_manifests)
+        else:
+            yield ok("crd", f"{name} is defined and current.")
 
 
 async def rights(subject: Subject) -> AsyncIterator[Finding]:
@@ -127,7 +128,11 @@ async def no_lab(subject: Subject) -> AsyncIterator[Finding]:
 def _shipped(subject: Subject, *kinds: str) -> list[Json]:
     # With host paths allowed, which is the least that either way of installing has.
     return [
-        each for each in manifests(subject.site, allow_host_paths=True) if each["kind"] in kinds
+        each
+        for each in manifests(
+            subject.site, allow_host_paths=True, pipelines=subject.settings.kubeflow_pipelines
+        )
+        if each["kind"] in kinds
     ]
 
 

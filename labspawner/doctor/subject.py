@@ -49,4 +49,6 @@ class Subject:
             flags += f" --prefix {site.custom_prefix}"
         if self.settings.pod_security:
             flags += f" --pod-security {self.settings.pod_security}"
+        if self.settings.kubeflow_pipelines:
+            flags += " --kubeflow-pipelines"
         return f"labspawner manifests --namespace {site.namespace}{flags} | kubectl apply -f -"

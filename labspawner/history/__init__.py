@@ -1,1 +1,1 @@
-"""The audit record, in SQL. It is never on a launch's path."""
+"""The audit, usage, notices and jobs' logs, in SQL. It is never on a launch's path."""

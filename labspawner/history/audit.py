@@ -13,9 +13,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from labspawner.core.events import Action, Clock, Event
-from labspawner.core.refusals import Code, refuse
-from labspawner.core.text import _
-from labspawner.history.database import Database
+from labspawner.history.database import Database, or_unavailable, storable, stored
 
 Result = TypeVar("Result")
 
@@ -35,7 +33,6 @@ EVENTS = sa.table(
 _MOST_UNWRITTEN = 50_000
 _BATCH = 500
 _RETRY_SECONDS = 2
-_READ_SECONDS = 3
 _PRUNE_EVERY = timedelta(hours=1)
 
 
@@ -108,7 +105,7 @@ class Audit:
             sa.select(EVENTS.c.code, count)
             .where(
                 EVENTS.c.action == Action.REFUSED.value,
-                EVENTS.c.time > _stored(self._clock() - period),
+                EVENTS.c.time > stored(self._clock() - period),
             )
             .group_by(EVENTS.c.code)
             .order_by(count.desc(), EVENTS.c.code)
@@ -116,16 +113,21 @@ class Audit:
         rows = await self._read(lambda connection: connection.execute(statement).all())
         return {code: number for code, number in rows}  # noqa: C416
 
+    async def details_of(
+        self, action: Action, since: datetime, lab_id: str | None
+    ) -> list[dict[str, Any]]:
+        statement = sa.select(EVENTS.c.details).where(
+            EVENTS.c.action == action.value, EVENTS.c.time >= stored(since)
+        )
+        statement = statement.where(EVENTS.c.lab_id == lab_id) if lab_id else statement
+        return await self._read(lambda connection: list(connection.scalars(statement)))
+
     async def _read(self, work: Callable[[sa.Connection], Result]) -> Result:
-        try:
-            async with asyncio.timeout(_READ_SECONDS):
-                # A page shows what its reader has just done. The writer finishes what it began.
-                async with self._writing:
-                    pass
-                return await self._database.run(work)
-        except Exception as error:
-            text = _("The history cannot be read right now. Everything else works as usual.")
-            raise refuse(Code.CLUSTER_UNREACHABLE, text) from error
+        async with or_unavailable():
+            # A page shows what its reader has just done. The writer finishes what it began.
+            async with self._writing:
+                pass
+            return await self._database.run(work)
 
     async def _flush(self) -> None:
         async with self._writing:
@@ -141,7 +143,7 @@ class Audit:
 
     async def _prune(self) -> None:
         if (now := self._clock()) >= self._prune_at:
-            old = sa.delete(EVENTS).where(EVENTS.c.time < _stored(now - self._retention))
+            old = sa.delete(EVENTS).where(EVENTS.c.time < stored(now - self._retention))
             await self._database.run(lambda connection: connection.execute(old))
             self._prune_at = now + _PRUNE_EVERY
 
@@ -149,10 +151,10 @@ class Audit:
 def _insert(events: list[Event], connection: sa.Connection) -> None:
     rows = [
         {
-            "time": _stored(event.time),
+            "time": stored(event.time),
             "action": event.action.value,
-            "actor": event.actor and _storable(event.actor),
-            "lab": _storable(event.lab),
+            "actor": event.actor and storable(event.actor),
+            "lab": storable(event.lab),
             "lab_id": event.lab_id,
             "code": event.details.get("code"),
             "details": dict(event.details),
@@ -165,12 +167,3 @@ def _insert(events: list[Event], connection: sa.Connection) -> None:
 def _event(row: Any) -> Event:
     time = row.time.replace(tzinfo=UTC)
     return Event(time, Action(row.action), row.actor, row.lab, row.lab_id, row.details)
-
-
-def _stored(time: datetime) -> datetime:
-    return time.astimezone(UTC).replace(tzinfo=None)
-
-
-def _storable(text: str) -> str:
-    """One row that the database rejects would hold up every row behind it."""
-    return text.replace("\0", "?").encode(errors="replace").decode()

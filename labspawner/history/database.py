@@ -1,14 +1,19 @@
 """The history database: its connection, its migrations and the one thread that talks to it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+
+from labspawner.core.refusals import Code, refuse
+from labspawner.core.text import _
 
 Result = TypeVar("Result")
 
@@ -47,3 +52,23 @@ def _migrate(connection: sa.Connection) -> None:
     location = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", location.replace("%", "%%"))
     command.upgrade(config, "head")
+
+
+@asynccontextmanager
+async def or_unavailable(seconds: float = 3) -> AsyncIterator[None]:
+    """For reading on someone's behalf, who must not be kept waiting."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except Exception as error:
+        text = _("The history cannot be read right now. Everything else works as usual.")
+        raise refuse(Code.CLUSTER_UNREACHABLE, text) from error
+
+
+def stored(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(tzinfo=None)
+
+
+def storable(text: str) -> str:
+    """One row that the database rejects would hold up every row behind it."""
+    return text.replace("\0", "?").encode(errors="replace").decode()

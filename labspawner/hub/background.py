@@ -7,8 +7,10 @@ from labspawner.hub import account_listeners, upstream
 from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner import record_of
+from labspawner.operations.access import stopped_by
 from labspawner.operations.accounts import Accounts
-from labspawner.operations.notebooks import stopped_by
+from labspawner.operations.dispatcher import Dispatcher
+from labspawner.operations.foreman import Foreman
 from labspawner.operations.warden import Warden
 
 
@@ -19,7 +21,11 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     account_listeners.person_listeners.append(warden.notice_person)
     upstream.before_user_deletion(app, accounts.stop_all_of)
     upstream.before_each_stop(_note_who_stops)
-    await asyncio.gather(warden.run(), pending.apply_forever(accounts))
+    await asyncio.gather(
+        warden.run(),
+        Dispatcher(context, Foreman(context, runtime.in_background), runtime.in_background).run(),
+        pending.apply_forever(accounts),
+    )
 
 
 def _note_who_stops(spawner: Any, actor: str | None) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from labspawner.core.amounts import BadInput, parse_amount
+from labspawner.core.paths import volume_from_text
 from labspawner.core.resources import Resource
 from labspawner.hub.environments import UNLISTED
 
@@ -19,7 +20,8 @@ _AMOUNTS = {
     "workspace_size": Resource.DISK,
 }
 _WORKSPACE = {"workspace_size": "size", "workspace_storage_class": "storage_class"}
-_PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model", "gpu_vendor")
+_PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model", "gpu_vendor", "partition")
+_TICK = "configuration-"
 LAB_FIELDS = frozenset({*_PLAIN, *_WORKSPACE, "notebook_name", "volume"} - {"profile"})
 
 
@@ -44,17 +46,13 @@ def options_from_fields(fields: Mapping[str, str]) -> dict[str, Any]:
         options["gpus"] = int(options["gpus"])
     if workspace := {key: given[field] for field, key in _WORKSPACE.items() if field in given}:
         options["workspace"] = workspace
+    if ticked := [key.removeprefix(_TICK) for key in given if key.startswith(_TICK)]:
+        options["configurations"] = ticked
     return options | choices_from_fields(given)
 
 
 def volumes_from_form(form: FormData) -> list[dict[str, Any]]:
-    """Each `volume` field is `name`, `name:path` or `name:path:ro`, as in `docker run`."""
-    volumes = []
-    for given in form.get("volume", ()):
-        name, _colon, path = str(given).removesuffix(":ro").partition(":")
-        where = {"mount_path": path} if path else {}
-        volumes.append({"name": name, **where, "read_only": str(given).endswith(":ro")})
-    return volumes
+    return [volume_from_text(str(given)) for given in form.get("volume", ())]
 
 
 def choices_from_fields(fields: Mapping[str, str]) -> dict[str, str]:
@@ -79,6 +77,8 @@ def fields_from_options(options: object) -> dict[str, str]:
     flat = {key: value for key, value in options.items() if key in _PLAIN}
     if isinstance(workspace := options.get("workspace"), Mapping):
         flat |= {field: workspace.get(key) for field, key in _WORKSPACE.items()}
+    if isinstance(ticked := options.get("configurations"), list):
+        flat |= {f"{_TICK}{name}": "on" for name in ticked}
     prefix = choice_prefix(str(options.get("profile", "")))
     for key, value in options.items():
         flat[prefix + key] = value

@@ -29,6 +29,10 @@ def context_for(handler: Any, runtime: Runtime) -> Context:
         people,
         runtime.audit,
         runtime.usage,
+        runtime.waitlist,
+        runtime.notifier,
+        runtime.meter,
+        runtime.job_logs,
     )
 
 

@@ -1,13 +1,14 @@
 """A notebook's manifest: KubeSpawner's pod and the operator's hook, made into a lab's pod."""
 
 import os
+from math import ceil
 from typing import Any
 from urllib.parse import urlsplit
 
 from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import V1Toleration
 
-from labspawner.cluster import pod_builder
+from labspawner.cluster import markings, pod_builder
 from labspawner.cluster.api import Json
 from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
 from labspawner.cluster.inventory import Inventory
@@ -34,7 +35,13 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     spec, gpus = pod["spec"], inventory.gpus
     pod_builder.stamp(pod, plan, inventory.site)
     pod_builder.settle_resources(spec, inventory.policy.sidecar_defaults)
-    pod_builder.mount_workspace(spec, plan.workspace.name, spawner.pvc_name)
+    pod_builder.mount_workspace(
+        spec, plan.workspace.name if plan.workspace else None, spawner.pvc_name
+    )
+    for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):
+        pod_builder.configure(pod, inventory.policy.configurations[name])
+    if limit := inventory.policy.partition(spawner.user_options.get("partition")).time_limit:
+        pod["metadata"]["annotations"][markings.TIME_LIMIT] = str(ceil(limit.total_seconds()))
     pod_builder.settle_in_home(spec["containers"][0])
     pod_builder.mount_volumes(spec, plan.mounts)
     pod_builder.mount_shared_memory(spec)

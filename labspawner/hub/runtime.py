@@ -23,6 +23,9 @@ from labspawner.cluster.usage import UsageMonitor
 from labspawner.core.events import Clock, Event, Events, system_clock
 from labspawner.core.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
+from labspawner.history.job_logs import JobLogs
+from labspawner.history.notices import NoticeStore
+from labspawner.history.spans import SpanStore
 from labspawner.hub import upstream
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
@@ -30,6 +33,9 @@ from labspawner.hub.pod_settings import PodSettings
 from labspawner.hub.settings import Labs, SettingsError
 from labspawner.operations.lab_store import LabStore
 from labspawner.operations.launches import Launches
+from labspawner.operations.meter import Meter
+from labspawner.operations.notifier import Notifier
+from labspawner.operations.waitlist import Waitlist
 
 _FIRST_SYNC_SECONDS = 15
 _UNSUPPORTED = {
@@ -48,18 +54,25 @@ class Runtime:
         policy = settings.policy(spawner.get("storage_class"))
         site = settings.site(spawner.get("namespace") or upstream.default_namespace())
         _refuse_unsupported(config, spawner)
-        gpus, prometheus = settings.providers(), settings.checked_prometheus_url()
+        gpus, prometheus = settings.providers(), settings.web_address("prometheus_url")
         self._settings, self._pod_settings = settings, PodSettings(spawner)
         furnishing = settings.furnishing(self._pod_settings.notebook_labels)
         self.inventory = Inventory(_connect(spawner), site, policy, gpus, furnishing, log)
         self.usage = UsageMonitor(self.inventory, prometheus, settings.usage_seconds, clock)
         metrics = Metrics(self.inventory)
         self.events = Events(clock, self.inventory.directory.id_of, log)
-        self.audit = Audit(settings.history(config), settings.retention, clock, log)
+        history = settings.history(config)
+        self.audit = Audit(history, settings.retention, clock, log)
+        self.job_logs = JobLogs(history)
+        self.meter = Meter(
+            self.inventory, self.usage, SpanStore(history), clock, settings.retention
+        )
+        self.notifier = Notifier(NoticeStore(history), settings.deliverer(), clock, log)
+        self.waitlist = Waitlist(self.inventory, clock, lambda: self.meter.gpu_hours)
         self.latest_problems = LatestProblems()
         for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):
             self.events.subscribe(listener)
-        self.launches = Launches(self.inventory, self.events, metrics.decisions.time)
+        self.launches = Launches(self.inventory, self.events, self.waitlist, metrics.decisions.time)
         self.store = LabStore(self.inventory)
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
@@ -102,6 +115,8 @@ class Runtime:
                 reconciler.run(),
                 self.audit.run(),
                 self.usage.run(),
+                self.meter.run(),
+                self.notifier.run(),
                 hub_report.keep_published(self.inventory.api, self.inventory.site, self._report),
                 self._warn_of_gaps(),
             )

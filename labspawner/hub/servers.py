@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from jupyterhub.utils import url_escape_path, url_path_join
@@ -9,14 +10,15 @@ from tornado.web import HTTPError
 
 from labspawner.cluster.api import Json
 from labspawner.core.amounts import BadInput
+from labspawner.core.jobs import Job
 from labspawner.core.labs import Lab
 from labspawner.core.names import parse_name
-from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
-from labspawner.core.request import Request
+from labspawner.core.refusals import Code, Kind, Problem, Refusal, invalid, refuse
+from labspawner.core.request import Plan, Request
 from labspawner.core.text import _, all_of, ngettext, quoted
 from labspawner.hub import upstream
 from labspawner.hub.errors import SpawnError
-from labspawner.hub.notebook_pod import pod_basics
+from labspawner.hub.notebook_pod import build_pod, pod_basics
 from labspawner.hub.requests import read_request
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import SavedState
@@ -45,6 +47,13 @@ class HubServers:
         row = owner and owner.orm_spawners.get(name)
         return self._notebook(row) if row else None
 
+    def url_of(self, user: str, name: str) -> str:
+        return str(
+            url_path_join(
+                self._handler.base_url, "user", url_escape_path(user), url_escape_path(name), "/"
+            )
+        )
+
     def of_user(self, user: str) -> list[Notebook]:
         owner = self._handler.find_user(user)
         return list(map(self._notebook, owner.orm_spawners.values())) if owner else []
@@ -61,10 +70,12 @@ class HubServers:
         except BadInput as error:
             raise invalid("name", error.text) from None
         limit = await self._handler.get_current_user_named_server_limit()
-        taken = {*self._user(user).orm_spawners, *self._runtime.launches.names_of(user)} - {
-            "",
-            name,
-        }
+        waiting = self._runtime.inventory.backlog.notebooks.values()
+        coming = [
+            *self._runtime.launches.names_of(user),
+            *(each.name for each in waiting if each.user == user),
+        ]
+        taken = {*self._user(user).orm_spawners, *coming} - {"", name}
         if 0 < limit <= len(taken):
             text = ngettext(
                 "You can have {count} named notebook, running or stopped, and you have {names}. "
@@ -91,6 +102,18 @@ class HubServers:
         row = self._user(user).orm_spawners.get(name)
         lab_id = SavedState.read(row and row.state).lab_id
         return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
+
+    async def read_job_request(self, job: Job) -> Request:
+        request = await self.read_request(job.user, "", job.options)
+        return replace(
+            request, name=job.name, kind=Kind.JOB, belongs_to=None, workspace_of=job.spec.home
+        )
+
+    async def job_pod(self, job: Job, plan: Plan) -> Json:
+        spawner = await self.draft(job.user, "")
+        spawner.user_options, spawner.namespace = dict(job.options), plan.lab.namespace
+        await upstream.run_hooks_before_a_start(spawner)
+        return await build_pod(spawner, plan, self._runtime.inventory)
 
     async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
         owner, name = self._user(launch.request.user), launch.request.name
@@ -200,7 +223,7 @@ class HubServers:
             row.name,
             saved.lab_id,
             _state(spawner.pending if spawner else None, row.server is not None),
-            url_path_join(owner.base_url, url_escape_path(row.name), "/"),
+            self.url_of(owner.name, row.name),
             options,
             saved.problem or (trouble_of(spawner) if spawner else None),
             shared=saved.shared_with is not None,

@@ -1,17 +1,26 @@
 """The nested values of `c.Labs`."""
 
-from typing import Annotated, Literal
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from labspawner.cluster.gpus.declared import Declaration
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
 from labspawner.core.amounts import BadInput
 from labspawner.core.fields import Cores, Fields, ShortText, Size, SomeCores, SomeSize
 from labspawner.core.hardware import Node, Pool, Taint
-from labspawner.core.policy import LABS_PER_PERSON, LAUNCH_DEFAULTS, SIDECAR_DEFAULTS, Tenant
+from labspawner.core.policy import (
+    LABS_PER_PERSON,
+    LAUNCH_DEFAULTS,
+    SIDECAR_DEFAULTS,
+    Configuration,
+    Limit,
+    Partition,
+    Tenant,
+)
 from labspawner.core.resources import Resource
-from labspawner.core.text import _, quoted
+from labspawner.core.text import Text, _, quoted
 
 
 class LimitShape(Fields):
@@ -113,3 +122,60 @@ class PoolShape(Fields):
             future=True,
         )
         return Pool(node, self.max_nodes)
+
+
+class _WorkLimit(Fields):
+    cpu: Cores | None = None
+    memory: Size | None = None
+    vram: Size | None = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
+
+
+class PersonLimitShape(_WorkLimit):
+    running: Annotated[int, Field(ge=1)] | None = None
+
+    def limit(self) -> Limit:
+        return Limit(self.cpu, self.memory, self.vram, self.gpus, self.running)
+
+
+class PartitionShape(_WorkLimit):
+    hours: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    priority: int = 0
+
+    def named(self, name: str) -> Partition:
+        limit = Limit(self.cpu, self.memory, self.vram, self.gpus)
+        return Partition(
+            name, limit, timedelta(hours=self.hours) if self.hours else None, self.priority
+        )
+
+
+class ConfigurationShape(Fields):
+    title: ShortText | None = None
+    description: str = ""
+    environment: dict[ShortText, str] = Field(default_factory=dict)
+    labels: dict[ShortText, str] = Field(default_factory=dict)
+    volumes: list[dict[str, Any]] = Field(default_factory=list)
+    volume_mounts: list[dict[str, Any]] = Field(default_factory=list)
+    service_account: ShortText | None = None
+
+    @model_validator(mode="after")
+    def _mounts_its_own_volumes(self) -> Self:
+        names = [volume.get("name") for volume in self.volumes]
+        if not all(
+            each.get("name") in names and "mountPath" in each for each in self.volume_mounts
+        ):
+            raise BadInput(
+                Text("Each of volume_mounts needs a mountPath, and the name of one of volumes.")
+            )
+        return self
+
+    def named(self, name: str) -> Configuration:
+        return Configuration(
+            self.title or name,
+            self.description,
+            self.environment,
+            self.labels,
+            tuple(self.volumes),
+            tuple(self.volume_mounts),
+            self.service_account,
+        )

@@ -1,7 +1,7 @@
 """The operator's settings, `c.Labs`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
 from traitlets.config import Config, Configurable
 
-from labspawner.cluster import references
+from labspawner.cluster import kubeflow, references
 from labspawner.cluster.furnishing import Furnishing
 from labspawner.cluster.gpus import Providers, hami
 from labspawner.cluster.markings import Site
@@ -24,12 +24,17 @@ from labspawner.core.fields import (
 from labspawner.core.policy import (
     DEFAULT_SIZES,
     DEFAULT_TENANT,
+    Configuration,
     NoLab,
+    Partition,
     Policy,
 )
 from labspawner.core.resources import Resources
 from labspawner.history.database import Database, default_url
+from labspawner.history.notices import Notice
 from labspawner.hub import setting_shapes as shapes
+from labspawner.hub.channels import deliverer
+from labspawner.locales import languages
 
 Parsed = TypeVar("Parsed")
 
@@ -120,6 +125,61 @@ class Labs(Configurable):
         365, min=0, max=_LONGEST_DAYS, help="How long events stay in the history database."
     ).tag(config=True)
 
+    partitions = Dict(
+        help="[Classes of launch](turns.md#partitions), by name. Each can have "
+        "the most `cpu`, `memory`, `vram` and `gpus` of one launch, a time limit in `hours`, "
+        "and a `priority` in the waitlist."
+    ).tag(config=True)
+    default_partition = Unicode(
+        help="The partition of a launch that names none. By default the first."
+    ).tag(config=True)
+    person_limit = Dict(
+        help="The most `cpu`, `memory`, `vram`, `gpus` and `running` notebooks and jobs that "
+        "one person can have at a time, over all labs."
+    ).tag(config=True)
+    wait_hours = Float(
+        72, min=0, max=_LONGEST_DAYS, help="How long a notebook stays in the waitlist."
+    ).tag(config=True)
+    lease_hours = Float(
+        0,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="The [lease](turns.md#leases) of a GPU notebook, which renews while nobody waits. "
+        "0 is none.",
+    ).tag(config=True)
+    idle_gpu_minutes = Float(
+        0,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="A notebook whose GPU is known to be idle for this long is stopped. 0 is never. "
+        "It needs `prometheus_url`.",
+    ).tag(config=True)
+    warning_minutes = Float(
+        30,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long before a lease or a limit stops a notebook its person is told.",
+    ).tag(config=True)
+    notify_urls = List(
+        Unicode(),
+        help="[Apprise addresses](turns.md#notices) to which notices also go, with `{user}` "
+        "for the person's name. It needs the `apprise` extra.",
+    ).tag(config=True)
+    notify_language = Enum(
+        list(languages()), default_value="en", help="The language of those: `en`, `es` or `pt`."
+    ).tag(config=True)
+    configurations = Dict(
+        help="[Bundles that users can tick](configurations.md), by name: each can have `title`, "
+        "`description`, `environment`, `labels`, `volumes`, `volume_mounts` and `service_account`."
+    ).tag(config=True)
+    kubeflow_pipelines = Bool(
+        False,
+        help="Whether to offer the configuration "
+        "[`kubeflow-pipelines`](configurations.md#kubeflow-pipelines).",
+    ).tag(config=True)
+    pipelines_url = Unicode(
+        help="The address of a Pipelines link in each lab's menu. `{namespace}` is the lab's."
+    ).tag(config=True)
     gpu_nodes: List[Any] = List(
         help="The cards of [nodes that have no feature labels](gpus.md#nodes-without-labels): "
         "each entry has `vram`, and optionally `model`, `labels`, `resource` and `shares`."
@@ -228,6 +288,14 @@ class Labs(Configurable):
             former_member_period=timedelta(days=self.former_member_days),
             pools=tuple(pool.named(name) for name, pool in self._pools.items()),
             slow_start=timedelta(minutes=self.slow_start_minutes),
+            partitions=self._partitions(),
+            person_limit=self._parse("person_limit", shapes.PersonLimitShape).limit(),
+            configurations=self._configurations(),
+            longest_wait=timedelta(hours=self.wait_hours),
+            lease=timedelta(hours=self.lease_hours) or None,
+            idle_limit=timedelta(minutes=self.idle_gpu_minutes) or None,
+            warning=timedelta(minutes=self.warning_minutes),
+            pipelines_url=self.web_address("pipelines_url"),
         )
 
     @property
@@ -273,16 +341,52 @@ class Labs(Configurable):
                 if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
                     raise SettingsError(f"Labs.{setting}: {name!r} is not a Kubernetes name.")
                 copied.add(references.Reference(kind, name))
-        return Furnishing(notebook_labels, frozenset(copied), self.pod_security)
+        return Furnishing(
+            notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines
+        )
 
-    def checked_prometheus_url(self) -> str:
-        if self.prometheus_url and not self.prometheus_url.startswith(("http://", "https://")):
-            raise SettingsError("Labs.prometheus_url: It must start with http:// or https://.")
-        return self.prometheus_url
+    def web_address(self, setting: str) -> str:
+        address: str = getattr(self, setting)
+        if address and not address.startswith(("http://", "https://")):
+            raise SettingsError(f"Labs.{setting}: It must start with http:// or https://.")
+        return address
+
+    def deliverer(self) -> Callable[[Notice], bool] | None:
+        try:
+            return (
+                deliverer(self.notify_urls, languages()[self.notify_language])
+                if self.notify_urls
+                else None
+            )
+        except ImportError:
+            raise SettingsError("Labs.notify_urls: Install labspawner[apprise] for it.") from None
+        except ValueError as error:
+            raise SettingsError(f"Labs.notify_urls: {error}") from None
 
     def without_secrets(self) -> dict[str, Any]:
-        names = (name for name in self.trait_names(config=True) if not name.endswith("_url"))
+        # Addresses hold passwords, and so can a configuration's variables.
+        secret = ("_url", "_urls", "configurations")
+        names = (name for name in self.trait_names(config=True) if not name.endswith(secret))
         return {name: getattr(self, name) for name in names}
+
+    def _partitions(self) -> dict[str, Partition]:
+        given = self._parse("partitions", dict[Name, shapes.PartitionShape])
+        if self.default_partition not in ("", *given):
+            raise SettingsError(
+                f"Labs.default_partition: There is no partition {self.default_partition!r}."
+            )
+        names = sorted(given, key=lambda name: name != self.default_partition)
+        return {name: given[name].named(name) for name in names}
+
+    def _configurations(self) -> dict[str, Configuration]:
+        given = self._parse("configurations", dict[Name, shapes.ConfigurationShape])
+        if self.kubeflow_pipelines and not self.pod_security:
+            raise SettingsError(
+                "Labs.kubeflow_pipelines: It lets members create pods, so it needs "
+                "Labs.pod_security = 'baseline'."
+            )
+        shipped = {kubeflow.NAME: kubeflow.CONFIGURATION} if self.kubeflow_pipelines else {}
+        return shipped | {name: each.named(name) for name, each in given.items()}
 
     @property
     def _pools(self) -> dict[str, shapes.PoolShape]:

@@ -85,6 +85,14 @@ def draft_spawner(user: Any, name: str) -> Any:
     return user._new_spawner(name if name in user.orm_spawners else "")
 
 
+async def run_hooks_before_a_start(draft: Any) -> None:
+    """Those that the hub runs for a server, from which a job too gets its uid and mounts."""
+    await maybe_future(draft.authenticator.pre_spawn_start(draft.user, draft))
+    if draft.apply_user_options:
+        await KubeSpawner._run_apply_user_options(draft, draft.user_options)
+    await maybe_future(draft.run_pre_spawn_hook())
+
+
 def create_server(user: Any, name: str) -> None:
     if hasattr(user, "get_or_create_spawner"):
         user.get_or_create_spawner(name, name, replace_failed=True)

@@ -1,16 +1,21 @@
 """What the forms can offer someone, laid out for templates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 
 from labspawner.cluster.inventory import Inventory
 from labspawner.core.cards import ENFORCEMENT_TEXTS
 from labspawner.core.gpu_offers import ModelOffer, model_offers
+from labspawner.core.jobs import JobState
 from labspawner.core.labs import LabState, Person
-from labspawner.core.policy import Tenant
+from labspawner.core.personal_limits import limit_in_words
+from labspawner.core.policy import Configuration, Partition, Tenant
+from labspawner.core.refusals import Code
 from labspawner.core.resources import Resource, Resources
 from labspawner.core.sizing import offered_sizes, too_small_for_a_card, usual_size
 from labspawner.core.snapshot import Snapshot
-from labspawner.core.text import Listing, Text, _, all_of
+from labspawner.core.text import Listing, Text, _, all_of, ngettext
 from labspawner.operations.servers import NotebookState
 
 STATE_NAMES = {
@@ -23,7 +28,26 @@ STATE_NAMES = {
     NotebookState.RUNNING: _("running"),
     NotebookState.STOPPING: _("stopping"),
     NotebookState.STOPPED: _("stopped"),
+    NotebookState.WAITING: _("waiting"),
+    JobState.SUCCEEDED: _("succeeded"),
+    JobState.CANCELLED: _("cancelled"),
     "suspended": _("suspended"),
+}
+CAUSES = {
+    Code.NOT_ALLOWED: _("Not allowed"),
+    Code.INVALID_OPTION: _("A wrong option"),
+    Code.STORAGE_CLASS_NOT_ALLOWED: _("A storage class that is not allowed"),
+    Code.NAME_TAKEN: _("The name was taken"),
+    Code.BELOW_USAGE: _("Smaller than what the lab uses"),
+    Code.OVER_LIMIT: _("Over a personal limit"),
+    Code.LAB_TOO_SMALL: _("The lab is too small"),
+    Code.TENANT_TOO_SMALL: _("The tenant's cap is too small"),
+    Code.NO_SUCH_HARDWARE: _("No such hardware"),
+    Code.LAB_FULL: _("The lab was full"),
+    Code.TENANT_FULL: _("The tenant was full"),
+    Code.CLUSTER_FULL: _("The cluster was full"),
+    Code.VOLUME_BUSY: _("A volume was in use"),
+    Code.LAB_NOT_READY: _("The lab was not ready"),
 }
 
 
@@ -49,6 +73,8 @@ class Choices:
     simulated: bool
     storage_classes: tuple[str, ...]
     shared_storage_classes: tuple[str, ...]
+    partitions: dict[str, Text]
+    configurations: Mapping[str, Configuration]
 
 
 def in_words(amounts: Resources) -> Listing:
@@ -75,7 +101,20 @@ def lab_choices(inventory: Inventory, person: Person) -> Choices:
         inventory.simulated,
         snapshot.allowed_storage_classes,
         snapshot.shared_storage_classes,
+        {name: _partition_in_words(each) for name, each in snapshot.policy.partitions.items()},
+        snapshot.policy.configurations,
     )
+
+
+def _partition_in_words(partition: Partition) -> Text:
+    limits = list(limit_in_words(partition.limit))
+    if partition.time_limit:
+        limits.append(
+            ngettext("{count} hour", "{count} hours", partition.time_limit / timedelta(hours=1))
+        )
+    if not limits:
+        return _("{name}: no limits", name=partition.name)
+    return _("{name}: up to {limits}", name=partition.name, limits=all_of(limits))
 
 
 def _offer(snapshot: Snapshot, person: Person, tenant: Tenant) -> Offer:

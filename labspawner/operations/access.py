@@ -1,7 +1,10 @@
 """Finding a lab for someone who must have a role in it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from labspawner.core.labs import Lab, Person, Role
-from labspawner.core.refusals import Code, refuse
+from labspawner.core.refusals import Code, Problem, invalid, refuse
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import _, quoted
 
@@ -28,3 +31,17 @@ def require(lab: Lab, person: Person, role: Role) -> None:
 def require_admin(person: Person) -> None:
     if not person.admin:
         raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
+
+
+def stopped_by(actor: str | None, user: str) -> Problem | None:
+    if actor == user:
+        return None
+    if actor is None:
+        return Problem("stopped_by_other", _("An administrator stopped it."))
+    return Problem("stopped_by_other", _("{user} stopped it.", user=actor))
+
+
+def in_lab(lab: Lab, options: Mapping[str, Any]) -> dict[str, Any]:
+    if options.get("lab") not in (None, lab.name):
+        raise invalid("lab", _("It must be {lab}, as in the address, or left out.", lab=lab.name))
+    return {**options, "lab": lab.name}

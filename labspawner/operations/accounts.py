@@ -3,17 +3,21 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from labspawner.cluster import lab_objects, markings
-from labspawner.cluster.api import NAMESPACES, PODS, Json
+from labspawner.cluster.api import JOBS, NAMESPACES, PODS, Json
+from labspawner.cluster.backlog import BACKLOG
 from labspawner.cluster.backoff import pauses
 from labspawner.core.events import Action
-from labspawner.core.refusals import Code, Problem, refuse
+from labspawner.core.jobs import JobState
+from labspawner.core.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.text import _
 from labspawner.operations.claim_store import ClaimStore
 from labspawner.operations.context import Context
+from labspawner.operations.job_store import JobStore
+from labspawner.operations.waiting import Waiting
 
 _SETTLE_SECONDS = 5
 
@@ -83,6 +87,7 @@ class Accounts(Context):
         directory = self.inventory.directory
         if change.new_name:
             await self._in_running_work(change.name, change.new_name)
+        await self._in_backlog(change)
         for name in sorted({*directory.labs, *directory.namespaces}):
             was_listed = await self._in_members(name, change)
             if await self._in_workspaces(name, change) or was_listed:
@@ -103,6 +108,27 @@ class Accounts(Context):
         for key in [key for key in inventory.pods if not is_done(key)]:
             await inventory.api.patch(PODS.path(*key.split("/")), marks)
             await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
+
+    async def _in_backlog(self, change: AccountChange) -> None:
+        backlog, waiting = self.inventory.backlog, self.as_(Waiting)
+        for entry in [each for each in backlog.notebooks.values() if each.user == change.name]:
+            if change.new_name:
+                await waiting.join(replace(entry, user=change.new_name), None)
+            await waiting.remove(entry)
+        for job in [each for each in backlog.jobs.values() if each.user == change.name]:
+            if change.new_name is None:
+                why = Problem("user_deleted", _("Its person is being deleted from the hub."))
+                await self.as_(JobStore).end(job, JobState.CANCELLED, why, actor=job.user)
+            # Without a person, no later user of the name can read its log.
+            marks = {"metadata": {"annotations": {markings.USER: change.new_name}}}
+            await self.inventory.api.patch(JOBS.path(job.namespace, job.object_name), marks)
+        await self.inventory.changes.until(
+            BACKLOG,
+            lambda: all(each.user != change.name for each in backlog.jobs.values()),
+            _SETTLE_SECONDS,
+        )
+        with suppress(Refusal):
+            await self.notifier.store.remove(change.name)
 
     async def _in_members(self, lab: str, change: AccountChange) -> bool:
         directory = self.inventory.directory

@@ -8,10 +8,14 @@ from labspawner.cluster.usage import UsageMonitor
 from labspawner.core.events import Events
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.history.audit import Audit
+from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import lab_for
 from labspawner.operations.lab_store import LabStore
 from labspawner.operations.launches import Launches
+from labspawner.operations.meter import Meter
+from labspawner.operations.notifier import Notifier
 from labspawner.operations.servers import People, Servers
+from labspawner.operations.waitlist import Waitlist
 
 UseCases = TypeVar("UseCases", bound="Context")
 
@@ -26,6 +30,10 @@ class Context:
     people: People
     audit: Audit
     usage: UsageMonitor
+    waitlist: Waitlist
+    notifier: Notifier
+    meter: Meter
+    job_logs: JobLogs
 
     def as_(self, use_cases: type[UseCases]) -> UseCases:
         return use_cases(**vars(self))

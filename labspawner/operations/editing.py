@@ -9,8 +9,8 @@ from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.storage import why_not_delete
 from labspawner.core.text import _
-from labspawner.operations.access import require
-from labspawner.operations.notebooks import Notebooks, in_lab
+from labspawner.operations.access import in_lab, require
+from labspawner.operations.notebooks import Notebooks
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.volumes import Volumes
 
@@ -32,7 +32,7 @@ class Editing(Notebooks):
         request = await self.servers.read_request(user, name, options)
         notebook = self._stopped(lab, user, name)
         verdict = self.launches.check(request, replaces_its_pod=True)
-        if isinstance(verdict, Refusal) and not verdict.code.retryable:
+        if isinstance(verdict, Refusal) and not verdict.retryable:
             raise verdict
         self.servers.save_options(notebook, options)
         self._publish(Action.NOTEBOOK_EDITED, caller, lab, notebook)

@@ -13,12 +13,14 @@ from labspawner.cluster.submission import Submission
 from labspawner.core.admission import admit, admit_after, release, reserve
 from labspawner.core.events import Action, Events
 from labspawner.core.labs import Person
+from labspawner.core.queueing import holding
 from labspawner.core.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.request import Plan, Request
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.steps import NO_STEPS, Steps
 from labspawner.core.text import _
+from labspawner.operations.waitlist import Waitlist
 
 
 @dataclass(eq=False)
@@ -41,8 +43,10 @@ class Launches:
         self,
         inventory: Inventory,
         events: Events,
+        waitlist: Waitlist,
         stopwatch: Callable[[], AbstractContextManager[object]],
     ) -> None:
+        self._waitlist = waitlist
         self._stopwatch = stopwatch
         self._inventory = inventory
         self._events = events
@@ -69,35 +73,48 @@ class Launches:
         return [name for owner, name in self._current if owner == user]
 
     def check(
-        self, request: Request, *, replaces_its_pod: bool, steps: Steps = NO_STEPS
+        self,
+        request: Request,
+        *,
+        replaces_its_pod: bool,
+        steps: Steps = NO_STEPS,
+        was_admitted: bool = False,
     ) -> Plan | Refusal:
         with (
             self._stopwatch(),
-            self.view_for(request, replaces_its_pod=replaces_its_pod) as snapshot,
+            self.view_for(
+                request, replaces_its_pod=replaces_its_pod, was_admitted=was_admitted
+            ) as snapshot,
         ):
             if steps == NO_STEPS:
                 return admit(snapshot, request)
             return admit_after(steps, snapshot, request)
 
     @contextmanager
-    def view_for(self, request: Request, *, replaces_its_pod: bool) -> Iterator[Snapshot]:
-        """A stopped notebook can have a pod left over from a crash, which its launch removes."""
+    def view_for(
+        self, request: Request, *, replaces_its_pod: bool, was_admitted: bool = False
+    ) -> Iterator[Snapshot]:
+        """Behind those who wait, unless it has had its turn and is only being checked again.
+
+        A stopped notebook can have a pod left over from a crash, which its launch removes.
+        """
         snapshot = self._inventory.snapshot()
+        holds = [] if was_admitted else self._waitlist.holds_ahead_of(request)
         lab = snapshot.labs.get(request.options.lab or "")
-        itself = (Kind.NOTEBOOK, request.user, request.name)
+        itself = (request.kind, request.user, request.name)
         leftovers = [
             workload.id
             for workload in snapshot.ledger.workloads(lab.namespace if lab else "")
             if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
         ]
-        with snapshot.ledger.without(leftovers):
-            yield snapshot
+        with snapshot.ledger.without(leftovers), holding(snapshot, holds) as behind:
+            yield behind
 
     def begin(self, request: Request) -> Launch:
         """Admit and reserve. If our own route has just begun this launch, it is taken over."""
         launch = self.current(request.user, request.name)
         if launch is None:
-            launch = Launch(request, self._reserve(request))
+            launch = Launch(request, self.reserve(request))
             self._current[launch.key] = launch
         elif launch.submission is None:
             self._decide_again(launch, request)
@@ -110,15 +127,20 @@ class Launches:
     def submit(self, launch: Launch, pod: Json, person: Person) -> Submission:
         """Check once more, against the manifest and the person as they are now, and send it."""
         inventory = self._inventory
-        measured = measure(pod["spec"], inventory.gpus, inventory.priority_classes)
-        as_planned = has_gpus_as_planned(pod["spec"], launch.plan, inventory.gpus)
-        measured = replace(measured, gpus_as_planned=as_planned)
-        self._decide_again(launch, replace(launch.request, measured=measured, person=person))
+        self._decide_again(
+            launch, replace(self.as_built(launch.request, launch.plan, pod), person=person)
+        )
         give_cards(pod, launch.plan, inventory.gpus, inventory.ledger.fleet)
         launch.submission = Submission(inventory, launch.plan, pod)
         launch.passed_final_check.set()
         self._announce(launch.request, launch.plan)
         return launch.submission
+
+    def as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
+        gpus = self._inventory.gpus
+        measured = measure(pod["spec"], gpus, self._inventory.priority_classes)
+        as_planned = has_gpus_as_planned(pod["spec"], plan, gpus)
+        return replace(request, measured=replace(measured, gpus_as_planned=as_planned))
 
     def _announce(self, request: Request, plan: Plan) -> None:
         actor, lab = request.actor or request.user, plan.lab.name
@@ -150,11 +172,13 @@ class Launches:
 
     def _decide_again(self, launch: Launch, request: Request) -> None:
         self._forget(launch)
-        launch.plan, launch.request = self._reserve(request), request
+        launch.plan, launch.request = self.reserve(request, was_admitted=True), request
         self._current[launch.key] = launch
 
-    def _reserve(self, request: Request) -> Plan:
-        verdict = self.check(request, replaces_its_pod=True)
+    def reserve(self, request: Request, *, was_admitted: bool = False) -> Plan:
+        verdict = self.check(
+            request, replaces_its_pod=request.kind is Kind.NOTEBOOK, was_admitted=was_admitted
+        )
         if isinstance(verdict, Refusal):
             actor, lab = request.actor or request.user, request.options.lab or ""
             with self._events.refusals(

@@ -4,17 +4,35 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from labspawner.cluster.waiter_objects import WaitingNotebook, object_name
+from labspawner.core.fields import Fields, read
 from labspawner.core.holdings import DEFAULT_NOTEBOOK
+from labspawner.core.hours import Hours
 from labspawner.core.labs import Lab, Person, Role
-from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
+from labspawner.core.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.request import Plan, Request
 from labspawner.core.resources import Resource
 from labspawner.core.steps import NO_STEPS, Steps, split_steps
 from labspawner.core.text import _, quoted
+from labspawner.operations.access import in_lab, stopped_by
 from labspawner.operations.context import Context
+from labspawner.operations.jobs import Jobs
 from labspawner.operations.labs import LabOperations
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.volumes import Volumes
+from labspawner.operations.waiting import Waiting
+
+
+class _Wait(Fields):
+    wait: bool = False
+    hours: Hours | None = None
+
+
+def _split_wait(body: Mapping[str, Any]) -> tuple[_Wait, dict[str, Any]]:
+    wait = read(_Wait, {key: body[key] for key in _Wait.model_fields if key in body})
+    if wait.hours and not wait.wait:
+        raise invalid("hours", _("They are for the waitlist. Set wait too."))
+    return wait, {key: value for key, value in body.items() if key not in _Wait.model_fields}
 
 
 class Notebooks(Context):
@@ -32,7 +50,7 @@ class Notebooks(Context):
     ) -> tuple[Request, Plan | Refusal]:
         """Unless it `is_named`, the question is about the amounts and no particular notebook."""
         lab = self.lab(caller, lab_name)
-        steps, options = split_steps(options)
+        steps, options = split_steps(_split_wait(options)[1])
         request = await self.servers.read_request(user, name, in_lab(lab, options))
         try:
             await self.servers.vet_name(user, name)
@@ -50,9 +68,10 @@ class Notebooks(Context):
         self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
     ) -> Notebook | None:
         lab = self.lab(caller, lab_name)
+        wait, options = _split_wait(options)
         steps, options = split_steps(options)
         await self.servers.vet_name(user, name)
-        existing = self.servers.find(user, name)
+        existing = self.find(lab, user, name)
         if existing and existing.state is NotebookState.STOPPING:
             await self.servers.stop(user, name)
         if not options and existing and existing.options.get("lab") == lab.name:
@@ -62,6 +81,17 @@ class Notebooks(Context):
         if steps != NO_STEPS:
             await self._take(steps, caller, lab, request)
         self._refuse_if_active(lab, user, name)
+        if wait.wait and self._has_to_wait(request, wait.hours):
+            entry = WaitingNotebook(
+                user, name, lab.id or "", self.events.clock(), options, wait.hours
+            )
+            await self.as_(Waiting).join(entry, caller.name)
+        else:
+            await self.start(lab, request, options)
+        return self.find(lab, user, name)
+
+    async def start(self, lab: Lab, request: Request, options: Mapping[str, Any]) -> None:
+        self._refuse_if_active(lab, request.user, request.name)
         launch = self.launches.begin(request)
         try:
             await self.servers.start(launch, options)
@@ -69,19 +99,58 @@ class Notebooks(Context):
             if launch.submission is None:
                 self.launches.end(launch)
             raise
-        return self.servers.find(user, name)
+        if entry := self.inventory.backlog.notebooks.get(object_name(request.user, request.name)):
+            await self.as_(Waiting).remove(entry)
+
+    def find(self, lab: Lab, user: str, name: str) -> Notebook | None:
+        notebook, entry = self.servers.find(user, name), self.as_(Waiting).find(lab, user, name)
+        if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
+            return notebook
+        return Notebook(
+            user,
+            name,
+            lab.id,
+            NotebookState.WAITING,
+            self.servers.url_of(user, name),
+            entry.options,
+        )
+
+    def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
+        """A "never" does not, and is refused as any launch is."""
+        verdict = self._check(request, NO_STEPS)
+        if isinstance(verdict, Refusal):
+            return verdict.retryable
+        return hours is not None and not hours.include(self.events.clock())
 
     async def stop(self, caller: Person, lab_name: str, user: str, name: str) -> Notebook | None:
         lab, own = self.inventory.snapshot().labs.get(lab_name), self.servers.find(user, name)
         # Someone who has dropped out of a group can stop what runs on during the grace period.
         if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
             lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
+        if entry := self.as_(Waiting).find(lab, user, name):
+            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
+            if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
+                return Notebook(
+                    user,
+                    name,
+                    lab.id,
+                    NotebookState.STOPPED,
+                    self.servers.url_of(user, name),
+                    entry.options,
+                )
         self.existing(lab, user, name)
         await self.servers.stop(user, name, caller.name, stopped_by(caller.name, user))
         return self.servers.find(user, name)
 
     async def stop_all(self, caller: Person, lab_name: str) -> None:
-        notebooks = self.servers.notebooks(self.lab(caller, lab_name, Role.OWNER))
+        lab = self.lab(caller, lab_name, Role.OWNER)
+        # First those that wait, or they would take the room as it is made.
+        for entry in [
+            each for each in self.inventory.backlog.notebooks.values() if each.lab_id == lab.id
+        ]:
+            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, entry.user))
+        await self.as_(Jobs).cancel_all(caller, lab)
+        notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
             *(
                 self.servers.stop(
@@ -118,7 +187,7 @@ class Notebooks(Context):
                 raise verdict
         if steps.grow_lab:
             await self.as_(LabOperations).resize(caller, lab.name, steps.grow_lab)
-        if steps.grow_workspace:
+        if steps.grow_workspace and verdict.workspace:
             size = {"size": Resource.DISK.public(steps.grow_workspace)}
             await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
         if steps.stops is not None:
@@ -139,17 +208,3 @@ class Notebooks(Context):
         else:
             text = _("Notebook {name} is already running. Stop it first.", name=name)
         raise refuse(Code.ALREADY_RUNNING, text)
-
-
-def stopped_by(actor: str | None, user: str) -> Problem | None:
-    if actor == user:
-        return None
-    if actor is None:
-        return Problem("stopped_by_other", _("An administrator stopped it."))
-    return Problem("stopped_by_other", _("{user} stopped it.", user=actor))
-
-
-def in_lab(lab: Lab, options: Mapping[str, Any]) -> dict[str, Any]:
-    if options.get("lab") not in (None, lab.name):
-        raise invalid("lab", _("It must be {lab}, as in the address, or left out.", lab=lab.name))
-    return {**options, "lab": lab.name}

@@ -10,9 +10,11 @@ from labspawner.core.capacity import Capacity
 from labspawner.core.events import Action, Event
 from labspawner.core.fields import Fields, ShortText, read
 from labspawner.core.labs import Person
+from labspawner.core.request import Request
 from labspawner.history.audit import Query
 from labspawner.operations.access import require_admin
 from labspawner.operations.context import Context
+from labspawner.operations.waitlist import Standing
 
 RECENT = timedelta(days=7)
 # Larger numbers overflow a database's integers.
@@ -46,6 +48,14 @@ class Oversight(Context):
     def capacity(self, caller: Person) -> Capacity:
         require_admin(caller)
         return Capacity(self.inventory.snapshot())
+
+    def waiting(self, caller: Person, offset: int, limit: int) -> list[tuple[Request, Standing]]:
+        require_admin(caller)
+        waiters = [turn.waiter for turn in self.waitlist.turns()[offset : offset + limit]]
+        return [
+            (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))
+            for each in waiters
+        ]
 
     def lost_labs(self, caller: Person) -> list[str]:
         """Those whose `Lab` object is gone while their namespace and files remain."""

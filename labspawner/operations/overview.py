@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from labspawner.cluster.waiter_objects import object_name
 from labspawner.core.fixes import recovery
 from labspawner.core.fixes.trial import Trial
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Workload
@@ -9,7 +10,9 @@ from labspawner.core.labs import Lab, Person
 from labspawner.core.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, Refusal
 from labspawner.core.usage import UNKNOWN, Usage
 from labspawner.operations.context import Context
+from labspawner.operations.notebooks import Notebooks
 from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.waitlist import Standing
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Seen:
     workload: Workload | None = None
     usage: Usage = UNKNOWN
     fixes: tuple[Fix, ...] = ()
+    standing: Standing | None = None
 
 
 class Overview(Context):
@@ -28,11 +32,33 @@ class Overview(Context):
             if workload.kind is Kind.NOTEBOOK
         }
         seen = []
+        waiting = {
+            (each.user, each.name): each
+            for each in self.inventory.backlog.notebooks.values()
+            if each.lab_id == lab.id
+        }
         for each in self.servers.notebooks(lab):
+            if each.state is not NotebookState.STOPPED:
+                waiting.pop((each.user, each.name), None)
+            elif (each.user, each.name) in waiting:
+                continue
             workload, usage = held.get((each.user, each.name), (None, UNKNOWN))
             fixes = await self._fixes(each) if each.user == caller.name else ()
             seen.append(Seen(as_seen_by(caller, each), workload, usage, fixes))
-        return seen
+        for entry in waiting.values():
+            if notebook := self.as_(Notebooks).find(lab, entry.user, entry.name):
+                seen.append(self.alone(caller, notebook))
+        return sorted(seen, key=lambda each: (each.notebook.user, each.notebook.name))
+
+    def alone(self, caller: Person, notebook: Notebook) -> Seen:
+        entry = self.inventory.backlog.notebooks.get(object_name(notebook.user, notebook.name))
+        is_waiting = entry is not None and notebook.state is NotebookState.WAITING
+        standing = (
+            self.waitlist.standing(entry.key, entry.since, caller.name)
+            if entry and is_waiting
+            else None
+        )
+        return Seen(as_seen_by(caller, notebook), standing=standing)
 
     def measured(self, lab: Lab) -> list[tuple[Workload, Usage]]:
         workloads = self.inventory.ledger.workloads(lab.namespace) if lab.id else ()

@@ -6,14 +6,16 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from labspawner.cluster.api import Json
+from labspawner.core.jobs import Job
 from labspawner.core.labs import Lab, Person
 from labspawner.core.refusals import Problem
-from labspawner.core.request import Request
+from labspawner.core.request import Plan, Request
 from labspawner.core.text import Text
 from labspawner.operations.launches import Launch
 
 
 class NotebookState(StrEnum):
+    WAITING = "waiting"
     STARTING = "starting"
     RUNNING = "running"
     STOPPING = "stopping"
@@ -54,6 +56,8 @@ class Servers(Protocol):
 
     def find(self, user: str, name: str) -> Notebook | None: ...
 
+    def url_of(self, user: str, name: str) -> str: ...
+
     def of_user(self, user: str) -> list[Notebook]: ...
 
     async def vet_name(self, user: str, name: str) -> None:
@@ -83,6 +87,11 @@ class Servers(Protocol):
 
     def share(self, notebook: Notebook, users: Collection[str] | None) -> None:
         """Let exactly these people open it. None closes it."""
+
+    async def read_job_request(self, job: Job) -> Request: ...
+
+    async def job_pod(self, job: Job, plan: Plan) -> Json:
+        """The pod that a notebook of these options would have, after the operator's hooks."""
 
     async def pod_basics(self, user: str) -> Json:
         """A pod's spec with only the image, user and placement of this person's notebooks."""

@@ -11,6 +11,7 @@ from labspawner.cluster.pods import has_ended
 from labspawner.cluster.watch import Ref, Watch
 from labspawner.sandbox.cards import CardScheduler
 from labspawner.sandbox.chores import Chores, log, persist
+from labspawner.sandbox.events import tell
 from labspawner.sandbox.pod_runner import Machine, PodRunner, write_status
 from labspawner.sandbox.pod_status import shut_down
 from labspawner.sandbox.processes import LOOPBACK, Child
@@ -103,6 +104,7 @@ class Agent:
         self._chores.start(self._halt(ref.uid))
 
     async def _finish_deletion(self, ref: Ref, grace: float) -> None:
+        self._chores.start(tell(self._api, "Pod", ref, "Killing", "Stopping container"))
         await self._halt(ref.uid, grace)
         path = PODS.path(ref.namespace, ref.name)
         await persist(lambda: self._api.delete(path, uid=ref.uid, grace=0))

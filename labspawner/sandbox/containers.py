@@ -41,7 +41,8 @@ def service_port(container: Json) -> int | None:
 
 
 def command_of(container: Json) -> list[str]:
-    command = [*container.get("command", ()), *container.get("args", ())]
+    words = [*container.get("command", ()), *container.get("args", ())]
+    command = [word.replace("$$", "$") for word in words]
     return command or ([_SERVER] if service_port(container) else [])
 
 

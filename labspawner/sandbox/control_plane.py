@@ -12,6 +12,7 @@ from kubernetes_asyncio.client import ApiClient, Configuration
 from labspawner.cluster.api import Json, KubeApi, KubeError
 from labspawner.cluster.gpus import hami
 from labspawner.sandbox.folder import Folder, write_private
+from labspawner.sandbox.log_server import write_credentials
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
 
 Launcher = Callable[[str, list[str | Path]], Awaitable[Child]]
@@ -44,6 +45,7 @@ class ControlPlane:
         write_private(tokens, f"{self._token},admin,admin,system:masters\n")
         # The API server signs its own certificate, and would keep one that has expired.
         shutil.rmtree(self._certificate.parent, ignore_errors=True)
+        write_credentials(self._folder.kubelet_credentials)
         server = await self._run(
             "kube-apiserver",
             f"--etcd-servers={_ETCD}",
@@ -52,6 +54,8 @@ class ControlPlane:
             f"--secure-port={self._port}",
             f"--cert-dir={self._certificate.parent}",
             f"--token-auth-file={tokens}",
+            f"--kubelet-client-certificate={self._folder.kubelet_credentials}",
+            f"--kubelet-client-key={self._folder.kubelet_credentials}",
             "--anonymous-auth=false",
             "--authorization-mode=RBAC",
             "--allow-privileged=true",

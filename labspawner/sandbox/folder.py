@@ -20,6 +20,13 @@ class Folder:
         self.kubeconfig = self.root / "kubeconfig"
         self.report = self.root / "sandbox.json"
 
+    @property
+    def kubelet_credentials(self) -> Path:
+        return self.control_plane / "kubelet.pem"
+
+    def pod_log(self, namespace: str, name: str) -> Path:
+        return self.logs / f"pod.{namespace}.{name}.log"
+
     def open(self) -> None:
         """Create it and hold it until this process ends."""
         try:

@@ -24,7 +24,7 @@ SITE = markings.Site("jupyterhub")
 _TOKEN_SECONDS = 365 * 24 * 3600
 
 
-async def install(api: KubeApi, description: Description) -> str:
+async def install(api: KubeApi, description: Description, kubelet_port: int) -> str:
     """Returns a token of the hub's ServiceAccount, which has the shipped rights and no more."""
     account = {"name": SITE.service_account, "namespace": SITE.namespace}
     for manifest in [
@@ -36,7 +36,11 @@ async def install(api: KubeApi, description: Description) -> str:
     ]:
         await apply(api, manifest)
     await _replace_all(api, STORAGE_CLASSES, list(map(_storage_class, description.storage_classes)))
-    nodes = [node_manifest(name, group) for group in description.nodes for name in group.names]
+    nodes = [
+        node_manifest(name, group, kubelet_port)
+        for group in description.nodes
+        for name in group.names
+    ]
     await _replace_all(api, NODES, nodes)
     path = f"/api/v1/namespaces/{SITE.namespace}/serviceaccounts/{SITE.service_account}/token"
     issued = await api.create(path, {"spec": {"expirationSeconds": _TOKEN_SECONDS}})

@@ -9,6 +9,7 @@ from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import AMD, MIG_PREFIX, NVIDIA, SHARED_SUFFIX
 from labspawner.core.resources import GIB, MIB, Resource
 from labspawner.sandbox.description import Gpus, NodeGroup
+from labspawner.sandbox.processes import LOOPBACK
 
 _HAMI_SHARES = 10
 
@@ -20,7 +21,7 @@ class _Advert:
     annotations: dict[str, str] = field(default_factory=dict)
 
 
-def node_manifest(name: str, group: NodeGroup) -> Json:
+def node_manifest(name: str, group: NodeGroup, kubelet_port: int = 0) -> Json:
     gpus = group.gpus
     advert = _advert(name, gpus) if gpus else _Advert()
     count, unhealthy = (gpus.count, gpus.unhealthy) if gpus else (0, 0)
@@ -44,6 +45,8 @@ def node_manifest(name: str, group: NodeGroup) -> Json:
         "status": {
             "capacity": amounts(count),
             "allocatable": amounts(max(0, count - unhealthy)),
+            "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet_port}},
             "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
         },
     }

@@ -50,7 +50,7 @@ class PodRunner:
         self._scratch = machine.folder.pods / self._ref.uid
         self._address = _free_address(service_port(self._main))
         self._image = machine.images.get(self._main["image"], Image())
-        self._log = machine.folder.logs / f"pod.{self._ref.namespace}.{self._ref.name}.log"
+        self._log = machine.folder.pod_log(self._ref.namespace, self._ref.name)
         self._is_stubbed = machine.stub_notebooks and service_port(self._main) is not None
         self.grace: float = 2
         self.child: Child | None = None

@@ -17,6 +17,7 @@ from labspawner.sandbox.description import load_description
 from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.hub_process import HubProcess
 from labspawner.sandbox.installation import install
+from labspawner.sandbox.log_server import serve_logs
 from labspawner.sandbox.metrics_server import run_metrics_server
 from labspawner.sandbox.pod_runner import Machine
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
@@ -77,7 +78,11 @@ class Sandbox:
         control_plane = ControlPlane(folder, programs, self._launch)
         api = await control_plane.start_api_server()
         self.parts.push_async_callback(api.close)
-        control_plane.write_kubeconfig(hub.kubeconfig, await install(api, description))
+        logs = await serve_logs(folder)
+        self.parts.push_async_callback(logs.cleanup)
+        control_plane.write_kubeconfig(
+            hub.kubeconfig, await install(api, description, logs.addresses[0][1])
+        )
 
         runtime, chores = await Runtime.detect(programs), Chores()
         storage = Provisioner(api, folder.volumes, chores, description.storage_classes)

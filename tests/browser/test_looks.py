@@ -19,7 +19,10 @@ def busy_lab(hub):
     lab.create_volume("datasets").expect(201)
     his.run(unique("train"), gpus=1, volumes=[{"name": "datasets"}])
     lab.launch(unique("work"), gpus=1).expect(409)
-    return lab
+    lab.wait(unique("work"), gpus=1)
+    his.submit("job", command=[MARKUP], gpus=1).expect(202)
+    yield lab
+    hub.admin.post(f"{lab.path}/stop").expect(202)
 
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
@@ -36,10 +39,14 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
             if each["impact"] in ("serious", "critical")
         ]
 
-    addresses = ["labs", "spawn", f"{busy_lab.path}/launch"]
-    addresses += [f"admin/labs?tab={tab}" for tab in ("labs", "nodes", "refusals", "audit")]
+    addresses = ["labs", "spawn", f"{busy_lab.path}/launch", f"{busy_lab.path}/jobs/job"]
     addresses += [
-        f"{busy_lab.path}?tab={tab}" for tab in ("notebooks", "volumes", "activity", "members")
+        f"admin/labs?tab={tab}"
+        for tab in ("labs", "nodes", "waitlist", "usage", "refusals", "audit")
+    ]
+    addresses += [
+        f"{busy_lab.path}?tab={tab}"
+        for tab in ("notebooks", "jobs", "usage", "volumes", "activity", "members")
     ]
     for address in addresses:
         page.goto(f"{hub.url}/hub/{address}")

@@ -49,6 +49,14 @@ LAB_ROUTES = [
     ("POST", "/notebooks/{ana}/work/remove", BAD, OWNERS, 400),
     ("PUT", "/notebooks/{ana}/work/share", None, set(), None),
     ("DELETE", "/notebooks/{ana}/work/share", None, OWNERS, 200),
+    ("POST", "/ask", BAD, {"launcher", *EDITORS}, 400),
+    ("GET", "/jobs", None, MEMBERS, 200),
+    ("POST", "/jobs", {"command": ["ls"], "cpu": 64}, {"launcher", "editor", "owner"}, 409),
+    ("GET", "/jobs/train", None, MEMBERS, 200),
+    ("DELETE", "/jobs/train", None, OWNERS, 202),
+    ("POST", "/jobs/train/again", None, set(), None),
+    ("GET", "/jobs/train/logs", None, ADMINS, 200),
+    ("GET", "/usage", None, MEMBERS, 200),
     ("POST", "/stop", None, OWNERS, 202),
     ("GET", "/activity", None, MEMBERS, 200),
 ]
@@ -60,6 +68,10 @@ OTHER_ROUTES = [
     ("GET", "lab-workspaces", None, EVERYONE, 200),
     ("DELETE", "lab-workspaces/{lab}/{workspace}", None, EVERYONE, 404),
     ("GET", "lab-workspaces/{lab}/{workspace}/archive", None, EVERYONE, 404),
+    ("GET", "lab-notices", None, EVERYONE, 200),
+    ("POST", "lab-notices/x", BAD, EVERYONE, 400),
+    ("DELETE", "lab-notices/x", None, EVERYONE, 404),
+    ("GET", "lab-admin/usage", None, ADMINS, 200),
     ("GET", "lab-admin/audit", None, ADMINS, 200),
     ("GET", "lab-admin/capacity", None, ADMINS, 200),
 ]
@@ -80,6 +92,7 @@ def test_the_table_has_every_route():
 
 def test_each_caller_gets_what_their_role_allows_and_no_more(hub, ana, lab):
     lab.create_volume("data").expect(201)
+    lab.submit("train", "pass", not_before="2099-01-01").expect(202)
     lab.run("work")
     lab.stop("work")
     names = {"lab": lab.name, "ana": ana.name, "workspace": lab.workspace()["name"]}

@@ -7,6 +7,9 @@ HUB_NAMESPACE = "jupyterhub"
 
 _GROUPS = {
     "labs": "labspawner.io/v1",
+    "waiters": "labspawner.io/v1",
+    "jobs": "batch/v1",
+    "tokenreviews": "authentication.k8s.io/v1",
     "networkpolicies": "networking.k8s.io/v1",
     "rolebindings": "rbac.authorization.k8s.io/v1",
     "clusterrolebindings": "rbac.authorization.k8s.io/v1",
@@ -64,6 +67,15 @@ class Kube:
         about = {"kind": "Pod", **{key: metadata[key] for key in ("namespace", "name", "uid")}}
         event = {"metadata": {"generateName": "e-"}, "involvedObject": about, "reason": reason}
         self.create("events", metadata["namespace"], {**event, "message": message})
+
+    def evict(self, pod):
+        metadata = {key: pod["metadata"][key] for key in ("namespace", "name")}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
+        _checked(
+            self.call(
+                "POST", "pods", metadata["namespace"], f"{metadata['name']}/eviction", eviction
+            )
+        )
 
     def delete(self, plural, namespace, name):
         return _checked(self.call("DELETE", plural, namespace, name, {"gracePeriodSeconds": 0}))

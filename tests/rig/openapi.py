@@ -32,6 +32,7 @@ def hold_against_the_document(method, path, answer):
                 if answer.status < 300
                 else _COMPONENTS["responses"]["Refusal"]
             )
-            if content := response.get("content", {}).get("application/json"):
+            content = response.get("content", {}).get("application/json")
+            if content and "format=csv" not in path:
                 schema = {**closed(content["schema"]), "components": _COMPONENTS}
                 Draft202012Validator(schema).validate(answer.body)

@@ -81,6 +81,15 @@ class Client:
     def delete(self, path, body=None):
         return self.call("DELETE", path, body)
 
+    def notices(self):
+        return self.get("lab-notices").expect(200).body["items"]
+
+    def until_notice(self, words):
+        return eventually(
+            lambda: next((each for each in self.notices() if words in each["message"]), None),
+            self.notices,
+        )
+
     def token_for(self, user, **options):
         return self.post(f"users/{escape(user)}/tokens", options).expect(201).body["token"]
 
@@ -186,6 +195,32 @@ class LabClient:
     def take(self, name, fix):
         """What one click on a fix does."""
         return self.client.in_lab(fix["options"]["lab"]).run(name, **fix["options"])
+
+    def wait(self, name, **options):
+        notebook = self.launch(name, wait=True, **options).expect(202).body
+        assert notebook["state"] == "waiting"
+        return notebook["waiting"]
+
+    def submit(self, name, script=None, **more):
+        command = {"command": ["python3", "-c", script]} if script else {}
+        return self.client.post(f"{self.path}/jobs", {"name": name, **command, **more})
+
+    def job(self, name):
+        return self.client.get(f"{self.path}/jobs/{name}").expect(200).body
+
+    def until_job(self, name, state):
+        def reached():
+            job = self.job(name)
+            assert job["state"] == state or not job["ended"], (job, self.log(name))
+            return job if job["state"] == state else None
+
+        return eventually(reached, lambda: self.job(name))
+
+    def log(self, name):
+        return self.client.get(f"{self.path}/jobs/{name}/logs").expect(200).text
+
+    def until_logged(self, name, words):
+        eventually(lambda: words in self.log(name), lambda: (self.job(name), self.log(name)))
 
     def share(self, person, role="editor"):
         self.client.put(f"{self.path}/members/{escape(person.name)}", {"role": role}).expect(200)

@@ -156,6 +156,12 @@ class Sandbox(Hub):
     def failures(self, *flags):
         return [each for each in self.doctor(*flags) if each["status"] == "failed"]
 
+    def command(self, person, *words, input=None):
+        env = os.environ | {"LABSPAWNER_URL": self.url, "LABSPAWNER_TOKEN": person.token}
+        return subprocess.run(
+            [*COMMAND, *words], capture_output=True, text=True, env=env, input=input
+        )
+
     def stop_every_server(self):
         for user in self.admin.get("users?state=active").expect(200).body:
             for name in user["servers"]:

@@ -20,6 +20,7 @@ def find_fixes(snapshot: Snapshot, request: Request, refused: Decision) -> Itera
         return
     smaller = [*less.smaller(trial, refused), *less.fewer_gpus(trial, refused.plan)]
     yield from smaller
+    yield from elsewhere.other_partition(trial, refused.reasons)
     yield from elsewhere.other_models(trial, refused.plan)
     yield from less.without_gpu(trial, refused.plan, has_gpu_fix=bool(smaller))
     yield from more.stopping_one_of_mine(trial, refused.reasons)

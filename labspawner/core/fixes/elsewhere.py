@@ -29,6 +29,19 @@ def other_models(trial: Trial, asked: Plan) -> Iterator[Fix]:
         yield from there.offer(FixKind.OTHER_MODEL, label, advice)
 
 
+def other_partition(trial: Trial, reasons: Sequence[Reason]) -> Iterator[Fix]:
+    if not any(each.code is Code.OVER_LIMIT for each in reasons):
+        return
+    for name in trial.snapshot.policy.partitions:
+        if (there := trial.changing(partition=name)).fits():
+            label, advice = (
+                _("Start in partition {name}", name=name),
+                _("start in partition {name}", name=name),
+            )
+            yield from there.offer(FixKind.OTHER_PARTITION, label, advice)
+            return
+
+
 def other_labs(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Iterator[Fix]:
     snapshot, request = trial.snapshot, trial.request
     # Volumes belong to their lab, and a namesake in another would hold other files.

@@ -115,7 +115,7 @@ def _trimmed(trial: Trial, plan: Plan, decision: Decision) -> Trial | None:
 
 def _chosen(plan: Plan) -> Resources:
     """The amounts that a person can turn down. VRAM is per card."""
-    disk = plan.workspace.size if plan.workspace in plan.new_volumes else 0
+    disk = plan.workspace.size if plan.workspace and plan.workspace in plan.new_volumes else 0
     return Resources(plan.cpu, plan.memory, plan.gpu.vram if plan.gpu else 0, disk)
 
 

@@ -18,7 +18,7 @@ _MOST_NOTEBOOKS_TRIED = 8
 
 
 def stopping_one_of_mine(trial: Trial, reasons: Sequence[Reason]) -> Iterator[Fix]:
-    if not all(reason.code.retryable for reason in reasons):
+    if not all(reason.retryable for reason in reasons):
         return
 
     def makes_room(workload: Workload) -> bool:

@@ -30,7 +30,7 @@ def more_memory(trial: Trial, **steps: str) -> Iterator[Fix]:
 def larger_workspace(trial: Trial) -> Iterator[Fix]:
     """Half as large again, or else as large as the lab allows."""
     snapshot, decision = trial.snapshot, trial.decide()
-    if decision.plan is None or decision.reasons:
+    if decision.plan is None or decision.plan.workspace is None or decision.reasons:
         return
     lab, workspace = decision.plan.lab, decision.plan.workspace
     more = min(max(workspace.size // 2, GIB), snapshot.free(lab).disk) // GIB * GIB

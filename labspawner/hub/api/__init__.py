@@ -1,6 +1,6 @@
 """The REST routes under /hub/api."""
 
-from labspawner.hub.api import labs, members, notebooks, oversight, volumes
+from labspawner.hub.api import jobs, labs, members, notebooks, notices, oversight, reports, volumes
 
 _LAB = r"/api/labs/([^/]+)"
 _NOTEBOOK = rf"{_LAB}/notebooks/([^/]+)/([^/]+)"
@@ -17,11 +17,20 @@ ROUTES = [
     (rf"{_LAB}/volumes", volumes.VolumeListHandler),
     (rf"{_LAB}/volumes/([^/]+)", volumes.VolumeHandler),
     (rf"{_LAB}/check", notebooks.CheckHandler),
+    (rf"{_LAB}/ask", notebooks.AskHandler),
     (rf"{_LAB}/stop", notebooks.StopAllHandler),
     (rf"{_LAB}/notebooks", notebooks.NotebookListHandler),
     (rf"{_LAB}/notebooks/([^/]+)(?:/([^/]*))?", notebooks.NotebookHandler),
     (rf"{_NOTEBOOK}/remove", notebooks.RemovalHandler),
     (rf"{_NOTEBOOK}/share", notebooks.ShareHandler),
+    (rf"{_LAB}/jobs", jobs.JobListHandler),
+    (rf"{_LAB}/jobs/([^/]+)", jobs.JobHandler),
+    (rf"{_LAB}/jobs/([^/]+)/again", jobs.RunAgainHandler),
+    (rf"{_LAB}/jobs/([^/]+)/logs", jobs.LogHandler),
+    (rf"{_LAB}/usage", reports.UsageHandler),
+    (r"/api/lab-admin/usage", reports.UsageHandler),
+    (r"/api/lab-notices", notices.NoticeListHandler),
+    (r"/api/lab-notices/([^/]+)", notices.NoticeHandler),
     (rf"{_LAB}/activity", oversight.ActivityHandler),
     (r"/api/lab-workspaces", volumes.WorkspaceListHandler),
     (_WORKSPACE, volumes.WorkspaceHandler),

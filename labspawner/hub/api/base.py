@@ -37,6 +37,12 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         self.set_header("Vary", "Accept-Language")
         self.finish(json.dumps(body))
 
+    def answer_text(self, text: str, media_type: str) -> None:
+        self.set_header("Content-Type", f"{media_type}; charset=utf-8")
+        # It holds users' text, which no browser may take for a page.
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.finish(text.encode(errors="replace"))
+
     def lab_model(self, lab: Lab) -> models.Model:
         snapshot, latest = self.runtime.inventory.snapshot(), self.runtime.latest_problems.of(lab)
         return models.lab(lab, snapshot, self.caller, latest, self.language)

@@ -9,16 +9,21 @@ from labspawner.core.capacity import Capacity, NodeUse, Share
 from labspawner.core.events import Event
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access, Volume, Workload
 from labspawner.core.labs import Lab, Person
+from labspawner.core.leases import announced_end
 from labspawner.core.refusals import Fix, Holder, Kind, Objection, Problem, Reason, Refusal
 from labspawner.core.resources import NOTHING, Resource
 from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import ONE_NODE_WARNING, kept_until
-from labspawner.core.text import Language
+from labspawner.core.text import Language, _
 from labspawner.core.usage import Usage
 from labspawner.core.wording import explain, explain_reason
+from labspawner.history.notices import Notice
+from labspawner.operations.asking import offers
+from labspawner.operations.jobs import SeenJob
 from labspawner.operations.overview import Seen
 from labspawner.operations.volumes import Listed
+from labspawner.operations.waitlist import Standing
 
 Model = dict[str, Any]
 
@@ -55,7 +60,51 @@ def notebook(seen: Seen, language: Language) -> Model:
         "progress": each.progress and language.say(each.progress),
         "reserved": (seen.workload.demand if seen.workload else NOTHING).public(),
         "usage": _usage(seen.usage),
+        "waiting": _standing(seen.standing, language),
+        "stops_at": _time(announced_end(seen.workload)) if seen.workload else None,
         "problem": found and {**found, "fixes": [_fix(fix, language) for fix in seen.fixes]},
+    }
+
+
+def job(seen: SeenJob, language: Language) -> Model:
+    each, outcome = seen.job, seen.job.outcome
+    return {
+        "name": each.name,
+        "user": each.user,
+        "state": seen.state,
+        **each.spec.to_json(),
+        "options": each.options,
+        "submitted": _time(each.since),
+        "ended": _time(outcome.time) if outcome else None,
+        "requeues": each.requeues,
+        "waiting": _standing(seen.standing, language),
+        "exit_code": outcome and outcome.exit_code,
+        "problem": problem(outcome.problem, language) if outcome else None,
+    }
+
+
+def notice(each: Notice, language: Language) -> Model:
+    answers = {"release": _("Stop it now")} if each.notebook is not None else {}
+    answers |= {"decline": _("Not now")} if each.asker else {}
+    return {
+        "id": each.id,
+        "time": _time(each.time),
+        "lab": each.lab,
+        "message": language.say(each.text),
+        "answers": [
+            {"answer": answer, "label": language.say(label)} for answer, label in answers.items()
+        ],
+    }
+
+
+def _standing(each: Standing | None, language: Language) -> Model | None:
+    if each is None:
+        return None
+    return {
+        "place": each.place,
+        "reason": language.say(each.reason),
+        "since": _time(each.since),
+        "latest_start": _time(each.latest_start),
     }
 
 
@@ -182,6 +231,7 @@ def refusal(each: Refusal, language: Language) -> Model:
         "message": language.say(explain(each)),
         "reasons": [_reason(reason, each, language) for reason in each.reasons],
         "fixes": [_fix(fix, language) for fix in each.fixes],
+        "offers": [{"kind": kind, "label": language.say(label)} for kind, label in offers(each)],
     }
 
 
@@ -192,7 +242,7 @@ def _fix(fix: Fix, language: Language) -> Model:
 def _reason(reason: Reason, of: Refusal, language: Language) -> Model:
     model = {
         "code": reason.code,
-        "retryable": reason.code.retryable,
+        "retryable": reason.retryable,
         "message": language.say(explain_reason(reason, of.subject, of.asker)),
     }
     if isinstance(reason, Objection):

@@ -5,11 +5,12 @@ from typing import Any
 from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.labs import Person
 from labspawner.core.refusals import Code, invalid, refuse
-from labspawner.core.text import _, quoted
+from labspawner.core.text import _, all_of, quoted, sentences
 from labspawner.hub.api import models, preview
 from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.asking import Asking
 from labspawner.operations.editing import Editing
-from labspawner.operations.overview import Overview, Seen, as_seen_by
+from labspawner.operations.overview import Overview
 from labspawner.operations.servers import Notebook
 
 
@@ -32,8 +33,6 @@ class _NotebookRoute(LabsAPIHandler):
         name = options.pop("name", None)
         if not isinstance(name, str | None):
             raise invalid("name", _("It must be one line of text."))
-        if options.pop("wait", False) is not False:
-            raise invalid("wait", _("This hub has no waitlist. Leave it out."))
         # The right to start someone's servers is not the right to resize their labs.
         if options.keys() & {"grow_lab", "grow_workspace"} and self.launcher != self.caller:
             raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
@@ -43,7 +42,7 @@ class _NotebookRoute(LabsAPIHandler):
         self.answer(self.model(notebook) if notebook else {}, 202)
 
     def model(self, notebook: Notebook) -> models.Model:
-        return models.notebook(Seen(as_seen_by(self.caller, notebook)), self.language)
+        return models.notebook(self.use(Overview).alone(self.caller, notebook), self.language)
 
     def _owner(self) -> str:
         user: str | None = self.get_query_argument("user", None) or self.caller.name
@@ -68,6 +67,26 @@ class CheckHandler(_NotebookRoute):
         self.answer(
             preview.verdict(request, verdict, self.language, leaves_home=leaves_home)
             | preview.for_the_form(snapshot, found, request, self.language)
+        )
+
+
+class AskHandler(_NotebookRoute):
+    async def post(self, lab: str) -> None:
+        _user, name, options = self.launch_body()
+        told, told_earlier = await self.use(Asking).ask(self.caller, lab, name, options)
+        lines = [
+            _("Asked: {people}. Their answer will appear on this page.", people=all_of(told))
+        ] * bool(told)
+        lines += [
+            _("Already asked a short while ago: {people}.", people=all_of(told_earlier))
+        ] * bool(told_earlier)
+        self.answer(
+            {
+                "told": told,
+                "told_earlier": told_earlier,
+                "message": self.language.say(sentences(lines)),
+            },
+            202,
         )
 
 

@@ -50,7 +50,7 @@ def _account(plan: Plan) -> Iterator[Text]:
         yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
     if plan.needs_new_node:
         yield _("A node has to start for it, which can take several minutes.")
-    if plan.workspace not in plan.new_volumes:
+    if plan.workspace and plan.workspace not in plan.new_volumes:
         yield _("It reuses {volume}, with its files.", volume=plan.workspace.label)
 
 

@@ -15,26 +15,10 @@ from labspawner.core.text import Text, Value, _
 from labspawner.core.wording import explain, holder_name
 from labspawner.hub.gauges import Gauge, chips, gauge, shown_resources
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
+from labspawner.hub.views import CAUSES
 from labspawner.operations.labs import LabOperations
 from labspawner.operations.members import Members
 from labspawner.operations.oversight import RECENT, Oversight
-
-_CAUSES = {
-    Code.NOT_ALLOWED: _("Not allowed"),
-    Code.INVALID_OPTION: _("A wrong option"),
-    Code.STORAGE_CLASS_NOT_ALLOWED: _("A storage class that is not allowed"),
-    Code.NAME_TAKEN: _("The name was taken"),
-    Code.BELOW_USAGE: _("Smaller than what the lab uses"),
-    Code.OVER_LIMIT: _("Over a personal limit"),
-    Code.LAB_TOO_SMALL: _("The lab is too small"),
-    Code.TENANT_TOO_SMALL: _("The tenant's cap is too small"),
-    Code.NO_SUCH_HARDWARE: _("No such hardware"),
-    Code.LAB_FULL: _("The lab was full"),
-    Code.TENANT_FULL: _("The tenant was full"),
-    Code.CLUSTER_FULL: _("The cluster was full"),
-    Code.VOLUME_BUSY: _("A volume was in use"),
-    Code.LAB_NOT_READY: _("The lab was not ready"),
-}
 
 
 class AdminSummary(LivePage):
@@ -60,10 +44,18 @@ class AdminPanel(LivePage):
         return str(self.get_query_argument("search", ""))
 
     async def live(self) -> str:
-        tab = self.tab("labs", "nodes", "refusals", "audit")
+        tab = self.tab("labs", "nodes", "waitlist", "usage", "refusals", "audit")
         context = await self._history(tab) if tab in ("refusals", "audit") else {}
+        if tab == "usage":
+            context = await self.usage(None)
         capacity = self.use(Oversight).capacity(self.caller)
-        if tab == "labs":
+        if tab == "waitlist":
+            waiting = self.use(Oversight).waiting(self.caller, self.offset, PAGE_SIZE + 1)
+            context = {
+                "waiting": waiting[:PAGE_SIZE],
+                "pager": self.pager(len(waiting) > PAGE_SIZE),
+            }
+        elif tab == "labs":
             context = self._labs(capacity)
         elif tab == "nodes":
             context = self._nodes(capacity)
@@ -117,7 +109,7 @@ class AdminPanel(LivePage):
                 filters["action"] = Action.REFUSED
                 counts = await oversight.recent_refusals(self.caller)
                 causes = [
-                    (_CAUSES.get(Code(code), code), counts[code])
+                    (CAUSES.get(Code(code), code), counts[code])
                     for code in counts
                     if code in list(Code)
                 ]

@@ -1,11 +1,13 @@
 """A page for a signed-in person."""
 
+from datetime import timedelta
 from typing import Any
 
 from tornado.httputil import url_concat
 from tornado.web import Finish
 
 from labspawner.core.labs import ROLE_NAMES, Lab, Role
+from labspawner.core.leases import announced_end
 from labspawner.core.options import without_gpu
 from labspawner.core.refusals import Code, Refusal
 from labspawner.core.resources import Resource
@@ -14,7 +16,8 @@ from labspawner.core.wording import explain
 from labspawner.hub import rendering
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.handlers import LabsHandler
-from labspawner.hub.views import STATE_NAMES, lab_choices
+from labspawner.hub.views import CAUSES, STATE_NAMES, lab_choices
+from labspawner.operations.reports import Reports
 
 PAGE_SIZE = 50
 
@@ -37,6 +40,8 @@ class Page(LabsHandler):
             "disk": Resource.DISK,
             "now": self.runtime.events.clock(),
             "without_gpu": without_gpu,
+            "announced_end": announced_end,
+            "pipelines_url": self.runtime.inventory.policy.pipelines_url,
             "can": self._can,
             "launch_url": self._launch_url,
         }
@@ -98,6 +103,17 @@ class LivePage(Page):
     def tab(self, *names: str) -> str:
         chosen: str = self.get_query_argument("tab", "")
         return chosen if chosen in names else names[0]
+
+    async def usage(self, lab: str | None) -> dict[str, Any]:
+        query = {key: self.get_query_argument(key, None) for key in ("by", "days")}
+        try:
+            report = await self.use(Reports).report(self.caller, lab, query)
+        except Refusal as refusal:
+            if refusal.code is not Code.CLUSTER_UNREACHABLE:
+                raise
+            return {"unavailable": explain(refusal)}
+        dates = [(report.start + timedelta(day)).date() for day in range(len(report.daily))]
+        return {"report": report, "dates": dates, "causes": CAUSES, "resource": Resource}
 
     async def live(self) -> str:
         raise NotImplementedError

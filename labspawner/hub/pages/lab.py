@@ -14,6 +14,7 @@ from labspawner.core.usage import total_use
 from labspawner.core.wording import explain, holder_name
 from labspawner.hub.gauges import Gauge, gauge, really_used, shown_resources, use_beside_reserved
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
+from labspawner.operations.jobs import Jobs
 from labspawner.operations.members import Members
 from labspawner.operations.oversight import Oversight
 from labspawner.operations.overview import Overview
@@ -26,10 +27,15 @@ class LabPage(LivePage):
 
     async def live(self) -> str:
         (name,) = self.path_args
-        tab = self.tab("notebooks", "volumes", "members", "activity")
+        tab = self.tab("notebooks", "jobs", "volumes", "members", "usage", "activity")
         context = await self._activity(name) if tab == "activity" else {}
+        if tab == "usage":
+            context = await self.usage(name)
         lab = self.context.lab(self.caller, name)
-        if tab == "notebooks":
+        if tab == "jobs":
+            jobs = self.use(Jobs).all(self.caller, name)[self.offset :]
+            context = {"jobs": jobs[:PAGE_SIZE], "pager": self.pager(len(jobs) > PAGE_SIZE)}
+        elif tab == "notebooks":
             context = {"notebooks": await self.use(Overview).notebooks(self.caller, lab)}
         elif tab == "volumes":
             context = {"volumes": self.use(Volumes).all(self.caller, name), "holder": self._mounter}

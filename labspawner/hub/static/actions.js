@@ -23,16 +23,24 @@ export function handleActions(refresh) {
     const path = fix.lab ? labPath(fix.lab, "notebooks") : request.path;
     const answer = await call(request.method, path, request.body && { ...fix, ...request.body });
     if (!answer.ok) {
-      showNotice(notice, "danger", answer.body, (fixed) => sendAtOnce(request, fixed));
-      notice.scrollIntoView({ block: "nearest" });
+      const retry = (fixed) => sendAtOnce(request, fixed);
+      const ask = () => sendAtOnce({ ...request, path: path.replace(/notebooks$/, "ask") }, fix);
+      showNotice(notice, "danger", answer.body, retry, (kind) => (kind === "ask" ? ask() : retry({ ...fix, wait: true })));
+    } else if (answer.body.message) {
+      showNotice(notice, "info", answer.body);
     }
+    if (notice.firstChild) notice.scrollIntoView({ block: "nearest" });
     refresh();
   }
 
   document.addEventListener("click", (event) => {
-    const download = event.target.closest("[data-download]");
+    const download = event.target.closest("[data-download], [data-export]");
     if (download) {
-      download.search = new URLSearchParams({ _xsrf: window.jhdata.xsrf_token });
+      const query = new URLSearchParams(download.search);
+      query.set("_xsrf", window.jhdata.xsrf_token);
+      download.search = query;
+    }
+    if (download?.matches("[data-download]")) {
       showNotice(notice, "info", { message: document.getElementById("labs-preparing").content.textContent });
     }
     const button = event.target.closest("[data-method]");

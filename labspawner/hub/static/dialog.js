@@ -2,6 +2,14 @@
 import { call } from "./api.js";
 import { clearNotice, showNotice } from "./notice.js";
 
+// How a field's text goes into a request, by its data-kind.
+const READERS = {
+  number: Number,
+  checkbox: () => true,
+  shell: (text) => ["sh", "-c", text],
+  "datetime-local": (text) => new Date(text).toISOString(),
+};
+
 export class Dialog {
   constructor(element) {
     this.element = element;
@@ -12,6 +20,11 @@ export class Dialog {
     this.modal = new window.bootstrap.Modal(element);
     this.button.addEventListener("click", () => {
       if (this.fields.every((field) => field.reportValidity())) this.submit(this.read());
+    });
+    this.also = element.querySelector("[data-also]");
+    this.also?.addEventListener("click", () => {
+      const key = this.also.dataset.also;
+      this.submit({ ...this.read(), [key]: this.values[key] });
     });
     element.addEventListener("change", () => this.showWhatApplies());
     element.addEventListener("keydown", (event) => {
@@ -30,7 +43,8 @@ export class Dialog {
   }
 
   open({ request, subject = "", values = {}, opener = document.activeElement, done }) {
-    Object.assign(this, { request, opener, done });
+    Object.assign(this, { request, values, opener, done });
+    if (this.also) this.also.hidden = !values[this.also.dataset.also];
     this.element.querySelector("[data-subject]").textContent = subject;
     this.fill(values);
     this.showWhatApplies();
@@ -39,7 +53,10 @@ export class Dialog {
   }
 
   fill(values) {
-    for (const field of this.fields) field.value = values[field.dataset.field] ?? this.initial.get(field);
+    for (const field of this.fields) {
+      if (field.type === "checkbox") field.checked = Boolean(values[field.dataset.field]);
+      else field.value = values[field.dataset.field] ?? this.initial.get(field);
+    }
   }
 
   showWhatApplies() {
@@ -51,11 +68,20 @@ export class Dialog {
 
   given(place) {
     const there = this.fields.filter((field) => (field.dataset.in ?? "body") === place);
-    return there.map((field) => [field.dataset.field, field.value.trim()]).filter(([, value]) => value);
+    return there
+      .filter((field) => (field.type === "checkbox" ? field.checked : field.value.trim()))
+      .filter((field) => !field.closest("[data-shown-if][hidden]"))
+      .map((field) => [field.dataset.field, (READERS[field.dataset.kind] ?? String)(field.value.trim())]);
   }
 
   read() {
-    return Object.fromEntries(this.given("body"));
+    const body = {};
+    for (const [name, value] of this.given("body")) {
+      const [outer, inner] = name.split(".");
+      body[outer] = inner ? { ...body[outer], [inner]: value } : value;
+    }
+    if (body.hours) body.hours.timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    return body;
   }
 
   async submit(body) {

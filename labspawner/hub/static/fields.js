@@ -1,7 +1,7 @@
 // The launch form's fields: which of them apply, and the launch options that they make.
 
 const OF_A_GPU = ["vram", "gpu_model", "gpu_vendor"];
-const PLAIN = ["cpu", "memory", "gpus", ...OF_A_GPU];
+const PLAIN = ["cpu", "memory", "gpus", "partition", ...OF_A_GPU];
 const WORKSPACE = { workspace_size: "size", workspace_storage_class: "storage_class" };
 
 export class Fields {
@@ -65,6 +65,8 @@ export class Fields {
     for (const [name, key] of Object.entries(WORKSPACE)) {
       if (given(this.get(name))) (options.workspace ??= {})[key] = given(this.get(name));
     }
+    const ticked = this.all("[data-configuration]:checked").map((box) => box.dataset.configuration);
+    if (ticked.length) options.configurations = ticked;
     if (!this.profile) return { ...options, profile: this.unknownProfile };
     options.profile = this.profile.dataset.profile;
     for (const option of this.profile.querySelectorAll("[data-profile-option]")) {
@@ -82,6 +84,7 @@ export class Fields {
       const controls = this.all("input, select").filter((each) => each.name === name || each.id === `labs-${name}`);
       for (const control of controls) {
         if (control.type === "radio") control.checked ||= control.value === value;
+        else if (control.type === "checkbox") control.checked = Boolean(value);
         else if (!control.options || [...control.options].some((each) => each.value === value)) control.value = value;
         // Something else must not be launched in silence. The check says what is wrong with this.
         else control.add(new Option(value, value, true, true));
@@ -95,7 +98,7 @@ export class Fields {
 
   forLink() {
     const named = this.all("input[name], select[name]").filter((each) => each.name !== "lab");
-    const given = named.filter((each) => each.value && !each.matches(":disabled") && (each.type !== "radio" || each.checked));
+    const given = named.filter((each) => each.value && !each.matches(":disabled") && (!["radio", "checkbox"].includes(each.type) || each.checked));
     return new URLSearchParams(given.map((each) => [each.name, each.value]));
   }
 

@@ -29,6 +29,7 @@ let latest = 0;
 const notebookName = () =>
   nameInAddress ? decodeURIComponent(nameInAddress) : (fields.get("name")?.value.trim() ?? "");
 
+const labPage = () => hubUrl(`labs/${encodeURIComponent(fields.lab)}`);
 const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean).map(encodeURIComponent).join("/"));
 
 async function chosenOptions() {
@@ -40,7 +41,7 @@ async function chosenOptions() {
 function showLink() {
   const query = fields.forLink();
   for (const volume of volumes.forLink()) query.append("volume", volume);
-  fields.get("link").href = `${hubUrl(`labs/${encodeURIComponent(fields.lab)}/launch`)}?${query}`;
+  fields.get("link").href = `${labPage()}/launch?${query}`;
 }
 
 function send(route, options) {
@@ -66,7 +67,7 @@ async function check() {
   if (ok) fields.showCheck(body);
   fields.showWhatApplies();
   showLink();
-  showNotice(verdict, body.fits && !body.warnings.length ? "success" : "warning", body, launch);
+  showNotice(verdict, body.fits && !body.warnings.length ? "success" : "warning", body, launch, takeOffer);
   checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
 }
 
@@ -77,20 +78,35 @@ async function launch(options) {
   button.disabled = true;
   const { ok, body } = await send("notebooks", options);
   button.disabled = false;
-  if (ok) {
+  if (ok && body.state === "waiting") {
+    location.assign(labPage());
+  } else if (ok) {
     const next = formAddress.searchParams.get("next");
     location.assign(serverPath("spawn-pending") + (next ? `?${new URLSearchParams({ next })}` : ""));
   } else {
-    showNotice(verdict, "danger", body, launch);
+    showNotice(verdict, "danger", body, launch, takeOffer);
     verdict.scrollIntoView({ block: "nearest" });
   }
+}
+
+async function takeOffer(kind) {
+  const options = await chosenOptions();
+  if (kind === "wait") return launch({ ...options, wait: true });
+  const { ok, body } = await send("ask", options);
+  showNotice(fields.get("asked"), ok ? "info" : "danger", body);
+}
+
+async function runAsJob() {
+  const request = { method: "POST", path: labPath(fields.lab, "jobs"), body: await chosenOptions() };
+  const values = { workspace_of: fields.hasWorkspace ? notebookName() || "-" : "" };
+  dialogNamed("run-job").open({ request, values, done: () => location.assign(`${labPage()}?tab=jobs`) });
 }
 
 async function save(options) {
   clearTimeout(timer);
   latest += 1;
   const { ok, body } = await call("PATCH", labPath(fields.lab, "notebooks", user, notebookName() || "-"), options);
-  if (ok) location.assign(hubUrl(`labs/${encodeURIComponent(fields.lab)}`));
+  if (ok) location.assign(labPage());
   else showNotice(verdict, "danger", body, launch);
 }
 
@@ -144,4 +160,5 @@ root.addEventListener("input", changed);
 // Captured, so that the hub's own handler does not swap the button for an endless spinner.
 document.addEventListener("submit", submitted, true);
 fields.get("create")?.addEventListener("click", createLab);
+fields.get("job").addEventListener("click", runAsJob);
 changed();

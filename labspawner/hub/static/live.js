@@ -18,6 +18,7 @@ export function keepLive(container) {
     const html = document.hidden ? null : await fetchPart(container.dataset.source ?? location.href);
     if (mine !== latest) return;
     if (html !== null) update(html);
+    if (container.querySelector("[data-still]")) return;
     timer = setTimeout(refresh, container.querySelector("[data-busy]") ? BUSY_MS : CALM_MS);
   }
 
@@ -41,7 +42,8 @@ export function keepLive(container) {
   }
 
   document.addEventListener("visibilitychange", refresh);
-  refresh();
+  // A report is costly to make, and is left as it was loaded.
+  if (!container.querySelector("[data-still]")) refresh();
   return refresh;
 }
 

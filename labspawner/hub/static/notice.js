@@ -2,19 +2,23 @@
 
 const shown = new WeakMap();
 
-export function showNotice(container, tone, { message, fixes = [] }, onFix) {
+export function showNotice(container, tone, { message, fixes = [], offers = [] }, onFix, onOffer) {
   // Redrawing the same notice would take the focus from its buttons, and be read out again.
-  const key = JSON.stringify([tone, message, fixes]);
+  const key = JSON.stringify([tone, message, fixes, offers]);
   if (shown.get(container) === key) return;
   shown.set(container, key);
 
   const notice = document.createElement("div");
   notice.className = `alert alert-${tone}`;
   notice.append(message);
-  if (onFix && fixes.length) {
+  const buttons = [
+    ...(onOffer ? offers.map(({ label, kind }) => button(label, () => onOffer(kind))) : []),
+    ...(onFix ? fixes.map(({ label, options }) => button(label, () => onFix(options))) : []),
+  ];
+  if (buttons.length) {
     const row = document.createElement("div");
     row.className = "d-flex flex-wrap gap-2 mt-2";
-    row.append(...fixes.map((fix) => fixButton(fix, onFix)));
+    row.append(...buttons);
     notice.append(row);
   }
   container.replaceChildren(notice);
@@ -25,11 +29,11 @@ export function clearNotice(container) {
   container.replaceChildren();
 }
 
-function fixButton(fix, onFix) {
+export function button(label, onClick) {
   const button = document.createElement("button");
   button.type = "button";
   button.className = "btn btn-sm btn-outline-contrast";
-  button.textContent = fix.label;
-  button.addEventListener("click", () => onFix(fix.options));
+  button.textContent = label;
+  button.addEventListener("click", onClick);
   return button;
 }

@@ -1,0 +1,77 @@
+"""Runs as a job's first process, from its source text: keeps its time, and warns it of its end.
+
+It may use only the standard library of whichever Python 3 the image has.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+TIME_IS_UP = 124
+_TERMINATED = 128 + signal.SIGTERM
+_LAST_SECONDS = 2
+
+
+def _family(root: int) -> "dict[int, int]":
+    """Each descendant with the mask of the signals that it handles."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError, KeyError):
+            lines = dict(
+                line.partition(":")[::2] for line in path.read_text(errors="replace").splitlines()
+            )
+            found[int(lines["Pid"])] = int(lines["PPid"]), int(lines["SigCgt"], 16)
+    family = {root}
+    while more := {pid for pid, (parent, _mask) in found.items() if parent in family} - family:
+        family |= more
+    return {pid: found[pid][1] for pid in family if pid in found}
+
+
+def _send(root: int, number: int, *, only_if_handled: bool) -> bool:
+    """Unhandled, the warning would itself kill the program, or the shell that waits for it."""
+    family = _family(root)
+    targets = [
+        pid for pid, mask in family.items() if not only_if_handled or mask >> (number - 1) & 1
+    ]
+    for pid in targets:
+        with suppress(OSError):
+            os.kill(pid, number)
+    return bool(targets)
+
+
+def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -> int:
+    told_to_stop: list[float] = []
+    signal.signal(signal.SIGTERM, lambda _number, _frame: told_to_stop.append(time.monotonic()))
+    try:
+        child = subprocess.Popen(command)
+    except OSError as error:
+        print(f"Cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    # A short limit is warned of half way, when the program has had time to start.
+    end, is_warned, is_listening = time.monotonic() + limit, False, False
+    warn_at = end - min(grace, limit / 2)
+    while child.poll() is None and time.monotonic() < end:
+        if not is_warned and (told_to_stop or time.monotonic() >= warn_at):
+            is_warned, is_listening = True, _send(child.pid, warning, only_if_handled=True)
+        if told_to_stop:
+            end = min(end, told_to_stop[0] + grace * is_listening)
+        time.sleep(0.1)
+    if (code := child.poll()) is None:
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            _send(child.pid, number, only_if_handled=False)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_LAST_SECONDS)
+        code = TIME_IS_UP
+    return _TERMINATED if told_to_stop else code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(
+        _supervise(
+            float(sys.argv[1]), float(sys.argv[2]), getattr(signal, sys.argv[3]), sys.argv[4:]
+        )
+    )

@@ -1,0 +1,113 @@
+"""The latest start that leases and time limits guarantee each waiter, and who must end for it."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+
+from labspawner.core.admission import with_the_benefit_of_doubt
+from labspawner.core.hardware import Spot
+from labspawner.core.holdings import Workload
+from labspawner.core.leases import latest_end, longest_run
+from labspawner.core.queueing import Turn, holding
+from labspawner.core.request import Key, Plan, Request
+from labspawner.core.snapshot import Snapshot
+
+# Each takes a dozen checks. Those behind get their forecast as they move up.
+_MOST_FORECASTS = 12
+
+
+@dataclass(frozen=True)
+class Outlook:
+    latest_start: datetime
+    in_the_way: frozenset[str]
+    """The ids of the workloads that have to end."""
+    spot: Spot | None
+
+
+def forecast(snapshot: Snapshot, turns: Iterable[Turn], now: datetime) -> dict[Key, Outlook]:
+    """Plays the waitlist through in its present order. An entry that is absent has no guarantee."""
+    policy, ledger = snapshot.policy, snapshot.ledger
+    running = (
+        each for lab in snapshot.labs.values() if lab.id for each in ledger.workloads(lab.namespace)
+    )
+    ends = {each.id: (end, each) for each in running if (end := latest_end(policy, each, now))}
+    hopeful = [turn for turn in turns if not (turn.deferred or turn.is_hopeless)]
+    outlooks: dict[Key, Outlook] = {}
+    ahead: dict[str, Plan] = {}
+    cleared: dict[Workload, datetime] = {}
+    with ExitStack() as future:
+        for turn in sorted(hopeful, key=lambda turn: not turn.is_ready)[:_MOST_FORECASTS]:
+            plan, leaving, loose = turn.decision.plan, list[str](), []
+            if not turn.is_ready:
+                by_end = [each for _end, each in sorted(ends.values(), key=lambda pair: pair[0])]
+                plan, leaving = _make_room(snapshot, turn.waiter.request, by_end) or (None, [])
+                # A smaller one ahead may land anywhere, and so in the room that this counts on.
+                loose = [id for id, other in ahead.items() if plan and _could_split(other, plan)]
+            if plan is None or not ends.keys() >= set(loose):
+                snapshot = future.enter_context(holding(snapshot, filter(None, [turn.hold])))
+                continue
+            # It may be using room that was made for one ahead, so it is promised no sooner.
+            near = _near(snapshot, plan, [] if turn.is_ready else list(cleared))
+            start = max(
+                [now, *map(cleared.__getitem__, near), *(ends[id][0] for id in (*leaving, *loose))]
+            )
+            outlooks[turn.waiter.request.key] = Outlook(
+                start, frozenset(leaving), plan.workload.spot
+            )
+            for id in leaving:
+                cleared[ends.pop(id)[1]] = start
+                ahead.pop(id, None)
+            ahead[plan.workload.id] = plan
+            future.enter_context(ledger.without(leaving))
+            future.enter_context(ledger.supposing([plan.workload]))
+            if lasts := longest_run(policy, plan.workload, turn.waiter.time_limit):
+                ends[plan.workload.id] = start + lasts, plan.workload
+    return outlooks
+
+
+def _near(snapshot: Snapshot, plan: Plan, workloads: list[Workload]) -> list[Workload]:
+    """Those that share a limit with it: its node, its lab, its tenant's cap or its person's."""
+    is_capped = snapshot.policy.tenant(plan.lab.tenant).limit
+    sharing = {
+        lab.namespace for lab in (snapshot.labs_of(plan.lab.tenant) if is_capped else [plan.lab])
+    }
+    node = plan.workload.spot and plan.workload.spot.node
+    return [
+        each
+        for each in workloads
+        if each.namespace in sharing
+        or each.user == plan.workload.user
+        or (each.spot and each.spot.node == node)
+    ]
+
+
+def _could_split(other: Plan, plan: Plan) -> bool:
+    mine, theirs = plan.gpu, other.gpu
+    if mine is None or theirs is None or not any(map(theirs.accepts, plan.cards)):
+        return False
+    return theirs.count < mine.count or theirs.vram < mine.vram
+
+
+def _make_room(
+    snapshot: Snapshot, request: Request, by_end: list[Workload]
+) -> tuple[Plan, list[str]] | None:
+    """The soonest room, with nobody ended for it who could stay."""
+
+    def plan_without(workloads: list[Workload]) -> Plan | None:
+        with snapshot.ledger.without(each.id for each in workloads):
+            decision = with_the_benefit_of_doubt(snapshot, request)
+        return None if decision.reasons else decision.plan
+
+    count = bisect_left(
+        range(len(by_end) + 1), True, key=lambda n: plan_without(by_end[:n]) is not None
+    )
+    if (plan := plan_without(leaving := by_end[:count])) is None:
+        return None
+    near = _near(snapshot, plan, leaving)
+    leaving = near if plan_without(near) else leaving
+    for workload in reversed(leaving):
+        if spared := plan_without(others := [each for each in leaving if each is not workload]):
+            plan, leaving = spared, others
+    return plan_without(leaving) or plan, [each.id for each in leaving]

@@ -1,0 +1,149 @@
+"""The waitlist's order, and what each entry keeps from those behind it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from labspawner.core.admission import with_the_benefit_of_doubt
+from labspawner.core.decision import Decision
+from labspawner.core.hardware import Needs, Spot
+from labspawner.core.holdings import Workload
+from labspawner.core.hours import Hours
+from labspawner.core.placement import Room, closest
+from labspawner.core.refusals import Code, Kind, Shortage
+from labspawner.core.request import Key, Request
+from labspawner.core.resources import Resource
+from labspawner.core.snapshot import Snapshot
+from labspawner.core.text import Text, _
+
+
+@dataclass(frozen=True)
+class Waiter:
+    request: Request
+    since: datetime
+    hours: Hours | None = None
+    deferred: Text | None = None
+    """What else it waits for than room."""
+    time_limit: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class Hold:
+    workload: Workload
+    lab_only: bool = False
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A `deferred` entry keeps its place, but holds nothing and is passed."""
+
+    waiter: Waiter
+    place: int
+    decision: Decision
+    deferred: Text | None
+    hold: Hold | None
+
+    @property
+    def is_ready(self) -> bool:
+        return not (self.deferred or self.decision.reasons)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return not all(reason.retryable for reason in self.decision.reasons)
+
+
+def in_order(
+    snapshot: Snapshot, waiters: Iterable[Waiter], gpu_hours: Mapping[str, float]
+) -> list[Waiter]:
+    def rank(waiter: Waiter) -> tuple[int, int, datetime]:
+        priority = snapshot.policy.partition(waiter.request.options.partition).priority
+        # Whole hours, so that places do not swap with every minute of someone's running notebook.
+        return -priority, int(gpu_hours.get(waiter.request.user, 0)), waiter.since
+
+    return sorted(waiters, key=rank)
+
+
+def line_up(
+    snapshot: Snapshot,
+    waiters: Iterable[Waiter],
+    now: datetime,
+    promised: Mapping[Key, Spot | None],
+) -> list[Turn]:
+    """Each is decided by the one admission check, as if those ahead had what they wait for.
+
+    `promised` has the spots on which forecasts count.
+    """
+    turns = []
+    with ExitStack() as ahead:
+        for place, waiter in enumerate(waiters, 1):
+            decision = with_the_benefit_of_doubt(snapshot, waiter.request)
+            deferred = _deferral(snapshot, waiter, now)
+            hold = None if deferred else _hold(snapshot, decision, promised.get(waiter.request.key))
+            turns.append(Turn(waiter, place, decision, deferred, hold))
+            if hold:
+                snapshot = ahead.enter_context(holding(snapshot, [hold]))
+    return turns
+
+
+@contextmanager
+def holding(snapshot: Snapshot, holds: Iterable[Hold]) -> Iterator[Snapshot]:
+    holds = list(holds)
+    in_labs = tuple(hold.workload for hold in holds if hold.lab_only)
+    with snapshot.ledger.supposing([hold.workload for hold in holds if not hold.lab_only]):
+        yield replace(snapshot, ahead=snapshot.ahead + in_labs) if in_labs else snapshot
+
+
+def _deferral(snapshot: Snapshot, waiter: Waiter, now: datetime) -> Text | None:
+    request = waiter.request
+    lab = snapshot.labs.get(request.options.lab or "")
+    for other in snapshot.ledger.workloads_of(request.user):
+        if lab and (other.kind, other.namespace, other.name) == (
+            request.kind,
+            lab.namespace,
+            request.name,
+        ):
+            return _("It is about to start, or its last run is being cleared away.")
+    if waiter.hours and not waiter.hours.include(now):
+        return waiter.deferred or waiter.hours.text
+    return waiter.deferred
+
+
+def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold | None:
+    """It holds back only as far out as it is stuck: its lab, its tenant, or one node."""
+    if decision.plan is None:
+        return None
+    # Waiting for a volume, for disk or for a personal limit is no reason to keep others waiting.
+    for reason in decision.reasons:
+        if (
+            not (isinstance(reason, Shortage) and reason.retryable)
+            or reason.resource is Resource.DISK
+        ):
+            return None
+    workload, codes = decision.plan.workload, {reason.code for reason in decision.reasons}
+    workload = replace(workload, id=f"waiting-{workload.id}", kind=Kind.WAITER, claims=())
+    if Code.LAB_FULL in codes:
+        return Hold(workload, lab_only=True)
+    if Code.TENANT_FULL in codes:
+        return Hold(replace(workload, spot=None))
+    return Hold(
+        replace(workload, spot=workload.spot or promised or _nearest_spot(snapshot, workload.needs))
+    )
+
+
+def _nearest_spot(snapshot: Snapshot, needs: Needs) -> Spot | None:
+    """The room that lacks least. Kept from later launches, it can only come nearer."""
+    rooms = [room for room in snapshot.ledger.rooms(needs) if Room(room.node).spot_for(needs)]
+    if not rooms:
+        return None
+    room, ask = closest(rooms, needs)[0], needs.gpu
+    if ask is None:
+        return Spot(room.node.name)
+    empty = Room(room.node)
+    cards = [
+        card
+        for card in room.node.cards
+        if ask.accepts(card.kind) and empty.vram(card) >= ask.takes_of(card)
+    ]
+    freest = sorted(cards, key=lambda card: -room.vram(card))[: ask.count]
+    return Spot(room.node.name, tuple((card.id, ask.takes_of(card)) for card in freest))

@@ -1,0 +1,42 @@
+"""The end of each job's output, which outlives its pod."""
+
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from labspawner.history.database import Database, or_unavailable, storable, stored
+
+LOGS = sa.table(
+    "labspawner_job_logs",
+    sa.column("job"),
+    sa.column("serial"),
+    sa.column("time", sa.DateTime),
+    sa.column("text"),
+)
+KEPT = timedelta(days=30)
+
+
+class JobLogs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def save(self, job: str, serial: int, text: str, now: datetime) -> None:
+        def write(connection: sa.Connection) -> None:
+            replaced = (LOGS.c.job == job) & (LOGS.c.serial == serial)
+            connection.execute(sa.delete(LOGS).where(replaced | (LOGS.c.time < stored(now - KEPT))))
+            connection.execute(
+                sa.insert(LOGS).values(
+                    job=job, serial=serial, time=stored(now), text=storable(text)
+                )
+            )
+
+        async with or_unavailable():
+            await self._database.run(write)
+
+    async def of(self, job: str) -> dict[int, str]:
+        """By serial: a job that was queued again has one for each run."""
+        statement = sa.select(LOGS.c.serial, LOGS.c.text).where(LOGS.c.job == job)
+        async with or_unavailable():
+            return await self._database.run(
+                lambda connection: {row.serial: row.text for row in connection.execute(statement)}
+            )

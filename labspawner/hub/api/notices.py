@@ -1,0 +1,28 @@
+"""Routes for a person's own notices."""
+
+from typing import Literal
+
+from labspawner.core.fields import Fields, read
+from labspawner.hub.api import models
+from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.asking import Asking
+
+
+class _Reply(Fields):
+    answer: Literal["release", "decline"]
+
+
+class NoticeListHandler(LabsAPIHandler):
+    async def get(self) -> None:
+        notices = await self.use(Asking).notices(self.caller)
+        self.answer({"items": [models.notice(each, self.language) for each in notices]})
+
+
+class NoticeHandler(LabsAPIHandler):
+    async def post(self, id: str) -> None:
+        await self.use(Asking).answer(self.caller, id, read(_Reply, self.json_body()).answer)
+        self.set_status(204)
+
+    async def delete(self, id: str) -> None:
+        await self.use(Asking).answer(self.caller, id, None)
+        self.set_status(204)

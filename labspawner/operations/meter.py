@@ -1,0 +1,179 @@
+"""Keeps the record of what each pod in a lab holds and uses."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from labspawner.cluster import markings
+from labspawner.cluster.api import EVENTS, Json, KubeError
+from labspawner.cluster.diagnosis.status import container_statuses, latest_exit
+from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import has_ended
+from labspawner.cluster.usage import UsageMonitor
+from labspawner.core.events import Clock
+from labspawner.core.holdings import Workload
+from labspawner.core.resources import CORE, GIB
+from labspawner.core.spans import Span, totals
+from labspawner.history.spans import SpanStore
+
+LATELY = timedelta(days=7)
+_GLANCE_SECONDS = 1
+_SAVE_EVERY = timedelta(minutes=1)
+_HOUR = timedelta(hours=1)
+
+
+@dataclass
+class _Sighting:
+    workload: Workload
+    began: datetime
+    ended: datetime | None
+
+
+class Meter:
+    """A span runs between Kubernetes' own times, so an outage of the hub leaves no hole in it."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        usage: UsageMonitor,
+        store: SpanStore,
+        clock: Clock,
+        retention: timedelta,
+    ) -> None:
+        self.gpu_hours: dict[str, float] = {}
+        """Each person's, lately."""
+        self.store = store
+        self._inventory = inventory
+        self._usage = usage
+        self._clock = clock
+        self._retention = retention
+        self._seen: dict[str, _Sighting] = {}
+        self._saved_at: datetime | None = None
+        self._has_news = True
+        self._saving = asyncio.Lock()
+        inventory.pod_listeners.append(self._see)
+
+    async def run(self) -> None:
+        complaint = None
+        while True:
+            await self._inventory.until_known()
+            now = self._clock()
+            for uid, sighting in self._seen.items():
+                if sighting.ended is None and self._inventory.ledger.workload(uid) is None:
+                    sighting.ended, self._has_news = now, True
+            if self._has_news or (self._saved_at and now - self._saved_at > _SAVE_EVERY):
+                try:
+                    await self.save()
+                    self.gpu_hours = await self.store.sum_up(now - LATELY, None, self._by_person)
+                except Exception as error:
+                    self._has_news = True
+                    if complaint != (complaint := str(getattr(error, "orig", error))):
+                        self._inventory.log.warning("Cannot record usage yet: %s", complaint)
+            await asyncio.sleep(_GLANCE_SECONDS)
+
+    async def save(self) -> None:
+        async with self._saving:
+            self._has_news, seen = False, dict(self._seen)
+            spans = {span.pod: span for span in await self.store.unfinished_or_among(seen)}
+            now, changed = self._clock(), []
+            over = [uid for uid, sighting in seen.items() if sighting.ended]
+            labs = {lab.namespace: lab for lab in self._inventory.directory.labs.values() if lab.id}
+            for uid, sighting in seen.items():
+                workload = self._inventory.ledger.workload(uid) or sighting.workload
+                lab, span = labs.get(workload.namespace), spans.pop(uid, None)
+                if span is None and lab and lab.id:
+                    who = workload.user or "", workload.kind.value, workload.name
+                    span = Span(
+                        uid, lab.id, lab.tenant, lab.name, *who, sighting.began, sighting.began
+                    )
+                if span and not span.is_over:
+                    changed.append(self._extended(span, workload, sighting.ended, now))
+            for span in spans.values():
+                if span.pod not in self._seen and self._inventory.known:
+                    span.until, span.is_over = (
+                        max(span.until, await self._killed_at(span) or span.until),
+                        True,
+                    )
+                    changed.append(span)
+            await self.store.save(changed, now - self._retention)
+            self._saved_at = now
+            for uid in over:
+                self._seen.pop(uid, None)
+
+    def _see(self, pod: Json) -> None:
+        uid, status = pod["metadata"]["uid"], pod.get("status", {})
+        began, workload = (
+            markings.read_time(status.get("startTime")),
+            self._inventory.ledger.workload(uid),
+        )
+        if began is None or workload is None:
+            return
+        ended = None
+        if has_ended(pod):
+            exits = (
+                markings.read_time(latest_exit(each).get("finishedAt"))
+                for each in container_statuses(pod)
+            )
+            ended = max(filter(None, exits), default=self._clock())
+        self._has_news |= uid not in self._seen or ended is not None
+        self._seen[uid] = _Sighting(workload, began, ended)
+
+    def _extended(
+        self, span: Span, workload: Workload, ended: datetime | None, now: datetime
+    ) -> Span:
+        demand, usage, until = (
+            workload.demand,
+            self._usage.of(workload),
+            max(span.began, ended or now),
+        )
+        # A reading says nothing of an outage before it.
+        hours = min(max(until - span.until, timedelta()), 2 * _SAVE_EVERY) / _HOUR
+        readings = {
+            "cpu": (usage.cpu, 1 / CORE),
+            "memory": (usage.memory, 1 / GIB),
+            "vram": (usage.vram, 1 / GIB),
+            "gpus": (usage.gpu_percent, workload.gpus / 100),
+        }
+        for measure, (reading, unit) in readings.items():
+            if reading is not None:
+                total, peak = span.used.get(measure, (0, 0))
+                span.used[measure] = [total + hours * reading * unit, max(peak, reading * unit)]
+        span.reserved = {
+            "cpu": demand.cpu / CORE,
+            "memory": demand.memory / GIB,
+            "vram": demand.vram / GIB,
+            "gpus": workload.gpus,
+        }
+        span.until, span.is_over = until, ended is not None
+        return span
+
+    async def _killed_at(self, span: Span) -> datetime | None:
+        """Of a pod that went while the hub was down, an event is all that is left, for an hour."""
+        with suppress(KubeError):
+            lab = self._inventory.directory.labs.get(span.lab)
+            about = f"involvedObject.uid={span.pod},reason=Killing"
+            events = (
+                lab
+                and (
+                    await self._inventory.api.get(EVENTS.path(lab.namespace), fieldSelector=about)
+                )["items"]
+            )
+            return max(
+                filter(
+                    None,
+                    (
+                        markings.read_time(each["metadata"]["creationTimestamp"])
+                        for each in events or ()
+                    ),
+                ),
+                default=None,
+            )
+        return None
+
+    def _by_person(self, spans: list[Span]) -> dict[str, float]:
+        now = self._clock()
+        return {
+            key[0]: sums["gpus"].reserved
+            for key, sums in totals(spans, "person", now - LATELY, now).items()
+        }

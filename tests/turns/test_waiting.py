@@ -1,0 +1,156 @@
+from datetime import UTC, datetime, timedelta
+
+from tests.rig.kube import HUB_NAMESPACE
+from tests.rig.waiting import eventually
+
+L4 = {"gpus": 1, "gpu_model": "L4"}
+A100 = {"gpus": 1, "gpu_model": "A100"}
+
+
+def test_a_waiter_survives_a_restart_and_starts_by_itself_before_a_newcomer(
+    hub, ana, ben, lab, his, chat
+):
+    his.run("train", **A100)
+    refusal = lab.launch("work", **A100).refused(409, "cluster_full")
+    assert [offer["kind"] for offer in refusal.body["offers"]] == ["wait", "ask"]
+    waiting = lab.wait("work", **A100)
+    assert waiting["place"] == 1
+    assert "The cluster, not your lab, is full" in waiting["reason"]
+    assert ("work" in ana.servers(), lab.pods(), lab.claims()) == (False, [], [])
+
+    hub.restart_hub()
+    his.stop("train")
+    his.launch("again", **A100).refused(409, "cluster_full")
+    lab.until_notebook("work", "running")
+    ana.until_notice("Your turn has come: work is starting.")
+    eventually(lambda: (ana.name, "Your turn has come: work is starting.") in chat.messages)
+    assert hub.kube.list("waiters", HUB_NAMESPACE) == []
+    eventually(lambda: "Cannot deliver a notice" in hub.hub_log)
+    assert "s3cret" not in hub.hub_log + hub.kubectl("get", "configmaps", "-A", "-o", "yaml")
+    (waited,) = ana.get(f"{lab.path}/usage").body["waits"]
+    assert (waited["model"], waited["count"]) == ("A100", 1)
+
+
+def test_a_large_request_is_not_starved_and_blocks_no_other_model(hub, lab, his):
+    his.run("one", **L4)
+    lab.wait("pair", gpus=2, gpu_model="L4")
+    his.launch("two", **L4).refused(409, "cluster_full")
+    his.run("other-model", **A100)
+    his.run("no-gpu")
+    his.stop("one")
+    lab.until_notebook("pair", "running")
+
+
+def test_an_entry_stuck_on_its_own_lab_blocks_nobody_and_can_leave(ana, his):
+    small = ana.create_lab(size="L")
+    small.run("first", **L4)
+    assert "of its 24 GiB of VRAM free" in small.wait("second", **L4)["reason"]
+    his.run("train", **L4)
+    assert small.cancel("second").expect(202).body["state"] == "stopped"
+    assert [each["name"] for each in small.notebooks()] == ["first"]
+
+
+def test_a_never_cannot_wait(lab):
+    refusal = lab.launch("huge", gpus=1, vram="100Gi", wait=True).refused(409, "no_such_hardware")
+    assert (refusal.body["offers"], lab.notebooks()) == ([], [])
+
+
+def test_priority_comes_first_and_hours_keep_the_place(hub, lab, his):
+    def hours(start, end):
+        times = (f"{datetime.now(UTC) + timedelta(hours=each):%H:%M}" for each in (start, end))
+        return dict(zip(("from", "to"), times, strict=True))
+
+    lab.run("holder", **A100)
+    since = his.wait("night", **A100)["since"]
+    assert lab.wait("urgent", partition="long", **A100)["place"] == 1
+    lab.cancel("urgent").expect(202)
+    later = his.wait("night", hours=hours(2, 3))
+    assert (later["place"], later["since"], later["reason"][:22]) == (
+        1,
+        since,
+        "It waits for its hours",
+    )
+    lab.stop("holder")
+    lab.run("holder")
+    lab.stop("holder")
+    his.launch("night", wait=True, hours=hours(-1, 1)).expect(202)
+    his.until_notebook("night", "running")
+
+
+def test_someone_who_is_removed_leaves_the_waitlist(ben, lab):
+    lab.run("holder", **A100)
+    lab.share(ben).wait("work", **A100)
+    lab.unshare(ben).expect(204)
+    ben.until_notice("work has left the waitlist.")
+    assert len(lab.notebooks()) == 1
+
+
+def test_the_holder_is_asked_once_and_declines_or_releases(hub, ana, ben, chat):
+    lab = ana.create_lab(size="L")
+    lab.share(ben).run("train", **L4)
+    lab.wait("work", **L4)
+    assert ana.post(f"{lab.path}/ask", {"name": "work"}).expect(202).body["told"] == [ben.name]
+    assert ana.post(f"{lab.path}/ask", L4).body["told_earlier"] == [ben.name]
+    asked = ben.until_notice(f"{ana.name} is waiting for what train holds")
+    eventually(lambda: (ben.name, asked["message"]) in chat.messages)
+    ana.post(f"lab-notices/{asked['id']}", {"answer": "release"}).expect(404)
+    ben.post(f"lab-notices/{asked['id']}", {"answer": "decline"}).expect(204)
+    ana.until_notice(f"{ben.name} cannot release it now.")
+    assert ben.notices() == []
+
+    carla = hub.user()
+    carla.post(f"{lab.share(carla).path}/ask", L4).expect(202)
+    ben.post(f"lab-notices/{ben.until_notice(carla.name)['id']}", {"answer": "release"}).expect(204)
+    lab.until_notebook("work", "running")
+
+
+def test_partitions_and_personal_limits_hold_over_all_labs(ana, lab):
+    refusal = lab.launch("wide", gpus=2, partition="long").refused(409, "over_limit")
+    assert "Partition long allows at most 1 GPU" in refusal.message
+    lab.take("wide", refusal.fix("other_partition"))
+    lab.launch("x", partition="nope").refused(400, "invalid_option")
+    second = ana.create_lab(anyway=True)
+    for name in ("a", "b", "c"):
+        second.run(name)
+    assert "at most 4 notebooks or jobs" in second.wait("d")["reason"]
+    lab.stop("wide")
+    second.until_notebook("d", "running")
+
+
+def test_a_partitions_time_limit_stops_a_notebook_with_the_reason(ana, lab):
+    lab.launch("brief", partition="blink").expect(202)
+    ana.until_notice("brief was stopped. It reached its time limit.")
+    assert lab.until_notebook("brief", "stopped")["problem"]["code"] == "time_limit"
+
+
+def test_a_lease_renews_until_someone_waits_and_entries_expire(hub, ana, ben, lab, his):
+    def age():
+        return datetime.now(UTC) - datetime.fromisoformat(his.pod()["status"]["startTime"])
+
+    with hub.configured(
+        "c.Labs.lease_hours = 2 / 3600; c.Labs.warning_minutes = 3 / 60; "
+        "c.Labs.idle_gpu_minutes = 0.001"
+    ):
+        his.run("train", **A100)
+        eventually(lambda: age() > timedelta(seconds=5))
+        assert (his.notebook("train")["state"], ben.notices()) == ("running", [])
+        lab.wait("work", **A100)
+        eventually(
+            lambda: (
+                lab.notebook("work")["state"] != "waiting"
+                or lab.notebook("work")["waiting"]["latest_start"]
+            )
+        )
+        ben.until_notice("Its lease ends at")
+        lab.until_notebook("work", "running")
+        assert his.until_notebook("train", "stopped")["problem"]["code"] == "lease_ended"
+        assert his.used["disk"] == 10240
+    his.wait("train")
+    (waiter,) = hub.kube.list("waiters", HUB_NAMESPACE)
+    hub.kube.patch(
+        "waiters",
+        HUB_NAMESPACE,
+        waiter["metadata"]["name"],
+        {"spec": {"since": "2020-01-01T00:00:00Z"}},
+    )
+    ben.until_notice("It waited as long as this hub allows.")
