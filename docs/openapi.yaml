@@ -140,7 +140,7 @@ paths:
             schema:
               type: object
               required: [role]
-              properties: {role: {$ref: '#/components/schemas/Role'}}
+              properties: {role: {$ref: '#/components/schemas/Role'}, ends: {type: string}}
       responses:
         '200':
           description: Done
@@ -161,7 +161,7 @@ paths:
             schema:
               type: object
               required: [role]
-              properties: {role: {$ref: '#/components/schemas/Role'}}
+              properties: {role: {$ref: '#/components/schemas/Role'}, ends: {type: string}}
       responses:
         '200':
           description: Done
@@ -552,6 +552,9 @@ paths:
                 required: [items]
                 properties: {items: {type: array, items: {$ref: '#/components/schemas/Notice'}}}
         default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Put them all away
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
   /lab-notices/{id}:
     parameters:
     - {$ref: '#/components/parameters/id'}
@@ -568,6 +571,241 @@ paths:
     delete:
       summary: Put one away
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+  /labs/{lab}/defaults:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    put:
+      summary: Set its launch defaults
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/LaunchOptions'}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/member-limit:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    put:
+      summary: Set its limit for each member
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/MemberLimit'}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/end:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    put:
+      summary: Set or clear its end
+      requestBody:
+        content:
+          application/json: {schema: {type: object, properties: {ends: {type: [string, 'null']}}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/boost:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    put:
+      summary: Grant it more, until a date
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [until]
+              properties:
+                until: {type: string}
+                size: {type: string}
+                resources:
+                  type: object
+                  required: [cpu, memory, disk]
+                  properties:
+                    cpu: {$ref: '#/components/schemas/Amount'}
+                    memory: {$ref: '#/components/schemas/Amount'}
+                    vram: {$ref: '#/components/schemas/Amount'}
+                    disk: {$ref: '#/components/schemas/Amount'}
+                priority: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: End its boost
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/invitations:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    get:
+      summary: Its open invitations
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Invitation'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Make an invitation link
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {role: {enum: [viewer, launcher, editor]}, expires: {type: string}}
+      responses:
+        '201':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Invitation'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/invitations/{id}:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    - {$ref: '#/components/parameters/id'}
+    delete:
+      summary: Revoke one
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+  /labs/{lab}/join:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Join by an invitation
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [code], properties: {code: {type: string}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/roster:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Apply a roster to it
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Applied'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-roster:
+    post:
+      summary: Set up labs and members from a file
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Applied'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/home-copy:
+    parameters:
+    - {$ref: '#/components/parameters/lab'}
+    post:
+      summary: Copy the caller's home into a workspace
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                notebook: {type: string}
+                server: {type: string}
+                size: {$ref: '#/components/schemas/Amount'}
+      responses:
+        '202':
+          description: Accepted
+          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/nodes/{node}/maintenance:
+    parameters:
+    - {$ref: '#/components/parameters/node'}
+    put:
+      summary: Put a node into maintenance
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [deadline]
+              properties: {deadline: {type: string}, reason: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Node'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Put it back into service
+      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+  /lab-admin/abandoned:
+    get:
+      summary: Labs and volumes that were not used for long
+      parameters:
+      - {$ref: '#/components/parameters/daysQuery'}
+      - {$ref: '#/components/parameters/offsetQuery'}
+      - {$ref: '#/components/parameters/limitQuery'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [lab, volume, people, size, last_used]
+                      properties:
+                        lab: {type: string}
+                        volume: {type: [string, 'null']}
+                        people: {type: array, items: {type: string}}
+                        size: {type: number}
+                        last_used: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Delete some of them
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [items]
+              properties:
+                items:
+                  type: array
+                  items:
+                    type: object
+                    required: [lab]
+                    properties: {lab: {type: string}, volume: {type: [string, 'null']}}
+                days: {type: integer}
+                confirm: {type: string}
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deleted]
+                properties: {deleted: {type: integer}}
+        default: {$ref: '#/components/responses/Refusal'}
 components:
   securitySchemes: {token: {type: http, scheme: bearer}}
   parameters:
@@ -587,6 +825,7 @@ components:
     daysQuery: {name: days, in: query, schema: {type: string}}
     formatQuery: {name: format, in: query, schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
+    node: {name: node, in: path, required: true, schema: {type: string}}
   responses:
     Refusal:
       description: Why not, and what would work
@@ -611,6 +850,7 @@ components:
         user: {type: string}
         group: {type: string}
         role: {$ref: '#/components/schemas/Role'}
+        ends: {type: string}
     Problem:
       type: [object, 'null']
       required: [code, message, details]
@@ -635,6 +875,16 @@ components:
         suspended: {type: boolean}
         problem: {$ref: '#/components/schemas/Problem'}
         warning: {type: [string, 'null']}
+        defaults: {type: object}
+        member_limit: {$ref: '#/components/schemas/MemberLimit'}
+        ends: {type: [string, 'null']}
+        boost:
+          type: [object, 'null']
+          required: [until, resources, priority]
+          properties:
+            until: {type: string}
+            resources: {$ref: '#/components/schemas/Amounts'}
+            priority: {type: integer}
     Sizing:
       type: object
       properties:
@@ -742,6 +992,13 @@ components:
         notebook: {type: string}
         kept: {type: boolean}
         kept_until: {type: [string, 'null']}
+        copy:
+          type: [object, 'null']
+          required: [state, percent, message]
+          properties:
+            state: {enum: [copying, done, failed]}
+            percent: {type: integer}
+            message: {type: string}
     Reason:
       type: object
       required: [code, retryable, message]
@@ -836,28 +1093,7 @@ components:
               labs: {type: integer}
               used: {$ref: '#/components/schemas/Amounts'}
               limit: {type: object}
-        nodes:
-          type: array
-          items:
-            type: object
-            required: [name, available, cpu, memory, holders, cards]
-            properties:
-              name: {type: string}
-              available: {type: boolean}
-              cpu: {type: number}
-              memory: {type: number}
-              holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
-              cards:
-                type: array
-                items:
-                  type: object
-                  required: [model, provider, vram, healthy, holders]
-                  properties:
-                    model: {type: string}
-                    provider: {type: string}
-                    vram: {type: number}
-                    healthy: {type: boolean}
-                    holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+        nodes: {type: array, items: {$ref: '#/components/schemas/Node'}}
     Hours:
       type: object
       required: [from, to]
@@ -992,3 +1228,70 @@ components:
               people: {type: integer}
               median_asked: {type: number}
               largest_asked: {type: number}
+    MemberLimit:
+      type: object
+      properties:
+        cpu: {$ref: '#/components/schemas/Amount'}
+        memory: {$ref: '#/components/schemas/Amount'}
+        vram: {$ref: '#/components/schemas/Amount'}
+        disk: {$ref: '#/components/schemas/Amount'}
+        running: {type: integer}
+    Node:
+      type: object
+      required: [name, available, cpu, memory, holders, cards]
+      properties:
+        name: {type: string}
+        available: {type: boolean}
+        cpu: {type: number}
+        memory: {type: number}
+        holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+        cards:
+          type: array
+          items:
+            type: object
+            required: [model, provider, vram, healthy, holders]
+            properties:
+              model: {type: string}
+              provider: {type: string}
+              vram: {type: number}
+              healthy: {type: boolean}
+              holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
+        cordoned: {type: boolean}
+        maintenance:
+          type: [object, 'null']
+          required: [deadline, reason]
+          properties: {deadline: {type: string}, reason: {type: string}}
+        empty: {type: boolean}
+    Invitation:
+      type: object
+      required: [id, role, expires]
+      properties:
+        id: {type: string}
+        role: {$ref: '#/components/schemas/Role'}
+        expires: {type: string}
+        code: {type: string}
+        url: {type: string}
+        message: {type: string}
+    Roster:
+      type: object
+      properties:
+        text: {type: string}
+        file: {type: string, description: Its bytes in base64.}
+        lab: {type: [string, 'null']}
+        dry_run: {type: boolean}
+        prune: {type: boolean}
+    Applied:
+      type: object
+      required: [applied, changes, message]
+      properties:
+        applied: {type: boolean}
+        changes:
+          type: array
+          items:
+            type: object
+            required: [lab, action, message]
+            properties:
+              lab: {type: string}
+              action: {type: string}
+              message: {type: string}
+        message: {type: string}

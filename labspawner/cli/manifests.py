@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="let the hub give labs Kubeflow's pipelines role, for Labs.kubeflow_pipelines",
     )
+    parser.add_argument(
+        "--cordon-nodes",
+        action="store_true",
+        help="let the hub cordon a node in maintenance, which also keeps others' pods off it",
+    )
 
 
 def run(given: argparse.Namespace) -> int:
@@ -58,6 +63,7 @@ def run(given: argparse.Namespace) -> int:
         allow_host_paths=given.allow_host_paths,
         pod_security=given.pod_security,
         pipelines=given.kubeflow_pipelines,
+        cordon=given.cordon_nodes,
     )
     yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, width=1000)
     return 0

@@ -55,7 +55,7 @@ class _Download(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         given = self.headers.get("Authorization", "")
-        if not hmac.compare_digest(given.encode(), os.environ["DOWNLOAD_TOKEN"].encode()):
+        if not hmac.compare_digest(given.encode(), os.environ["HELPER_TOKEN"].encode()):
             self.send_error(403)
             return
         _Download.is_done = self.close_connection = True

@@ -58,6 +58,45 @@ spec:
                   description: While true, nothing runs in the lab. Its files are kept.
                   type: boolean
                 suspensionReason: {type: string, maxLength: 255}
+                ends:
+                  description: A date or a time, after which nothing runs in the lab.
+                  type: string
+                endIsFixed:
+                  description: Whether only an administrator can put the end off.
+                  type: boolean
+                defaults:
+                  description: Launch options, for what a launch leaves open.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                memberLimit:
+                  description: The most that each member who is not an owner can hold.
+                  type: object
+                  properties:
+                    cpu: {x-kubernetes-int-or-string: true}
+                    memory: {x-kubernetes-int-or-string: true}
+                    vram: {x-kubernetes-int-or-string: true}
+                    disk: {x-kubernetes-int-or-string: true}
+                    running: {type: integer}
+                boost:
+                  description: A larger budget or a higher priority, for a while.
+                  type: object
+                  required: [until]
+                  properties:
+                    until: {type: string}
+                    priority: {type: integer}
+                    resources:
+                      type: object
+                      additionalProperties: {x-kubernetes-int-or-string: true}
+                invitations:
+                  type: array
+                  items:
+                    type: object
+                    required: [id, digest, role, expires]
+                    properties:
+                      id: {type: string}
+                      digest: {type: string}
+                      role: {type: string, enum: [editor, launcher, viewer]}
+                      expires: {type: string}
                 members:
                   type: array
                   maxItems: 2000
@@ -71,6 +110,7 @@ spec:
                       user: {type: string, minLength: 1}
                       group: {type: string, minLength: 1}
                       role: {type: string, enum: [owner, editor, launcher, viewer]}
+                      ends: {type: string}
             status:
               description: Written by the hub.
               type: object
@@ -121,3 +161,34 @@ spec:
                 hours:
                   type: object
                   additionalProperties: {type: string}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenances.labspawner.io
+spec:
+  group: labspawner.io
+  scope: Namespaced
+  names: {kind: Maintenance, listKind: MaintenanceList, plural: maintenances, singular: maintenance}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Deadline, type: string, jsonPath: .spec.deadline}
+        - {name: Reason, type: string, jsonPath: .spec.reason}
+      schema:
+        openAPIV3Schema:
+          description: The hub starts nothing on the node of this name, and empties it at the deadline.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [deadline]
+              properties:
+                deadline: {type: string, format: date-time}
+                reason: {type: string, maxLength: 255}
+                cordoned:
+                  description: Whether the hub cordoned the node, and so is to uncordon it.
+                  type: boolean

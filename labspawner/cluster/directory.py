@@ -9,6 +9,7 @@ from labspawner.cluster.api import Collection, Json
 from labspawner.cluster.guards import GUARD_NAME, Guard
 from labspawner.cluster.lab_objects import is_deletion_confirmed, mirrored_spec, read_lab
 from labspawner.cluster.watch import Ref
+from labspawner.core.events import Clock
 from labspawner.core.labs import Lab, LabState
 from labspawner.core.policy import Policy
 from labspawner.core.refusals import Problem
@@ -23,7 +24,9 @@ class Directory:
         policy: Policy,
         guards_for: Callable[[Lab], list[Guard]],
         on_change: Callable[[str], None],
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         self.labs: dict[str, Lab] = {}
         self.lost_labs: dict[str, Lab] = {}
         self.objects: dict[str, Json] = {}
@@ -43,7 +46,7 @@ class Directory:
         namespace = self.namespaces.get(name)
         # An existing namespace is found by label, so a changed prefix strands no volume.
         where = namespace["metadata"]["name"] if namespace else self._site.prefix + name
-        return read_lab(self.objects[name], self._policy, where)
+        return read_lab(self.objects[name], self._policy, where, self._clock())
 
     def id_of(self, name: str) -> str | None:
         """A new lab's namespace takes its id from the object, so it is known before that."""
@@ -134,7 +137,9 @@ class Directory:
             self.labs.pop(name, None)
             if (left := self.namespaces.get(name)) and (spec := mirrored_spec(left)):
                 item = {"metadata": {"name": name}, "spec": spec}
-                self.lost_labs[name] = read_lab(item, self._policy, left["metadata"]["name"])
+                self.lost_labs[name] = read_lab(
+                    item, self._policy, left["metadata"]["name"], self._clock()
+                )
             return
         lab = self.described(name)
         state, problem = self._condition(lab)

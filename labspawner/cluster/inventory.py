@@ -3,8 +3,7 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 from labspawner.cluster import api as kube
@@ -19,11 +18,12 @@ from labspawner.cluster.furnishing import Furnishing
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.guards import GUARDED, Guard, lab_guards
 from labspawner.cluster.network import network_policy_spec
-from labspawner.cluster.nodes import read_cards, read_node
+from labspawner.cluster.node_roll import NodeRoll
 from labspawner.cluster.pods import has_ended, read_workload
 from labspawner.cluster.scheduling import PriorityClass, read_affinity, read_priority_class
 from labspawner.cluster.volumes import read_storage_class, read_volume
 from labspawner.cluster.watch import Ref, Tail, Watch
+from labspawner.core.events import Clock
 from labspawner.core.holdings import StorageClass
 from labspawner.core.labs import Lab
 from labspawner.core.ledger import Ledger
@@ -38,7 +38,7 @@ _MOST_GONE_PODS = 256
 
 
 class Inventory:
-    """Topics: `HEALTH`, `("lab", name)`, `("pod", key)`, `("claims", ns)` and `("events", ns)`."""
+    """Topics: `HEALTH`, `BACKLOG`, and a name after "lab", "node", "pod", "claims" or "events"."""
 
     def __init__(
         self,
@@ -47,6 +47,7 @@ class Inventory:
         policy: Policy,
         gpus: Providers,
         furnishing: Furnishing,
+        clock: Clock,
         log: logging.Logger,
     ) -> None:
         self.api = api
@@ -58,7 +59,8 @@ class Inventory:
         self.changes = Changes()
         self.ledger = Ledger(policy.pools)
         self.events = EventLog()
-        self.directory = Directory(site, policy, self._guards_for, self._lab_changed)
+        self.directory = Directory(site, policy, self._guards_for, self._lab_changed, clock)
+        self.nodes = NodeRoll(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
         self.copies = Copies(api, site, furnishing.copied, self._refresh_all_labs)
         if furnishing.pipelines:
             self.copies.originals |= kubeflow.OBJECTS
@@ -136,7 +138,7 @@ class Inventory:
             watch(
                 kube.NETWORK_POLICIES.path(self.site.namespace), self._put_policy, self._drop_policy
             ),
-            watch(kube.NODES.path(), self._put_node, self._drop_node),
+            *self.nodes.watches(watch, self.site),
             watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
             watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
             *(
@@ -213,23 +215,6 @@ class Inventory:
     def _drop_claim(self, ref: Ref) -> None:
         self.ledger.drop_volume(ref.namespace, ref.name)
         self.changes.announce(("claims", ref.namespace))
-
-    def _put_node(self, node: Json) -> None:
-        if (cards := read_cards(node, self.gpus)) is None:
-            self.log.warning("Ignoring the unreadable GPUs of node %s", node["metadata"]["name"])
-        with self._minding_card_kinds():
-            self.ledger.put_node(read_node(node, cards or ()))
-
-    def _drop_node(self, ref: Ref) -> None:
-        with self._minding_card_kinds():
-            self.ledger.fleet.drop(ref.name)
-
-    @contextmanager
-    def _minding_card_kinds(self) -> Iterator[None]:
-        before = set(self._view.card_kinds)
-        yield
-        if set(self._view.card_kinds) != before:
-            self._refresh_all_labs()
 
     def _put_policy(self, item: Json) -> None:
         self._policies_at_home[item["metadata"]["name"]] = item["spec"]

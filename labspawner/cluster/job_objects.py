@@ -22,7 +22,7 @@ def read_job(item: Json, site: markings.Site) -> Job | None:
     annotations, lab = markings.annotations_of(item), site.lab_of(item)
     if lab is None or markings.JOB not in annotations or markings.is_deleting(item):
         return None
-    stored = json.loads(annotations[markings.JOB])
+    stored, status = json.loads(annotations[markings.JOB]), item.get("status", {})
     return Job(
         stored["id"],
         lab,
@@ -39,6 +39,8 @@ def read_job(item: Json, site: markings.Site) -> Job | None:
         _read_outcome(json.loads(annotations[markings.OUTCOME]))
         if markings.OUTCOME in annotations
         else None,
+        markings.DRAINED in annotations,
+        bool(status.get("succeeded")) if status.get("succeeded") or status.get("failed") else None,
     )
 
 

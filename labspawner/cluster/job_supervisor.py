@@ -66,7 +66,11 @@ def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_LAST_SECONDS)
         code = TIME_IS_UP
-    return _TERMINATED if told_to_stop else code if code >= 0 else 128 - code
+    if told_to_stop:
+        # The log goes with the pod, and the hub needs a moment to read its end.
+        time.sleep(_LAST_SECONDS)
+        return _TERMINATED
+    return code if code >= 0 else 128 - code
 
 
 if __name__ == "__main__":

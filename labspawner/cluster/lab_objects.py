@@ -1,41 +1,89 @@
 """The `Lab` custom resource, and the namespace that mirrors it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import LABS, Json
-from labspawner.core.fields import Budget, read
-from labspawner.core.labs import Lab, LabState, Role
+from labspawner.core.fields import Budget, End, Fields, read
+from labspawner.core.lab_terms import MemberLimit
+from labspawner.core.labs import Boost, Invitation, Lab, LabState, Member, MemberKind, Role
 from labspawner.core.policy import DEFAULT_TENANT, Policy
 from labspawner.core.refusals import Problem, Refusal, invalid
 from labspawner.core.resources import NOTHING, Resources
-from labspawner.core.text import _, quoted
+from labspawner.core.text import _, quoted, written
 from labspawner.core.wording import explain
 
 
-def read_lab(item: Json, policy: Policy, namespace: str) -> Lab:
+class _Boost(Fields):
+    until: End
+    resources: Budget | None = None
+    priority: int = 0
+
+
+class _Time(Fields):
+    ends: End | None
+
+
+def read_lab(item: Json, policy: Policy, namespace: str, now: datetime) -> Lab:
     """The lab as its object describes it. One that makes no sense is failed, and says why."""
     spec = item.get("spec", {})
-    members = spec.get("members", ())
-    try:
-        budget, problem = _budget(spec, policy), None
-    except Refusal as refusal:
-        text = _("Its Lab object has an error. {error}", error=explain(refusal))
-        budget, problem = NOTHING, Problem("invalid_lab", text)
-    return Lab(
+    lab = Lab(
         item["metadata"]["name"],
         spec.get("tenant", DEFAULT_TENANT),
         spec.get("size", None if "resources" in spec else policy.default_size),
-        budget,
+        NOTHING,
         namespace,
-        _roles(members, "user"),
-        _roles(members, "group"),
-        LabState.FAILED if problem else LabState.PENDING,
-        problem,
         suspended=spec.get("suspended", False),
         suspension_reason=spec.get("suspensionReason", ""),
     )
+    try:
+        return _with_terms(lab, spec, policy, now).with_members(
+            map(_member, spec.get("members", ())), now
+        )
+    except Refusal as refusal:
+        text = _("Its Lab object has an error. {error}", error=explain(refusal))
+        members = (_member({**each, "ends": None}) for each in spec.get("members", ()))
+        return replace(
+            lab, state=LabState.FAILED, problem=Problem("invalid_lab", text)
+        ).with_members(members, now)
+
+
+def _with_terms(lab: Lab, spec: Json, policy: Policy, now: datetime) -> Lab:
+    boost, ends = None, read_end(spec.get("ends"))
+    if "boost" in spec and now < (given := read(_Boost, spec["boost"])).until:
+        boost = Boost(
+            given.until, given.resources.resources() if given.resources else NOTHING, given.priority
+        )
+    return replace(
+        lab,
+        budget=own_budget(spec, policy).at_least(boost.budget if boost else NOTHING),
+        defaults=spec.get("defaults", {}),
+        member_limit=read(MemberLimit, spec["memberLimit"]).amounts()
+        if "memberLimit" in spec
+        else {},
+        invitations=tuple(
+            Invitation(
+                each["id"], each["digest"], Role(each["role"]), read_end(each["expires"]) or now
+            )
+            for each in spec.get("invitations", ())
+        ),
+        ends=ends,
+        end_is_fixed=spec.get("endIsFixed", False),
+        has_ended=ends is not None and now >= ends,
+        boost=boost,
+    )
+
+
+def _member(entry: Json) -> Member:
+    kind: MemberKind = "user" if "user" in entry else "group"
+    return Member(kind, entry[kind], Role(entry["role"]), read_end(entry.get("ends")))
+
+
+def read_end(text: str | None) -> datetime | None:
+    return read(_Time, {"ends": text}).ends if text else None
 
 
 def is_deletion_confirmed(item: Json) -> bool:
@@ -57,12 +105,37 @@ def budget_fields(size: str | None, budget: Resources) -> Json:
     return {"size": size, "resources": budget.compact()}
 
 
-def member_list(users: Mapping[str, Role], groups: Mapping[str, Role]) -> list[Json]:
+def member_list(members: Iterable[Member]) -> list[Json]:
     return [
-        {kind: name, "role": role.value}
-        for kind, roles in (("user", users), ("group", groups))
-        for name, role in roles.items()
+        {
+            each.kind: each.name,
+            "role": each.role.value,
+            **({"ends": written(each.ends)} if each.ends else {}),
+        }
+        for each in sorted(members, key=lambda each: (each.kind != "user", each.name))
     ]
+
+
+def invitation_list(invitations: Iterable[Invitation]) -> list[Json]:
+    return [
+        {
+            "id": each.id,
+            "digest": each.digest,
+            "role": each.role.value,
+            "expires": written(each.expires),
+        }
+        for each in invitations
+    ]
+
+
+def replacing(old: Json, new: Json) -> Json:
+    """The merge patch after which each key of `new` has exactly its value."""
+    return {
+        key: replacing(old[key], dict.fromkeys(old[key]) | value)
+        if isinstance(value, dict) and isinstance(old.get(key), dict)
+        else value
+        for key, value in new.items()
+    }
 
 
 def lab_status(lab: Lab) -> Json:
@@ -97,16 +170,10 @@ def namespace_manifest(
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
-def _budget(spec: Json, policy: Policy) -> Resources:
+def own_budget(spec: Json, policy: Policy) -> Resources:
     if "resources" in spec:
         return read(Budget, spec["resources"]).resources()
     size = spec.get("size", policy.default_size)
     if size not in policy.sizes:
         raise invalid("size", _("There is no size {size}.", size=quoted(size)))
     return policy.sizes[size]
-
-
-def _roles(members: list[Json], kind: str) -> dict[str, Role]:
-    # Sorted so that, of two entries for one name, the higher role is the one that stays.
-    entries = [(member[kind], Role(member["role"])) for member in members if kind in member]
-    return dict(sorted(entries, key=lambda entry: (entry[0], entry[1].rank)))

@@ -14,6 +14,10 @@ from labspawner.cluster.guards import GUARDED
 
 _RBAC = "rbac.authorization.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io/v1"
+_NODE_PARTS = (
+    *(f"metadata.?{key}" for key in ("labels", "annotations", "finalizers", "ownerReferences")),
+    *(f"spec.?{key}" for key in ("taints", "podCIDR", "podCIDRs", "providerID", "configSource")),
+)
 _READ = ["get", "list", "watch"]
 _WATCHED = (
     kube.NAMESPACES,
@@ -35,19 +39,21 @@ def manifests(
     allow_host_paths: bool = False,
     pod_security: str = "",
     pipelines: bool = False,
+    cordon: bool = False,
 ) -> list[Json]:
     crds = yaml.safe_load_all(files("labspawner.cluster").joinpath("crd.yaml").read_text())
     metadata = {"name": hub_report.NAME, "namespace": site.namespace}
     report = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
     validations = _validations(site, allow_host_paths, pod_security, pipelines)
-    return [*crds, *_policy(site, validations), *_rights(site, pipelines), report]
+    return [*crds, *_policy(site, validations), *_rights(site, pipelines, cordon), report]
 
 
-def _rights(site: markings.Site, pipelines: bool) -> list[Json]:
+def _rights(site: markings.Site, pipelines: bool, cordon: bool) -> list[Json]:
     bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
     everywhere = [
         *_rules(_WATCHED, _READ),
         *_rules([kube.POD_METRICS], ["list"]),
+        *_rules([kube.NODES] * cordon, ["patch"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
         {**bind, "resourceNames": [site.lab_role, *([kubeflow.ROLE] if pipelines else ())]},
@@ -63,7 +69,7 @@ def _rights(site: markings.Site, pipelines: bool) -> list[Json]:
     at_home = [
         *_rules(COPIED.values(), _READ),
         *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
-        *_rules([kube.WAITERS], [*_READ, "create", "patch", "delete"]),
+        *_rules([kube.WAITERS, kube.MAINTENANCES], [*_READ, "create", "patch", "delete"]),
         *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
         {**_rules([kube.CONFIG_MAPS], ["patch"])[0], "resourceNames": [hub_report.NAME]},
     ]
@@ -148,6 +154,7 @@ def _validations(
 
     marked = has("oldObject", "annotations", markings.DELETION_CONFIRMED, "oldObject.metadata.uid")
     at_home = f"(has(request.namespace) && request.namespace == {hub})"
+    is_kept = " && ".join(f"object.{part} == oldObject.{part}" for part in _NODE_PARTS)
     for_pipelines = pipelines * (
         f" || (object.roleRef.name == '{kubeflow.ROLE}' && object.subjects.all(subject,"
         f" subject.kind == 'ServiceAccount' && subject.name == '{kubeflow.ACCOUNT}'"
@@ -164,9 +171,14 @@ def _validations(
             "The hub may delete only a namespace whose deletion was confirmed.",
         ),
         (
-            f"!({other_than('namespaces')}) || ({at_home} && {other_than('rolebindings')})"
+            f"request.resource.resource in ['namespaces', 'nodes'] || ({at_home} && "
+            f"{other_than('rolebindings')})"
             f" || (namespaceObject != null && {is_lab('namespaceObject')})",
             "The hub may write only in its own namespace and its labs'.",
+        ),
+        (
+            f"{other_than('nodes')} || (request.operation == 'UPDATE' && {is_kept})",
+            "Of a node, the hub may change only whether it is cordoned.",
         ),
         (
             f"{other_than('rolebindings')} || object == null"

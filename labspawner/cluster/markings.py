@@ -20,6 +20,8 @@ SIMULATED = "labspawner.io/simulated"
 POD_SECURITY = "pod-security.kubernetes.io/enforce"
 
 # Annotations
+HUB_USER = "hub.jupyter.org/username"
+HUB_SERVER = "hub.jupyter.org/servername"
 USER = "labspawner.io/user"
 NOTEBOOK = "labspawner.io/notebook"
 FORMER_USER = "labspawner.io/former-user"
@@ -31,6 +33,10 @@ TIME_LIMIT = "labspawner.io/time-limit"
 LEASE_ENDS = "labspawner.io/lease-ends"
 JOB = "labspawner.io/job"
 OUTCOME = "labspawner.io/outcome"
+DRAINED = "labspawner.io/drained"
+LAST_USED = "labspawner.io/last-used"
+HOME_COPY = "labspawner.io/home-copy"
+ANNOUNCED = "labspawner.io/announced"
 LAB_ID = "labspawner.io/lab-id"
 LAB_SPEC = "labspawner.io/lab-spec"
 DELETION_CONFIRMED = "labspawner.io/deletion-confirmed"
@@ -46,6 +52,13 @@ def annotations_of(item: Json) -> dict[str, str]:
 
 def is_deleting(item: Json) -> bool:
     return "deletionTimestamp" in item["metadata"]
+
+
+def last_used(item: Json) -> datetime | None:
+    """To the day."""
+    return read_time(annotations_of(item).get(LAST_USED)) or read_time(
+        item["metadata"].get("creationTimestamp")
+    )
 
 
 def read_time(written: str | None) -> datetime | None:

@@ -48,5 +48,6 @@ def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
         lasting,
         available=ready and not withdrawn,
         answers=ready,
+        cordoned=bool(spec.get("unschedulable")),
         unsized=tuple(sorted(advertised(node).keys() - {card.kind.resource for card in cards})),
     )

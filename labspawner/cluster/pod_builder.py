@@ -6,12 +6,13 @@ from posixpath import normpath
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
 from labspawner.cluster.guards import container_amounts
-from labspawner.cluster.pods import containers_of, limits_of
+from labspawner.cluster.pods import claims_of, containers_of, limits_of
 from labspawner.cluster.quantities import whole
 from labspawner.core.paths import HOME, refuse_if_taken
 from labspawner.core.policy import Configuration
 from labspawner.core.request import Mount, Plan
 from labspawner.core.resources import MIB, Resource, Resources
+from labspawner.core.site_storage import SiteMount
 
 _SHARED_MEMORY = "/dev/shm"
 _WORKSPACE_VOLUME = "labspawner-workspace"
@@ -67,9 +68,43 @@ def mount_workspace(spec: Json, claim: str | None, home_claim: str) -> None:
     source = {"persistentVolumeClaim": {"claimName": claim}} if claim else {"emptyDir": {}}
     spec["volumes"].append({"name": _WORKSPACE_VOLUME, **source})
 
-    # A new volume belongs to root. OnRootMismatch spares a large one a chown at every start.
+
+def mount_site_storage(spec: Json, mounts: Sequence[SiteMount]) -> None:
+    """After the workspace, whose place a home takes. Of two at one path, the later counts."""
+    main = spec["containers"][0]
+    for mount in {each.path: each for each in mounts}.values():
+        place = {
+            "readOnly": mount.read_only,
+            **({"subPath": mount.sub_path} if mount.sub_path else {}),
+        }
+        source = {
+            kind: {**given, "readOnly": mount.read_only} for kind, given in mount.source.items()
+        }
+        name = _WORKSPACE_VOLUME if mount.is_home else f"labspawner-site-{mount.name}"
+        spec["volumes"] = [each for each in spec["volumes"] if each["name"] != name] + [
+            {"name": name, **source}
+        ]
+        if not mount.is_home:
+            main["volumeMounts"] = [
+                each for each in main["volumeMounts"] if each is not _mount_at(main, mount.path)
+            ]
+            main["volumeMounts"].append({"name": name, "mountPath": mount.path, **place})
+    for home in [each for each in mounts if each.is_home and each.sub_path][-1:]:
+        for each in (
+            each for container in containers_of(spec) for each in container.get("volumeMounts", ())
+        ):
+            if each["name"] == _WORKSPACE_VOLUME:
+                each["subPath"] = normpath(f"{home.sub_path}/{each.get('subPath', '')}")
+
+
+def make_claims_writable(spec: Json) -> None:
+    """A new volume belongs to root. But a CSI driver may hand the site's files to the group too."""
     security = spec.setdefault("securityContext", {})
-    security.setdefault("fsGroup", _DEFAULT_FS_GROUP)
+    if claims_of(spec) and all(
+        each.get("csi", {"readOnly": True}).get("readOnly") for each in spec["volumes"]
+    ):
+        security.setdefault("fsGroup", _DEFAULT_FS_GROUP)
+    # This spares a large volume a chown at every start.
     security.setdefault("fsGroupChangePolicy", "OnRootMismatch")
 
 

@@ -77,8 +77,8 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
     return Workload(
         metadata["uid"],
-        Kind(kind) if kind and is_ours else Kind.POD,
-        annotations.get(markings.USER),
+        Kind(kind) if kind and (is_ours or kind == Kind.COPY) else Kind.POD,
+        annotations.get(markings.USER) or annotations.get(markings.HUB_USER),
         annotations.get(markings.NOTEBOOK, "") if is_ours else metadata["name"],
         metadata["namespace"],
         footprint.demand.at_least(Resources(vram=vram)),

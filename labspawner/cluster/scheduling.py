@@ -58,6 +58,14 @@ def keep_to_node(spec: Json, node: str) -> None:
     require_of_node(spec, [], [{"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}])
 
 
+def keep_off_nodes(spec: Json, nodes: Iterable[str]) -> None:
+    require_of_node(
+        spec,
+        [],
+        [{"key": NODE_NAME_FIELD, "operator": "NotIn", "values": [node]} for node in nodes],
+    )
+
+
 def read_tolerations(tolerations: Iterable[Json]) -> tuple[Toleration, ...]:
     return tuple(
         Toleration(

@@ -35,6 +35,8 @@ def read_volume(claim: Json) -> Volume:
         left_at=markings.read_time(annotations.get(markings.LEFT_AT)),
         former_user=annotations.get(markings.FORMER_USER),
         backing=spec.get("volumeName"),
+        last_used=markings.last_used(claim),
+        home_copy=annotations.get(markings.HOME_COPY),
     )
 
 

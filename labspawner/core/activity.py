@@ -1,12 +1,13 @@
 """An event as one line of a lab's activity."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from labspawner.core.events import Action, Event
 from labspawner.core.labs import ROLE_NAMES, Role
 from labspawner.core.resources import MIB, Resource
-from labspawner.core.text import Text, Value, _, from_stored, sentences
+from labspawner.core.text import Text, Value, _, from_stored, moment, sentences
 
 _LINES = {
     Action.LAB_CREATED: _("{actor} created the lab at size {size}."),
@@ -16,6 +17,20 @@ _LINES = {
     Action.LAB_RESTORED: _("{actor} restored the lab."),
     Action.LAB_SUSPENDED: _("{actor} suspended the lab."),
     Action.LAB_RESUMED: _("{actor} lifted the lab's suspension."),
+    Action.LAB_END_SET: _("{actor} changed when the lab ends."),
+    Action.LAB_ENDED: _("{actor} suspended the lab, which has reached its end."),
+    Action.DEFAULTS_SET: _("{actor} changed the launch defaults."),
+    Action.MEMBER_LIMIT_SET: _("{actor} changed the limit for each member."),
+    Action.BOOST_GRANTED: _("{actor} granted the lab a boost."),
+    Action.BOOST_ENDED: _("{actor} ended the lab's boost."),
+    Action.INVITATION_CREATED: _("{actor} made an invitation link for the role {role}."),
+    Action.INVITATION_REVOKED: _("{actor} revoked an invitation link."),
+    Action.MEMBER_JOINED: _("{actor} joined by a link, with the role {role}."),
+    Action.MEMBER_ENDED: _("The membership of {member} has ended."),
+    Action.HOME_COPIED: _("{user}'s home was copied into {name}."),
+    Action.HOME_NOT_COPIED: _("{user}'s home was not copied whole into {name}."),
+    Action.MAINTENANCE_BEGAN: _("{actor} put the node {name} into maintenance."),
+    Action.MAINTENANCE_ENDED: _("{actor} ended the maintenance of the node {name}."),
     Action.MEMBER_SET: _("{actor} gave {member} the role {role}."),
     Action.MEMBER_REMOVED: _("{actor} removed {member}."),
     Action.USER_DELETED: _("The user {user} was deleted from the hub."),
@@ -49,6 +64,8 @@ _LINES = {
 
 def describe(event: Event) -> Text:
     line = Text(_LINES[event.action].message, _values(event.actor, event.details))
+    if until := event.details.get("ends"):
+        return sentences([line, _("Until {time}.", time=moment(datetime.fromisoformat(until)))])
     if problem := event.details.get("problem"):
         return sentences([line, from_stored(problem)])
     return line

@@ -35,6 +35,11 @@ class NodeUse:
     shares: list[Share]
     cards: list[tuple[Card, list[Share]]]
 
+    @property
+    def is_empty(self) -> bool:
+        """Of people's work. The cluster's own pods are for `kubectl drain`."""
+        return not any(share.lab or share.workload.user for share in self.shares)
+
 
 @dataclass(frozen=True)
 class Capacity:

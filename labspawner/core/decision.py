@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from labspawner.core.hardware import Spot
+from labspawner.core.lab_terms import over_member_limit
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import cluster_fit, lab_shortages, tenant_shortages
 from labspawner.core.mounts import no_room_beside, within_reach_of
@@ -53,6 +54,7 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
         *tenant_shortages(snapshot, lab.tenant, plan.demand, request.person),
     ]
     reasons: list[Reason] = [_with_rounding_told(shortage, plan) for shortage in shortages]
+    reasons += over_member_limit(snapshot, lab, request.person, plan.demand)
     reasons += over_limits(snapshot, request, plan.workload)
     fit = _fit(snapshot, plan, request)
     if isinstance(fit, Spot):

@@ -1,6 +1,7 @@
 """Checking JSON input with pydantic, and turning its findings into our own sentences."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
@@ -30,6 +31,21 @@ def _short_text(given: object) -> str:
     return given
 
 
+def _end(given: object) -> datetime:
+    """A day lasts to its end, in UTC."""
+    try:
+        text = given if isinstance(given, str) else ""
+        time = datetime.fromisoformat(text if len(text) > len("2030-01-31") else f"{text}T23:59:59")
+        return (
+            (time if time.tzinfo else time.replace(tzinfo=UTC))
+            .astimezone(UTC)
+            .replace(microsecond=0)
+        )
+    except (OverflowError, ValueError):
+        raise BadInput(_("{given} is not a date. Write 2030-01-31.", given=quoted(given))) from None
+
+
+End = Annotated[datetime, PlainValidator(_end)]
 Cores = Annotated[int, PlainValidator(partial(parse_amount, Resource.CPU))]
 Size = Annotated[int, PlainValidator(partial(parse_amount, Resource.MEMORY))]
 SomeCores = Annotated[Cores, AfterValidator(_above_zero)]
@@ -57,10 +73,10 @@ class Budget(Fields):
 FieldsT = TypeVar("FieldsT", bound=Fields)
 
 
-def read(model: type[FieldsT], given: object) -> FieldsT:
+def read(model: type[FieldsT], given: object, *, strict: bool | None = None) -> FieldsT:
     """Raises a refusal that names every field at fault."""
     try:
-        return model.model_validate(given)
+        return model.model_validate(given, strict=strict)
     except ValidationError as error:
         raise Refusal(bad_field(path or "body", text) for path, text in findings(error)) from None
 
@@ -83,9 +99,9 @@ def _in_words(finding: Mapping[str, Any]) -> Text:
             return _("There is no such option.")
         case "string_type":
             return _("It must be one line of text.")
-        case "int_type":
+        case "int_type" | "int_parsing":
             return _("It must be a whole number.")
-        case "bool_type":
+        case "bool_type" | "bool_parsing":
             return _("It must be true or false.")
         case "list_type":
             return _("It must be a list.")
@@ -95,6 +111,8 @@ def _in_words(finding: Mapping[str, Any]) -> Text:
             return _("It must be at least {least}.", least=context["ge"])
         case "less_than_equal":
             return _("It must be at most {most}.", most=context["le"])
+        case "too_short":
+            return _("It is required.")
         case "too_long":
             return _("It can have at most {most} entries.", most=context["max_length"])
         case "enum" | "literal_error":

@@ -1,9 +1,10 @@
 """The latest start that leases and time limits guarantee each waiter, and who must end for it."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from labspawner.core.admission import with_the_benefit_of_doubt
@@ -11,11 +12,13 @@ from labspawner.core.hardware import Spot
 from labspawner.core.holdings import Workload
 from labspawner.core.leases import latest_end, longest_run
 from labspawner.core.queueing import Turn, holding
+from labspawner.core.refusals import Code
 from labspawner.core.request import Key, Plan, Request
 from labspawner.core.snapshot import Snapshot
 
 # Each takes a dozen checks. Those behind get their forecast as they move up.
-_MOST_FORECASTS = 12
+_MOST_IN_A_LINE = 12
+_MOST_FORECASTS = 48
 
 
 @dataclass(frozen=True)
@@ -33,26 +36,31 @@ def forecast(snapshot: Snapshot, turns: Iterable[Turn], now: datetime) -> dict[K
         each for lab in snapshot.labs.values() if lab.id for each in ledger.workloads(lab.namespace)
     )
     ends = {each.id: (end, each) for each in running if (end := latest_end(policy, each, now))}
-    hopeful = [turn for turn in turns if not (turn.deferred or turn.is_hopeless)]
     outlooks: dict[Key, Outlook] = {}
     ahead: dict[str, Plan] = {}
     cleared: dict[Workload, datetime] = {}
     with ExitStack() as future:
-        for turn in sorted(hopeful, key=lambda turn: not turn.is_ready)[:_MOST_FORECASTS]:
+        for turn in _foremost(turns):
             plan, leaving, loose = turn.decision.plan, list[str](), []
             if not turn.is_ready:
                 by_end = [each for _end, each in sorted(ends.values(), key=lambda pair: pair[0])]
                 plan, leaving = _make_room(snapshot, turn.waiter.request, by_end) or (None, [])
                 # A smaller one ahead may land anywhere, and so in the room that this counts on.
                 loose = [id for id, other in ahead.items() if plan and _could_split(other, plan)]
-            if plan is None or not ends.keys() >= set(loose):
+            start = None
+            if plan and ends.keys() >= set(loose):
+                # It may be using room that was made for one ahead, so it is promised no sooner.
+                near = _near(snapshot, plan, [] if turn.is_ready else list(cleared))
+                start = max(
+                    [
+                        now,
+                        *map(cleared.__getitem__, near),
+                        *(ends[id][0] for id in (*leaving, *loose)),
+                    ]
+                )
+            if not (plan and start and turn.waiter.would_start_at(start)):
                 snapshot = future.enter_context(holding(snapshot, filter(None, [turn.hold])))
                 continue
-            # It may be using room that was made for one ahead, so it is promised no sooner.
-            near = _near(snapshot, plan, [] if turn.is_ready else list(cleared))
-            start = max(
-                [now, *map(cleared.__getitem__, near), *(ends[id][0] for id in (*leaving, *loose))]
-            )
             outlooks[turn.waiter.request.key] = Outlook(
                 start, frozenset(leaving), plan.workload.spot
             )
@@ -65,6 +73,18 @@ def forecast(snapshot: Snapshot, turns: Iterable[Turn], now: datetime) -> dict[K
             if lasts := longest_run(policy, plan.workload, turn.waiter.time_limit):
                 ends[plan.workload.id] = start + lasts, plan.workload
     return outlooks
+
+
+def _foremost(turns: Iterable[Turn]) -> list[Turn]:
+    """The first few that wait for each thing, so that one long line hides no other."""
+    seen, chosen = Counter[object](), []
+    for turn in sorted(turns, key=lambda turn: not turn.is_ready):
+        if (plan := turn.decision.plan) and not (turn.deferred or turn.is_hopeless):
+            is_the_clusters = {each.code for each in turn.decision.reasons} == {Code.CLUSTER_FULL}
+            line = (plan.gpu and replace(plan.gpu, count=1)) if is_the_clusters else plan.lab.name
+            seen[line] += 1
+            chosen += [turn] * (seen[line] <= _MOST_IN_A_LINE)
+    return chosen[:_MOST_FORECASTS]
 
 
 def _near(snapshot: Snapshot, plan: Plan, workloads: list[Workload]) -> list[Workload]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from labspawner.core.amounts import SMALLEST_SIZE
 from labspawner.core.cards import GpuAsk, Vendor
 from labspawner.core.hardware import Constraints, Node
-from labspawner.core.labs import Lab
 from labspawner.core.refusals import invalid
 from labspawner.core.request import Request
 from labspawner.core.resources import MIB
@@ -69,7 +68,7 @@ def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
 
 
 def asks_to_try(
-    snapshot: Snapshot, lab: Lab, ask: GpuAsk, constraints: Constraints
+    snapshot: Snapshot, budget: int, ask: GpuAsk, constraints: Constraints
 ) -> list[tuple[GpuAsk, bool]]:
     """Each has an exact amount, and says if that is a whole card. The best comes first."""
     nodes = [node for node in snapshot.ledger.fleet.candidates() if constraints.allow(node)]
@@ -77,7 +76,7 @@ def asks_to_try(
     if ask.vram:
         amounts = sizes.at_least(ask.vram) or [ask.vram]
     else:
-        share = max(lab.budget.vram // ask.count // MIB * MIB, SMALLEST_SIZE)
+        share = max(budget // ask.count // MIB * MIB, SMALLEST_SIZE)
         in_service = Sizes.on((node for node in nodes if node.available), ask)
         best = in_service.at_most(share) or sizes.at_most(share)
         # Someone who names no amount wants a card, and a smaller one is better than none.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from labspawner.core.cards import Card, CardKind, GpuAsk
 
@@ -15,6 +16,14 @@ class Taint:
     key: str
     value: str
     effect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    deadline: datetime
+    reason: str = ""
+    cordoned: bool = False
+    """Whether the hub cordoned the node for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +42,8 @@ class Node:
     """Whether it is one that an autoscaler would add."""
     unsized: tuple[str, ...] = ()
     """GPU resources that it advertises, but whose VRAM nothing tells."""
+    cordoned: bool = False
+    maintenance: Maintenance | None = None
     kinds: Mapping[CardKind, int] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

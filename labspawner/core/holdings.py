@@ -73,6 +73,9 @@ class Volume:
     former_user: str | None = None
     backing: str | None = None
     """The persistent volume that it is bound to."""
+    last_used: datetime | None = None
+    home_copy: str | None = None
+    """How the latest copy of a home into it went, as it is stored."""
 
     @property
     def label(self) -> str:

@@ -133,6 +133,10 @@ class Job:
     launch: str | None = None
     """None while it waits."""
     outcome: Outcome | None = None
+    is_drained: bool = False
+    """Whether this run is being ended for maintenance."""
+    has_succeeded: bool | None = None
+    """By Kubernetes' own account, which outlives the pod. None until that has ended."""
 
     @property
     def key(self) -> Key:

@@ -1,12 +1,14 @@
 """Labs, and who may do what in them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
+from typing import Any, Literal
 
 from labspawner.core.refusals import Problem
 from labspawner.core.resources import Resources
-from labspawner.core.text import _
+from labspawner.core.text import _, moment
 
 
 class Role(StrEnum):
@@ -47,8 +49,44 @@ class Person:
     admin: bool = False
 
 
+MemberKind = Literal["user", "group"]
+
+
+@dataclass(frozen=True)
+class Member:
+    kind: MemberKind
+    name: str
+    role: Role
+    ends: datetime | None = None
+
+    def role_at(self, now: datetime) -> Role:
+        """A membership that has ended launches nothing, and loses nothing."""
+        return Role.VIEWER if self.ends and now >= self.ends else self.role
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """Only a hash of its code is kept."""
+
+    id: str
+    digest: str
+    role: Role
+    expires: datetime
+
+
+@dataclass(frozen=True)
+class Boost:
+    """What an administrator has granted for a while."""
+
+    until: datetime
+    budget: Resources
+    priority: int
+
+
 @dataclass(frozen=True)
 class Lab:
+    """`budget`, `users` and `groups` are those in force, after any boost or end."""
+
     name: str
     tenant: str
     size: str | None
@@ -63,9 +101,29 @@ class Lab:
 
     suspended: bool = False
     suspension_reason: str = ""
+    members: tuple[Member, ...] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Launch options."""
+    member_limit: Mapping[str, int] = field(default_factory=dict)
+    """By resource, and `running`. It does not hold for owners."""
+    invitations: tuple[Invitation, ...] = ()
+    ends: datetime | None = None
+    end_is_fixed: bool = False
+    """Whether an administrator set it, so that owners cannot put it off."""
+    has_ended: bool = False
+    boost: Boost | None = None
 
     @property
     def suspension(self) -> Problem | None:
+        if self.ends and self.has_ended and not self.suspended:
+            return Problem(
+                "ended",
+                _(
+                    "Lab {lab} ended at {time}. Its files are kept.",
+                    lab=self.name,
+                    time=moment(self.ends),
+                ),
+            )
         if not self.suspended:
             return None
         if not self.suspension_reason:
@@ -82,6 +140,19 @@ class Lab:
     @property
     def owners(self) -> tuple[str, ...]:
         return tuple(sorted(user for user, role in self.users.items() if role is Role.OWNER))
+
+    def with_members(self, members: Iterable[Member], now: datetime) -> "Lab":
+        """Of two entries for one name, the higher role counts."""
+        members = tuple(members)
+        ranked = sorted(members, key=lambda each: (each.name, each.role_at(now).rank))
+        users, groups = (
+            {each.name: each.role_at(now) for each in ranked if each.kind == kind}
+            for kind in ("user", "group")
+        )
+        return replace(self, members=members, users=users, groups=groups)
+
+    def limit_for(self, person: Person) -> Mapping[str, int]:
+        return {} if self.grants(person, Role.OWNER) else self.member_limit
 
     def role_of(self, person: Person) -> Role | None:
         roles = [role for group, role in self.groups.items() if group in person.groups]

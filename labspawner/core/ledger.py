@@ -83,6 +83,10 @@ class Ledger:
             self.fleet.put(node)
             self._unsettled.add(node.name)
 
+    def drop_node(self, name: str) -> None:
+        self.version += 1
+        self.fleet.drop(name)
+
     def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
         """Record a workload. It takes the place of its `reservation` in the same step."""
         earlier = self.drop_workload(workload.id)

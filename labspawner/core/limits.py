@@ -8,7 +8,7 @@ from labspawner.core.hardware import Needs, Spot
 from labspawner.core.holders import lab_holders, node_holders, tenant_holders
 from labspawner.core.labs import Lab, Person
 from labspawner.core.placement import Lack, Room, best_spot, closest
-from labspawner.core.refusals import Code, Objection, Reason, Shortage
+from labspawner.core.refusals import Code, Kind, Objection, Reason, Shortage
 from labspawner.core.resources import Resource, Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Text, _, all_of, quoted
@@ -59,8 +59,13 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list
         # Any card that is large enough would do, so all of their holders matter.
         held = large_enough if cards or not large_enough else [nearest]
         holders = node_holders(snapshot, (room.node.name for room in held), lack.resource, person)
+        on_them = (each for room in held for each in snapshot.ledger.workloads_on(room.node.name))
+        is_spoken_for = any(each.kind is Kind.WAITER for each in on_them)
+        note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
         shortages.append(
-            Shortage(code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards)
+            Shortage(
+                code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards, note
+            )
         )
     return shortages
 

@@ -1,9 +1,10 @@
 """The volumes that a launch mounts, and the node that they tie it to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from labspawner.core.holdings import Access, Volume, Workload
+from labspawner.core.lab_terms import is_kept_from_writing
 from labspawner.core.labs import Lab, Role
 from labspawner.core.options import VolumeOptions
 from labspawner.core.paths import HOME, mount_path, overlap, refuse_if_taken
@@ -25,13 +26,15 @@ from labspawner.core.text import Text, _, quoted
 from labspawner.core.wording import holder_name
 
 
-def plan_mounts(snapshot: Snapshot, lab: Lab, request: Request) -> tuple[Mount, ...]:
+def plan_mounts(
+    snapshot: Snapshot, lab: Lab, request: Request, site_paths: Sequence[str]
+) -> tuple[Mount, ...]:
     mounts: list[Mount] = []
     for index, asked in enumerate(request.options.volumes or ()):
         field = f"volumes.{index}"
         volume = _volume(snapshot, lab, request, asked, field)
         path = mount_path(asked.mount_path or f"{HOME}/{volume.label}", f"{field}.mount_path")
-        refuse_if_taken(path, request.template.mount_paths, f"{field}.mount_path")
+        refuse_if_taken(path, (*request.template.mount_paths, *site_paths), f"{field}.mount_path")
         for earlier in mounts:
             if earlier.volume.name == volume.name:
                 raise invalid(f"{field}.name", _("{volume} is listed twice.", volume=volume.label))
@@ -44,7 +47,15 @@ def plan_mounts(snapshot: Snapshot, lab: Lab, request: Request) -> tuple[Mount, 
                     other_path=quoted(earlier.path),
                 )
                 raise invalid(f"{field}.mount_path", text)
-        mounts.append(Mount(volume, path, asked.read_only or volume.locked))
+        mounts.append(
+            Mount(
+                volume,
+                path,
+                asked.read_only
+                or volume.locked
+                or is_kept_from_writing(lab, request.person, volume),
+            )
+        )
     return tuple(mounts)
 
 

@@ -23,19 +23,21 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     """One for each size of card that could serve, the best first."""
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
     _vet_environment(snapshot, lab, request)
-    _vet_choice("partition", [options.partition], snapshot.policy.partitions)
-    _vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
+    vet_choice("partition", [options.partition], snapshot.policy.partitions)
+    vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
     cpu = options.cpu or template.cpu or defaults.cpu
     memory = options.memory or template.memory or defaults.memory
     footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
 
-    workspace = None
-    if (home := request.home) is not None:
-        workspace = snapshot.workspace(lab, request.user, home) or _new_workspace(
-            snapshot, lab, request, home
-        )
+    site = tuple(
+        each.for_(request.user, lab) for each in snapshot.policy.site_volumes if each.serves(lab)
+    )
+    if workspace := _workspace(
+        snapshot, lab, request, has_site_home=any(each.is_home for each in site)
+    ):
         refuse_if_changing(snapshot, workspace)
-    mounts = plan_mounts(snapshot, lab, request)
+        site = tuple(each for each in site if not each.is_home)
+    mounts = plan_mounts(snapshot, lab, request, [each.path for each in site])
     volumes = [*filter(None, [workspace]), *(mount.volume for mount in mounts)]
     new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
     tie = tie_to_node(snapshot, volumes, request)
@@ -53,7 +55,19 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
         )
 
     return [
-        Plan(lab, workload(footprint), cpu, memory, gpu, workspace, new, mounts, tie, is_whole)
+        Plan(
+            lab,
+            workload(footprint),
+            cpu,
+            memory,
+            gpu,
+            workspace,
+            new,
+            mounts,
+            tie,
+            is_whole,
+            site_mounts=site,
+        )
         for footprint, gpu, is_whole in footprints
     ]
 
@@ -77,7 +91,7 @@ def _vet_environment(snapshot: Snapshot, lab: Lab, request: Request) -> None:
             raise invalid("profile", text)
 
 
-def _vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
+def vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
     for name in chosen:
         if name is not None and name not in offered:
             text = _(
@@ -105,7 +119,15 @@ def _footprints(
     if ask is None:
         yield Footprint(demand, needs), None, False
         return
-    for gpu, is_whole in asks_to_try(snapshot, lab, ask, needs.constraints):
+    policy = snapshot.policy
+    limits = (
+        lab.limit_for(request.person).get("vram"),
+        policy.person_limit.vram,
+        policy.partition(request.options.partition).limit.vram,
+    )
+    for gpu, is_whole in asks_to_try(
+        snapshot, min([lab.budget.vram, *filter(None, limits)]), ask, needs.constraints
+    ):
         vram = Resources(vram=gpu.count * gpu.vram)
         yield Footprint(demand + vram, replace(needs, gpu=gpu)), gpu, is_whole
 
@@ -120,7 +142,19 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
     return replace(measured, demand=measured.demand.at_least(Resources(vram=most)))
 
 
-def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> Volume:
+def _workspace(
+    snapshot: Snapshot, lab: Lab, request: Request, *, has_site_home: bool
+) -> Volume | None:
+    """One that exists or is asked for comes before the site's home, so that no files vanish."""
+    if (home := request.home) is None:
+        return None
+    existing = snapshot.workspace(lab, request.user, home)
+    if existing or (has_site_home and request.options.workspace is None):
+        return existing
+    return new_workspace(snapshot, lab, request, home)
+
+
+def new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> Volume:
     asked = request.options.workspace or WorkspaceOptions()
     allowed = snapshot.allowed_storage_classes
     storage_class: str | None
@@ -131,12 +165,13 @@ def _new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) ->
         storage_class = request.template.storage_class
     else:
         storage_class = next(iter(allowed), None)
+    usual = snapshot.policy.launch_defaults.disk
     names = (workspace_name(request.user, home, attempt) for attempt in count())
     return Volume(
         next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
         lab.namespace,
         Kind.WORKSPACE,
-        asked.size or snapshot.policy.launch_defaults.disk,
+        asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
         storage_class,
         request.user,
         home,

@@ -9,6 +9,7 @@ from typing import Any
 from labspawner.core.hardware import Pool
 from labspawner.core.labs import Person
 from labspawner.core.resources import CORE, GIB, MIB, Resource, Resources
+from labspawner.core.site_storage import SiteVolume
 from labspawner.core.text import Text
 
 DEFAULT_TENANT = "default"
@@ -116,6 +117,8 @@ class Policy:
     idle_limit: timedelta | None = None
     warning: timedelta = timedelta(minutes=30)
     pipelines_url: str = ""
+    site_volumes: tuple[SiteVolume, ...] = ()
+    end_warning: timedelta = timedelta(days=7)
 
     def partition(self, chosen: str | None) -> Partition:
         usual = next(iter(self.partitions.values()), Partition(""))

@@ -13,7 +13,7 @@ from labspawner.core.hours import Hours
 from labspawner.core.placement import Room, closest
 from labspawner.core.refusals import Code, Kind, Shortage
 from labspawner.core.request import Key, Request
-from labspawner.core.resources import Resource
+from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Text, _
 
@@ -26,6 +26,10 @@ class Waiter:
     deferred: Text | None = None
     """What else it waits for than room."""
     time_limit: timedelta | None = None
+    expires: datetime | None = None
+
+    def would_start_at(self, time: datetime) -> bool:
+        return (self.hours is None or self.hours.include(time)) and time <= (self.expires or time)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ def in_order(
 ) -> list[Waiter]:
     def rank(waiter: Waiter) -> tuple[int, int, datetime]:
         priority = snapshot.policy.partition(waiter.request.options.partition).priority
+        lab = snapshot.labs.get(waiter.request.options.lab or "")
+        priority += lab.boost.priority if lab and lab.boost else 0
         # Whole hours, so that places do not swap with every minute of someone's running notebook.
         return -priority, int(gpu_hours.get(waiter.request.user, 0)), waiter.since
 
@@ -116,18 +122,33 @@ def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold
     # Waiting for a volume, for disk or for a personal limit is no reason to keep others waiting.
     for reason in decision.reasons:
         if (
-            not (isinstance(reason, Shortage) and reason.retryable)
+            not (isinstance(reason, Shortage) and reason.code.retryable)
             or reason.resource is Resource.DISK
         ):
             return None
     workload, codes = decision.plan.workload, {reason.code for reason in decision.reasons}
-    workload = replace(workload, id=f"waiting-{workload.id}", kind=Kind.WAITER, claims=())
-    if Code.LAB_FULL in codes:
-        return Hold(workload, lab_only=True)
-    if Code.TENANT_FULL in codes:
-        return Hold(replace(workload, spot=None))
+    workload = replace(workload, id=f"waiting-{workload.id}", claims=())
+    if not codes:
+        return Hold(workload)
+    # Only what it is short of, so that a wait for a GPU keeps no CPU from anyone.
+    code = min(codes, key=lambda each: each.rank)
+    lacking = {
+        each.resource
+        for each in decision.reasons
+        if isinstance(each, Shortage) and each.code is code
+    }
+    short = Resources(*(workload.demand[each] * (each in lacking) for each in Resource))
+    workload, needs = replace(workload, kind=Kind.WAITER), workload.needs
+    if code is not Code.CLUSTER_FULL:
+        return Hold(replace(workload, demand=short, spot=None), lab_only=code is Code.LAB_FULL)
+    spot = promised or _nearest_spot(snapshot, needs)
     return Hold(
-        replace(workload, spot=workload.spot or promised or _nearest_spot(snapshot, workload.needs))
+        replace(
+            workload,
+            demand=NOTHING,
+            needs=replace(needs, cpu=short.cpu, memory=short.memory),
+            spot=spot,
+        )
     )
 
 

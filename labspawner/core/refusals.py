@@ -65,6 +65,7 @@ class Kind(StrEnum):
     JOB = "job"
     WAITER = "waiter"
     POD = "pod"
+    COPY = "copy"
     WORKSPACE = "workspace"
     DATA = "data"
     LAB = "lab"
@@ -94,10 +95,11 @@ class Shortage:
     cards: int = 0
     """Above zero, the amounts are for each of this many cards on one node."""
     note: Text | None = None
+    passes: bool = False
 
     @property
     def retryable(self) -> bool:
-        return self.code.retryable
+        return self.passes or self.code.retryable
 
 
 @dataclass(frozen=True)

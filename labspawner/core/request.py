@@ -10,6 +10,7 @@ from labspawner.core.labs import Lab, Person
 from labspawner.core.options import LaunchOptions
 from labspawner.core.refusals import Kind
 from labspawner.core.resources import NOTHING, Resources
+from labspawner.core.site_storage import SiteMount
 
 Key = tuple[Kind, str, str]
 
@@ -128,6 +129,7 @@ class Plan:
     cards: tuple[CardKind, ...] = ()
     """Those on which it is expected to land."""
     needs_new_node: bool = False
+    site_mounts: tuple[SiteMount, ...] = ()
 
     @property
     def volumes(self) -> list[Volume]:

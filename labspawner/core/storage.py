@@ -5,7 +5,8 @@ from datetime import datetime
 
 from labspawner.core.amounts import BadInput
 from labspawner.core.fields import Fields, Name, ShortText, SomeSize
-from labspawner.core.holdings import Access, Volume
+from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access, Volume
+from labspawner.core.lab_terms import over_member_limit
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.limits import lab_shortages, tenant_shortages
 from labspawner.core.names import parse_name
@@ -68,11 +69,14 @@ def new_data_volume(
     return Volume(name, lab.namespace, Kind.DATA, size, chosen, access=access)
 
 
-def refuse_unless_disk_is_free(snapshot: Snapshot, lab: Lab, person: Person, more: int) -> None:
+def refuse_unless_disk_is_free(
+    snapshot: Snapshot, lab: Lab, person: Person, more: int, kind: Kind = Kind.DATA
+) -> None:
     demand = Resources(disk=more)
     reasons = [
         *lab_shortages(snapshot, lab, demand),
         *tenant_shortages(snapshot, lab.tenant, demand, person),
+        *(over_member_limit(snapshot, lab, person, demand) if kind is Kind.WORKSPACE else ()),
     ]
     if reasons:
         raise Refusal(reasons, subject=Kind.DATA, asker=person.name)
@@ -85,7 +89,7 @@ def vet_growth(snapshot: Snapshot, lab: Lab, person: Person, volume: Volume, siz
         raise invalid("size", _("A volume cannot shrink, and this one has {size}.", size=now))
     if storage_class is None or not storage_class.expandable:
         raise invalid("size", _("Volumes of this storage class cannot grow."))
-    refuse_unless_disk_is_free(snapshot, lab, person, size - volume.size)
+    refuse_unless_disk_is_free(snapshot, lab, person, size - volume.size, volume.kind)
     if not volume.bound:
         text = _(
             "Kubernetes has not made {volume} yet, so it cannot grow. Mount it once, or "
@@ -98,6 +102,11 @@ def vet_growth(snapshot: Snapshot, lab: Lab, person: Person, volume: Volume, siz
 def refuse_if_changing(snapshot: Snapshot, volume: Volume) -> None:
     if volume.deleting:
         text = _("{volume} is being deleted. Try again in a moment.", volume=volume.label)
+    elif any(each.kind is Kind.COPY for each in snapshot.mounted_by(volume)):
+        text = _(
+            "A home is being copied into {volume}. Try again when that is done.",
+            volume=volume.label,
+        )
     elif volume.kind is Kind.DATA and snapshot.ledger.is_reserved(volume):
         text = _("{volume} is being created. Try again in a moment.", volume=volume.label)
     else:
@@ -154,3 +163,10 @@ def why_not_delete(
 
 def is_own(volume: Volume, person: Person) -> bool:
     return volume.kind is Kind.WORKSPACE and person.name is not None and volume.user == person.name
+
+
+def notebook_name(given: str) -> str:
+    try:
+        return "" if given == DEFAULT_NOTEBOOK else parse_name(given)
+    except BadInput as error:
+        raise invalid("notebook", error.text) from None

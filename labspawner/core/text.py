@@ -57,6 +57,10 @@ def sentences(parts: Iterable[Text]) -> Text:
     return Text("{text}", {"text": Listing(tuple(parts), "space")})
 
 
+def written(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
 def moment(time: datetime) -> str:
     """In UTC, since a message can be read anywhere and long after."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -98,6 +98,12 @@ def _limit(shortage: Shortage, subject: Text) -> Text:
                 "so it can never fit as asked.",
                 **values,
             )
+        case Code.OVER_LIMIT:
+            return _(
+                "Each member of lab {name} can have {limit}, of which {free} is left, and "
+                "{subject} needs {asked}.",
+                **values,
+            )
         case Code.BELOW_USAGE:
             return _(
                 "Lab {name} uses more than {asked}, so it cannot shrink to that.",
@@ -185,7 +191,7 @@ def holder_name(holder: Holder, asker: str | None) -> Text:
             return _("Your job {name}", name=name)
         case Kind.JOB:
             return _("{user}'s job {name}", user=user, name=name)
-        case Kind.POD:
+        case Kind.POD | Kind.COPY:
             return _("The pod {name}", name=name)
         case Kind.LAB if holder.owners:
             return _("Lab {name}, of {owners},", name=name, owners=all_of(holder.owners))
@@ -215,7 +221,11 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
         yield remedy
     elif in_lab and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
-    if shortages and not in_lab and all(each.asked <= each.limit for each in shortages):
+    if (
+        codes - {Code.OVER_LIMIT}
+        and not in_lab
+        and all(each.asked <= each.limit for each in shortages)
+    ):
         yield _("try again later")
 
 

@@ -9,8 +9,10 @@ from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner import record_of
 from labspawner.operations.access import stopped_by
 from labspawner.operations.accounts import Accounts
+from labspawner.operations.calendar import Calendar
 from labspawner.operations.dispatcher import Dispatcher
 from labspawner.operations.foreman import Foreman
+from labspawner.operations.maintenance import Drainer
 from labspawner.operations.warden import Warden
 
 
@@ -23,6 +25,8 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     upstream.before_each_stop(_note_who_stops)
     await asyncio.gather(
         warden.run(),
+        Calendar(context).run(),
+        Drainer(context, runtime.in_background).run(),
         Dispatcher(context, Foreman(context, runtime.in_background), runtime.in_background).run(),
         pending.apply_forever(accounts),
     )

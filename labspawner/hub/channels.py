@@ -24,7 +24,7 @@ def deliverer(templates: Sequence[str], language: Language) -> Callable[[Notice]
             return False
         channels = [apprise.Apprise.instantiate(address) for address in addresses(notice.recipient)]
         title = language.say(
-            _("Lab {lab}: a notice for {user}", lab=notice.lab, user=notice.recipient)
+            _("Lab {lab}: a notice for {user}", lab=notice.lab or "-", user=notice.recipient)
         )
         sender = apprise.Apprise([each for each in channels if each])
         return bool(sender.notify(language.say(notice.text), title, body_format="text"))

@@ -33,6 +33,7 @@ def context_for(handler: Any, runtime: Runtime) -> Context:
         runtime.notifier,
         runtime.meter,
         runtime.job_logs,
+        runtime.copying,
     )
 
 

@@ -13,7 +13,8 @@ from labspawner.cluster.api import Json
 from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pod_gpus import planned_limits, tolerate_gpu_nodes
-from labspawner.cluster.scheduling import keep_to_node
+from labspawner.cluster.scheduling import keep_off_nodes, keep_to_node
+from labspawner.core.lab_terms import with_defaults
 from labspawner.core.request import Plan
 from labspawner.core.resources import CORE
 from labspawner.hub.environments import default_overrides
@@ -22,6 +23,16 @@ from labspawner.hub.upstream import as_manifests, profiles_of
 
 
 async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
+    """The lab's defaults are not saved with the notebook, so that a change to them reaches it."""
+    own = spawner.user_options
+    spawner.user_options = with_defaults(plan.lab, inventory.ledger, own)
+    try:
+        return await _build(spawner, plan, inventory)
+    finally:
+        spawner.user_options = own
+
+
+async def _build(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     await spawner.load_user_options()
     # A profile may have set another.
     spawner.namespace = plan.lab.namespace
@@ -43,7 +54,10 @@ async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     if limit := inventory.policy.partition(spawner.user_options.get("partition")).time_limit:
         pod["metadata"]["annotations"][markings.TIME_LIMIT] = str(ceil(limit.total_seconds()))
     pod_builder.settle_in_home(spec["containers"][0])
+    pod_builder.mount_site_storage(spec, plan.site_mounts)
     pod_builder.mount_volumes(spec, plan.mounts)
+    pod_builder.make_claims_writable(spec)
+    keep_off_nodes(spec, inventory.nodes.in_maintenance)
     pod_builder.mount_shared_memory(spec)
     if plan.tie:
         keep_to_node(spec, plan.tie.node)

@@ -5,6 +5,7 @@ from typing import Any
 from kubernetes_asyncio.client import V1EnvVar
 
 from labspawner.cluster.pod_gpus import NO_CARDS
+from labspawner.cluster.scheduling import keep_off_nodes
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Refusal
 from labspawner.hub.errors import SpawnError, language_of
@@ -34,7 +35,15 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
 
     async def get_pod_manifest(self) -> Any:
         pod, inventory = await super().get_pod_manifest(), self.runtime.inventory
-        if inventory.policy.no_lab is not NoLab.CPU_ONLY or wants_a_lab(self.user_options):
+        if wants_a_lab(self.user_options):
+            return pod
+        if closed := inventory.nodes.in_maintenance:
+            spec = {
+                "affinity": self.api.api_client.sanitize_for_serialization(pod.spec.affinity) or {}
+            }
+            keep_off_nodes(spec, closed)
+            pod.spec.affinity = spec["affinity"]
+        if inventory.policy.no_lab is not NoLab.CPU_ONLY:
             return pod
         for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
             resources = self.api.api_client.sanitize_for_serialization(container.resources) or {}

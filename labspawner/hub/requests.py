@@ -5,6 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from labspawner.cluster.inventory import Inventory
+from labspawner.core.lab_terms import with_defaults
 from labspawner.core.options import LaunchOptions, read_options
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Code, refuse
@@ -28,6 +29,9 @@ async def read_request(
     belongs_to: str | None,
 ) -> Request:
     """It is the server's owner who is checked, whoever pressed the button."""
+    lab = inventory.directory.labs.get(str(options.get("lab")))
+    if lab and lab.role_of(person_of(spawner.user)):
+        options = with_defaults(lab, inventory.ledger, options)
     environment = choose_environment(await profiles_of(spawner), options)
     return Request(
         uuid4().hex,

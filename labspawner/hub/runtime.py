@@ -57,7 +57,7 @@ class Runtime:
         gpus, prometheus = settings.providers(), settings.web_address("prometheus_url")
         self._settings, self._pod_settings = settings, PodSettings(spawner)
         furnishing = settings.furnishing(self._pod_settings.notebook_labels)
-        self.inventory = Inventory(_connect(spawner), site, policy, gpus, furnishing, log)
+        self.inventory = Inventory(_connect(spawner), site, policy, gpus, furnishing, clock, log)
         self.usage = UsageMonitor(self.inventory, prometheus, settings.usage_seconds, clock)
         metrics = Metrics(self.inventory)
         self.events = Events(clock, self.inventory.directory.id_of, log)
@@ -74,6 +74,7 @@ class Runtime:
             self.events.subscribe(listener)
         self.launches = Launches(self.inventory, self.events, self.waitlist, metrics.decisions.time)
         self.store = LabStore(self.inventory)
+        self.copying: dict[tuple[str, str], int] = {}
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         self._tasks: set[asyncio.Task[Any]] = set()

@@ -24,6 +24,7 @@ from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import SavedState
 from labspawner.hub.server_record import ServerRecord
 from labspawner.hub.spawner import progress_of, record_of, trouble_of
+from labspawner.hub.template import home_claim
 from labspawner.operations.launches import Launch
 from labspawner.operations.servers import Notebook, NotebookState
 
@@ -175,6 +176,10 @@ class HubServers:
 
     async def pod_basics(self, user: str) -> Json:
         return await pod_basics(await self.draft(user, ""))
+
+    async def home_of(self, user: str, name: str) -> tuple[str, str]:
+        is_known = name in self._user(user).orm_spawners or not name
+        return home_claim(await self.draft(user, name)) if is_known else ("", "")
 
     def _record(self, notebook: Notebook) -> ServerRecord:
         return record_of(self._user(notebook.user).spawners[notebook.name])

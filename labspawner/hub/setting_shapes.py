@@ -1,6 +1,8 @@
 """The nested values of `c.Labs`."""
 
+import re
 from datetime import timedelta
+from posixpath import normpath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -8,8 +10,9 @@ from pydantic import AfterValidator, Field, model_validator
 from labspawner.cluster.gpus.declared import Declaration
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
 from labspawner.core.amounts import BadInput
-from labspawner.core.fields import Cores, Fields, ShortText, Size, SomeCores, SomeSize
+from labspawner.core.fields import Cores, Fields, Name, ShortText, Size, SomeCores, SomeSize
 from labspawner.core.hardware import Node, Pool, Taint
+from labspawner.core.paths import HOME
 from labspawner.core.policy import (
     LABS_PER_PERSON,
     LAUNCH_DEFAULTS,
@@ -20,6 +23,7 @@ from labspawner.core.policy import (
     Tenant,
 )
 from labspawner.core.resources import Resource
+from labspawner.core.site_storage import SiteMount, SiteVolume, is_sound_template
 from labspawner.core.text import Text, _, quoted
 
 
@@ -179,3 +183,43 @@ class ConfigurationShape(Fields):
             tuple(self.volume_mounts),
             self.service_account,
         )
+
+
+class _NfsShape(Fields):
+    server: ShortText
+    path: Annotated[str, Field(pattern="^/")]
+
+
+class SiteVolumeShape(Fields):
+    nfs: _NfsShape | None = None
+    csi: dict[str, Any] | None = None
+    sub_path: str = ""
+    mount_path: Annotated[str, Field(pattern="^/[^:{}]+$")]
+    read_only: bool = False
+    tenants: list[Name] = Field(default_factory=list)
+    labs: list[Name] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        folder = f"{self.nfs.path if self.nfs else ''}/{self.sub_path}"
+        if (self.nfs is None) == (self.csi is None) or (
+            self.csi is not None and "driver" not in self.csi
+        ):
+            fault = "Give nfs, or csi with its driver, and not both."
+        elif self.sub_path.startswith("/") or not is_sound_template(folder):
+            fault = (
+                "A path can have {{user}} or {{lab}}, one to a folder, and no “..”. sub_path "
+                "is relative."
+            )
+        elif re.search(r"\{(user|lab)\}", str(self.csi)):
+            fault = "With csi, only sub_path can have {{user}} or {{lab}}."
+        elif normpath(self.mount_path) == HOME and ("{user}" not in folder or self.read_only):
+            fault = "A home must be writable, and have {{user}} in its path."
+        else:
+            return self
+        raise BadInput(Text(fault))
+
+    def named(self, name: str) -> SiteVolume:
+        source = self.model_dump(include={"nfs", "csi"}, exclude_none=True)
+        mount = SiteMount(name, source, self.sub_path, normpath(self.mount_path), self.read_only)
+        return SiteVolume(mount, frozenset(self.tenants), frozenset(self.labs))

@@ -1,7 +1,7 @@
 """The operator's settings, `c.Labs`."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ from labspawner.core.policy import (
     Policy,
 )
 from labspawner.core.resources import Resources
+from labspawner.core.site_storage import SiteVolume
 from labspawner.history.database import Database, default_url
 from labspawner.history.notices import Notice
 from labspawner.hub import setting_shapes as shapes
@@ -101,6 +102,16 @@ class Labs(Configurable):
         "Allowed classes of well-known NFS, CephFS and cloud file provisioners count without this.",
     ).tag(config=True)
 
+    site_volumes = Dict(
+        help="[The site's own storage](site-storage.md), by name: each has `nfs` or `csi` and "
+        "a `mount_path`, and optionally `sub_path`, `read_only`, `tenants` and `labs`."
+    ).tag(config=True)
+    end_warning_days = Float(
+        7,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long before a lab or a membership ends its people are told.",
+    ).tag(config=True)
     group_grace_hours = Float(
         72,
         min=0,
@@ -295,6 +306,8 @@ class Labs(Configurable):
             lease=timedelta(hours=self.lease_hours) or None,
             idle_limit=timedelta(minutes=self.idle_gpu_minutes) or None,
             warning=timedelta(minutes=self.warning_minutes),
+            site_volumes=self._site_volumes(tenants),
+            end_warning=timedelta(days=self.end_warning_days),
             pipelines_url=self.web_address("pipelines_url"),
         )
 
@@ -364,10 +377,19 @@ class Labs(Configurable):
             raise SettingsError(f"Labs.notify_urls: {error}") from None
 
     def without_secrets(self) -> dict[str, Any]:
-        # Addresses hold passwords, and so can a configuration's variables.
-        secret = ("_url", "_urls", "configurations")
+        # Addresses hold passwords, and so can the operator's pieces of manifests.
+        secret = ("_url", "_urls", "configurations", "site_volumes")
         names = (name for name in self.trait_names(config=True) if not name.endswith(secret))
         return {name: getattr(self, name) for name in names}
+
+    def _site_volumes(self, tenants: Collection[str]) -> tuple[SiteVolume, ...]:
+        given = self._parse("site_volumes", dict[Name, shapes.SiteVolumeShape])
+        for name, each in given.items():
+            if unknown := set(each.tenants) - set(tenants):
+                raise SettingsError(
+                    f"Labs.site_volumes.{name}.tenants: There is no tenant {min(unknown)!r}."
+                )
+        return tuple(each.named(name) for name, each in given.items())
 
     def _partitions(self) -> dict[str, Partition]:
         given = self._parse("partitions", dict[Name, shapes.PartitionShape])

@@ -6,7 +6,8 @@ from typing import Any
 
 from traitlets import default
 
-from labspawner.core.labs import Role
+from labspawner.core.lab_terms import with_defaults
+from labspawner.core.labs import Lab, Role
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Refusal
 from labspawner.core.wording import explain
@@ -81,14 +82,23 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
     shown = _submitted.get() or _Submitted(
         form_data.fields_from_options(saved), saved.get("volumes"), None
     )
-    context: dict[str, Any] = {"labs": [], "choices": None, "unreachable": None}
+    context: dict[str, Any] = {"labs": {}, "choices": None, "unreachable": None}
     try:
         snapshot = inventory.snapshot()
     except Refusal as refusal:
         context["unreachable"] = explain(refusal)
     else:
         labs = (lab for lab in snapshot.labs.values() if lab.grants(person, Role.LAUNCHER))
-        context["labs"] = sorted(lab.name for lab in labs)
+        context["labs"] = {
+            lab.name: {
+                "is_owned": lab.grants(person, Role.OWNER),
+                "defaults": {
+                    "fields": _preselected(lab),
+                    "volumes": with_defaults(lab, snapshot.ledger, {}).get("volumes"),
+                },
+            }
+            for lab in sorted(labs, key=lambda lab: lab.name)
+        }
         context["choices"] = lab_choices(inventory, person)
     return rendering.render(
         "form.html",
@@ -100,8 +110,18 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
         own_form=own_form,
         profiles=profiles,
         values=shown.fields,
-        volumes=shown.volumes if isinstance(shown.volumes, list) else [],
+        volumes=shown.volumes if isinstance(shown.volumes, list) else None,
         defaults=inventory.policy.launch_defaults.compact(),
         choice_prefix=form_data.choice_prefix,
         **context,
     )
+
+
+def _preselected(lab: Lab) -> dict[str, str]:
+    """The defaults that are lists and boxes. Those that are typed appear as placeholders."""
+    fields = form_data.fields_from_options(lab.defaults)
+    return {
+        key: value
+        for key, value in fields.items()
+        if key.startswith(("profile", "partition", "configuration-"))
+    }

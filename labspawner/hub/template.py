@@ -93,6 +93,18 @@ def read_template(spawner: Any, environment: Environment, inventory: Inventory) 
     )
 
 
+def home_claim(spawner: Any) -> tuple[str, str]:
+    """With the folder in it. Both are empty where the home is not on a claim."""
+    volumes = as_manifests(spawner, V1Volume, spawner.volumes)
+    for mount in as_manifests(spawner, V1VolumeMount, spawner.volume_mounts):
+        if normpath(expand(spawner, mount["mountPath"])) == HOME and "subPathExpr" not in mount:
+            for claim in claims_of(
+                {"volumes": [each for each in volumes if each["name"] == mount["name"]]}
+            ):
+                return expand(spawner, claim), expand(spawner, mount.get("subPath", ""))
+    return "", ""
+
+
 def _by_percentage(gpu: GpuAsk, inventory: Inventory) -> int | None:
     """A part of the smallest card, which is where the request will go."""
     sizes = [kind.vram for kind in inventory.ledger.fleet.kinds if kind.divisible]

@@ -34,6 +34,8 @@ class Context:
     notifier: Notifier
     meter: Meter
     job_logs: JobLogs
+    copying: dict[tuple[str, str], int]
+    """The percentage of each copy into a workspace that is under way, by namespace and claim."""
 
     def as_(self, use_cases: type[UseCases]) -> UseCases:
         return use_cases(**vars(self))

@@ -21,12 +21,14 @@ from labspawner.operations.context import Context
 from labspawner.operations.foreman import Foreman
 from labspawner.operations.job_store import JobStore
 from labspawner.operations.notebooks import Notebooks
+from labspawner.operations.servers import NotebookState
 from labspawner.operations.timekeeper import Timekeeper
 from labspawner.operations.waiting import Entry, Waiting
 
 _GLANCE_SECONDS = 0.5
 _FORECAST_SECONDS = 2
 _RETRY_SECONDS = 5
+_BRIEF_SECONDS = 2
 # A node that is being replaced is absent for a while, and its hardware has not gone for good.
 _ABSENCE_SECONDS = 900
 
@@ -45,6 +47,7 @@ class Dispatcher:
         self._in_background = in_background
         self._starting: set[Key] = set()
         self._absent_since: dict[Key, float] = {}
+        self._eligible_since: dict[Key, datetime] = {}
         self._forecast_at = 0.0
 
     async def run(self) -> None:
@@ -76,9 +79,17 @@ class Dispatcher:
             for key, since in self._absent_since.items()
             if key in turns and turns[key].is_hopeless
         }
+        self._eligible_since = {
+            key: time for key, time in self._eligible_since.items() if key in entries
+        }
         for key, entry in entries.items():
             turn = turns.get(key)
             if key in self._starting:
+                continue
+            if turn and turn.deferred:
+                self._eligible_since[key] = now
+            if not isinstance(entry, Job) and self._has_started_otherwise(entry):
+                await self._waiting.remove(entry)
                 continue
             if (
                 why := as_problem(unreadable[key])
@@ -89,6 +100,11 @@ class Dispatcher:
             elif turn and turn.is_ready:
                 self._starting.add(key)
                 self._in_background(self._start(entry, turn))
+
+    def _has_started_otherwise(self, entry: WaitingNotebook) -> bool:
+        """As through the hub's own route. Left there, it would start again when it is stopped."""
+        notebook = self._context.servers.find(entry.user, entry.name)
+        return notebook is not None and notebook.state is NotebookState.RUNNING
 
     def _why_it_never_will(self, entry: Entry, turn: Turn | None, now: datetime) -> Problem | None:
         inventory = self._context.inventory
@@ -129,14 +145,20 @@ class Dispatcher:
 
     async def _start(self, entry: Entry, turn: Turn) -> None:
         context = self._context
+        since = max(entry.since, self._eligible_since.get(entry.key, entry.since))
+        seconds = round((context.events.clock() - since).total_seconds())
+        # Every job passes through the waitlist, and one that found room did not wait.
+        has_waited = not isinstance(entry, Job) or seconds > _BRIEF_SECONDS
         try:
-            if await (
-                self._foreman.start(entry)
-                if isinstance(entry, Job)
-                else self._start_notebook(entry)
+            if (
+                await (
+                    self._foreman.start(entry)
+                    if isinstance(entry, Job)
+                    else self._start_notebook(entry)
+                )
+                and has_waited
             ):
                 cards = turn.decision.plan.cards if turn.decision.plan else ()
-                seconds = round((context.events.clock() - entry.since).total_seconds())
                 context.events.publish(
                     Action.WAIT_ENDED,
                     None,

@@ -13,7 +13,7 @@ from labspawner.cluster.backlog import BACKLOG
 from labspawner.cluster.diagnosis import ending
 from labspawner.cluster.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.job_supervisor import TIME_IS_UP
-from labspawner.cluster.markings import TIME_LIMIT, annotations_of, is_deleting
+from labspawner.cluster.markings import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.pod_gpus import give_cards
 from labspawner.cluster.references import references_in
 from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch
@@ -30,13 +30,21 @@ from labspawner.operations.claim_store import ClaimStore
 from labspawner.operations.context import Context
 from labspawner.operations.job_store import JobStore
 from labspawner.operations.jobs import has_begun
+from labspawner.operations.lab_store import kubernetes_errors
 
 _POD_SECONDS = 60
 _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
-_NOT_ITS_FAULT = {"evicted", "node_lost", "node_shut_down", "node_rejected", "preempted"}
+_NOT_ITS_FAULT = {
+    "evicted",
+    "node_lost",
+    "node_shut_down",
+    "node_rejected",
+    "preempted",
+    "pod_lost",
+}
 
 
 class Foreman:
@@ -76,9 +84,10 @@ class Foreman:
                 give_cards(pod, plan, inventory.gpus, inventory.ledger.fleet)
                 for volume in plan.new_volumes:
                     await ClaimStore(inventory).create(job.lab, volume)
-                await inventory.copies.write(
-                    job.lab, job.namespace, references_in(pod["spec"], optional_too=True)
-                )
+                with kubernetes_errors(inventory):
+                    await inventory.copies.write(
+                        job.lab, job.namespace, references_in(pod["spec"], optional_too=True)
+                    )
                 longest = limit and limit + inventory.policy.slow_start + timedelta(
                     seconds=_START_SECONDS
                 )
@@ -145,6 +154,11 @@ class Foreman:
             and job.spec.requeue
             and job.requeues < _MOST_REQUEUES
         )
+        if problem and (self._jobs.current(job) or job).is_drained:
+            is_requeued, problem = (
+                True,
+                Problem("maintenance", _("Its node went into maintenance.")),
+            )
         try:
             if is_requeued:
                 await self._requeue(job, problem)
@@ -162,12 +176,19 @@ class Foreman:
 
         def is_settled() -> bool:
             now = self._jobs.current(job)
-            return backlog.pod_of(job) is not None or now is None or now.outcome is not None
+            return (
+                backlog.pod_of(job) is not None
+                or now is None
+                or now.outcome is not None
+                or now.has_succeeded is not None
+            )
 
         await inventory.changes.until(BACKLOG, is_settled, _POD_SECONDS)
         if (pod := backlog.pod_of(job)) is None:
+            if (self._jobs.current(job) or job).has_succeeded:
+                return 0, None
             text = _("Its pod was never created, or went while the hub was down.")
-            return None, Problem("pod_deleted", text)
+            return None, Problem("pod_lost", text)
         key = f"{job.namespace}/{pod['metadata']['name']}"
         allowance = Allowance(_START_SECONDS, inventory.policy.slow_start.total_seconds(), 0)
         await StartupWatch(inventory, key, Narration(), str).until(
@@ -225,7 +246,7 @@ def _result(pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
         return None, ending.why_it_ended(pod, is_gone) or Problem(
             "pod_failed", _("The cluster ended it.")
         )
-    if code == TIME_IS_UP and TIME_LIMIT in annotations_of(pod):
+    if code == TIME_IS_UP and _has_had_its_time(pod):
         return code, Problem("time_limit", _("It reached its time limit."))
     if code == 0 and latest_exit(main).get("reason") != "OOMKilled":
         return 0, None
@@ -234,3 +255,13 @@ def _result(pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
     return code, problem if problem.code == OUT_OF_MEMORY else Problem(
         "exited", exited, problem.details
     )
+
+
+def _has_had_its_time(pod: Json) -> bool:
+    """A command of its own can exit with the same code, as `timeout` does."""
+    began, ended = (
+        read_time(pod["status"].get("startTime")),
+        read_time(latest_exit(main_status(pod)).get("finishedAt")),
+    )
+    limit = annotations_of(pod).get(TIME_LIMIT)
+    return bool(limit and began and ended and (ended - began).total_seconds() >= int(limit) - 1)

@@ -10,10 +10,11 @@ from labspawner.cluster.api import Json
 from labspawner.cluster.diagnosis.status import main_status
 from labspawner.core.events import Action
 from labspawner.core.fields import Fields, Name, ShortText, read
-from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.jobs import Job, JobSpec, JobState
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.request import Request
+from labspawner.core.steps import Steps
 from labspawner.core.text import _, quoted
 from labspawner.operations.access import in_lab, require, stopped_by
 from labspawner.operations.job_store import JobStore
@@ -65,6 +66,9 @@ class Jobs(JobStore):
         name = asked.name or f"job-{uuid4().hex[:6]}"
         if "workspace" in options and spec.workspace_of is None:
             spec = spec.model_copy(update={"workspace_of": name})
+        steps = Steps(stop_first=asked.stop_first)
+        if steps.stops is not None and self.servers.find(caller.name, steps.stops) is None:
+            raise invalid("stop_first", _("It no longer exists."))
         groups = caller.groups & lab.groups.keys()
         await self._queue(
             caller,
@@ -80,14 +84,11 @@ class Jobs(JobStore):
                 self.events.clock(),
                 frozenset(groups),
             ),
+            steps,
         )
         # Only now, when the job stands in line for what that frees.
-        if asked.stop_first:
-            await self.servers.stop(
-                caller.name,
-                "" if asked.stop_first == DEFAULT_NOTEBOOK else asked.stop_first,
-                caller.name,
-            )
+        if steps.stops is not None:
+            await self.servers.stop(caller.name, steps.stops, caller.name)
         return self.get(caller, lab_name, name)
 
     async def run_again(self, caller: Person, lab_name: str, name: str) -> SeenJob:
@@ -123,14 +124,15 @@ class Jobs(JobStore):
         runs |= {job.serial: live} if live else {}
         return "".join(text for _serial, text in sorted(runs.items()))
 
-    async def _queue(self, caller: Person, lab: Lab, job: Job) -> None:
+    async def _queue(self, caller: Person, lab: Lab, job: Job, steps: Steps) -> None:
         async with self.store.editing(lab.name, "job", job.name):
             request = await self.servers.read_job_request(job)
             with self.events.refusals(
                 caller.name, lab.name, Kind.JOB, user=job.user, name=job.name
             ):
-                verdict = self.launches.check(request, replaces_its_pod=False)
-                if isinstance(verdict, Refusal) and not verdict.retryable:
+                verdict = self.launches.check(request, replaces_its_pod=False, steps=steps)
+                # A notebook is not stopped for a job that would have to wait all the same.
+                if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
                     raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
             earlier = self.current(job)
             if earlier and (earlier.outcome is None or earlier.user != job.user):
@@ -140,7 +142,7 @@ class Jobs(JobStore):
                     name=job.name,
                 )
                 raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
-            self._vet(lab, job, request.options.partition)
+            self._vet(lab, job, request)
             self.as_(Waiting).refuse_if_too_many(job.user)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
             await self.create(job, job_objects.waiting_manifest(job, self.inventory.site))
@@ -149,9 +151,9 @@ class Jobs(JobStore):
         )
         await self.as_(Waiting).catch_up()
 
-    def _vet(self, lab: Lab, job: Job, partition_name: str | None) -> None:
+    def _vet(self, lab: Lab, job: Job, request: Request) -> None:
         spec, snapshot = job.spec, self.inventory.snapshot()
-        partition = snapshot.policy.partition(partition_name)
+        partition = snapshot.policy.partition(request.options.partition)
         if (
             spec.minutes
             and partition.time_limit
@@ -164,12 +166,17 @@ class Jobs(JobStore):
             )
             raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
         is_new = spec.home == job.name and "workspace" in job.options
-        if spec.home is not None and not (is_new or snapshot.workspace(lab, job.user, spec.home)):
+        has_site_home = any(
+            each.template.is_home and each.serves(lab) for each in snapshot.policy.site_volumes
+        )
+        if spec.home is not None and not (
+            has_site_home or is_new or snapshot.workspace(lab, job.user, spec.home)
+        ):
             raise invalid(
                 "workspace_of",
                 _("You have no workspace named {name}.", name=quoted(spec.workspace_of)),
             )
-        if spec.notebook and spec.home is None and not job.options.get("volumes"):
+        if spec.notebook and spec.home is None and not (has_site_home or request.options.volumes):
             raise invalid(
                 "notebook",
                 _("The job has no files to find it in. Give it a workspace or a volume."),

@@ -7,7 +7,8 @@ from weakref import WeakValueDictionary
 
 from labspawner.cluster.api import LABS, Json, KubeError
 from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.lab_objects import lab_manifest
+from labspawner.cluster.lab_objects import lab_manifest, replacing
+from labspawner.core.labs import LabState
 from labspawner.core.refusals import Code, refuse, unreachable
 from labspawner.core.text import _
 
@@ -43,8 +44,21 @@ class LabStore:
             written = await self._inventory.api.patch(path, changes)
         await self._until_seen(written)
 
+    async def replace(self, name: str, fields: Json) -> None:
+        """These fields of its spec, each as a whole. None removes one."""
+        await self.change(
+            name, {"spec": replacing(self._inventory.directory.objects[name]["spec"], fields)}
+        )
+
     async def until(self, name: str, condition: Callable[[], object]) -> bool:
         return await self._inventory.changes.until(("lab", name), condition, WATCH_SECONDS)
+
+    async def until_in_force(self, name: str) -> None:
+        """A new budget's quota, so that a launch can follow at once."""
+        labs = self._inventory.directory.labs
+        await self.until(
+            name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
+        )
 
     async def _until_seen(self, written: Json) -> None:
         metadata = written["metadata"]

@@ -8,7 +8,7 @@ from labspawner.cluster.directory import namespace_taken
 from labspawner.core.decision import not_ready
 from labspawner.core.events import Action
 from labspawner.core.fields import Fields, ShortText, read
-from labspawner.core.labs import Lab, LabState, Person, Role
+from labspawner.core.labs import Lab, LabState, Member, Person, Role
 from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.sizing import (
     NewLab,
@@ -50,16 +50,16 @@ class LabOperations(Context):
         # By owner too, so that several at once cannot pass the limit on their number.
         async with self.store.editing("", "creator", owner), self.store.editing(asked.name):
             snapshot = self.inventory.snapshot()
-            self._refuse_if_taken(asked.name)
+            self.refuse_if_taken(asked.name)
             with self.events.refusals(caller.name, asked.name, Kind.LAB):
                 tenant = choose_tenant(snapshot, caller, asked.tenant)
                 refuse_if_too_many_labs(snapshot, caller, tenant)
                 grant = grant_budget(snapshot, caller, tenant, asked)
-            await self._refuse_if_strangers(asked.name)
+            await self.refuse_if_strangers(asked.name)
             spec = {
                 "tenant": tenant.name,
                 **lab_objects.budget_fields(grant.size, grant.budget),
-                "members": lab_objects.member_list({owner: Role.OWNER}, {}),
+                "members": lab_objects.member_list([Member("user", owner, Role.OWNER)]),
             }
             await self.store.create(asked.name, spec)
         budget = grant.budget.public()
@@ -87,10 +87,7 @@ class LabOperations(Context):
                 await self.store.change(name, {"spec": fields})
         budget = grant.budget.public()
         self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
-        labs = snapshot.labs
-        await self.store.until(
-            name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
-        )
+        await self.store.until_in_force(name)
         return self.lab(caller, name)
 
     async def move(self, caller: Person, name: str, body: object) -> Lab:
@@ -163,7 +160,7 @@ class LabOperations(Context):
             raise invalid("owner", _("It is required."))
         return caller.name
 
-    def _refuse_if_taken(self, name: str) -> None:
+    def refuse_if_taken(self, name: str) -> None:
         directory = self.inventory.directory
         if name in directory.labs:
             text = _("There is already a lab named {lab}. Choose another name.", lab=name)
@@ -177,7 +174,7 @@ class LabOperations(Context):
             return
         raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
 
-    async def _refuse_if_strangers(self, name: str) -> None:
+    async def refuse_if_strangers(self, name: str) -> None:
         # Asked directly: a namespace made a moment ago may not have reached the watch.
         namespace = self.inventory.site.prefix + name
         with kubernetes_errors(self.inventory):

@@ -34,7 +34,7 @@ class Notifier:
         self._to_store: asyncio.Queue[Notice] = asyncio.Queue(_MOST_UNSENT)
         self._to_deliver: asyncio.Queue[Notice] = asyncio.Queue(_MOST_UNSENT)
         self._said: dict[Hashable, datetime] = {}
-        self._sent_out: defaultdict[str, deque[datetime]] = defaultdict(
+        self._sent_out: defaultdict[tuple[str, bool], deque[datetime]] = defaultdict(
             lambda: deque(maxlen=_MOST_SENT_OUT_PER_HOUR)
         )
 
@@ -55,9 +55,11 @@ class Notifier:
             if (user, topic) in self._said:
                 return False
             self._said[user, topic] = now
+        # A warning about a notebook has an allowance of its own, which lesser news cannot use up.
+        is_warning = notebook is not None and asker is None
         notice, sent = (
             Notice(uuid4().hex, now, user, text, lab, notebook, asker),
-            self._sent_out[user],
+            self._sent_out[user, is_warning],
         )
         if not self._to_store.full():
             self._to_store.put_nowait(notice)

@@ -95,3 +95,6 @@ class Servers(Protocol):
 
     async def pod_basics(self, user: str) -> Json:
         """A pod's spec with only the image, user and placement of this person's notebooks."""
+
+    async def home_of(self, user: str, name: str) -> tuple[str, str]:
+        """The claim that this server has for its home outside labs, and the folder in it."""

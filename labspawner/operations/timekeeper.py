@@ -1,5 +1,6 @@
 """Warns and then stops notebooks whose lease, time limit or idle limit has run out."""
 
+import asyncio
 from collections.abc import Callable, Collection, Coroutine
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,8 @@ from labspawner.core.leases import lease_end, limit_end
 from labspawner.core.refusals import Kind, Problem
 from labspawner.core.text import Text, _, moment
 from labspawner.operations.context import Context
+
+_RETRY_SECONDS = 10
 
 
 class Timekeeper:
@@ -122,11 +125,21 @@ class Timekeeper:
         self._context.notifier.send(workload.user or "", text, lab.name, notebook=workload.name)
 
     def _stop(self, lab: Lab, workload: Workload, why: Problem) -> None:
-        user, context = workload.user or "", self._context
         self._stopping.add(workload.id)
-        self._in_background(context.servers.stop(user, workload.name, why=why))
-        context.notifier.send(
-            user,
-            _("{name} was stopped. {reason}", name=workload.name or _("default"), reason=why.text),
-            lab.name,
-        )
+        self._in_background(self._see_stopped(lab, workload, why))
+
+    async def _see_stopped(self, lab: Lab, workload: Workload, why: Problem) -> None:
+        user, context = workload.user or "", self._context
+        try:
+            await context.servers.stop(user, workload.name, why=why, patiently=True)
+            if context.inventory.ledger.workload(workload.id) is None:
+                text = _(
+                    "{name} was stopped. {reason}",
+                    name=workload.name or _("default"),
+                    reason=why.text,
+                )
+                context.notifier.send(user, text, lab.name)
+        finally:
+            asyncio.get_running_loop().call_later(
+                _RETRY_SECONDS, self._stopping.discard, workload.id
+            )

@@ -5,19 +5,18 @@ from datetime import datetime
 
 from labspawner.cluster import markings
 from labspawner.core import storage
-from labspawner.core.amounts import BadInput
 from labspawner.core.decision import not_ready, refuse_unless_usable
 from labspawner.core.events import Action
 from labspawner.core.fields import read
-from labspawner.core.holdings import DEFAULT_NOTEBOOK, Volume, Workload
+from labspawner.core.holdings import Volume, Workload
 from labspawner.core.labs import Lab, LabState, Person, Role
-from labspawner.core.names import parse_name
 from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.resources import Resource
 from labspawner.core.text import _, quoted
 from labspawner.operations.access import require, require_admin
 from labspawner.operations.claim_store import ClaimStore
 from labspawner.operations.context import Context
+from labspawner.operations.home_copies import CopyState, HomeCopies
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Listed:
     kept_until: datetime | None
     can_grow: bool
     can_delete: bool
+    copy: CopyState | None
 
 
 class Volumes(Context):
@@ -52,6 +52,7 @@ class Volumes(Context):
             storage.kept_until(snapshot, volume),
             storage.may_grow(lab, caller, volume),
             not storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()),
+            self.as_(HomeCopies).state(volume),
         )
 
     async def create(self, caller: Person, lab_name: str, body: object) -> Listed:
@@ -137,7 +138,9 @@ class Volumes(Context):
             require_admin(caller)
         if user is None or lab.role_of(self.people.find(user) or Person(user)) is None:
             raise invalid("user", _("Name a member of lab {lab}.", lab=lab.name))
-        notebook = _notebook_name(asked.notebook) if asked.notebook else volume.notebook or ""
+        notebook = (
+            storage.notebook_name(asked.notebook) if asked.notebook else volume.notebook or ""
+        )
         snapshot = self.inventory.snapshot()
         storage.refuse_if_mounted(snapshot, volume, caller)
         if user == volume.user and self._has_notebook(lab, volume):
@@ -182,10 +185,3 @@ class Volumes(Context):
         self.events.publish(
             action, caller.name, lab.name, name=volume.label, user=volume.user, disk=disk
         )
-
-
-def _notebook_name(given: str) -> str:
-    try:
-        return "" if given == DEFAULT_NOTEBOOK else parse_name(given)
-    except BadInput as error:
-        raise invalid("notebook", error.text) from None

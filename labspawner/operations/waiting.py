@@ -124,6 +124,14 @@ class Waiting(Context):
                 if refusal.code is not Code.NOT_FOUND and not refusal.retryable:
                     unreadable[key] = refusal
                 continue
+            except Exception:
+                # An operator's hook that fails for one person must not hold up the others.
+                self.inventory.log.exception("Cannot read what %r waits with", entry.user)
+                unreadable[key] = refuse(
+                    Code.NOT_ALLOWED,
+                    _("The hub could not start it. Tell an administrator; its log has the cause."),
+                )
+                continue
             if (
                 isinstance(entry, Job)
                 and (deferred := self._deferral(entry, now)) != waitlist.waiters[key].deferred
@@ -153,6 +161,7 @@ class Waiting(Context):
             entry.hours,
             None,
             policy.partition(request.options.partition).time_limit,
+            entry.since + policy.longest_wait,
         )
 
     def _deferral(self, job: Job, now: datetime) -> Text | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 
 from labspawner.cluster.inventory import Inventory
 from labspawner.core.events import Clock
@@ -56,9 +55,15 @@ class Waitlist:
         return self._turns
 
     def holds_ahead_of(self, request: Request) -> list[Hold]:
-        """A newcomer is behind everyone."""
-        ahead = takewhile(lambda turn: turn.waiter.request.key != request.key, self.turns())
-        return [turn.hold for turn in ahead if turn.hold]
+        """A newcomer is behind everyone. An entry's place is only for what it waits with."""
+        holds: list[Hold] = []
+        for turn in self.turns():
+            waiting = turn.waiter.request
+            if waiting.key != request.key:
+                holds += filter(None, [turn.hold])
+            elif waiting.options == request.options and not turn.deferred:
+                break
+        return holds
 
     def standing(self, key: Key, since: datetime, reader: str | None) -> Standing:
         turn = next((each for each in self.turns() if each.waiter.request.key == key), None)

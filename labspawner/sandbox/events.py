@@ -1,9 +1,11 @@
 """Events, as a kubelet or a storage driver would send them."""
 
+from datetime import UTC, datetime
 from uuid import uuid4
 
 from labspawner.cluster.api import EVENTS, KubeApi
 from labspawner.cluster.watch import Ref
+from labspawner.core.text import written
 from labspawner.sandbox.chores import persist
 
 
@@ -11,6 +13,7 @@ async def tell(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -
     event = {
         "metadata": {"name": uuid4().hex},
         "involvedObject": {"kind": kind, **about._asdict()},
+        "lastTimestamp": written(datetime.now(UTC).replace(microsecond=0)),
         "reason": reason,
         "message": message,
         "type": "Warning" if "Failed" in reason else "Normal",

@@ -12,7 +12,7 @@ from labspawner.sandbox.storage import Provisioner
 async def prepare_mounts(
     api: KubeApi, storage: Provisioner, pod: Json, scratch: Path
 ) -> list[Mount]:
-    """Claims, empty directories, Secrets and ConfigMaps. Other kinds of volume are left out."""
+    """Claims, NFS, CSI, empty directories, Secrets and ConfigMaps. The rest is left out."""
     namespace, spec = pod["metadata"]["namespace"], pod["spec"]
     volumes = {volume["name"]: volume for volume in spec.get("volumes", ())}
     mounts = []
@@ -25,6 +25,10 @@ async def prepare_mounts(
         elif volume.keys() & {"secret", "configMap"}:
             read_only = True
             write_files(scratch / mount["name"], volume, await _source_of(api, namespace, volume))
+        elif nfs := volume.get("nfs"):
+            root = storage.site_folder(nfs["server"], nfs["path"])
+        elif csi := volume.get("csi"):
+            root = storage.site_folder(csi["driver"], "")
         elif "emptyDir" not in volume:
             continue
         if root is not None:

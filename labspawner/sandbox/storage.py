@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from pathlib import Path
+from posixpath import normpath
 
 from labspawner.cluster.api import CLAIMS, PERSISTENT_VOLUMES, Json, KubeApi
 from labspawner.cluster.markings import annotations_of, is_deleting
@@ -35,6 +36,9 @@ class Provisioner:
         if claim is None or not claim["spec"].get("volumeName"):
             return None
         return self._root / Path(claim["spec"]["volumeName"]).name
+
+    def site_folder(self, server: str, path: str) -> Path:
+        return self._root / "site" / normpath(f"/{server}/{path}").lstrip("/")
 
     async def attaches(self, namespace: str, name: str) -> bool:
         broken = [name for name, each in self._classes.items() if each.fails_to == "attach"]

@@ -42,11 +42,11 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
     addresses = ["labs", "spawn", f"{busy_lab.path}/launch", f"{busy_lab.path}/jobs/job"]
     addresses += [
         f"admin/labs?tab={tab}"
-        for tab in ("labs", "nodes", "waitlist", "usage", "refusals", "audit")
+        for tab in ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
     ]
     addresses += [
         f"{busy_lab.path}?tab={tab}"
-        for tab in ("notebooks", "jobs", "usage", "volumes", "activity", "members")
+        for tab in ("notebooks", "jobs", "usage", "volumes", "activity", "settings", "members")
     ]
     for address in addresses:
         page.goto(f"{hub.url}/hub/{address}")

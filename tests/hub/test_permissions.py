@@ -17,6 +17,7 @@ ADMINS = {"admin", "delegate", "service with the scope"}
 MEMBERS = {*ROLES, *ADMINS}
 EDITORS = {"editor", "owner", *ADMINS}
 OWNERS = {"owner", *ADMINS}
+SERVICE = {"service with the scope"}
 BAD = {"nonsense": 1}
 
 # method, path below the lab, body, who is let in, what they get
@@ -27,6 +28,17 @@ LAB_ROUTES = [
     ("DELETE", "", None, OWNERS, 400),
     ("PUT", "/suspension", BAD, ADMINS, 400),
     ("DELETE", "/suspension", None, ADMINS, 200),
+    ("PUT", "/defaults", BAD, OWNERS - SERVICE, 400),
+    ("PUT", "/member-limit", BAD, OWNERS, 400),
+    ("PUT", "/end", BAD, OWNERS, 400),
+    ("PUT", "/boost", BAD, ADMINS, 400),
+    ("DELETE", "/boost", None, ADMINS, 200),
+    ("GET", "/invitations", None, OWNERS, 200),
+    ("POST", "/invitations", BAD, OWNERS, 400),
+    ("DELETE", "/invitations/x", None, OWNERS, 404),
+    ("POST", "/join", {"code": "wrong"}, MEMBERS, 404),
+    ("POST", "/roster", BAD, OWNERS, 400),
+    ("POST", "/home-copy", BAD, {"launcher", "editor", "owner"}, 400),
     ("GET", "/members", None, MEMBERS, 200),
     ("PUT", "/members/x", BAD, OWNERS, 400),
     ("DELETE", "/members/x", None, OWNERS, 404),
@@ -72,6 +84,12 @@ OTHER_ROUTES = [
     ("POST", "lab-notices/x", BAD, EVERYONE, 400),
     ("DELETE", "lab-notices/x", None, EVERYONE, 404),
     ("GET", "lab-admin/usage", None, ADMINS, 200),
+    ("DELETE", "lab-notices", None, EVERYONE, 204),
+    ("POST", "lab-roster", BAD, EVERYONE, 400),
+    ("PUT", "lab-admin/nodes/rtx-1/maintenance", BAD, ADMINS, 400),
+    ("DELETE", "lab-admin/nodes/rtx-1/maintenance", None, ADMINS, 404),
+    ("GET", "lab-admin/abandoned", None, ADMINS, 200),
+    ("POST", "lab-admin/abandoned", BAD, ADMINS, 400),
     ("GET", "lab-admin/audit", None, ADMINS, 200),
     ("GET", "lab-admin/capacity", None, ADMINS, 200),
 ]

@@ -8,6 +8,7 @@ HUB_NAMESPACE = "jupyterhub"
 _GROUPS = {
     "labs": "labspawner.io/v1",
     "waiters": "labspawner.io/v1",
+    "maintenances": "labspawner.io/v1",
     "jobs": "batch/v1",
     "tokenreviews": "authentication.k8s.io/v1",
     "networkpolicies": "networking.k8s.io/v1",

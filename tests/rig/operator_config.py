@@ -27,6 +27,27 @@ c.JupyterHub.load_roles = [
 ]
 
 
+c.Labs.site_volumes = {
+    "home": {
+        "nfs": {"server": "nas", "path": "/homes"},
+        "sub_path": "{user}",
+        "mount_path": "/home/jovyan",
+        "labs": ["on-site"],
+    },
+    "scratch": {
+        "nfs": {"server": "nas", "path": "/scratch/{lab}/{user}"},
+        "mount_path": "/scratch",
+        "labs": ["on-site"],
+    },
+    "public": {
+        "csi": {"driver": "datasets.example.org"},
+        "mount_path": "/public",
+        "read_only": True,
+        "labs": ["on-site"],
+    },
+}
+
+
 def add_large_sidecar(spawner, pod):
     resources = {"limits": {"cpu": "3500m", "memory": "1Gi"}}
     pod.spec.containers.append({"name": "agent", "image": "agent", "resources": resources})
@@ -44,6 +65,7 @@ def profile(slug, **overrides):
 c.KubeSpawner.profile_list = [
     profile("plain", image="plain"),
     profile("slow", image="slow"),
+    profile("campus", uid=4242, supplemental_gids=[77]),
     profile("hurried-pull", image="slow", start_timeout=10),
     profile("hurried-hang", image="hung", start_timeout=10),
     profile("cpu-only") | {"cuda": False},

@@ -196,6 +196,12 @@ class LabClient:
         """What one click on a fix does."""
         return self.client.in_lab(fix["options"]["lab"]).run(name, **fix["options"])
 
+    def put(self, what, **body):
+        return self.client.put(f"{self.path}/{what}", body)
+
+    def roles(self):
+        return {each.get("user") or each["group"]: each["role"] for each in self.read()["members"]}
+
     def wait(self, name, **options):
         notebook = self.launch(name, wait=True, **options).expect(202).body
         assert notebook["state"] == "waiting"

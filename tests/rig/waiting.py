@@ -1,5 +1,6 @@
 import os
 import time
+from datetime import UTC, datetime, timedelta
 
 DEADLINE_SECONDS = int(os.environ.get("LABSPAWNER_TEST_DEADLINE", 90))
 
@@ -14,3 +15,7 @@ def eventually(condition, what=None, deadline=DEADLINE_SECONDS):
             )
         time.sleep(0.05)
     return value
+
+
+def in_seconds(seconds):
+    return (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()

@@ -69,10 +69,10 @@ def test_jobs_follow_one_another_and_a_failure_ends_the_chain(ana, lab):
     ana.delete(f"{lab.path}/jobs/first").expect(202)
     assert lab.until_job("orphan", "failed")["problem"]["code"] == "dependency_failed"
     lab.submit("first", "pass").expect(202)
-    lab.submit("second", "raise SystemExit(7)", after="first").expect(202)
-    assert lab.until_job("second", "failed")["exit_code"] == 7
+    lab.submit("second", "raise SystemExit(124)", after="first").expect(202)
+    assert lab.until_job("second", "failed")["exit_code"] == 124
     assert (lab.job("first")["state"], lab.claims()) == ("succeeded", [])
-    ana.until_notice("Your job second did not finish. Its command exited with code 7.")
+    ana.until_notice("Your job second did not finish. Its command exited with code 124.")
 
 
 def test_a_job_is_warned_of_its_time_limit_which_bounds_the_wait_behind_it(lab, his):
@@ -135,7 +135,7 @@ def test_a_job_that_makes_no_sense_is_refused(lab, body):
     lab.submit("bad", **body).refused(400, "invalid_option")
 
 
-def test_usage_is_whole_across_a_restart_and_for_pods_that_ended_meanwhile(hub, ana, lab):
+def test_usage_is_whole_across_a_restart_and_for_pods_that_ended_meanwhile(hub, ana, lab, his):
     def lasted(pod):
         began = datetime.fromisoformat(pod["status"]["startTime"])
         return (
@@ -150,6 +150,9 @@ def test_usage_is_whole_across_a_restart_and_for_pods_that_ended_meanwhile(hub, 
         "import os, time\nprint('begun')\nwhile not os.path.exists('signals/end'): time.sleep(0.05)"
     )
     lab.submit("train", script, cpu=4, volumes=[{"name": "signals"}], **A100).expect(202)
+    his.submit("lost", CHECKPOINTS, requeue=True).expect(202)
+    his.until_logged("lost", "run 0")
+    lost = his.pod()["metadata"]
     lab.until_logged("train", "begun")
     lab.launch("more", **A100).refused(409, "cluster_full")
     eventually(
@@ -173,9 +176,11 @@ def test_usage_is_whole_across_a_restart_and_for_pods_that_ended_meanwhile(hub, 
             if each["status"]["phase"] == "Succeeded"
         ]
     )
+    hub.kube.delete("pods", lost["namespace"], lost["name"])
     hub.restart_hub()
 
     lab.until_job("train", "succeeded")
+    assert his.until_job("lost", "succeeded")["requeues"] == 1
     report = ana.get(f"{lab.path}/usage?by=job").body
     (row,) = report["items"]
     assert (row["name"], row["vram_gib_peak"], row["gpu_hours_used"]) == ("train", 80, None)

@@ -154,3 +154,25 @@ def test_a_lease_renews_until_someone_waits_and_entries_expire(hub, ana, ben, la
         {"spec": {"since": "2020-01-01T00:00:00Z"}},
     )
     ben.until_notice("It waited as long as this hub allows.")
+
+
+def test_a_place_is_only_for_what_it_was_taken_with(lab, his):
+    lab.run("one", **L4)
+    lab.wait("pair", gpus=2, gpu_model="L4")
+    his.run("holder", **A100)
+    assert his.wait("decoy", partition="long", **A100)["place"] == 1
+    assert "ahead in the waitlist" in his.launch("decoy", **L4).refused(409, "cluster_full").message
+
+
+def test_waiting_for_one_model_keeps_nothing_else_from_ones_own_lab(ben, lab, his):
+    his.run("holder", **A100)
+    for name in ("a", "b"):
+        lab.submit(name, "pass", cpu=16, **A100).expect(202)
+    lab.share(ben).run("work", cpu=16, **L4)
+
+
+def test_a_start_through_the_hubs_own_route_ends_the_wait(hub, ana, lab, his):
+    his.run("holder", **A100)
+    lab.wait("work", **A100)
+    ana.hub_start("work", {"lab": lab.name}).expect(202)
+    eventually(lambda: hub.kube.list("waiters", HUB_NAMESPACE) == [])

@@ -43,7 +43,12 @@ SPAWNER_STATE = {
 
 def test_a_lab_is_restored_from_its_namespace():
     spec = mirrored_spec({"metadata": {"annotations": {"labspawner.io/lab-spec": LAB_MIRROR}}})
-    lab = read_lab({"metadata": {"name": "vision"}, "spec": spec}, Policy(), "hub-lab-vision")
+    lab = read_lab(
+        {"metadata": {"name": "vision"}, "spec": spec},
+        Policy(),
+        "hub-lab-vision",
+        datetime.now(UTC),
+    )
     assert (lab.tenant, lab.size, lab.budget) == ("physics", "Old", DEFAULT_SIZES["M"])
     assert (lab.users, lab.groups) == ({"ana": "owner"}, {"class": "launcher"})
     assert (lab.suspended, lab.suspension_reason) == (True, "Unpaid")

@@ -50,7 +50,9 @@ def other_labs(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Iterator
     labs = [
         lab
         for lab in snapshot.labs.values()
-        if lab.name != asked.lab.name and lab.grants(request.person, Role.LAUNCHER)
+        if lab.name != asked.lab.name
+        and not lab.defaults
+        and lab.grants(request.person, Role.LAUNCHER)
     ]
     labs.sort(key=lambda lab: (-snapshot.free(lab).vram * bool(asked.gpu), -snapshot.free(lab).cpu))
     moved = ((lab.name, trial.changing(lab=lab.name)) for lab in labs[:_MOST_LABS_TRIED])

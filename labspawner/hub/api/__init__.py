@@ -1,6 +1,16 @@
 """The REST routes under /hub/api."""
 
-from labspawner.hub.api import jobs, labs, members, notebooks, notices, oversight, reports, volumes
+from labspawner.hub.api import (
+    course,
+    jobs,
+    labs,
+    members,
+    notebooks,
+    notices,
+    oversight,
+    reports,
+    volumes,
+)
 
 _LAB = r"/api/labs/([^/]+)"
 _NOTEBOOK = rf"{_LAB}/notebooks/([^/]+)/([^/]+)"
@@ -11,6 +21,16 @@ ROUTES = [
     (_LAB, labs.LabHandler),
     (rf"{_LAB}/restore", labs.RestoreHandler),
     (rf"{_LAB}/suspension", labs.SuspensionHandler),
+    (rf"{_LAB}/defaults", course.DefaultsHandler),
+    (rf"{_LAB}/member-limit", course.MemberLimitHandler),
+    (rf"{_LAB}/end", course.EndHandler),
+    (rf"{_LAB}/boost", course.BoostHandler),
+    (rf"{_LAB}/invitations", course.InvitationListHandler),
+    (rf"{_LAB}/invitations/([^/]+)", course.InvitationHandler),
+    (rf"{_LAB}/join", course.JoinHandler),
+    (rf"{_LAB}/roster", course.RosterHandler),
+    (r"/api/lab-roster", course.RosterHandler),
+    (rf"{_LAB}/home-copy", volumes.HomeCopyHandler),
     (rf"{_LAB}/members", members.MemberListHandler),
     (rf"{_LAB}/members/([^/]+)", members.MemberHandler),
     (rf"{_LAB}/groups/([^/]+)", members.GroupHandler),
@@ -35,6 +55,8 @@ ROUTES = [
     (r"/api/lab-workspaces", volumes.WorkspaceListHandler),
     (_WORKSPACE, volumes.WorkspaceHandler),
     (rf"{_WORKSPACE}/archive", volumes.ArchiveHandler),
+    (r"/api/lab-admin/nodes/([^/]+)/maintenance", oversight.MaintenanceHandler),
+    (r"/api/lab-admin/abandoned", oversight.AbandonedHandler),
     (r"/api/lab-admin/audit", oversight.AuditHandler),
     (r"/api/lab-admin/capacity", oversight.CapacityHandler),
 ]

@@ -11,19 +11,20 @@ from labspawner.core.text import _
 from labspawner.hub.api import models
 from labspawner.hub.handlers import LabsHandler
 
-_LARGEST_BODY_KIB = 256
 _RETRY_AFTER = {429: 30, 503: 5}
 
 
 class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
+    largest_body_kib = 256
+
     async def prepare(self) -> None:
         await super().prepare()
         # Refuses before anything about the request is looked at.
         self.caller  # noqa: B018
 
     def json_body(self) -> dict[str, Any]:
-        if len(self.request.body) > _LARGEST_BODY_KIB * 1024:
-            raise invalid("body", _("It is larger than {size} KiB.", size=_LARGEST_BODY_KIB))
+        if len(self.request.body) > self.largest_body_kib * 1024:
+            raise invalid("body", _("It is larger than {size} KiB.", size=self.largest_body_kib))
         try:
             body = json.loads(self.request.body.strip() or b"{}")
         except (ValueError, RecursionError):

@@ -3,14 +3,15 @@
 from typing import ClassVar
 
 from labspawner.cluster.lab_objects import member_list
+from labspawner.core.labs import MemberKind
 from labspawner.hub.api.base import LabsAPIHandler
-from labspawner.operations.members import MemberKind, Members
+from labspawner.operations.members import Members
 
 
 class MemberListHandler(LabsAPIHandler):
     def get(self, name: str) -> None:
         lab = self.context.lab(self.caller, name)
-        self.answer({"items": member_list(lab.users, lab.groups)})
+        self.answer({"items": member_list(lab.members)})
 
 
 class MemberHandler(LabsAPIHandler):

@@ -8,6 +8,7 @@ from labspawner.core.activity import describe
 from labspawner.core.capacity import Capacity, NodeUse, Share
 from labspawner.core.events import Event
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Access, Volume, Workload
+from labspawner.core.lab_terms import limit_as
 from labspawner.core.labs import Lab, Person
 from labspawner.core.leases import announced_end
 from labspawner.core.refusals import Fix, Holder, Kind, Objection, Problem, Reason, Refusal
@@ -15,10 +16,11 @@ from labspawner.core.resources import NOTHING, Resource
 from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import ONE_NODE_WARNING, kept_until
-from labspawner.core.text import Language, _
+from labspawner.core.text import Language, _, written
 from labspawner.core.usage import Usage
 from labspawner.core.wording import explain, explain_reason
 from labspawner.history.notices import Notice
+from labspawner.operations.abandoned import Unused
 from labspawner.operations.asking import offers
 from labspawner.operations.jobs import SeenJob
 from labspawner.operations.overview import Seen
@@ -40,9 +42,18 @@ def lab(
         "state": each.state,
         "budget": each.budget.public(),
         "used": snapshot.used(each).public(),
-        "members": member_list(each.users, each.groups),
+        "members": member_list(each.members),
         "role": each.role_of(caller),
-        "suspended": each.suspended,
+        "suspended": each.suspension is not None,
+        "defaults": each.defaults,
+        "member_limit": limit_as(each.member_limit, Resource.public),
+        "ends": _time(each.ends),
+        "boost": each.boost
+        and {
+            "until": _time(each.boost.until),
+            "resources": each.boost.budget.public(),
+            "priority": each.boost.priority,
+        },
         "problem": problem(latest, language),
         "warning": warning and language.say(warning),
     }
@@ -143,6 +154,12 @@ def volume(listed: Listed, language: Language) -> Model:
         "notebook": each.notebook or DEFAULT_NOTEBOOK,
         "kept": listed.kept,
         "kept_until": _time(listed.kept_until),
+        "copy": listed.copy
+        and {
+            "state": listed.copy.state,
+            "percent": listed.copy.percent,
+            "message": language.say(listed.copy.text),
+        },
     }
 
 
@@ -153,6 +170,16 @@ def own_workspace(of: Lab, each: Volume, snapshot: Snapshot) -> Model:
         "label": each.label,
         "size": Resource.DISK.public(each.size),
         "kept_until": _time(kept_until(snapshot, each)),
+    }
+
+
+def unused(each: Unused) -> Model:
+    return {
+        "lab": each.lab.name,
+        "volume": each.key[1],
+        "people": [each.volume.user] if each.volume and each.volume.user else each.lab.owners,
+        "size": Resource.DISK.public(each.size),
+        "last_used": each.last_used.date().isoformat(),
     }
 
 
@@ -182,11 +209,11 @@ def capacity(whole: Capacity, offset: int, limit: int) -> Model:
             }
             for tenant in whole.tenants
         ],
-        "nodes": [_node(whole.node(name)) for name in whole.node_names[offset : offset + limit]],
+        "nodes": [node(whole.node(name)) for name in whole.node_names[offset : offset + limit]],
     }
 
 
-def _node(use: NodeUse) -> Model:
+def node(use: NodeUse) -> Model:
     def holders(shares: list[Share]) -> list[Model]:
         return [
             {"lab": each.lab, **_workload(each.workload), **each.amounts.public()}
@@ -196,6 +223,13 @@ def _node(use: NodeUse) -> Model:
     return {
         "name": use.node.name,
         "available": use.node.available,
+        "cordoned": use.node.cordoned,
+        "maintenance": use.node.maintenance
+        and {
+            "deadline": _time(use.node.maintenance.deadline),
+            "reason": use.node.maintenance.reason,
+        },
+        "empty": use.is_empty,
         "cpu": Resource.CPU.public(use.node.cpu),
         "memory": Resource.MEMORY.public(use.node.memory),
         "holders": holders(use.shares),
@@ -217,7 +251,7 @@ def _workload(each: Workload) -> Model:
 
 
 def _time(time: datetime | None) -> str | None:
-    return time.isoformat().replace("+00:00", "Z") if time else None
+    return written(time) if time else None
 
 
 def problem(each: Problem | None, language: Language) -> Model | None:

@@ -17,6 +17,10 @@ class NoticeListHandler(LabsAPIHandler):
         notices = await self.use(Asking).notices(self.caller)
         self.answer({"items": [models.notice(each, self.language) for each in notices]})
 
+    async def delete(self) -> None:
+        await self.context.notifier.store.remove(self.caller.name or "")
+        self.set_status(204)
+
 
 class NoticeHandler(LabsAPIHandler):
     async def post(self, id: str) -> None:

@@ -2,6 +2,8 @@
 
 from labspawner.hub.api import models
 from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.abandoned import Abandoned
+from labspawner.operations.maintenance import Upkeep
 from labspawner.operations.oversight import Oversight
 
 
@@ -23,3 +25,26 @@ class CapacityHandler(LabsAPIHandler):
         capacity = self.use(Oversight).capacity(self.caller)
         offset, limit = self.get_api_pagination()
         self.answer(models.capacity(capacity, offset, limit))
+
+
+class MaintenanceHandler(LabsAPIHandler):
+    async def put(self, node: str) -> None:
+        self.answer(models.node(await self.use(Upkeep).begin(self.caller, node, self.json_body())))
+
+    async def delete(self, node: str) -> None:
+        await self.use(Upkeep).end(self.caller, node)
+        self.set_status(204)
+
+
+class AbandonedHandler(LabsAPIHandler):
+    def get(self) -> None:
+        _days, unused = self.use(Abandoned).report(
+            self.caller, self.get_query_argument("days", None)
+        )
+        offset, limit = self.get_api_pagination()
+        self.answer({"items": list(map(models.unused, unused[offset : offset + limit]))})
+
+    async def post(self) -> None:
+        self.answer(
+            {"deleted": await self.use(Abandoned).delete(self.caller, self.json_body())}, 202
+        )

@@ -13,8 +13,10 @@ from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import ONE_NODE_WARNING
 from labspawner.core.text import Language, Text, _, all_of, sentences
 from labspawner.hub.api import models
+from labspawner.hub.form_data import fields_from_options
 from labspawner.hub.views import in_words
 
+_DEFAULTED = ("cpu", "memory", "gpus", "vram", "workspace_size")
 _LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
 
 
@@ -50,6 +52,8 @@ def _account(plan: Plan) -> Iterator[Text]:
         yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
     if plan.needs_new_node:
         yield _("A node has to start for it, which can take several minutes.")
+    if any(each.is_home for each in plan.site_mounts):
+        yield _("Its home is your own folder on the site's storage.")
     if plan.workspace and plan.workspace not in plan.new_volumes:
         yield _("It reuses {volume}, with its files.", volume=plan.workspace.label)
 
@@ -91,7 +95,13 @@ def for_the_form(
             "memory": Resource.MEMORY.compact(template.memory or usual.memory),
             "gpus": template.gpus,
             "vram": template.vram and Resource.VRAM.compact(template.vram),
-            "workspace_size": Resource.DISK.compact(workspace.size if workspace else usual.disk),
+            "workspace_size": Resource.DISK.compact(usual.disk),
+            **{
+                key: value
+                for key, value in fields_from_options(lab.defaults).items()
+                if key in _DEFAULTED
+            },
+            **({"workspace_size": Resource.DISK.compact(workspace.size)} if workspace else {}),
         },
         "gpu_models": [
             {

@@ -5,6 +5,7 @@ from tornado.iostream import StreamClosedError
 from labspawner.core.refusals import Refusal
 from labspawner.hub.api import models
 from labspawner.hub.api.base import LabsAPIHandler
+from labspawner.operations.home_copies import HomeCopies
 from labspawner.operations.volumes import Volumes
 from labspawner.operations.workspaces import Workspaces
 
@@ -34,6 +35,19 @@ class VolumeHandler(LabsAPIHandler):
         )
         await self.use(Volumes).delete(self.caller, found, name, confirmation)
         self.set_status(204)
+
+
+class HomeCopyHandler(LabsAPIHandler):
+    async def post(self, lab: str) -> None:
+        self.context.lab(self.caller, lab)
+        self.require_access_to_own_servers()
+        workspace = await self.use(HomeCopies).begin(
+            self.caller, lab, self.json_body(), self.runtime.in_background
+        )
+        self.answer(
+            models.volume(self.use(Volumes).get(self.caller, lab, workspace.name), self.language),
+            202,
+        )
 
 
 class WorkspaceListHandler(LabsAPIHandler):

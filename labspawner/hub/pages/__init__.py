@@ -2,7 +2,7 @@
 
 from tornado.web import StaticFileHandler
 
-from labspawner.hub.pages import admin, job, lab, labs, launch
+from labspawner.hub.pages import admin, job, join, lab, labs, launch
 from labspawner.hub.rendering import STATIC
 
 
@@ -17,6 +17,7 @@ ROUTES = [
     (r"/labs/([^/]+)/launch", launch.LaunchPage),
     (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
     (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
+    (r"/labs/([^/]+)/join", join.JoinPage),
     (r"/admin/labs", admin.AdminPanel),
     (r"/admin/labs/summary", admin.AdminSummary),
     (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),

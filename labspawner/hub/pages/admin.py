@@ -16,6 +16,7 @@ from labspawner.core.wording import explain, holder_name
 from labspawner.hub.gauges import Gauge, chips, gauge, shown_resources
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
 from labspawner.hub.views import CAUSES
+from labspawner.operations.abandoned import Abandoned
 from labspawner.operations.labs import LabOperations
 from labspawner.operations.members import Members
 from labspawner.operations.oversight import RECENT, Oversight
@@ -44,7 +45,7 @@ class AdminPanel(LivePage):
         return str(self.get_query_argument("search", ""))
 
     async def live(self) -> str:
-        tab = self.tab("labs", "nodes", "waitlist", "usage", "refusals", "audit")
+        tab = self.tab("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
         context = await self._history(tab) if tab in ("refusals", "audit") else {}
         if tab == "usage":
             context = await self.usage(None)
@@ -54,6 +55,16 @@ class AdminPanel(LivePage):
             context = {
                 "waiting": waiting[:PAGE_SIZE],
                 "pager": self.pager(len(waiting) > PAGE_SIZE),
+            }
+        elif tab == "abandoned":
+            days, unused = self.use(Abandoned).report(
+                self.caller, self.get_query_argument("days", None)
+            )
+            unused = unused[self.offset :]
+            context = {
+                "days": days,
+                "unused": unused[:PAGE_SIZE],
+                "pager": self.pager(len(unused) > PAGE_SIZE),
             }
         elif tab == "labs":
             context = self._labs(capacity)
@@ -94,7 +105,7 @@ class AdminPanel(LivePage):
         names = [name for name in capacity.node_names if self.search.casefold() in name]
         uses = map(capacity.node, names[self.offset : self.offset + PAGE_SIZE])
         return {
-            "nodes": [(use.node, _node_gauges(use, self._idle_for)) for use in uses],
+            "nodes": [(use.node, _node_gauges(use, self._idle_for), use.is_empty) for use in uses],
             "pager": self.pager(len(names) > self.offset + PAGE_SIZE),
         }
 

@@ -6,26 +6,30 @@ from typing import Any
 from tornado.httputil import url_concat
 from tornado.web import Finish
 
+from labspawner.core.holdings import Workload
 from labspawner.core.labs import ROLE_NAMES, Lab, Role
 from labspawner.core.leases import announced_end
 from labspawner.core.options import without_gpu
 from labspawner.core.refusals import Code, Refusal
 from labspawner.core.resources import Resource
-from labspawner.core.text import Value
+from labspawner.core.text import Text, Value, moment
 from labspawner.core.wording import explain
 from labspawner.hub import rendering
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.handlers import LabsHandler
 from labspawner.hub.views import CAUSES, STATE_NAMES, lab_choices
+from labspawner.operations.maintenance import node_warning
 from labspawner.operations.reports import Reports
 
 PAGE_SIZE = 50
 
 
 class Page(LabsHandler):
+    needs_sign_in = True
+
     async def prepare(self) -> None:
         await super().prepare()
-        if self.current_user is None:
+        if self.current_user is None and self.needs_sign_in:
             self.redirect(url_concat(self.get_login_url(), {"next": self.request.uri}))
             raise Finish
         self.set_header("Cache-Control", "no-store")
@@ -42,6 +46,8 @@ class Page(LabsHandler):
             "without_gpu": without_gpu,
             "announced_end": announced_end,
             "pipelines_url": self.runtime.inventory.policy.pipelines_url,
+            "moment": moment,
+            "node_warning": self._node_warning,
             "can": self._can,
             "launch_url": self._launch_url,
         }
@@ -68,8 +74,12 @@ class Page(LabsHandler):
     def _can(self, lab: Lab, role: str) -> bool:
         """Being an admin lets one manage a lab, but not launch in it."""
         if role == Role.LAUNCHER:
-            return lab.grants(self.caller, Role.LAUNCHER) and not lab.suspended
+            return lab.grants(self.caller, Role.LAUNCHER) and lab.suspension is None
         return lab.permits(self.caller, Role(role))
+
+    def _node_warning(self, workload: Workload) -> Text | None:
+        node = self.runtime.inventory.ledger.nodes.get(workload.spot.node if workload.spot else "")
+        return node_warning(node) if node and (node.maintenance or node.cordoned) else None
 
     def _launch_url(self, lab: Lab) -> str | None:
         if not self._can(lab, Role.LAUNCHER):

@@ -5,13 +5,16 @@ from typing import Any
 
 from labspawner.core.activity import describe
 from labspawner.core.holders import lab_holders
+from labspawner.core.lab_terms import default_mounts, limit_as
 from labspawner.core.labs import Lab
 from labspawner.core.refusals import Refusal
 from labspawner.core.resources import Resource
 from labspawner.core.sizing import too_small_for_a_card
 from labspawner.core.storage import ONE_NODE_WARNING
+from labspawner.core.text import all_of, ngettext
 from labspawner.core.usage import total_use
 from labspawner.core.wording import explain, holder_name
+from labspawner.hub.form_data import fields_from_options
 from labspawner.hub.gauges import Gauge, gauge, really_used, shown_resources, use_beside_reserved
 from labspawner.hub.pages.base import PAGE_SIZE, LivePage
 from labspawner.operations.jobs import Jobs
@@ -27,7 +30,7 @@ class LabPage(LivePage):
 
     async def live(self) -> str:
         (name,) = self.path_args
-        tab = self.tab("notebooks", "jobs", "volumes", "members", "usage", "activity")
+        tab = self.tab("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
         context = await self._activity(name) if tab == "activity" else {}
         if tab == "usage":
             context = await self.usage(name)
@@ -35,6 +38,14 @@ class LabPage(LivePage):
         if tab == "jobs":
             jobs = self.use(Jobs).all(self.caller, name)[self.offset :]
             context = {"jobs": jobs[:PAGE_SIZE], "pager": self.pager(len(jobs) > PAGE_SIZE)}
+        elif tab == "members":
+            members = sorted(lab.members, key=lambda each: (each.kind, each.name))[self.offset :]
+            context = {
+                "members": members[:PAGE_SIZE],
+                "pager": self.pager(len(members) > PAGE_SIZE),
+            }
+        elif tab == "settings":
+            context = _settings(lab)
         elif tab == "notebooks":
             context = {"notebooks": await self.use(Overview).notebooks(self.caller, lab)}
         elif tab == "volumes":
@@ -48,6 +59,7 @@ class LabPage(LivePage):
             warning=too_small_for_a_card(self.runtime.inventory.snapshot(), lab.budget),
             gauges=self._gauges(lab),
             use_beside_reserved=use_beside_reserved,
+            end_warning=self.runtime.inventory.policy.end_warning,
             tab=tab,
             **context,
         )
@@ -81,3 +93,20 @@ class LabPage(LivePage):
             "describe": describe,
             "pager": self.pager(len(events) > PAGE_SIZE),
         }
+
+
+def _settings(lab: Lab) -> dict[str, Any]:
+    limit, shown = lab.member_limit, fields_from_options(lab.defaults)
+    amounts = [Resource(key).named(most) for key, most in limit.items() if key != "running"]
+    if running := limit.get("running"):
+        amounts.append(ngettext("{count} notebook or job", "{count} notebooks or jobs", running))
+    defaults = [
+        f"{key}: {value}"
+        for key, value in shown.items()
+        if value and not key.startswith("profile-")
+    ]
+    return {
+        "defaults": defaults + [each["name"] for each in default_mounts(lab)],
+        "limit": limit_as(limit, Resource.compact),
+        "limit_in_words": all_of(amounts),
+    }

@@ -47,9 +47,13 @@ export function handleActions(refresh) {
     if (!button) return;
     const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
     const request = { method, path, body: body && JSON.parse(body) };
+    request.body?.items?.push(...[...document.querySelectorAll("[data-item]:checked")].map((box) => JSON.parse(box.dataset.item)));
     if (!dialog) return sendAtOnce(request);
     const opener = button.closest(".dropdown")?.firstElementChild ?? button;
-    const done = () => (then ? location.assign(hubUrl(then)) : refresh());
+    const done = (answer) => {
+      if (answer.message) showNotice(notice, "success", answer);
+      return then ? location.assign(hubUrl(then)) : refresh();
+    };
     dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, done });
   });
 }

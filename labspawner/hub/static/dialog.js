@@ -10,6 +10,11 @@ const READERS = {
   "datetime-local": (text) => new Date(text).toISOString(),
 };
 
+async function inBase64(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}
+
 export class Dialog {
   constructor(element) {
     this.element = element;
@@ -92,9 +97,13 @@ export class Dialog {
       return showNotice(this.notice, "danger", { message: document.getElementById("labs-bad-name").content.textContent });
     }
     this.button.disabled = true;
+    const upload = this.fields.find((field) => field.files?.length);
+    if (upload) body = { ...body, [upload.dataset.field]: await inBase64(upload.files[0]) };
     const answer = await call(this.request.method, url, { ...body, ...this.request.body });
     this.button.disabled = false;
-    if (answer.ok) {
+    if (answer.ok && body.dry_run) {
+      showNotice(this.notice, "info", answer.body);
+    } else if (answer.ok) {
       this.modal.hide();
       this.done(answer.body);
     } else {

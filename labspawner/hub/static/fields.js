@@ -18,6 +18,10 @@ export class Fields {
     return this.get("lab").value;
   }
 
+  get labDefaults() {
+    return JSON.parse(this.get("lab").selectedOptions[0]?.dataset.defaults ?? '{"fields": {}}');
+  }
+
   get profile() {
     return this.root.querySelector("[data-profile]:has([name=profile]:checked)");
   }

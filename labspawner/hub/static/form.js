@@ -33,9 +33,10 @@ const labPage = () => hubUrl(`labs/${encodeURIComponent(fields.lab)}`);
 const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean).map(encodeURIComponent).join("/"));
 
 async function chosenOptions() {
-  await volumes.showLab(fields.lab);
+  await volumes.showLab(fields.lab, fields.labDefaults.volumes ?? []);
   const mounts = volumes.options();
-  return { ...fields.options(), ...(mounts.length ? { volumes: mounts } : {}) };
+  // An empty list is a choice only where the lab has volumes by default.
+  return { ...fields.options(), ...(mounts.length || fields.labDefaults.volumes ? { volumes: mounts } : {}) };
 }
 
 function showLink() {
@@ -102,6 +103,14 @@ async function runAsJob() {
   dialogNamed("run-job").open({ request, values, done: () => location.assign(`${labPage()}?tab=jobs`) });
 }
 
+async function saveAsDefaults() {
+  // An empty field shows the present default, and so keeps it.
+  const options = { ...(await call("GET", labPath(fields.lab))).body.defaults, ...(await chosenOptions()) };
+  const { ok, body } = await call("PUT", labPath(fields.lab, "defaults"), options);
+  if (ok) location.assign(`${labPage()}?tab=settings`);
+  else showNotice(fields.get("asked"), "danger", body);
+}
+
 async function save(options) {
   clearTimeout(timer);
   latest += 1;
@@ -112,6 +121,8 @@ async function save(options) {
 
 function changed(event) {
   if (event?.target.closest?.(".modal")) return;
+  if (event?.target === fields.get("lab")) fields.prefill(Object.entries(fields.labDefaults.fields));
+  fields.get("as-defaults").hidden = !fields.get("lab").selectedOptions[0]?.matches("[data-owned]");
   fields.showWhatApplies();
   checkIn(event ? TYPING_MS : 0);
 }
@@ -148,7 +159,10 @@ function createLab() {
 const link = new URLSearchParams(location.hash.slice(1) || ("queryPrefills" in form.dataset ? location.search : ""));
 const savedLab = fields.lab;
 fields.prefill(link);
-if (link.has("volume") || fields.lab !== savedLab) volumes.prefill(link.getAll("volume"));
+const saved = fields.lab === savedLab ? JSON.parse(root.dataset.saved) : [];
+fields.prefill(Object.entries(fields.labDefaults.fields).filter(([name]) => !link.has(name) && !saved.includes(name)));
+if (link.has("volume")) volumes.prefill(link.getAll("volume"));
+else if (fields.lab !== savedLab) volumes.chosen = null;
 if (isEditing) {
   fields.get("lab").disabled = true;
   fields.get("create")?.remove();
@@ -160,5 +174,6 @@ root.addEventListener("input", changed);
 // Captured, so that the hub's own handler does not swap the button for an endless spinner.
 document.addEventListener("submit", submitted, true);
 fields.get("create")?.addEventListener("click", createLab);
+fields.get("as-defaults").addEventListener("click", saveAsDefaults);
 fields.get("job").addEventListener("click", runAsJob);
 changed();

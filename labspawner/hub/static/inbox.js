@@ -3,6 +3,7 @@ import { call } from "./api.js";
 import { button } from "./notice.js";
 
 const CALM_MS = 10000;
+const MOST_SHOWN = 3;
 
 const container = document.getElementById("labs-notices");
 let shown;
@@ -12,7 +13,12 @@ async function refresh() {
   const { ok, body } = document.hidden ? {} : await call("GET", "api/lab-notices");
   if (ok && shown !== JSON.stringify(body.items)) {
     shown = JSON.stringify(body.items);
-    container.replaceChildren(...body.items.map(render));
+    const urgentFirst = body.items.toSorted((a, b) => b.answers.length - a.answers.length);
+    container.replaceChildren(...urgentFirst.slice(0, MOST_SHOWN).map(render));
+    if (body.items.length > MOST_SHOWN) {
+      const closeAll = () => call("DELETE", "api/lab-notices").then(refresh);
+      container.lastChild.append(button(`${container.dataset.closeAll} (${body.items.length})`, closeAll));
+    }
   }
   clearTimeout(timer);
   timer = setTimeout(refresh, CALM_MS);
@@ -24,7 +30,7 @@ function render({ id, time, lab, message, answers }) {
   const text = document.createElement("span");
   text.className = "me-auto text-break";
   const when = new Date(time).toLocaleString(container.lang, { dateStyle: "short", timeStyle: "short" });
-  text.textContent = `${when} · ${lab} · ${message}`;
+  text.textContent = [when, lab, message].filter(Boolean).join(" · ");
 
   async function reply(method, body) {
     const answer = await call(method, `api/lab-notices/${id}`, body);

@@ -2,15 +2,25 @@
 
 const shown = new WeakMap();
 
-export function showNotice(container, tone, { message, fixes = [], offers = [] }, onFix, onOffer) {
+export function showNotice(container, tone, { message, fixes = [], offers = [], changes = [], url }, onFix, onOffer) {
   // Redrawing the same notice would take the focus from its buttons, and be read out again.
-  const key = JSON.stringify([tone, message, fixes, offers]);
+  const key = JSON.stringify([tone, message, fixes, offers, changes, url]);
   if (shown.get(container) === key) return;
   shown.set(container, key);
 
   const notice = document.createElement("div");
   notice.className = `alert alert-${tone}`;
   notice.append(message);
+  if (url) {
+    const link = notice.appendChild(document.createElement("code"));
+    link.className = "d-block user-select-all text-reset";
+    link.textContent = new URL(url, location.href);
+  }
+  if (changes.length) {
+    const list = notice.appendChild(document.createElement("ul"));
+    list.className = "mb-0";
+    for (const change of changes) list.appendChild(document.createElement("li")).textContent = change.message;
+  }
   const buttons = [
     ...(onOffer ? offers.map(({ label, kind }) => button(label, () => onOffer(kind))) : []),
     ...(onFix ? fixes.map(({ label, options }) => button(label, () => onFix(options))) : []),

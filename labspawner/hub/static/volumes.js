@@ -7,7 +7,7 @@ export class VolumeList {
   constructor(element) {
     this.element = element;
     this.list = element.querySelector("ul");
-    this.chosen = JSON.parse(element.dataset.chosen).filter((each) => typeof each?.name === "string");
+    this.chosen = JSON.parse(element.dataset.chosen)?.filter((each) => typeof each?.name === "string");
     this.rows = [];
     this.loading = Promise.resolve();
     element.querySelector("[data-add-volume]").addEventListener("click", () => this.add({}, { size: "10Gi" }).name.focus());
@@ -23,10 +23,10 @@ export class VolumeList {
   }
 
   // Resolves once the list is that lab's.
-  showLab(lab) {
+  showLab(lab, defaults) {
     if (lab !== this.lab) {
       // What was chosen belongs to the lab that the form opened with.
-      const chosen = this.lab === undefined ? this.chosen : [];
+      const chosen = (this.lab === undefined && this.chosen) || defaults;
       this.lab = lab;
       this.loading = this.load(lab, chosen);
     }

@@ -1,0 +1,48 @@
+"""Set up labs and their members from a YAML or CSV file."""
+
+import argparse
+import base64
+import json
+import sys
+from pathlib import Path
+
+from labspawner.cli.hub_client import HubClient, HubError, add_hub_arguments, printable, report
+
+NAME = "apply"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="or - for standard input")
+    parser.add_argument("--lab", help="the lab of rows that name none")
+    parser.add_argument("--dry-run", action="store_true", help="show the changes, and make none")
+    parser.add_argument(
+        "--prune", action="store_true", help="remove members whom it does not list, except owners"
+    )
+    add_hub_arguments(parser)
+
+
+def run(given: argparse.Namespace) -> int:
+    try:
+        content = sys.stdin.buffer.read() if given.file == "-" else Path(given.file).read_bytes()
+        body = {
+            "file": base64.b64encode(content).decode(),
+            "lab": given.lab,
+            "dry_run": given.dry_run,
+            "prune": given.prune,
+        }
+        answer = HubClient(given.url).call("POST", "lab-roster", body=body)
+    except OSError as error:
+        return report(
+            NAME,
+            HubError({"message": f"Cannot read {given.file}: {error.strerror}."}),
+            as_json=given.json,
+        )
+    except HubError as error:
+        return report(NAME, error, as_json=given.json)
+    if given.json:
+        print(json.dumps(answer, indent=2))
+    else:
+        for change in answer["changes"]:
+            print(printable(f"{change['lab']}: {change['message']}"))
+        print(answer["message"])
+    return 0

@@ -1,0 +1,95 @@
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labspawner.cluster import copy_agent
+from labspawner.core.refusals import Refusal
+from labspawner.core.roster_files import read_roster
+from labspawner.core.site_storage import folder_name
+from tests.unit.builders import words
+
+CLEAN = "user,role,ends\nnúñez,launcher,2030-01-31\nben,editor,\n"
+
+
+def members(content):
+    (lab,) = read_roster(content if isinstance(content, bytes) else content.encode(), "vision").labs
+    return [
+        (each.user, each.role, each.ends and each.ends.date().isoformat()) for each in lab.members
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            CLEAN.encode(each)
+            for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+        ),
+        *(CLEAN.replace(",", each) for each in (";", "\t", ", ")),
+        *(CLEAN.replace("\n", each) for each in ("\r\n", "\r", "\n,,\n\n")),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Physics 101, spring\nLab,vision\n\n" + CLEAN,
+        'Name;E-mail;User Name;ROL;End date\n"Núñez; '
+        'Ana";a@b.c;núñez;Lanzador;31/01/2030\nBen;;ben;EDITOR',
+        "labs:\n- name: vision\n  members: [{user: núñez, role: launcher, ends: 2030-01-31}, "
+        "{user: ben, role: editor}]",
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(content):
+    assert members(content) == [("núñez", "launcher", "2030-01-31"), ("ben", "editor", None)]
+
+
+def test_names_alone_are_a_roster_and_stay_text():
+    assert (
+        members("007\nno\n")
+        == members("labs: [{name: vision, members: [007, no]}]")
+        == [("007", None, None), ("no", None, None)]
+    )
+    assert members("ana;student\nben") == [("ana", "launcher", None), ("ben", None, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("user\nana\n\nAna García", "Row 4: user: “Ana García” does not look like"),
+        ("user\n1.23457E+11", "Row 2: user:"),
+        ("user,role\n,editor", "Row 2: body: Give a user or a group"),
+        ("user,role\nana,editor,extra", "Row 2: file: It has more cells"),
+        ("user,ends\nana,01/02/2030", "Row 2: ends: “01/02/2030” can be read in two ways"),
+        ("user\n", "It lists nobody"),
+        (b"PK\x03\x04", "Save it as CSV"),
+        ("labs:\n- name: a\n  name: b", "line 2: a key is given twice"),
+        ("labs: &a [*a]", "too deep"),
+    ],
+)
+def test_a_bad_file_names_its_row_and_the_cause(content, said):
+    with pytest.raises(Refusal) as raised:
+        members(content)
+    assert said in words(raised.value)
+
+
+@given(st.text(), st.text())
+def test_no_name_leaves_its_folder_or_shares_one(one, other):
+    folder = folder_name(one)
+    assert folder
+    assert "/" not in folder
+    assert not folder.startswith(".")
+    assert (folder == folder_name(other)) == (one == other)
+
+
+def test_a_copy_that_is_damaged_or_cut_short_is_not_called_whole(tmp_path, monkeypatch):
+    for name in ("from", "to"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "from" / "data").write_text("precious")
+    monkeypatch.chdir(tmp_path / "from")
+    copy_agent.send(sent := io.BytesIO())
+    monkeypatch.chdir(tmp_path / "to")
+    assert (
+        copy_agent.receive(io.BytesIO(sent.getvalue().replace(b"precious", b"previous")))["faults"]
+        == 1
+    )
+    with pytest.raises(EOFError):
+        copy_agent.receive(io.BytesIO(sent.getvalue().partition(b"cious")[0]))
+    assert not (tmp_path / "to" / "data").exists()
