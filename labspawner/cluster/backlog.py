@@ -42,6 +42,10 @@ class Backlog:
         return self._jobs
 
     @property
+    def waiting(self) -> list[WaitingNotebook | Job]:
+        return [*self.notebooks.values(), *(job for job in self.jobs.values() if job.is_waiting)]
+
+    @property
     def superseded(self) -> list[Job]:
         return [job for job in self._objects.values() if self.jobs[job.lab, job.name] is not job]
 

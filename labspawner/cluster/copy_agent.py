@@ -4,6 +4,7 @@ It may use only the standard library of whichever Python 3 the notebook image ha
 a line of JSON for each entry, a file's bytes and digest after its line, and a last line.
 """
 
+import errno
 import hashlib
 import hmac
 import json
@@ -11,7 +12,7 @@ import os
 import socket
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,12 @@ def send(out: Any) -> None:
     """Sockets, pipes and devices hold no data, and are left out."""
     faults: list[str] = []
     for path, status in _entries(faults):
-        entry = {"path": str(path), "mode": stat.S_IMODE(status.st_mode), "time": status.st_mtime}
+        entry: dict[str, Any] = {
+            "path": str(path),
+            "mode": stat.S_IMODE(status.st_mode),
+            "time": status.st_mtime,
+        }
+        entry["owner"] = [status.st_uid, status.st_gid]
         if stat.S_ISLNK(status.st_mode):
             out.write(_line({**entry, "link": str(path.readlink())}))
         elif stat.S_ISDIR(status.st_mode):
@@ -68,44 +74,72 @@ def send(out: Any) -> None:
 
 def receive(source: Any) -> "dict[str, Any]":
     """Overwrites nothing, so it can be run again, or into a workspace that is in use."""
-    files, size, faults, modes = 0, 0, [], []
+    files, size, faults, modes, folders = 0, 0, 0, [], {Path(): Path()}
     while "path" in (entry := json.loads(source.readline())):
-        path = Path(entry["path"])
+        sent_path = Path(entry["path"])
+        path = folders[sent_path.parent] / sent_path.name
         if "size" in entry:
-            faults.extend([str(path)] * (not _take_file(source, path, entry)))
+            faults += not _take_file(source, path, entry)
             files, size = files + 1, size + entry["size"]
-        elif "link" not in entry:
-            modes.extend([(path, entry["mode"])] * (not path.exists()))
-            path.mkdir(exist_ok=True)
-        elif not (path.is_symlink() and str(path.readlink()) == entry["link"]):
-            _vacant(path).symlink_to(entry["link"])
+        elif "link" in entry:
+            if place := _vacant(
+                path, lambda each: each.is_symlink() and str(each.readlink()) == entry["link"]
+            ):
+                place.symlink_to(entry["link"])
+                _hand_over(place, entry)
+        else:
+            folders[sent_path] = next(
+                each
+                for each in _places(path)
+                if not each.is_symlink() and (each.is_dir() or not each.exists())
+            )
+            if not folders[sent_path].exists():
+                folders[sent_path].mkdir()
+                _hand_over(folders[sent_path], entry)
+                modes.append((folders[sent_path], entry["mode"]))
     # Last, since a folder may be read-only.
     for path, mode in reversed(modes):
         path.chmod(mode)
-    faults += entry["faults"]
-    return {"files": files, "bytes": size, "faults": len(faults)}
+    return {"files": files, "bytes": size, "faults": faults + len(entry["faults"])}
 
 
 def _take_file(source: Any, path: Path, entry: "dict[str, Any]") -> bool:
     """Whether it reads back from the disk as it was sent."""
-    part = path.with_name(".labspawner-part")
-    with part.open("wb") as file:
-        file.writelines(_blocks(source, entry["size"]))
-    sent = source.read(_DIGEST_BYTES)
-    is_whole: bool = _digest(part) == sent
-    if not is_whole or sent in (_digest(path), _digest(Path(f"{path}{_BESIDE}"))):
-        part.unlink()
-    else:
-        part.chmod(entry["mode"])
-        os.utime(part, (entry["time"], entry["time"]))
-        part.rename(_vacant(path))
-    return is_whole
+    part = Path(".labspawner-part")
+    try:
+        with part.open("wb") as file:
+            file.writelines(_blocks(source, entry["size"]))
+        sent = source.read(_DIGEST_BYTES)
+        if _digest(part) != sent:
+            return False
+        if place := _vacant(path, lambda each: _digest(each) == sent):
+            _hand_over(part, entry)
+            part.chmod(entry["mode"])
+            os.utime(part, (entry["time"], entry["time"]))
+            part.rename(place)
+    except PermissionError:
+        return False
+    finally:
+        part.unlink(missing_ok=True)
+    return True
 
 
-def _vacant(path: Path) -> Path:
-    while os.path.lexists(path):
+def _hand_over(path: Path, entry: "dict[str, Any]") -> None:
+    """An image that starts as root runs Jupyter as someone else, whose files these must stay."""
+    if os.geteuid() == 0:
+        os.lchown(path, *entry["owner"])
+
+
+def _places(path: Path) -> "Iterator[Path]":
+    while True:
+        yield path
         path = Path(f"{path}{_BESIDE}")
-    return path
+
+
+def _vacant(path: Path, is_the_same: "Callable[[Path], bool]") -> "Path | None":
+    """None if an earlier copy has brought it already."""
+    place = next(each for each in _places(path) if not os.path.lexists(each) or is_the_same(each))
+    return None if os.path.lexists(place) else place
 
 
 def _digest(path: Path) -> "bytes | None":
@@ -144,7 +178,15 @@ class _Copy(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         if self._is_the_hub():
-            self.wfile.write(_line(receive(self.rfile)))
+            try:
+                account = receive(self.rfile)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                account = {"is_full": True}
+                while self.rfile.read(_BLOCK):
+                    pass
+            self.wfile.write(_line(account))
 
     def _is_the_hub(self) -> bool:
         given = self.headers.get("Authorization", "")

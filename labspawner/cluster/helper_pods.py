@@ -17,7 +17,7 @@ from labspawner.cluster.archive_server import PORT
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pod_gpus import NO_CARDS
 from labspawner.cluster.removal import launch_of, remove_pod
-from labspawner.cluster.scheduling import keep_to_node
+from labspawner.cluster.scheduling import keep_off_nodes, keep_to_node
 from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch
 from labspawner.core.holdings import Access, Volume
 from labspawner.core.paths import HOME
@@ -54,9 +54,11 @@ class Helper:
         key, spec = f"{namespace}/{name}", self._spec(mount, variables)
         if leftover := launch_of(inventory.pods.get(key)):
             await remove_pod(inventory, namespace, name, leftover, grace=0)
+        there = None
         for other in inventory.snapshot().mounted_by(self.volume)[:1]:
             if other.scheduled and other.spot and self.volume.access is not Access.MANY_NODES:
-                keep_to_node(spec, other.spot.node)
+                keep_to_node(spec, there := other.spot.node)
+        keep_off_nodes(spec, inventory.nodes.in_maintenance.keys() - {there})
         metadata = {
             "name": name,
             "labels": {**labels, markings.KIND: self.kind, markings.LAUNCH: launch},

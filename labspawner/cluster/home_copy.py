@@ -12,6 +12,7 @@ import aiohttp
 from labspawner.cluster.api import Json
 from labspawner.cluster.helper_pods import PATIENCE, Helper
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pod_builder import DEFAULT_FS_GROUP
 from labspawner.core.holdings import Volume
 from labspawner.core.refusals import DISK_FULL, Failure, Kind, Problem
 from labspawner.core.resources import MIB, Resource
@@ -30,7 +31,12 @@ async def copy_home(
 ) -> Json:
     """`home` is a claim and a folder in it. Returns the receiving end's account."""
     claim, folder = home
-    writer = Helper(inventory, Kind.COPY.value, _SCRIPT, workspace, basics)
+    security = basics["securityContext"]
+    if security["fsGroup"] is None:
+        security = {**security, "fsGroup": DEFAULT_FS_GROUP}
+    writer = Helper(
+        inventory, Kind.COPY.value, _SCRIPT, workspace, {**basics, "securityContext": security}
+    )
     reader = Helper(
         inventory, Kind.COPY.value, _SCRIPT, replace(claim, user=workspace.user), basics
     )
@@ -65,4 +71,6 @@ async def copy_home(
             account: Json = json.loads(
                 await asyncio.wait_for(answer.readline(), PATIENCE.sock_read)
             )
+    if account.get("is_full"):
+        raise Failure(Problem(DISK_FULL, _("The workspace is full. Grow it, and copy again.")))
     return account

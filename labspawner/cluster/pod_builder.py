@@ -18,7 +18,7 @@ _SHARED_MEMORY = "/dev/shm"
 _WORKSPACE_VOLUME = "labspawner-workspace"
 _SHARED_MEMORY_VOLUME = "labspawner-shm"
 # The "users" group of the Jupyter images.
-_DEFAULT_FS_GROUP = 100
+DEFAULT_FS_GROUP = 100
 
 
 def stamp(pod: Json, plan: Plan, site: markings.Site) -> None:
@@ -103,7 +103,7 @@ def make_claims_writable(spec: Json) -> None:
     if claims_of(spec) and all(
         each.get("csi", {"readOnly": True}).get("readOnly") for each in spec["volumes"]
     ):
-        security.setdefault("fsGroup", _DEFAULT_FS_GROUP)
+        security.setdefault("fsGroup", DEFAULT_FS_GROUP)
     # This spares a large volume a chown at every start.
     security.setdefault("fsGroupChangePolicy", "OnRootMismatch")
 

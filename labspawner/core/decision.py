@@ -138,6 +138,12 @@ def refuse_unless_usable(lab: Lab) -> None:
         raise Refusal([not_ready(lab)])
 
 
+def refuse_if_invalid(lab: Lab) -> None:
+    """Writing back what was read of it would lose the rest."""
+    if lab.problem and lab.problem.code == "invalid_lab":
+        raise Refusal([not_ready(lab)])
+
+
 def not_ready(lab: Lab) -> Objection:
     if lab.state is LabState.DELETING:
         text = _("Lab {lab} is being deleted.", lab=lab.name)

@@ -35,7 +35,10 @@ def limit_as(limit: Mapping[str, int], write: Callable[[Resource, int], object])
     }
 
 
-def with_defaults(lab: Lab | None, ledger: Ledger, given: Mapping[str, Any]) -> dict[str, Any]:
+def with_defaults(
+    lab: Lab | None, ledger: Ledger, given: Mapping[str, Any], usual_gpus: int = 0
+) -> dict[str, Any]:
+    """`usual_gpus` is the environment's own number."""
     if lab is None or not lab.defaults:
         return dict(given)
     defaults = dict(lab.defaults)
@@ -51,7 +54,7 @@ def with_defaults(lab: Lab | None, ledger: Ledger, given: Mapping[str, Any]) -> 
     return {
         key: value
         for key, value in options.items()
-        if options.get("gpus") or key in given or key not in _OF_A_GPU
+        if options.get("gpus", usual_gpus) or key in given or key not in _OF_A_GPU
     }
 
 

@@ -9,6 +9,8 @@ from labspawner.core.cards import Vendor
 from labspawner.core.fields import Fields, ShortText, Size, SomeCores, SomeSize, read
 from labspawner.core.resources import Resource
 
+UNLISTED = "--unlisted-choice"
+"""KubeSpawner's suffix for an environment's option that is typed in."""
 MOST_GPUS = 1024
 MOST_MOUNTS = 64
 NO_GPU = {"gpus": 0, "vram": None, "gpu_model": None, "gpu_vendor": None}

@@ -25,11 +25,6 @@ class Listed(Fields):
     ends: End | None = None
     row: int | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_only_a_name(cls, given: object) -> object:
-        return {"user": given} if isinstance(given, str) else given
-
     @model_validator(mode="after")
     def _is_one_member(self) -> Self:
         if (self.user is None) == (self.group is None):

@@ -14,27 +14,17 @@ from labspawner.core.spreadsheet import SEPARATORS, Row, decode, rows_of
 from labspawner.core.text import _, quoted
 
 # The likeliest first: a class list often has both a login and an address.
+_LOGINS = (
+    "user users username usernames login logins loginid sisloginid netid userid usuario usuarios "
+    "nombredeusuario nomedeusuario utilizador member members email emailaddress mail correo "
+    "student students name"
+)
+_SURNAMES = {"surname", "lastname", "familyname", "apellido", "apellidos", "sobrenome"}
 _HEADINGS = {
-    "user": (
-        "user",
-        "username",
-        "login",
-        "userid",
-        "usuario",
-        "nombredeusuario",
-        "nomedeusuario",
-        "utilizador",
-        "member",
-        "student",
-        "email",
-        "emailaddress",
-        "mail",
-        "correo",
-        "name",
-    ),
+    "user": tuple(_LOGINS.split()),
     "group": ("group", "grupo"),
-    "role": ("role", "rol", "papel", "funcao"),
-    "ends": ("ends", "end", "enddate", "until", "fin", "fim"),
+    "role": ("role", "roles", "rol", "papel", "funcao"),
+    "ends": ("ends", "end", "enddate", "until", "lastday", "fin", "fim", "fechadefin", "datadefim"),
     "lab": ("lab", "labname", "laboratorio"),
     "size": ("size", "tamano", "tamanho"),
     "tenant": ("tenant",),
@@ -42,13 +32,27 @@ _HEADINGS = {
 _ROLES = {
     Role.OWNER: ("owner", "propietario", "proprietario"),
     Role.EDITOR: ("editor",),
-    Role.LAUNCHER: ("launcher", "lanzador", "lancador", "student", "estudiante", "aluno"),
+    Role.LAUNCHER: (
+        "launcher",
+        "ejecutor",
+        "executor",
+        "lanzador",
+        "student",
+        "estudiante",
+        "aluno",
+    ),
     Role.VIEWER: ("viewer", "lector", "leitor", "observador"),
 }
 _ROLE_OF = {word: role.value for role, words in _ROLES.items() for word in words}
-_IS_YAML = re.compile(r"""^(?:labs|\s*\{?\s*["']labs["'])\s*:""", re.MULTILINE)
-_NOT_A_LOGIN = re.compile(r"""[\s,;|"]|^\d+[.,]\d+(?:e\+?\d+)?$|^[#=']""", re.IGNORECASE)
+_IS_YAML = re.compile(
+    r"""^[ \t]*(?:\{[ \t]*)?["']?labs["']?[ \t]*:""", re.MULTILINE | re.IGNORECASE
+)
+_NOT_A_LOGIN = re.compile(
+    r"""[\s,;|"]|^\d+[.,]\d+(?:e\+?\d+)?$|^\d+e\+\d+$|^[#=']""", re.IGNORECASE
+)
 _DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[ T]0?0:00(?::00)?)?")
+# Excel's hint of the separator, and the fence around a list that is pasted from a chat.
+_NO_ROW = re.compile(r"sep=.?|```\w*")
 _MOST_TITLE_ROWS = 20
 _MOST_ROWS = 10_000
 _MOST_NODES = 100_000
@@ -75,10 +79,13 @@ def _from_yaml(text: str) -> object:
         if isinstance(node, yaml.SequenceNode):
             return list(map(plain, node.value))
         if isinstance(node, yaml.ScalarNode):
-            return node.value or None
-        entries = {str(plain(key)): plain(value) for key, value in node.value}
+            return None if not node.style and node.value in ("~", "null") else node.value or None
+        entries = {str(plain(key)).lower(): plain(value) for key, value in node.value}
         if len(entries) < len(node.value):
             raise yaml.MarkedYAMLError(problem="a key is given twice", problem_mark=node.start_mark)
+        for key, value in node.value:
+            if key.value == "members" and isinstance(members := entries["members"], list):
+                entries["members"] = list(map(_member_in_yaml, members, value.value))
         return entries
 
     try:
@@ -93,29 +100,41 @@ def _from_yaml(text: str) -> object:
                 problem=error.problem or "",
             ),
         ) from None
-    except (RecursionError, yaml.YAMLError):
+    except (OverflowError, RecursionError, ValueError, yaml.YAMLError):
         raise invalid(
             "file", _("It is too deep or too large, or has control characters.")
         ) from None
 
 
+def _member_in_yaml(entry: object, node: Any) -> Listed:
+    number = node.start_mark.line + 1
+    with at_row(number):
+        return _member(dict(entry) if isinstance(entry, dict) else {"user": entry}, number)
+
+
 def _from_csv(text: str, default_lab: str | None) -> object:
     if text.count("\n") > 10 * _MOST_ROWS:
         raise invalid("file", _("It can have at most {most} entries.", most=_MOST_ROWS))
-    columns, width, rows = max(
-        (_table(rows_of(text, each)) for each in SEPARATORS),
-        key=lambda table: (bool(table[1]), len(table[0]), table[1]),
+    (columns, width, rows), separator = max(
+        ((_table(rows_of(text, each)), each) for each in SEPARATORS),
+        key=lambda pair: (bool(pair[0][1]), len(pair[0][0]), pair[0][1]),
     )
+    if any("\n" in cell or "\r" in cell for _number, cells in rows for cell in cells):
+        # A cell can have several lines, but a stray quote would swallow the rest of the class.
+        rows_of(text, separator, strict=True)
+    if len(rows) > _MOST_ROWS:
+        raise invalid("file", _("It can have at most {most} entries.", most=_MOST_ROWS))
     labs: dict[str, dict[str, Any]] = {}
     for number, cells in rows:
         with at_row(number):
-            if len(cells) > (width or len(columns)):
+            # With no column of users, an unknown one is likely to be that.
+            is_unread = "user" not in columns and any(
+                cell and at not in columns.values() for at, cell in enumerate(cells)
+            )
+            if is_unread or len(cells) > (width or len(columns)):
                 raise invalid(
                     "file",
-                    _(
-                        "It has more cells than there are columns. Is a heading such as "
-                        "“user” missing?"
-                    ),
+                    _("It has a cell under no known heading. Is one such as “user” missing?"),
                 )
             row = {
                 key: cells[index]
@@ -130,6 +149,7 @@ def _from_csv(text: str, default_lab: str | None) -> object:
 
 def _table(rows: list[Row]) -> tuple[dict[str, int], int, list[Row]]:
     """Where each column is, how many there are, and the rows. With no headings, names and roles."""
+    rows = [row for row in rows if not _NO_ROW.fullmatch(row[1][0])]
     tops = [
         (_columns(cells), len(cells), at)
         for at, (_number, cells) in enumerate(rows[:_MOST_TITLE_ROWS])
@@ -138,13 +158,32 @@ def _table(rows: list[Row]) -> tuple[dict[str, int], int, list[Row]]:
     headed = [
         top
         for top in tops
-        if top[0].keys() & {"user", "group", "lab"} and not _is_a_plain_entry(rows[top[2]][1])
+        if top[0].keys() & {"user", "group", "lab"}
+        and not _is_a_plain_entry(rows[top[2]][1])
+        and not _is_among_names(rows, top[2])
     ]
     if not headed:
         has_roles = any(len(cells) > 1 for _number, cells in rows)
         return {"user": 0, **({"role": 1} if has_roles else {})}, 0, rows
-    columns, width, at = max(headed, key=lambda top: len(top[0]))
+
+    def likelihood(top: tuple[dict[str, int], int, int]) -> tuple[bool, int, int]:
+        columns, cells = top[0], rows[top[2]][1]
+        rank = _HEADINGS["user"].index(_folded(cells[columns["user"]])) if "user" in columns else 0
+        return "user" in columns, len(columns), -rank
+
+    columns, width, at = max(headed, key=likelihood)
+    headings = list(map(_folded, rows[at][1]))
+    if "user" in columns and headings[columns["user"]] == "name" and _SURNAMES & {*headings}:
+        with at_row(rows[at][0]):
+            raise invalid("user", _("It is required."))
     return columns, width, [row for row in rows[at + 1 :] if row[1] != rows[at][1]]
+
+
+def _is_among_names(rows: list[Row], at: int) -> bool:
+    """Someone can be called "student". One word above a heading is a title, but two are a list."""
+    return at > 1 and all(
+        len(cells) == 1 and not _NOT_A_LOGIN.search(cells[0]) for _number, cells in rows[: at + 1]
+    )
 
 
 def _is_a_plain_entry(cells: list[str]) -> bool:
@@ -169,25 +208,27 @@ def _add_row(
     is_about_the_lab = row.keys() & {"size", "tenant"}
     for key in is_about_the_lab:
         if lab.setdefault(key, value := row.pop(key).lower()) != value:
-            raise invalid(key, _("An earlier row gives this lab another."))
+            raise invalid(key, _("An earlier row gives this lab another value."))
     if is_about_the_lab and not row:
         return
     # Beside a user, a class list's group is their tutorial group and no member.
     if "user" in row:
         row.pop("group", None)
-        if _NOT_A_LOGIN.search(row["user"]):
-            raise invalid(
-                "user",
-                _(
-                    "{given} does not look like the name that someone signs in with.",
-                    given=quoted(row["user"]),
-                ),
-            )
-    if "role" in row:
-        row["role"] = _ROLE_OF.get(_folded(row["role"]), row["role"])
-    if "ends" in row:
-        row["ends"] = _iso_date(row["ends"])
-    lab.setdefault("members", []).append(read(Listed, {**row, "row": number}, strict=False))
+    lab.setdefault("members", []).append(_member(row, number))
+
+
+def _member(entry: dict[str, Any], number: int) -> Listed:
+    user, role, ends = (entry.get(key) for key in ("user", "role", "ends"))
+    if isinstance(user, str) and _NOT_A_LOGIN.search(user):
+        text = _(
+            "{given} does not look like the name that someone signs in with.", given=quoted(user)
+        )
+        raise invalid("user", text)
+    if isinstance(role, str):
+        entry["role"] = _ROLE_OF.get(_folded(role), role)
+    if isinstance(ends, str):
+        entry["ends"] = _iso_date(ends)
+    return read(Listed, {**entry, "row": number}, strict=False)
 
 
 def _iso_date(given: str) -> str:

@@ -3,10 +3,12 @@
 import codecs
 import csv
 import io
+import re
 import unicodedata
 from contextlib import suppress
 
 from labspawner.core.refusals import invalid
+from labspawner.core.roster import at_row
 from labspawner.core.text import _
 
 _MARKS = (
@@ -18,6 +20,9 @@ _MARKS = (
 )
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_NUL = re.compile("\0")
+# An accented letter of UTF-8, read as Windows-1252.
+_MIXED = re.compile("\0|Ã[\xa1-\xbf]")
 SEPARATORS = ",;\t|"
 
 Row = tuple[int, list[str]]
@@ -29,16 +34,25 @@ def decode(content: bytes) -> str:
         raise invalid("file", _("It is a workbook. Save it as CSV first."))
     for encoding in _likely_encodings(content):
         with suppress(UnicodeDecodeError):
-            if "\0" not in (text := content.decode(encoding)):
-                return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+            text = content.decode(encoding)
+            if damage := (_MIXED if encoding == "cp1252" else _NUL).search(text):
+                with at_row(text.count("\n", 0, damage.start()) + 1):
+                    raise invalid("file", _("It is not text in UTF-8, UTF-16 or Windows-1252."))
+            return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
     raise invalid("file", _("It is not text in UTF-8, UTF-16 or Windows-1252."))
 
 
-def rows_of(text: str, separator: str) -> list[Row]:
+def rows_of(text: str, separator: str, *, strict: bool = False) -> list[Row]:
     rows, number = [], 0
     try:
         for number, cells in enumerate(
-            csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), 1
+            csv.reader(
+                io.StringIO(text, newline=""),
+                delimiter=separator,
+                skipinitialspace=True,
+                strict=strict,
+            ),
+            1,
         ):
             trimmed = [cell.strip() for cell in cells]
             while trimmed and not trimmed[-1]:
@@ -55,6 +69,6 @@ def rows_of(text: str, separator: str) -> list[Row]:
 def _likely_encodings(content: bytes) -> list[str]:
     if marked := [encoding for mark, encoding in _MARKS if content.startswith(mark)]:
         return marked[:1]
-    if b"\0" in content:
+    if content.count(0) > len(content) // 5:
         return ["utf-16-le" if content[1::2].count(0) > content[::2].count(0) else "utf-16-be"]
     return ["utf-8", "cp1252"]

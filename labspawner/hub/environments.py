@@ -9,11 +9,10 @@ from kubespawner.utils import recursive_format
 
 from labspawner.cluster.api import Json
 from labspawner.core.cards import Vendor
-from labspawner.core.options import LaunchOptions
+from labspawner.core.options import UNLISTED, LaunchOptions
 from labspawner.core.refusals import invalid
 from labspawner.core.text import _, one_of, quoted
 
-UNLISTED = "--unlisted-choice"
 _MARKS = {"cuda": Vendor.NVIDIA, "rocm": Vendor.AMD}
 
 # KubeSpawner would expand braces as a template, and the rest belongs in no image or label.

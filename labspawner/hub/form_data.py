@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from labspawner.core.amounts import BadInput, parse_amount
+from labspawner.core.options import UNLISTED
 from labspawner.core.paths import volume_from_text
 from labspawner.core.resources import Resource
-from labspawner.hub.environments import UNLISTED
 
 FormData = Mapping[str, Sequence[Any]]
 

@@ -1,6 +1,7 @@
 """Reading launch options, as they came through any door, into a request for admission."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -30,15 +31,18 @@ async def read_request(
 ) -> Request:
     """It is the server's owner who is checked, whoever pressed the button."""
     lab = inventory.directory.labs.get(str(options.get("lab")))
-    if lab and lab.role_of(person_of(spawner.user)):
-        options = with_defaults(lab, inventory.ledger, options)
-    environment = choose_environment(await profiles_of(spawner), options)
+    person = person_of(spawner.user)
+    defaulted = partial(
+        with_defaults, lab if lab and lab.role_of(person) else None, inventory.ledger, options
+    )
+    environment = choose_environment(await profiles_of(spawner), defaulted())
+    template = read_template(spawner, environment, inventory)
     return Request(
         uuid4().hex,
-        person_of(spawner.user),
+        person,
         name,
-        read_options(options, environment.choices),
-        read_template(spawner, environment, inventory),
+        read_options(defaulted(template.gpus), environment.choices),
+        template,
         environment.choices,
         belongs_to=belongs_to,
         actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),

@@ -175,11 +175,20 @@ class HubServers:
         self._record(notebook).share(users)
 
     async def pod_basics(self, user: str) -> Json:
-        return await pod_basics(await self.draft(user, ""))
+        return await pod_basics(await self._after_hooks(user, ""))
 
     async def home_of(self, user: str, name: str) -> tuple[str, str]:
         is_known = name in self._user(user).orm_spawners or not name
-        return home_claim(await self.draft(user, name)) if is_known else ("", "")
+        return home_claim(await self._after_hooks(user, name)) if is_known else ("", "")
+
+    async def _after_hooks(self, user: str, name: str) -> Any:
+        """They may give the uid and the home. One that fails must keep nobody from their files."""
+        spawner = await self.draft(user, name)
+        try:
+            await upstream.run_hooks_before_a_start(spawner)
+        except Exception:
+            self._handler.log.exception("A hook failed while reaching the files of %r", user)
+        return spawner
 
     def _record(self, notebook: Notebook) -> ServerRecord:
         return record_of(self._user(notebook.user).spawners[notebook.name])

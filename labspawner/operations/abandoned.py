@@ -102,10 +102,13 @@ class Abandoned(Context):
         if namespace is None or lab.state is LabState.DELETING:
             return
         now = self.events.clock()
-        since, volumes = now - timedelta(days), snapshot.ledger.volumes(lab.namespace)
+        # Use is noted by the day, as of its first minute.
+        since, volumes = now - timedelta(days + 1), snapshot.ledger.volumes(lab.namespace)
         last = max(
             [markings.last_used(namespace) or now, *(each.last_used or now for each in volumes)]
         )
+        if any(each.lab == lab.name for each in self.inventory.backlog.waiting):
+            return
         if last < since and not snapshot.ledger.workloads(lab.namespace):
             yield Unused(lab, None, snapshot.used(lab).disk, last)
             return

@@ -10,7 +10,7 @@ from typing import Any
 
 from labspawner.cluster.api import Json
 from labspawner.cluster.lab_objects import budget_fields, member_list, own_budget
-from labspawner.core.decision import not_ready
+from labspawner.core.decision import not_ready, refuse_if_invalid
 from labspawner.core.events import Action
 from labspawner.core.fields import Fields, Name, read
 from labspawner.core.labs import ROLE_NAMES, Lab, LabState, Member, MemberKind, Person, Role
@@ -31,7 +31,7 @@ from labspawner.operations.access import require
 from labspawner.operations.context import Context
 from labspawner.operations.labs import LabOperations
 from labspawner.operations.members import Members
-from labspawner.operations.terms import Terms, end_fields, member_limit_fields
+from labspawner.operations.terms import Terms, end_fields, member_limit_fields, refuse_if_past
 
 
 class _Asked(Fields):
@@ -83,7 +83,7 @@ class Applying(Context):
         wanted = (await asyncio.to_thread(read_roster, asked.content(), only or asked.lab)).labs
         names = [each.name for each in wanted]
         if only and names != [only]:
-            raise invalid("file", _("It names other labs than {lab}.", lab=only))
+            raise invalid("file", _("It names labs other than {lab}.", lab=only))
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise invalid("file", _("{volume} is listed twice.", volume=twice[0]))
         async with AsyncExitStack() as locks:
@@ -132,7 +132,7 @@ class Applying(Context):
                 draft.fields |= fields
                 draft.note(text, action, **fields)
         if wanted.ends not in (None, lab.ends) and wanted.ends:
-            draft.fields |= end_fields(caller, lab, wanted.ends)
+            draft.fields |= end_fields(caller, lab, wanted.ends, self.events.clock())
             draft.note(
                 _("End it at {time}", time=moment(wanted.ends)),
                 Action.LAB_END_SET,
@@ -171,7 +171,8 @@ class Applying(Context):
         return draft
 
     def _of_existing(self, caller: Person, lab: Lab, wanted: WantedLab) -> _Draft:
-        if lab.state is LabState.DELETING or (lab.problem and lab.problem.code == "invalid_lab"):
+        refuse_if_invalid(lab)
+        if lab.state is LabState.DELETING:
             raise Refusal([not_ready(lab)])
         if wanted.tenant not in (None, lab.tenant):
             raise invalid(
@@ -266,6 +267,8 @@ class Applying(Context):
         name = self.as_(Members).normalized(kind, entry.user or entry.group or "")
         earlier = before.get((kind, name), Member(kind, name, Role.LAUNCHER))
         role = entry.role or earlier.role
+        if entry.ends and entry.ends != earlier.ends:
+            refuse_if_past("ends", entry.ends, self.events.clock())
         return Member(kind, name, role, None if role is Role.OWNER else entry.ends or earlier.ends)
 
     async def _write(self, caller: Person, draft: _Draft) -> None:

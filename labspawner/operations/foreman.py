@@ -187,7 +187,7 @@ class Foreman:
         if (pod := backlog.pod_of(job)) is None:
             if (self._jobs.current(job) or job).has_succeeded:
                 return 0, None
-            text = _("Its pod was never created, or went while the hub was down.")
+            text = _("Its pod was never created, or disappeared while the hub was down.")
             return None, Problem("pod_lost", text)
         key = f"{job.namespace}/{pod['metadata']['name']}"
         allowance = Allowance(_START_SECONDS, inventory.policy.slow_start.total_seconds(), 0)

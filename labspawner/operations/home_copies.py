@@ -72,10 +72,6 @@ class HomeCopies(Context):
             claim, folder = await self.servers.home_of(user, server)
             if (home := self.inventory.ledger.volume(self.inventory.site.namespace, claim)) is None:
                 raise refuse(Code.NOT_FOUND, _("You have no home outside labs to copy."))
-            workspace = await self._workspace(
-                caller, lab, notebook, asked.size or (None if folder else home.size)
-            )
-            key = workspace.namespace, workspace.name
             theirs = (
                 each
                 for each in self.copying
@@ -83,10 +79,13 @@ class HomeCopies(Context):
             )
             if any(theirs):
                 raise refuse(Code.HUB_BUSY, _("You have another copy under way. Let it finish."))
+            workspace = await self._workspace(
+                caller, lab, notebook, asked.size or (None if folder else home.size)
+            )
             await self._note(
                 lab, workspace, False, _("The copy was interrupted. Copy again to finish it.")
             )
-            self.copying[key] = 0
+            self.copying[workspace.namespace, workspace.name] = 0
         in_background(self._copy(lab, (home, folder), workspace))
         return workspace
 

@@ -52,7 +52,7 @@ class Jobs(JobStore):
         lab = self.lab(caller, lab_name)
         if caller.name is None:
             raise refuse(
-                Code.NOT_ALLOWED, _("A job runs as a person, and this token is not one's.")
+                Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
             )
         asked = read(
             _Submission, {key: body[key] for key in _Submission.model_fields if key in body}
@@ -118,7 +118,7 @@ class Jobs(JobStore):
     async def log(self, caller: Person, lab_name: str, name: str) -> str:
         job = self._find(self.lab(caller, lab_name), name)
         if job.user != caller.name and not caller.admin:
-            raise refuse(Code.NOT_ALLOWED, _("A job's log is its own person's."))
+            raise refuse(Code.NOT_ALLOWED, _("Only its own person can read a job's log."))
         live = await self.live_log(job)
         runs = await self.job_logs.of(job.id) if job.requeues or not live else {}
         runs |= {job.serial: live} if live else {}

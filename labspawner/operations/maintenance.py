@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from labspawner.cluster import markings
@@ -34,9 +35,8 @@ class Upkeep(Context):
         async with self.store.editing("", "node", name):
             node, asked = self._node(caller, name), read(_Asked, body)
             earlier = node.maintenance
-            is_ours = bool(earlier and earlier.cordoned) or (
-                not node.cordoned and await self._cordon(name, True)
-            )
+            # Noted before it is done, so that no failure leaves a cordon that nobody lifts.
+            is_ours = bool(earlier and earlier.cordoned) or not node.cordoned
             wanted = Maintenance(asked.deadline, asked.reason or "", is_ours)
             spec = {
                 "deadline": written(wanted.deadline),
@@ -54,6 +54,12 @@ class Upkeep(Context):
                         "metadata": {"name": name},
                     }
                     await api.create(MAINTENANCES.path(namespace), {**head, "spec": spec})
+            if is_ours and not await self._cordon(name, True):
+                wanted = replace(wanted, cordoned=False)
+                with kubernetes_errors(self.inventory):
+                    await api.patch(
+                        MAINTENANCES.path(namespace, name), {"spec": {"cordoned": False}}
+                    )
             await self._until(name, wanted)
         self.events.publish(
             Action.MAINTENANCE_BEGAN,

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labspawner.cluster.lab_objects import member_list
+from labspawner.core.decision import refuse_if_invalid
 from labspawner.core.events import Action
 from labspawner.core.fields import End, Fields, ShortText, read
 from labspawner.core.labs import Lab, Member, MemberKind, Person, Role
@@ -13,6 +14,7 @@ from labspawner.core.refusals import Code, invalid, refuse
 from labspawner.core.text import _, quoted
 from labspawner.operations.access import require
 from labspawner.operations.context import Context
+from labspawner.operations.terms import refuse_if_past
 
 MOST_MEMBERS = 2000
 
@@ -37,6 +39,8 @@ class Members(Context):
             asked = read(_Membership, body)
             member = Member(kind, self.normalized(kind, name), asked.role, asked.ends)
             if member not in lab.members:
+                if member.ends:
+                    refuse_if_past("ends", member.ends, self.events.clock())
                 await self.write(lab, [*_without(lab, kind, member.name), member])
                 self.announce(caller.name, lab.name, member)
         return self.inventory.snapshot().labs.get(lab.name, lab)
@@ -70,6 +74,7 @@ class Members(Context):
         return read(_Group, {"group": name}).group
 
     def vet(self, lab: Lab, members: Sequence[Member]) -> None:
+        refuse_if_invalid(lab)
         if any(each.role is Role.OWNER and each.ends for each in {*members} - {*lab.members}):
             raise invalid(
                 "ends", _("An owner's membership cannot end. Give the lab an end instead.")

@@ -1,18 +1,19 @@
 """Setting a lab's defaults, its limit for each member, its end and its boost."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from labspawner.cluster.api import Json
+from labspawner.core.decision import refuse_if_invalid
 from labspawner.core.events import Action
 from labspawner.core.fields import Budget, End, Fields, ShortText, read
 from labspawner.core.lab_terms import MemberLimit, limit_as
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.mounts import plan_mounts
-from labspawner.core.options import once_volumes_exist
+from labspawner.core.options import UNLISTED, once_volumes_exist
 from labspawner.core.planning import vet_choice
 from labspawner.core.refusals import Code, Kind, invalid, refuse
 from labspawner.core.resources import Resource
@@ -53,7 +54,7 @@ class Terms(Context):
     async def set_end(self, caller: Person, name: str, body: object) -> Lab:
         async with self.store.editing(name):
             lab = self.lab(caller, name, Role.OWNER)
-            fields = end_fields(caller, lab, read(_Ending, body).ends)
+            fields = end_fields(caller, lab, read(_Ending, body).ends, self.events.clock())
             return await self._write(caller, name, fields, Action.LAB_END_SET, ends=fields["ends"])
 
     async def boost(self, caller: Person, name: str, body: object | None) -> Lab:
@@ -89,7 +90,7 @@ class Terms(Context):
         if caller.name is None:
             raise refuse(
                 Code.NOT_ALLOWED,
-                _("Environments are offered to people, and this token is not one's."),
+                _("Environments are offered to people, and this token belongs to none."),
             )
         # With no lab, so that the old defaults play no part.
         request = await self.servers.read_request(
@@ -114,6 +115,17 @@ class Terms(Context):
                 )
         plan_mounts(snapshot, lab, request, ())
         choices = {key: value for key, value in request.choices.items() if value is not None}
+        for key, value in choices.items():
+            # It would run with each member's token and home.
+            if (
+                key.endswith(UNLISTED)
+                and value
+                and value != lab.defaults.get(key)
+                and not caller.admin
+            ):
+                raise invalid(
+                    key, _("Only an administrator can make an unlisted choice a default.")
+                )
         return {"defaults": once_volumes_exist(options.to_json()) | choices or None}
 
     async def _write(
@@ -128,15 +140,19 @@ def member_limit_fields(limit: MemberLimit) -> Json:
     return {"memberLimit": limit_as(limit.amounts(), Resource.compact) or None}
 
 
-def end_fields(caller: Person, lab: Lab, ends: datetime | None) -> Json:
+def end_fields(caller: Person, lab: Lab, ends: datetime | None, now: datetime) -> Json:
+    refuse_if_invalid(lab)
+    if ends and ends != lab.ends:
+        refuse_if_past("ends", ends, now)
     if lab.end_is_fixed and not caller.admin and lab.ends and (ends is None or ends > lab.ends):
         raise refuse(
             Code.NOT_ALLOWED, _("An administrator set this end, and only one can put it off.")
         )
-    is_fixed = ends and (lab.end_is_fixed or (caller.admin and not lab.grants(caller, Role.OWNER)))
+    is_fixed = ends and (lab.end_is_fixed or caller.admin)
     return {"ends": written(ends) if ends else None, "endIsFixed": is_fixed or None}
 
 
 def refuse_if_past(field: str, time: datetime, now: datetime) -> None:
-    if time <= now:
+    # A minute allows for the sender's clock.
+    if time <= now - timedelta(minutes=1):
         raise invalid(field, _("It is in the past."))

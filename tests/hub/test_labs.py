@@ -24,6 +24,10 @@ def test_a_new_lab_has_the_default_size_and_its_creator_as_owner(ana, lab):
         "members": [{"user": ana.name, "role": "owner"}],
         "role": "owner",
         "suspended": False,
+        "defaults": {},
+        "member_limit": {},
+        "ends": None,
+        "boost": None,
         "problem": None,
         "warning": None,
     }

@@ -30,9 +30,12 @@ def test_defaults_fill_in_only_what_is_left_open_and_are_not_saved(lab):
     lab.put("defaults", volumes=[{"name": "nope"}]).refused(400, "invalid_option")
     lab.create_volume("data").expect(201)
     lab.put(
-        "defaults", profile="custom", image="large", vram="2Gi", volumes=[{"name": "data"}]
+        "defaults", profile="custom", image="large", vram="1Gi", volumes=[{"name": "data"}]
     ).expect(200)
-    assert lab.check(gpus=1).body["asked"]["vram"] == 2048
+    unlisted = {"profile": "custom", "image--unlisted-choice": "mine:1"}
+    assert "Only an administrator" in lab.put("defaults", **unlisted).expect(400).message
+    assert lab.check(profile="trainer", vram=None).body["asked"]["vram"] == 1024
+    assert lab.check(gpus=1).body["asked"]["vram"] == 1024
     assert lab.check(profile="plain").body["asked"]["cpu"] == 1
     lab.delete_volume("data").expect(204)
     assert lab.run("work", memory="1Gi")["options"] == {"lab": lab.name, "memory": "1Gi"}
@@ -46,6 +49,7 @@ def test_defaults_fill_in_only_what_is_left_open_and_are_not_saved(lab):
         ("lab,user,role\nNEW,ben,editor\nNEW,BEN,viewer", "Row 3: user: “ben” is listed twice"),
         ("lab,user\nNEW,ben\nOLD,a/b", "Row 3: user: “a/b” cannot be"),
         ("lab,user,role\nNEW,ben,\nOLD,ANA,viewer", "with no owner"),
+        ("lab,user,ends\nNEW,ben,2020-01-31", "Row 2: ends: It is in the past"),
         ("lab,user,size\nNEW,ben,s\nOLD,ben,huge", "There is no size"),
     ],
 )
@@ -82,6 +86,7 @@ def test_a_membership_that_ends_stops_its_work_and_keeps_its_entry(ana, ben, lab
 def test_an_end_that_an_admin_set_is_not_put_off_by_an_owner(hub, lab):
     assert lab.as_(hub.admin).put("end", ends="2098-06-30").body["ends"] == "2098-06-30T23:59:59Z"
     lab.put("end", ends="2099-01-01").refused(403, "not_allowed")
+    lab.put("end", ends="2020-01-01").refused(400, "invalid_option")
     lab.put("end").refused(403, "not_allowed")
     lab.put("end", ends="2097-01-01").expect(200)
 

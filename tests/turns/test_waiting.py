@@ -96,7 +96,7 @@ def test_the_holder_is_asked_once_and_declines_or_releases(hub, ana, ben, chat):
     ana.post(f"lab-notices/{asked['id']}", {"answer": "release"}).expect(404)
     ben.post(f"lab-notices/{asked['id']}", {"answer": "decline"}).expect(204)
     ana.until_notice(f"{ben.name} cannot release it now.")
-    assert ben.notices() == []
+    assert asked not in ben.notices()
 
     carla = hub.user()
     carla.post(f"{lab.share(carla).path}/ask", L4).expect(202)

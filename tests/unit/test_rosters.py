@@ -30,6 +30,8 @@ def members(content):
         *(CLEAN.replace(",", each) for each in (";", "\t", ", ")),
         *(CLEAN.replace("\n", each) for each in ("\r\n", "\r", "\n,,\n\n")),
         "sep=;\n" + CLEAN.replace(",", ";"),
+        "Group,Monday\nName,Physics\n" + CLEAN,
+        "\n" * 20_000 + f"```csv\n{CLEAN}```",
         "Physics 101, spring\nLab,vision\n\n" + CLEAN,
         'Name;E-mail;User Name;ROL;End date\n"Núñez; '
         'Ana";a@b.c;núñez;Lanzador;31/01/2030\nBen;;ben;EDITOR',
@@ -47,6 +49,7 @@ def test_names_alone_are_a_roster_and_stay_text():
         == members("labs: [{name: vision, members: [007, no]}]")
         == [("007", None, None), ("no", None, None)]
     )
+    assert len(members("ana\nben\nstudent\ncarla")) == 4
     assert members("ana;student\nben") == [("ana", "launcher", None), ("ben", None, None)]
 
 
@@ -56,7 +59,15 @@ def test_names_alone_are_a_roster_and_stay_text():
         ("user\nana\n\nAna García", "Row 4: user: “Ana García” does not look like"),
         ("user\n1.23457E+11", "Row 2: user:"),
         ("user,role\n,editor", "Row 2: body: Give a user or a group"),
-        ("user,role\nana,editor,extra", "Row 2: file: It has more cells"),
+        ("user,role\nana,editor,extra", "Row 2: file: It has a cell under no known heading"),
+        ('user,notes\nana,"likes cats\nben,x', "Row 2: A quote is never closed"),
+        ("Nome;Matrícula;Grupo\nAna;7;A", "Row 2: file: It has a cell under no known heading"),
+        ("Name,Surname,Number\nAna,García,7", "Row 1: user: It is required"),
+        ("user\nana\0\nben", "Row 2: file: It is not text"),
+        ("user\njosé\n".encode() + "núñez".encode("cp1252"), "Row 2: file: It is not text"),
+        ("labs:\n- name: a\n  members:\n  - ben smith", "Row 4: user: “ben smith” does not"),
+        ("labs:\n- name: a\n  members:\n  - ~", "Row 4: body: Give a user"),
+        ('labs: [{name: "\\U99999999"}]', "has control characters"),
         ("user,ends\nana,01/02/2030", "Row 2: ends: “01/02/2030” can be read in two ways"),
         ("user\n", "It lists nobody"),
         (b"PK\x03\x04", "Save it as CSV"),
@@ -93,3 +104,25 @@ def test_a_copy_that_is_damaged_or_cut_short_is_not_called_whole(tmp_path, monke
     with pytest.raises(EOFError):
         copy_agent.receive(io.BytesIO(sent.getvalue().partition(b"cious")[0]))
     assert not (tmp_path / "to" / "data").exists()
+
+
+def test_what_clashes_goes_beside_once_however_often_it_is_copied(tmp_path, monkeypatch):
+    home, workspace = tmp_path / "from", tmp_path / "to"
+    (home / "data").mkdir(parents=True)
+    (home / "data" / "a").write_text("old")
+    (home / "link").symlink_to("data")
+    workspace.mkdir()
+    for name in ("data", "link"):
+        (workspace / name).write_text("new")
+    monkeypatch.chdir(home)
+    copy_agent.send(sent := io.BytesIO())
+    monkeypatch.chdir(workspace)
+    for _copy in range(2):
+        assert copy_agent.receive(io.BytesIO(sent.getvalue()))["faults"] == 0
+    assert sorted(path.name for path in workspace.iterdir()) == [
+        "data",
+        "data.from-home",
+        "link",
+        "link.from-home",
+    ]
+    assert (workspace / "data.from-home" / "a").read_text() == "old"

@@ -35,9 +35,13 @@ const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean)
 async function chosenOptions() {
   await volumes.showLab(fields.lab, fields.labDefaults.volumes ?? []);
   const mounts = volumes.options();
-  // An empty list is a choice only where the lab has volumes by default.
-  return { ...fields.options(), ...(mounts.length || fields.labDefaults.volumes ? { volumes: mounts } : {}) };
+  // The lab's own are left out, so that a change to them reaches this notebook.
+  const isOwnChoice = written(mounts) !== written(fields.labDefaults.volumes ?? []);
+  return { ...fields.options(), ...(isOwnChoice ? { volumes: mounts } : {}) };
 }
+
+const written = (mounts) =>
+  JSON.stringify(mounts.map((each) => [each.name, each.mount_path ?? "", Boolean(each.read_only)]).sort());
 
 function showLink() {
   const query = fields.forLink();
