@@ -7,7 +7,7 @@ OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 # The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
 TOUCH_UPSTREAM := $(patsubst %,tests/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-oldest test-chart test-node lint messages docs
+.PHONY: demo test test-oldest test-chart test-node bench chaos lint messages docs
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -25,6 +25,12 @@ test-chart:
 
 test-node: $(VENV)/.develops
 	$(BIN)/python -m tests.node $(ARGS)
+
+bench: $(VENV)/.develops
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.develops
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: $(VENV)/.develops
 	$(BIN)/ruff check .

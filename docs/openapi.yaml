@@ -946,6 +946,7 @@ components:
         state: {enum: [waiting, starting, running, stopping, stopped]}
         url: {type: string}
         shared: {type: boolean}
+        orphan: {type: boolean}
         options: {type: object}
         progress: {type: [string, 'null']}
         reserved: {$ref: '#/components/schemas/Amounts'}

@@ -3,13 +3,17 @@
 The client's model classes are skipped: on large lists they cost several times the time and memory.
 """
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import aiohttp
 from kubernetes_asyncio.client import ApiClient
+
+from labspawner.cluster.backoff import pauses
 
 Json = dict[str, Any]
 
@@ -17,6 +21,7 @@ REQUEST_SECONDS = 10
 """The API server is told to give up after this long, so no write can land much later."""
 
 _CLIENT_MARGIN_SECONDS = 2
+_MOST_RETRIES = 3
 _TRANSPORT_ERRORS = (aiohttp.ClientError, OSError, TimeoutError, json.JSONDecodeError)
 
 
@@ -171,12 +176,19 @@ class KubeApi:
     ) -> Json:
         query = {**(query or {}), "timeout": f"{REQUEST_SECONDS}s"}
         seconds = REQUEST_SECONDS + _CLIENT_MARGIN_SECONDS
-        try:
-            response = await self._open(method, path, query, seconds, body, content_type)
-            answer: Json = json.loads(await response.read())
-        except _TRANSPORT_ERRORS as error:
-            raise _no_answer(error) from error
-        return answer
+        waits = islice(pauses(0.1), _MOST_RETRIES)
+        while True:
+            try:
+                response = await self._open(method, path, query, seconds, body, content_type)
+                answer: Json = json.loads(await response.read())
+                return answer
+            except _TRANSPORT_ERRORS as error:
+                raise _no_answer(error) from error
+            except KubeError as error:
+                # A throttled request has done nothing, so it is always safe to send again.
+                if error.status != 429 or (pause := next(waits, None)) is None:
+                    raise
+            await asyncio.sleep(pause)
 
     async def _open(
         self,

@@ -70,7 +70,7 @@ class Copies:
 
     async def bring_up_to_date(self, lab: str, namespace: Json) -> None:
         name = namespace["metadata"]["name"]
-        noted = json.loads(markings.annotations_of(namespace).get(markings.COPIES, "{}"))
+        noted: dict[str, str] = markings.noted(namespace, markings.COPIES, {})
         wanted = {
             str(each): item["metadata"]["resourceVersion"] for each, item in self.originals.items()
         }

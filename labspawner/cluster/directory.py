@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import Collection, Json
-from labspawner.cluster.guards import GUARD_NAME, Guard
+from labspawner.cluster.guards import GUARD_NAME, Guard, terms_of
 from labspawner.cluster.lab_objects import is_deletion_confirmed, mirrored_spec, read_lab
 from labspawner.cluster.watch import Ref
 from labspawner.core.events import Clock
+from labspawner.core.lab_table import LabTable
 from labspawner.core.labs import Lab, LabState
 from labspawner.core.policy import Policy
 from labspawner.core.refusals import Problem
@@ -27,7 +28,7 @@ class Directory:
         clock: Clock,
     ) -> None:
         self._clock = clock
-        self.labs: dict[str, Lab] = {}
+        self.labs = LabTable()
         self.lost_labs: dict[str, Lab] = {}
         self.objects: dict[str, Json] = {}
         self.namespaces: dict[str, Json] = {}
@@ -105,9 +106,9 @@ class Directory:
         self._refresh_labs_at(ref.name)
 
     def put_guard(self, collection: Collection, item: Json) -> None:
-        ref = Ref.of(item)
-        if ref.name == GUARD_NAME:
-            self._guards[collection, ref.namespace] = item
+        ref, terms = Ref.of(item), terms_of(item)
+        if ref.name == GUARD_NAME and terms != self._guards.get((collection, ref.namespace)):
+            self._guards[collection, ref.namespace] = terms
             self._refresh_labs_at(ref.namespace)
 
     def drop_guard(self, collection: Collection, ref: Ref) -> None:
@@ -134,7 +135,7 @@ class Directory:
     def _derive(self, name: str) -> None:
         self.lost_labs.pop(name, None)
         if name not in self.objects:
-            self.labs.pop(name, None)
+            self.labs.drop(name)
             if (left := self.namespaces.get(name)) and (spec := mirrored_spec(left)):
                 item = {"metadata": {"name": name}, "spec": spec}
                 self.lost_labs[name] = read_lab(
@@ -147,7 +148,7 @@ class Directory:
         if namespace := self.namespaces.get(name):
             id = markings.annotations_of(namespace).get(markings.LAB_ID, Ref.of(namespace).uid)
         budget = lab.budget.at_most(self._ceilings.get(name, lab.budget))
-        self.labs[name] = replace(lab, budget=budget, state=state, problem=problem, id=id)
+        self.labs.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
 
     def _condition(self, lab: Lab) -> tuple[LabState, Problem | None]:
         trouble = self._troubles.get(lab.name)

@@ -42,9 +42,14 @@ class Guard:
         if self.collection is not QUOTAS:
             return True
         # Admission reads the status, and lets everything through until a controller fills it in.
-        status = seen.get("status", {})
-        counted = "requests.cpu" in status.get("used", {})
-        return counted and _exact(status.get("hard", {})) == _exact(seen["spec"]["hard"])
+        return _exact(seen["enforced"]) == _exact(seen["spec"]["hard"])
+
+
+def terms_of(item: Json) -> Json:
+    """What a guard is judged by. It leaves out a quota's usage, which changes with every pod."""
+    status = item.get("status", {})
+    enforced = status.get("hard", {}) if "requests.cpu" in status.get("used", {}) else {}
+    return {key: item.get(key) for key in ("spec", "roleRef", "subjects")} | {"enforced": enforced}
 
 
 def lab_guards(

@@ -15,12 +15,14 @@ from labspawner.cluster import markings
 from labspawner.cluster.api import PODS, Json
 from labspawner.cluster.archive_server import PORT
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pacing import in_turns
 from labspawner.cluster.pod_gpus import NO_CARDS
 from labspawner.cluster.removal import launch_of, remove_pod
 from labspawner.cluster.scheduling import keep_off_nodes, keep_to_node
 from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch
 from labspawner.core.holdings import Access, Volume
 from labspawner.core.paths import HOME
+from labspawner.core.refusals import Kind
 
 PATIENCE = aiohttp.ClientTimeout(sock_connect=10, sock_read=3600)
 _START_SECONDS = 300
@@ -64,6 +66,7 @@ class Helper:
             "labels": {**labels, markings.KIND: self.kind, markings.LAUNCH: launch},
             "annotations": {markings.USER: self.volume.user},
         }
+        inventory.followed.add(launch)
         try:
             async with asyncio.timeout(_START_SECONDS):
                 await inventory.api.create(
@@ -76,6 +79,7 @@ class Helper:
             yield url
         finally:
             await remove_pod(inventory, namespace, name, launch, grace=0)
+            inventory.followed.discard(launch)
 
     def _spec(self, mount: Json, variables: Mapping[str, str]) -> Json:
         # Zero, which the quota does not charge: a full lab must not keep anyone from their files.
@@ -108,6 +112,16 @@ class Helper:
             "automountServiceAccountToken": False,
             "activeDeadlineSeconds": _LONGEST_SECONDS,
         }
+
+
+async def remove_leftovers(inventory: Inventory) -> None:
+    """Helpers of an earlier hub process, which would keep their volumes busy for a day."""
+    await inventory.until_known()
+    async for each in in_turns(inventory.ledger.all_workloads):
+        is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
+        is_ours = f"{each.namespace}/{each.pod}" in inventory.pods
+        if is_helper and is_ours and each.launch not in inventory.followed:
+            await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=0)
 
 
 def _url(pod: Json) -> str:

@@ -19,6 +19,7 @@ from labspawner.cluster.gpus import Providers
 from labspawner.cluster.guards import GUARDED, Guard, lab_guards
 from labspawner.cluster.network import network_policy_spec
 from labspawner.cluster.node_roll import NodeRoll
+from labspawner.cluster.pod_shelf import PodShelf
 from labspawner.cluster.pods import has_ended, read_workload
 from labspawner.cluster.scheduling import PriorityClass, read_affinity, read_priority_class
 from labspawner.cluster.volumes import read_storage_class, read_volume
@@ -67,8 +68,10 @@ class Inventory:
         self.backlog = Backlog(site, self.changes)
         self.pod_listeners: list[Callable[[Json], None]] = []
         """Told of each change to a pod in a lab's namespace, whoever made it."""
-        self.pods: dict[str, Json] = {}
+        self.pods = PodShelf()
         """Whole objects by "namespace/name", for this hub's own pods only."""
+        self.followed: set[str] = set()
+        """The launch ids of the notebooks and helpers that this process looks after."""
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
         """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
@@ -199,7 +202,7 @@ class Inventory:
         namespace, name = event["metadata"]["namespace"], event["involvedObject"].get("name")
         is_ours = namespace.startswith(self.site.prefix) or f"{namespace}/{name}" in self.pods
         if is_ours and self.events.add(event):
-            self.changes.announce(("events", namespace))
+            self.changes.announce(("events", f"{namespace}/{name}"))
 
     def _put_backing(self, volume: Json) -> None:
         if reach := read_affinity(volume["spec"].get("nodeAffinity", {}).get("required", {})):

@@ -1,11 +1,15 @@
 """The labels and annotations that labspawner stores. docs/formats.md describes them."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from labspawner.cluster.api import Json
 from labspawner.core.names import LONGEST_NAME
+
+Noted = TypeVar("Noted")
 
 FORMAT_VERSION = "1"
 
@@ -48,6 +52,15 @@ def labels_of(item: Json) -> dict[str, str]:
 
 def annotations_of(item: Json) -> dict[str, str]:
     return item["metadata"].get("annotations") or {}
+
+
+def noted(item: Json, annotation: str, empty: Noted) -> Noted:
+    """The hub's own JSON. What was edited into something else counts as never written."""
+    try:
+        value = json.loads(annotations_of(item).get(annotation, ""))
+    except (RecursionError, ValueError):
+        return empty
+    return value if isinstance(value, type(empty)) else empty
 
 
 def is_deleting(item: Json) -> bool:

@@ -5,6 +5,7 @@ from labspawner.cluster.gpus import Providers
 from labspawner.cluster.gpus.resources import advertised
 from labspawner.cluster.markings import is_deleting, labels_of
 from labspawner.cluster.quantities import millicores, whole
+from labspawner.core.amounts import LARGEST_SIZE
 from labspawner.core.cards import Card
 from labspawner.core.hardware import Node, Taint
 
@@ -16,12 +17,23 @@ _PASSING = (
 )
 
 
+_MOST_CARDS = 64
+
+
 def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
     """None if what describes them makes no sense."""
     try:
-        return gpus.cards(node)
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        cards = gpus.cards(node)
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
         return None
+    # Every lab's form and quota is made from the kinds of card, so none may be absurd.
+    are_sound = all(
+        0 < kind.vram <= LARGEST_SIZE and kind.model.isprintable() and len(kind.model) < 256
+        for kind in {card.kind for card in cards}
+    )
+    return (
+        cards if are_sound and sum(card.kind.divisible for card in cards) <= _MOST_CARDS else None
+    )
 
 
 def read_node(node: Json, cards: tuple[Card, ...]) -> Node:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
 from labspawner.cluster.gpus import Providers
-from labspawner.cluster.quantities import Quantity, millicores, whole
+from labspawner.cluster.quantities import Quantity, count_in, millicores, whole
 from labspawner.cluster.scheduling import PriorityClass, read_constraints
 from labspawner.core.cards import GpuAsk
 from labspawner.core.hardware import Needs, Spot
@@ -68,11 +68,11 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     if spot is None and "nodeName" in spec:
         spot = Spot(spec["nodeName"])
     annotations = markings.annotations_of(pod)
-    noted = annotations.get(markings.VRAM, "")
-    vram = max(spot.vram if spot else 0, int(noted) * MIB if noted.isdecimal() else 0)
+    noted = count_in(annotations.get(markings.VRAM, "")) or 0
+    vram = max(spot.vram if spot else 0, noted * MIB)
     kind, limit = (
         markings.labels_of(pod).get(markings.KIND),
-        annotations.get(markings.TIME_LIMIT, ""),
+        count_in(annotations.get(markings.TIME_LIMIT, "")),
     )
     is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
     return Workload(
@@ -87,8 +87,10 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         claims_of(spec),
         scheduled=spot is not None,
         pod=metadata["name"],
+        is_leaving=markings.is_deleting(pod),
+        launch=markings.labels_of(pod).get(markings.LAUNCH, ""),
         started=_running_since(pod) if is_ours else None,
-        time_limit=timedelta(seconds=int(limit)) if limit.isdecimal() and len(limit) < 10 else None,
+        time_limit=timedelta(seconds=limit) if limit else None,
         lease_ends=markings.read_time(annotations.get(markings.LEASE_ENDS)),
     )
 

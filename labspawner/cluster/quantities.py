@@ -30,3 +30,8 @@ def whole(quantity: Quantity) -> int:
 
 def millicores(quantity: Quantity) -> int:
     return math.ceil(exact(quantity) * CORE)
+
+
+def count_in(text: str) -> int | None:
+    """From an annotation, where anyone can have written anything."""
+    return int(text) if text.isdecimal() and len(text) < 10 else None

@@ -95,7 +95,7 @@ class StartupWatch:
         """With `may_have_ended`, a pod that has arrived is not asked whether all is well."""
         changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._inventory.pods
         with ExitStack() as listening:
-            for topic in (("pod", self._key), ("events", self._namespace)):
+            for topic in (("pod", self._key), ("events", self._key)):
                 listening.callback(self._inventory.changes.listen(topic, changed.set))
             while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
                 if not (stage := self._look()).problem and has_arrived(pods[self._key]):
@@ -135,7 +135,12 @@ class StartupWatch:
         claims = {
             name: inventory.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
         }
-        needs = measure(pod["spec"], inventory.gpus, inventory.priority_classes).needs
+        pools = inventory.policy.pools
+        needs = (
+            measure(pod["spec"], inventory.gpus, inventory.priority_classes).needs
+            if pools
+            else None
+        )
         return Facts(
             pod,
             said,
@@ -146,8 +151,8 @@ class StartupWatch:
             },
             tuple(name for name, volume in claims.items() if volume is None or volume.deleting),
             any(
-                suits(pool.node, needs) and Room(pool.node).spot_for(needs)
-                for pool in inventory.policy.pools
+                needs and suits(pool.node, needs) and Room(pool.node).spot_for(needs)
+                for pool in pools
             ),
         )
 

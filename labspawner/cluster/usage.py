@@ -10,7 +10,7 @@ from labspawner.cluster import markings, prometheus
 from labspawner.cluster.api import POD_METRICS, Json, KubeError
 from labspawner.cluster.gpus.resources import vendor_of
 from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.pods import limits_of
+from labspawner.cluster.pacing import in_turns
 from labspawner.cluster.prometheus import Prometheus, PrometheusError, Series
 from labspawner.cluster.quantities import millicores, whole
 from labspawner.core.cards import Vendor
@@ -70,15 +70,17 @@ class UsageMonitor:
     async def _read_containers(self) -> None:
         selector = f"{markings.HUB}={self._inventory.site.namespace}"
         answer = await self._inventory.api.get(POD_METRICS.path(), labelSelector=selector)
-        self._of_containers.clear()
-        for item in answer["items"]:
+        measured = {}
+        async for item in in_turns(answer["items"]):
             key = f"{item['metadata']['namespace']}/{item['metadata']['name']}"
             used = [container["usage"] for container in item.get("containers") or ()]
             if used and (pod := self._inventory.pods.get(key)):
-                self._of_containers[pod["metadata"]["uid"]] = Usage(
+                measured[pod["metadata"]["uid"]] = Usage(
                     sum(millicores(each["cpu"]) for each in used),
                     sum(whole(each["memory"]) for each in used),
                 )
+        self._of_containers.clear()
+        self._of_containers |= measured
 
     async def _read_cards(self) -> str | None:
         assert self._prometheus is not None
@@ -86,7 +88,7 @@ class UsageMonitor:
         loads = {name for series in found.values() for name in series if name in _LOAD}
         busy = await self._prometheus.busy_within(loads, 2 * self._seconds + 1)
         measured, last_busy = {}, {}
-        for key, series in found.items():
+        async for key, series in in_turns(found.items()):
             pod = self._inventory.pods.get(key)
             workload = pod and self._inventory.ledger.workload(pod["metadata"]["uid"])
             if not (pod and workload and workload.needs.gpu):
@@ -102,18 +104,16 @@ class UsageMonitor:
             measured[workload.id] = usage
         self._of_cards, self._last_busy = measured, last_busy
         if measured or not any(
-            self._should_be_reported(pod, now) for pod in self._inventory.pods.values()
+            self._should_be_reported(each, now) for each in self._inventory.ledger.all_workloads
         ):
             return None
         return "no series of DCGM or HAMi names any of the running GPU notebooks"
 
-    def _should_be_reported(self, pod: Json, now: datetime) -> bool:
-        started = markings.read_time(pod["status"].get("startTime")) or now
-        ask = self._inventory.gpus.asked(limits_of(pod["spec"]["containers"][0]))
+    def _should_be_reported(self, workload: Workload, now: datetime) -> bool:
+        ask, started = workload.needs.gpu, workload.started
         is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
-        return (
-            is_nvidia and pod["status"].get("phase") == "Running" and now - started > NOTABLY_IDLE
-        )
+        is_ours = is_nvidia and f"{workload.namespace}/{workload.pod}" in self._inventory.pods
+        return is_ours and started is not None and now - started > NOTABLY_IDLE
 
     async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:
         """The record is searched once for each pod, as after a restart of the hub."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from labspawner.core.cards import Card
 from labspawner.core.hardware import Node
@@ -53,7 +52,7 @@ class Capacity:
         return [
             TenantUse(
                 name,
-                len(snapshot.labs_of(name)),
+                len(snapshot.labs.of_tenant(name)),
                 snapshot.tenant_used(name),
                 snapshot.policy.tenant(name).limit,
                 name in snapshot.policy.tenants,
@@ -68,7 +67,7 @@ class Capacity:
         for node in self.snapshot.ledger.nodes.values():
             if node.available:
                 room, cards = (
-                    self.snapshot.ledger.room(node),
+                    self.snapshot.ledger.occupancy.room(node),
                     [card for card in node.cards if card.healthy],
                 )
                 total += Resources(node.cpu, node.memory, sum(card.vram for card in cards))
@@ -84,14 +83,11 @@ class Capacity:
         cards: dict[str, list[Share]] = {card.id: [] for card in node.cards}
         for workload in self.snapshot.ledger.workloads_on(name):
             assert workload.spot is not None
-            lab, needs = self._labs_by_namespace.get(workload.namespace), workload.needs
+            found, needs = self.snapshot.labs.at(workload.namespace), workload.needs
+            lab = found.name if found else None
             shares.append(
                 Share(lab, workload, Resources(needs.cpu, needs.memory, workload.spot.vram))
             )
             for card, amount in workload.spot.cards:
                 cards.get(card, []).append(Share(lab, workload, Resources(vram=amount)))
         return NodeUse(node, shares, [(card, cards[card.id]) for card in node.cards])
-
-    @cached_property
-    def _labs_by_namespace(self) -> dict[str, str]:
-        return {lab.namespace: lab.name for lab in self.snapshot.labs.values() if lab.id}

@@ -158,7 +158,7 @@ def _keep_to_its_lab(snapshot: Snapshot, lab: Lab, request: Request) -> None:
     # The default server has to be able to move: on some hubs it is the only one.
     if not request.name or request.belongs_to in (None, lab.id):
         return
-    for other in snapshot.labs.values():
+    for other in snapshot.labs.of_member(request.person):
         if other.id == request.belongs_to and other.grants(request.person, Role.LAUNCHER):
             text = _(
                 "You already have a notebook named {name}, in lab {lab}. Choose another name.",

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -29,9 +29,16 @@ class Outlook:
     spot: Spot | None
 
 
-def forecast(snapshot: Snapshot, turns: Iterable[Turn], now: datetime) -> dict[Key, Outlook]:
+def forecast(snapshot: Snapshot, turns: Collection[Turn], now: datetime) -> dict[Key, Outlook]:
     """Plays the waitlist through in its present order. An entry that is absent has no guarantee."""
     policy, ledger = snapshot.policy, snapshot.ledger
+    if not (
+        policy.lease
+        or any(each.time_limit for each in ledger.all_workloads)
+        or any(turn.is_ready for turn in turns)
+    ):
+        return {}
+    snapshot = replace(snapshot, tells_holders=False)
     running = (
         each for lab in snapshot.labs.values() if lab.id for each in ledger.workloads(lab.namespace)
     )
@@ -90,9 +97,7 @@ def _foremost(turns: Iterable[Turn]) -> list[Turn]:
 def _near(snapshot: Snapshot, plan: Plan, workloads: list[Workload]) -> list[Workload]:
     """Those that share a limit with it: its node, its lab, its tenant's cap or its person's."""
     is_capped = snapshot.policy.tenant(plan.lab.tenant).limit
-    sharing = {
-        lab.namespace for lab in (snapshot.labs_of(plan.lab.tenant) if is_capped else [plan.lab])
-    }
+    sharing = snapshot.labs.namespaces_of(plan.lab.tenant) if is_capped else {plan.lab.namespace}
     node = plan.workload.spot and plan.workload.spot.node
     return [
         each

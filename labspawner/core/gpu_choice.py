@@ -71,7 +71,7 @@ def asks_to_try(
     snapshot: Snapshot, budget: int, ask: GpuAsk, constraints: Constraints
 ) -> list[tuple[GpuAsk, bool]]:
     """Each has an exact amount, and says if that is a whole card. The best comes first."""
-    nodes = [node for node in snapshot.ledger.fleet.candidates() if constraints.allow(node)]
+    nodes = snapshot.ledger.fleet.samples(constraints)
     sizes = Sizes.on(nodes, ask)
     if ask.vram:
         amounts = sizes.at_least(ask.vram) or [ask.vram]

@@ -1,9 +1,10 @@
 """The card models that a form can offer, with what is free of each."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from labspawner.core.cards import CardKind, Enforcement, Vendor, model_key
+from labspawner.core.cards import CardKind, Enforcement, GpuAsk, Vendor, model_key
+from labspawner.core.hardware import ANYWHERE, Needs
 from labspawner.core.request import Template
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
@@ -13,8 +14,10 @@ from labspawner.core.text import Text, _
 @dataclass
 class ModelOffer:
     kinds: list[CardKind] = field(default_factory=list)
-    pieces: list[int] = field(default_factory=list)
-    """The free VRAM of each card, slice or share."""
+    cards: int = 0
+    """A slice or a share counts as one."""
+    free_cards: int = 0
+    largest_free: int = 0
 
     @property
     def model(self) -> str:
@@ -33,16 +36,16 @@ class ModelOffer:
     @property
     def text(self) -> Text:
         words, sizes = Resource.VRAM.in_words, {kind.vram for kind in self.kinds}
-        if not self.pieces:
+        if not self.cards:
             return _("{model}: {size}, on demand", model=self.model, size=words(max(sizes)))
         if len(sizes) > 1 or any(kind.divisible for kind in self.kinds):
-            return _("{model}: up to {size} free", model=self.model, size=words(max(self.pieces)))
+            return _("{model}: up to {size} free", model=self.model, size=words(self.largest_free))
         return _(
             "{model}: {size}, {free} of {all} free",
             model=self.model,
             size=words(max(sizes)),
-            free=sum(map(bool, self.pieces)),
-            all=len(self.pieces),
+            free=self.free_cards,
+            all=self.cards,
         )
 
 
@@ -51,10 +54,15 @@ def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[M
     offers: defaultdict[str, ModelOffer] = defaultdict(ModelOffer)
     for kind in sorted(snapshot.card_kinds, key=lambda kind: (kind.vram, kind.model)):
         offers[model_key(kind.model)].kinds.append(kind)
-    for node in snapshot.ledger.nodes.values():
-        # Placeholders, which every notebook displaces, have a priority below zero.
-        room = snapshot.ledger.room(node, preempts_below=0)
-        is_open = template is None or template.has_hooks or template.gpu_constraints.allow(node)
-        for card in node.cards:
-            offers[model_key(card.kind.model)].pieces.append(room.vram(card) if is_open else 0)
+    constraints = ANYWHERE
+    if template and not template.has_hooks:
+        constraints = replace(template.gpu_constraints, priority=0, preempts=True)
+    for offer in offers.values():
+        vacancies = snapshot.ledger.occupancy.vacancies(
+            Needs(0, 0, GpuAsk(1, model=offer.model), constraints)
+        )
+        present = [each for each in vacancies if not each.node.future]
+        offer.cards = sum(snapshot.ledger.fleet.cards[kind] for kind in offer.kinds)
+        offer.free_cards = sum([each.free_cards for each in present])
+        offer.largest_free = max([each.largest for each in present], default=0)
     return list(offers.values())

@@ -140,6 +140,10 @@ class Constraints:
         )
 
 
+ANYWHERE = Constraints(tolerations=(Toleration(),))
+"""Every node, less placeholders: their priority is below zero, so any notebook displaces them."""
+
+
 @dataclass(frozen=True, slots=True)
 class Needs:
     """What the scheduler must find on one node."""

@@ -1,15 +1,20 @@
 """Who holds a limit, named only as far as the person asking may see."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
-from labspawner.core.labs import Lab, Person, Role
+from labspawner.core.labs import Lab, Person
 from labspawner.core.refusals import Holder, Kind
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
 
+# The rest are added up, so that a refusal is no longer on a larger cluster.
+MOST_LABS_NAMED = 10
+
 
 def lab_holders(snapshot: Snapshot, lab: Lab, resource: Resource) -> tuple[Holder, ...]:
+    if not snapshot.tells_holders:
+        return ()
     if resource is Resource.DISK:
         return _largest_first(each.holder() for each in snapshot.ledger.volumes(lab.namespace))
     ahead = (each for each in snapshot.ahead if each.namespace == lab.namespace)
@@ -20,37 +25,33 @@ def lab_holders(snapshot: Snapshot, lab: Lab, resource: Resource) -> tuple[Holde
 def tenant_holders(
     snapshot: Snapshot, tenant: str, resource: Resource, person: Person
 ) -> tuple[Holder, ...]:
-    held = {lab.name: snapshot.used(lab)[resource] for lab in snapshot.labs_of(tenant)}
-    return _by_lab(snapshot, held, 0, person)
+    if not snapshot.tells_holders:
+        return ()
+    namespaces = sorted(snapshot.labs.namespaces_of(tenant))
+    return _by_lab(
+        snapshot, {each: snapshot.ledger.used(each)[resource] for each in namespaces}, person
+    )
 
 
 def node_holders(
     snapshot: Snapshot, nodes: Iterable[str], resource: Resource, person: Person
 ) -> tuple[Holder, ...]:
-    lab_names = {lab.namespace: lab.name for lab in snapshot.labs.values() if lab.id}
-    held: Counter[str] = Counter()
-    outside = 0
-    for node in nodes:
-        for workload in snapshot.ledger.workloads_on(node):
-            if workload.namespace in lab_names:
-                held[lab_names[workload.namespace]] += workload.demand[resource]
-            else:
-                outside += workload.demand[resource]
-    return _by_lab(snapshot, held, outside, person)
+    if not snapshot.tells_holders:
+        return ()
+    return _by_lab(snapshot, snapshot.ledger.occupancy.held_on(frozenset(nodes), resource), person)
 
 
-def _by_lab(
-    snapshot: Snapshot, held: dict[str, int], others: int, person: Person
-) -> tuple[Holder, ...]:
-    named = []
-    for name, amount in held.items():
-        lab = snapshot.labs[name]
-        tenant = snapshot.policy.tenants.get(lab.tenant)
-        if lab.permits(person, Role.VIEWER) or (tenant and tenant.holds(person)):
-            owner = lab.owners[0] if lab.owners else None
-            named.append(Holder(Kind.LAB, amount, name, owner, lab.owners))
-        else:
-            others += amount
+def _by_lab(snapshot: Snapshot, held: Mapping[str, int], person: Person) -> tuple[Holder, ...]:
+    """`held` is by namespace."""
+    tenants = {name for name, each in snapshot.policy.tenants.items() if each.holds(person)}
+    own = {lab.name for lab in snapshot.labs.of_member(person)}
+    labs = filter(None, map(snapshot.labs.at, sorted(held, key=held.__getitem__, reverse=True)))
+    visible = (lab for lab in labs if person.admin or lab.tenant in tenants or lab.name in own)
+    named = [
+        Holder(Kind.LAB, held[lab.namespace], lab.name, next(iter(lab.owners), None), lab.owners)
+        for lab in islice(visible, MOST_LABS_NAMED)
+    ]
+    others = sum(held.values()) - sum(each.amount for each in named)
     return _largest_first(named) + _largest_first([Holder(Kind.OTHERS, others)])
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
 from hashlib import sha256
 
 from labspawner.core.hardware import Needs, Spot
@@ -30,6 +31,9 @@ class Workload:
     scheduled: bool = False
     """Whether `spot` is the scheduler's choice, and no longer our guess."""
     pod: str = ""
+    launch: str = ""
+    """The id that its pod is marked with."""
+    is_leaving: bool = False
     started: datetime | None = None
     time_limit: timedelta | None = None
     lease_ends: datetime | None = None
@@ -97,6 +101,7 @@ class StorageClass:
     binds_late: bool = False
 
 
+@lru_cache(maxsize=1024)
 def workspace_name(user: str, notebook: str, attempt: int = 0) -> str:
     """The same for the same person and notebook, so that a repeated create makes no twin."""
     digest = sha256(f"{user}/{notebook}/{attempt}".encode(errors="replace")).hexdigest()

@@ -21,9 +21,10 @@ class Role(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Role).index(self)
+        return _RANKS[self]
 
 
+_RANKS = {role: rank for rank, role in enumerate(Role)}
 ROLE_NAMES = {
     Role.VIEWER: _("viewer"),
     Role.LAUNCHER: _("launcher"),
@@ -155,10 +156,11 @@ class Lab:
         return {} if self.grants(person, Role.OWNER) else self.member_limit
 
     def role_of(self, person: Person) -> Role | None:
-        roles = [role for group, role in self.groups.items() if group in person.groups]
-        if person.name is not None and person.name in self.users:
-            roles.append(self.users[person.name])
-        return max(roles, key=lambda role: role.rank, default=None)
+        highest = self.users.get(person.name or "")
+        for group in person.groups:
+            if (role := self.groups.get(group)) and (highest is None or role.rank > highest.rank):
+                highest = role
+        return highest
 
     def grants(self, person: Person, role: Role) -> bool:
         """Whether membership gives this much. Being an admin does not."""

@@ -1,15 +1,16 @@
 """Who holds what: observed pods and claims, plus reservations for those not seen yet."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from labspawner.core.fleet import Fleet
-from labspawner.core.hardware import Affinity, Needs, Node, Pool, Spot
+from labspawner.core.hardware import Affinity, Node, Pool, Spot
 from labspawner.core.holdings import Volume, Workload
-from labspawner.core.placement import Load, Room, best_spot, suits
+from labspawner.core.occupancy import Occupancy
+from labspawner.core.recent import Recent
 from labspawner.core.resources import NOTHING, Resources
 
 Key = TypeVar("Key")
@@ -21,12 +22,11 @@ class Ledger:
 
     def __init__(self, pools: Iterable[Pool] = ()) -> None:
         self.fleet = Fleet(pools)
+        self.occupancy = Occupancy(self.fleet)
         self.reach: dict[str, Affinity] = {}
         """For each persistent volume that only some nodes can use, which."""
         self._workloads: dict[str, Workload] = {}
         self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
-        self._on_node: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
-        self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
         self._unsettled: set[str] = set()
         self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
@@ -35,14 +35,27 @@ class Ledger:
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
+        self._volumes_of: defaultdict[str, dict[tuple[str, str], Volume]] = defaultdict(dict)
         self._used: dict[str, Resources] = {}
+        self._sums: Recent[frozenset[str], Resources] = Recent()
 
     @property
     def nodes(self) -> Mapping[str, Node]:
         return self.fleet.nodes
 
+    @property
+    def all_workloads(self) -> Collection[Workload]:
+        return self._workloads.values()
+
+    @property
+    def ids(self) -> Set[str]:
+        return self._workloads.keys()
+
     def used(self, namespace: str) -> Resources:
         return self._used.get(namespace, NOTHING)
+
+    def used_in(self, namespaces: frozenset[str]) -> Resources:
+        return self._sums.recall(namespaces, lambda: sum(map(self.used, namespaces), NOTHING))
 
     def workload(self, id: str) -> Workload | None:
         return self._workloads.get(id)
@@ -54,10 +67,13 @@ class Ledger:
         return self._of_user.get(user, {}).values()
 
     def workloads_on(self, node: str) -> Collection[Workload]:
-        return self._on_node.get(node, {}).values()
+        return self.occupancy.workloads_on(node)
 
     def volumes(self, namespace: str) -> Collection[Volume]:
         return self._volumes.get(namespace, {}).values()
+
+    def volumes_of(self, user: str) -> Collection[Volume]:
+        return self._volumes_of.get(user, {}).values()
 
     def volume(self, namespace: str, name: str) -> Volume | None:
         return self._volumes.get(namespace, {}).get(name)
@@ -65,27 +81,17 @@ class Ledger:
     def is_reserved(self, volume: Volume) -> bool:
         return (volume.namespace, volume.name) in self._reserved_volumes
 
-    def room(self, node: Node, preempts_below: int | None = None) -> Room:
-        loads = self._loads.get(node.name, {})
-        if preempts_below is None:
-            return Room(node, tuple(loads.values()))
-        return Room(node, tuple(loads[level] for level in loads if level >= preempts_below))
-
-    def rooms(self, needs: Needs) -> list[Room]:
-        """Every node that suits, without the pods that this one would preempt."""
-        below = needs.constraints.priority if needs.constraints.preempts else None
-        nodes = self.fleet.candidates(self._loads)
-        return [self.room(node, below) for node in nodes if suits(node, needs)]
-
     def put_node(self, node: Node) -> None:
         if node != self.nodes.get(node.name):
             self.version += 1
             self.fleet.put(node)
+            self.occupancy.outdate(node.name)
             self._unsettled.add(node.name)
 
     def drop_node(self, name: str) -> None:
         self.version += 1
         self.fleet.drop(name)
+        self.occupancy.outdate(name)
 
     def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
         """Record a workload. It takes the place of its `reservation` in the same step."""
@@ -104,8 +110,7 @@ class Ledger:
         self._of_user[workload.user or ""][workload.id] = workload
         self._charge(workload.namespace, workload.demand)
         if workload.spot is not None:
-            self._on_node[workload.spot.node][workload.id] = workload
-            self._count_on_node(workload.needs, workload.spot, +1)
+            self.occupancy.count(workload, +1)
         else:
             self._unplaced[workload.id] = None
 
@@ -118,8 +123,7 @@ class Ledger:
         _discard(self._of_user, workload.user or "", id)
         self._charge(workload.namespace, NOTHING - workload.demand)
         if workload.spot is not None:
-            _discard(self._on_node, workload.spot.node, id)
-            self._count_on_node(workload.needs, workload.spot, -1)
+            self.occupancy.count(workload, -1)
         return workload
 
     def put_volume(self, volume: Volume) -> None:
@@ -128,12 +132,14 @@ class Ledger:
             self._amendments[key] = volume, amendment[1]
             volume = replace(volume, **amendment[1])
         self._volumes[volume.namespace][volume.name] = volume
+        self._volumes_of[volume.user or ""][volume.namespace, volume.name] = volume
         self._charge(volume.namespace, Resources(disk=volume.size))
 
     def drop_volume(self, namespace: str, name: str) -> None:
         if (volume := self.volume(namespace, name)) is not None:
             self._reserved_volumes.discard((namespace, name))
             _discard(self._volumes, namespace, name)
+            _discard(self._volumes_of, volume.user or "", (namespace, name))
             self._charge(namespace, Resources(disk=-volume.size))
 
     def reserve_volume(self, volume: Volume) -> None:
@@ -171,7 +177,7 @@ class Ledger:
             if node := self.nodes.get(self._unsettled.pop()):
                 self._settle(node)
         for workload in [self._workloads[id] for id in self._unplaced]:
-            if spot := best_spot(self.rooms(workload.needs), workload.needs):
+            if spot := self.occupancy.spot_for(workload.needs):
                 self.drop_workload(workload.id)
                 self._enter(_at(workload, spot))
 
@@ -188,9 +194,9 @@ class Ledger:
         for workload in sorted(movable, key=lambda each: not each.scheduled):
             needs = workload.needs
             if workload.scheduled and needs.gpu:
-                self._enter(_at(workload, self.room(node).seat(needs.gpu)))
+                self._enter(_at(workload, self.occupancy.room(node).seat(needs.gpu)))
             else:
-                self._enter(_at(workload, self.room(node).spot_for(needs)))
+                self._enter(_at(workload, self.occupancy.room(node).spot_for(needs)))
 
     @contextmanager
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
@@ -222,13 +228,9 @@ class Ledger:
         total = self._used.pop(namespace, NOTHING) + change
         if total != NOTHING:
             self._used[namespace] = total
-
-    def _count_on_node(self, needs: Needs, spot: Spot, times: int) -> None:
-        priority = needs.constraints.priority
-        load = self._loads[spot.node].setdefault(priority, Load())
-        load.count(needs, spot, times)
-        if load.pods == 0:
-            _discard(self._loads, spot.node, priority)
+        for namespaces in self._sums:
+            if namespace in namespaces:
+                self._sums[namespaces] += change
 
 
 def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:

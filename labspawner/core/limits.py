@@ -7,10 +7,11 @@ from labspawner.core.cards import GpuAsk
 from labspawner.core.hardware import Needs, Spot
 from labspawner.core.holders import lab_holders, node_holders, tenant_holders
 from labspawner.core.labs import Lab, Person
-from labspawner.core.placement import Lack, Room, best_spot, closest
-from labspawner.core.refusals import Code, Kind, Objection, Reason, Shortage
+from labspawner.core.placement import Lack
+from labspawner.core.refusals import Code, Objection, Reason, Shortage
 from labspawner.core.resources import Resource, Resources
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.survey import Vacancy, closest, large_enough
 from labspawner.core.text import Text, _, all_of, quoted
 
 
@@ -41,26 +42,26 @@ def tenant_shortages(
 
 def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list[Reason]:
     """Where the pod is likely to land, or why it cannot."""
-    rooms = snapshot.ledger.rooms(needs)
-    if not rooms:
-        return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
-    if spot := best_spot(rooms, needs):
+    occupancy = snapshot.ledger.occupancy
+    if spot := occupancy.spot_for(needs):
         return spot
-    large_enough = [room for room in rooms if _emptied(room).spot_for(needs)]
-    code = Code.CLUSTER_FULL if large_enough else Code.NO_SUCH_HARDWARE
-    if large_enough and not any(room.node.available or room.node.future for room in large_enough):
-        return _out_of_service(rooms, needs)
-    nearest, lacks = closest(large_enough or map(_emptied, rooms), needs)
-    if large_enough and [lack.resource for lack in lacks] == [Resource.VRAM]:
-        lacks = [_largest_piece(rooms, needs, lacks[0])]
+    if not (vacancies := occupancy.vacancies(needs)):
+        return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
+    large = large_enough(vacancies, needs)
+    code = Code.CLUSTER_FULL if large else Code.NO_SUCH_HARDWARE
+    if large and not any(each.node.available or each.node.future for each in large):
+        return _out_of_service(vacancies, needs)
+    nearest = closest(large or [each.emptied for each in vacancies], needs)
+    lacks = nearest.lacks(needs)
+    if large and [lack.resource for lack in lacks] == [Resource.VRAM]:
+        lacks = [_largest_piece(vacancies, needs, lacks[0])]
     shortages: list[Reason] = []
     for lack in lacks:
         cards = needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0
         # Any card that is large enough would do, so all of their holders matter.
-        held = large_enough if cards or not large_enough else [nearest]
-        holders = node_holders(snapshot, (room.node.name for room in held), lack.resource, person)
-        on_them = (each for room in held for each in snapshot.ledger.workloads_on(room.node.name))
-        is_spoken_for = any(each.kind is Kind.WAITER for each in on_them)
+        held = [each.node.name for each in large] if cards or not large else [nearest.node.name]
+        holders = node_holders(snapshot, held, lack.resource, person)
+        is_spoken_for = occupancy.waited_for and not occupancy.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
         shortages.append(
             Shortage(
@@ -70,10 +71,10 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list
     return shortages
 
 
-def _out_of_service(rooms: list[Room], needs: Needs) -> list[Reason]:
+def _out_of_service(vacancies: list[Vacancy], needs: Needs) -> list[Reason]:
     """With what the other nodes have, from which a smaller request can be offered."""
-    in_service = [room for room in rooms if room.node.available]
-    lacks = closest(in_service, needs)[1] if in_service else closest(rooms, needs)[1][-1:]
+    in_service = [each for each in vacancies if each.node.available]
+    lacks = closest(in_service or vacancies, needs).lacks(needs)[0 if in_service else -1 :]
     note = _("The nodes that could take it are out of service.")
     return [
         Shortage(
@@ -89,17 +90,11 @@ def _out_of_service(rooms: list[Room], needs: Needs) -> list[Reason]:
     ]
 
 
-def _emptied(room: Room) -> Room:
-    return Room(room.node, in_service_only=False)
-
-
-def _largest_piece(rooms: list[Room], needs: Needs, lack: Lack) -> Lack:
+def _largest_piece(vacancies: list[Vacancy], needs: Needs, lack: Lack) -> Lack:
     """A card that could never hold the request may still have the most that is free."""
-    pieces = (room.lacks(needs) for room in rooms)
-    free = [
-        lacks[0].free for lacks in pieces if [each.resource for each in lacks] == [Resource.VRAM]
-    ]
-    return replace(lack, free=max([lack.free, *free]))
+    cpu, memory = needs.cpu, needs.memory
+    pieces = [each.piece for each in vacancies if each.cpu >= cpu and each.memory >= memory]
+    return replace(lack, free=max([lack.free, *pieces]))
 
 
 def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:

@@ -40,48 +40,54 @@ class Lack:
     limit: int
 
 
-@dataclass(frozen=True, slots=True)
 class Room:
-    """A node under some loads. Under none, it shows what the node could ever hold."""
+    """What a node has free under some loads. Under none, what it could ever hold."""
 
-    node: Node
-    loads: tuple[Load, ...] = ()
-    in_service_only: bool = True
+    __slots__ = ("_free", "_users", "cpu", "memory", "node")
 
-    @property
-    def open(self) -> bool:
-        if not self.in_service_only:
-            return True
-        return self.node.available and sum(load.pods for load in self.loads) < self.node.pods
-
-    @property
-    def cpu(self) -> int:
-        return max(0, self.node.cpu - sum(load.cpu for load in self.loads)) if self.open else 0
-
-    @property
-    def memory(self) -> int:
-        taken = sum(load.memory for load in self.loads)
-        return max(0, self.node.memory - taken) if self.open else 0
+    def __init__(
+        self, node: Node, loads: Iterable[Load] = (), in_service_only: bool = True
+    ) -> None:
+        self.node = node
+        cpu, memory, pods = node.cpu, node.memory, node.pods
+        self._free = {card.id: card.vram for card in node.cards}
+        self._users = dict.fromkeys(self._free, 0)
+        for load in loads:
+            cpu, memory, pods = cpu - load.cpu, memory - load.memory, pods - load.pods
+            for id in self._free:
+                self._free[id] -= load.vram.get(id, 0)
+                self._users[id] += load.shares.get(id, 0)
+        is_open = not in_service_only or (node.available and pods > 0)
+        self.cpu, self.memory = (max(0, cpu), max(0, memory)) if is_open else (0, 0)
+        for card in node.cards:
+            is_out = in_service_only and not (card.healthy and node.available)
+            if is_out or self._users[card.id] >= card.shares or self._free[card.id] < 0:
+                self._free[card.id] = 0
 
     def vram(self, card: Card) -> int:
-        if self.in_service_only and not (card.healthy and self.node.available):
-            return 0
-        if self._users(card) >= card.shares:
-            return 0
-        return max(0, card.vram - sum(load.vram[card.id] for load in self.loads))
+        return self._free[card.id]
 
     def cards_for(self, ask: GpuAsk) -> list[Card] | None:
-        """The smallest and fullest cards that serve, so that large pieces stay whole."""
-        for cards in self._choices(ask):
-            serving = [card for card in cards if self.vram(card) >= max(1, ask.takes_of(card))]
+        return self.pick(self.choices(ask), ask)
+
+    def pick(self, choices: list[list[Card]], ask: GpuAsk, least: int = 0) -> list[Card] | None:
+        """The smallest and fullest cards that serve, so that large pieces stay whole.
+
+        `least` stands in for the amount that is asked.
+        """
+        free = self._free
+        for cards in choices:
+            serving = [
+                card for card in cards if free[card.id] >= (least or ask.takes_of(card) or 1)
+            ]
             if len(serving) >= ask.count:
-                return sorted(serving, key=lambda card: (card.vram, self.vram(card)))[: ask.count]
+                return sorted(serving, key=lambda card: (card.vram, free[card.id]))[: ask.count]
         return None
 
     def seat(self, ask: GpuAsk) -> Spot:
         """Cards for a pod that is here already, and so has some even if none seems free."""
         cards = [card for card in self.node.cards if ask.matches(card.kind)]
-        cards.sort(key=lambda card: (self._users(card), not card.healthy))
+        cards.sort(key=lambda card: (self._users[card.id], not card.healthy))
         return self._spot(ask, self.cards_for(ask) or cards[: ask.count])
 
     def spot_for(self, needs: Needs) -> Spot | None:
@@ -100,21 +106,18 @@ class Room:
         ]
         if needs.gpu and self.cards_for(needs.gpu) is None:
             count = needs.gpu.count
-            lasts = (sorted(cards, key=self.vram)[-count] for cards in self._choices(needs.gpu))
+            lasts = (sorted(cards, key=self.vram)[-count] for cards in self.choices(needs.gpu))
             last = max(lasts, key=self.vram)
             lacks.append(Lack(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram))
         return [lack for lack in lacks if lack.asked > lack.free]
 
-    def _choices(self, ask: GpuAsk) -> list[list[Card]]:
+    def choices(self, ask: GpuAsk) -> list[list[Card]]:
         """The cards of each resource that has enough, since a container asks for one resource."""
         by_resource: dict[str, list[Card]] = {}
         for card in self.node.cards:
             if ask.accepts(card.kind):
                 by_resource.setdefault(card.kind.resource, []).append(card)
         return [cards for cards in by_resource.values() if len(cards) >= ask.count]
-
-    def _users(self, card: Card) -> int:
-        return sum(load.shares[card.id] for load in self.loads)
 
     def _spot(self, ask: GpuAsk, cards: list[Card]) -> Spot:
         return Spot(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
@@ -125,27 +128,3 @@ def suits(node: Node, needs: Needs) -> bool:
     if needs.gpu and node.most_cards(needs.gpu) < needs.gpu.count:
         return False
     return needs.constraints.allow(node)
-
-
-def best_spot(rooms: Iterable[Room], needs: Needs) -> Spot | None:
-    """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
-
-    def waste(candidate: tuple[Room, Spot]) -> tuple[int, ...]:
-        room, spot = candidate
-        taken = dict(spot.cards)
-        cards = [card for card in room.node.cards if card.id in taken]
-        size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
-        return room.node.future, size, left, bool(room.node.cards), -room.cpu
-
-    candidates = [(room, spot) for room in rooms if (spot := room.spot_for(needs))]
-    return min(candidates, key=waste)[1] if candidates else None
-
-
-def closest(rooms: Iterable[Room], needs: Needs) -> tuple[Room, list[Lack]]:
-    """The room that misses by least, and what it lacks."""
-
-    def distance(candidate: tuple[Room, list[Lack]]) -> tuple[int, float]:
-        lacks = candidate[1]
-        return len(lacks), sum(1 - lack.free / lack.asked for lack in lacks)
-
-    return min(((room, room.lacks(needs)) for room in rooms), key=distance)

@@ -137,7 +137,7 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
     gpu = measured.needs.gpu
     if gpu is None or gpu.vram:
         return measured
-    nodes = filter(measured.needs.constraints.allow, snapshot.ledger.fleet.candidates())
+    nodes = snapshot.ledger.fleet.samples(measured.needs.constraints)
     most = gpu.count * Sizes.on(nodes, gpu).largest * gpu.percent // 100
     return replace(measured, demand=measured.demand.at_least(Resources(vram=most)))
 

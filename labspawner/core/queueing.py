@@ -10,11 +10,12 @@ from labspawner.core.decision import Decision
 from labspawner.core.hardware import Needs, Spot
 from labspawner.core.holdings import Workload
 from labspawner.core.hours import Hours
-from labspawner.core.placement import Room, closest
+from labspawner.core.placement import Room
 from labspawner.core.refusals import Code, Kind, Shortage
 from labspawner.core.request import Key, Request
 from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
+from labspawner.core.survey import Vacancy, closest, large_enough
 from labspawner.core.text import Text, _
 
 
@@ -154,10 +155,12 @@ def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold
 
 def _nearest_spot(snapshot: Snapshot, needs: Needs) -> Spot | None:
     """The room that lacks least. Kept from later launches, it can only come nearer."""
-    rooms = [room for room in snapshot.ledger.rooms(needs) if Room(room.node).spot_for(needs)]
-    if not rooms:
+    large = large_enough(snapshot.ledger.occupancy.vacancies(needs), needs)
+    if not (
+        vacancies := [each for each in large if each.node.available and _is_whole(each, needs)]
+    ):
         return None
-    room, ask = closest(rooms, needs)[0], needs.gpu
+    room, ask = closest(vacancies, needs), needs.gpu
     if ask is None:
         return Spot(room.node.name)
     empty = Room(room.node)
@@ -168,3 +171,9 @@ def _nearest_spot(snapshot: Snapshot, needs: Needs) -> Spot | None:
     ]
     freest = sorted(cards, key=lambda card: -room.vram(card))[: ask.count]
     return Spot(room.node.name, tuple((card.id, ask.takes_of(card)) for card in freest))
+
+
+def _is_whole(vacancy: Vacancy, needs: Needs) -> bool:
+    """Whether the cards that make it large enough are healthy."""
+    node = vacancy.node
+    return all(card.healthy for card in node.cards) or Room(node).spot_for(needs) is not None

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 
 from labspawner.core.text import Text, _, ngettext
 
 CORE = 1000
 MIB = 2**20
 GIB = 2**30
+
+_amounts = attrgetter("cpu", "memory", "vram", "disk")
 
 
 class Resource(StrEnum):
@@ -76,13 +79,18 @@ class Resources:
         )
 
     def __sub__(self, other: Resources) -> Resources:
-        return self + Resources(-other.cpu, -other.memory, -other.vram, -other.disk)
+        return Resources(
+            self.cpu - other.cpu,
+            self.memory - other.memory,
+            self.vram - other.vram,
+            self.disk - other.disk,
+        )
 
     def at_least(self, other: Resources) -> Resources:
-        return Resources(*(max(self[resource], other[resource]) for resource in Resource))
+        return Resources(*map(max, _amounts(self), _amounts(other)))
 
     def at_most(self, other: Resources) -> Resources:
-        return Resources(*(min(self[resource], other[resource]) for resource in Resource))
+        return Resources(*map(min, _amounts(self), _amounts(other)))
 
     def public(self) -> dict[str, int | float]:
         return {resource.value: resource.public(self[resource]) for resource in Resource}

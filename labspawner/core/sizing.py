@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from labspawner.core.cards import GpuAsk
 from labspawner.core.fields import Budget, Fields, Name, ShortText
+from labspawner.core.hardware import ANYWHERE, Needs
 from labspawner.core.holders import lab_holders, node_holders
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import tenant_shortages
@@ -23,6 +25,8 @@ from labspawner.core.refusals import (
 from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Text, _, ngettext, one_of, quoted
+
+MOST_LABS = 5000
 
 
 class Sizing(Fields):
@@ -58,10 +62,15 @@ def offered_sizes(snapshot: Snapshot, person: Person, tenant: Tenant) -> dict[st
 
 
 def refuse_if_too_many_labs(snapshot: Snapshot, person: Person, tenant: Tenant) -> None:
+    if len(snapshot.labs) >= MOST_LABS:
+        text = _("A hub can have {most} labs. Ask an administrator to delete some.", most=MOST_LABS)
+        raise refuse(Code.OVER_LIMIT, text)
     owned = [
         lab.name
-        for lab in snapshot.labs_of(tenant.name)
-        if lab.grants(person, Role.OWNER) and lab.state is not LabState.DELETING
+        for lab in snapshot.labs.of_member(person)
+        if lab.tenant == tenant.name
+        and lab.grants(person, Role.OWNER)
+        and lab.state is not LabState.DELETING
     ]
     if len(owned) >= tenant.labs_per_person and not person.admin:
         text = ngettext(
@@ -205,10 +214,12 @@ def _shortages(
             yield replace(shortage, free=min(free, shortage.limit))
     if grown.vram and not snapshot.ledger.fleet.grows_gpus:
         ledger = snapshot.ledger
-        rooms = map(ledger.room, ledger.nodes.values())
-        free = used.vram + sum(room.vram(card) for room in rooms for card in room.node.cards)
+        vacancies = ledger.occupancy.vacancies(
+            Needs(0, 0, GpuAsk(1), replace(ANYWHERE, preempts=False))
+        )
+        free = used.vram + sum(each.vram for each in vacancies)
         if grown.vram > free:
-            total = sum(card.vram for card in snapshot.cards())
+            total = sum(kind.vram * number for kind, number in ledger.fleet.cards.items())
             holders = node_holders(snapshot, ledger.nodes, Resource.VRAM, person)
             yield Shortage(Code.CLUSTER_FULL, Resource.VRAM, grown.vram, free, total, "", holders)
 

@@ -1,10 +1,11 @@
 """Everything that a decision may look at."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from labspawner.core.cards import Card, CardKind
+from labspawner.core.cards import CardKind
 from labspawner.core.holdings import StorageClass, Volume, Workload
+from labspawner.core.lab_table import LabTable
 from labspawner.core.labs import Lab
 from labspawner.core.ledger import Ledger
 from labspawner.core.policy import Policy
@@ -17,13 +18,15 @@ class Snapshot:
     """A view, not a copy: it holds until the next `await`."""
 
     policy: Policy
-    labs: Mapping[str, Lab]
+    labs: LabTable
     ledger: Ledger
     storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
     lost_labs: Mapping[str, Lab] = field(default_factory=dict)
     """Those whose `Lab` object is gone. What is in their namespaces still counts."""
     ahead: tuple[Workload, ...] = ()
     """Waiters that are stuck on their own lab's budget, and so hold that and nothing else."""
+    tells_holders: bool = True
+    """False for decisions whose reasons nobody reads."""
 
     def used(self, lab: Lab) -> Resources:
         # Without an id, the namespace is missing or is a stranger's.
@@ -35,16 +38,11 @@ class Snapshot:
 
     def work_of(self, user: str) -> list[Workload]:
         """Their notebooks and jobs in this hub's labs."""
-        theirs = [
+        return [
             each
             for each in self.ledger.workloads_of(user)
-            if each.kind in (Kind.NOTEBOOK, Kind.JOB)
+            if each.kind in (Kind.NOTEBOOK, Kind.JOB) and self.labs.at(each.namespace)
         ]
-        ours = {lab.namespace for lab in self.labs.values() if lab.id} if theirs else ()
-        return [each for each in theirs if each.namespace in ours]
-
-    def labs_of(self, tenant: str) -> list[Lab]:
-        return [lab for lab in self.labs.values() if lab.tenant == tenant]
 
     def tenant_used(self, tenant: str) -> Resources:
         lost = (
@@ -52,20 +50,21 @@ class Snapshot:
             for lab in self.lost_labs.values()
             if lab.tenant == tenant
         )
-        return sum(map(self.used, self.labs_of(tenant)), sum(lost, NOTHING))
+        return sum(lost, self.ledger.used_in(self.labs.namespaces_of(tenant)))
 
     def workspace(self, lab: Lab, user: str, notebook: str) -> Volume | None:
-        for volume in self.ledger.volumes(lab.namespace):
-            if (volume.kind, volume.user, volume.notebook) == (Kind.WORKSPACE, user, notebook):
+        for volume in self.ledger.volumes_of(user):
+            if (volume.kind, volume.namespace, volume.notebook) == (
+                Kind.WORKSPACE,
+                lab.namespace,
+                notebook,
+            ):
                 return volume
         return None
 
     def mounted_by(self, volume: Volume) -> list[Workload]:
         workloads = self.ledger.workloads(volume.namespace)
         return [workload for workload in workloads if volume.name in workload.claims]
-
-    def cards(self) -> Iterator[Card]:
-        return (card for node in self.ledger.nodes.values() for card in node.cards)
 
     @property
     def has_gpus(self) -> bool:

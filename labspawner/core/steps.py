@@ -60,7 +60,7 @@ def after(steps: Steps, snapshot: Snapshot, lab: Lab, request: Request) -> Itera
 
 
 def with_budget(snapshot: Snapshot, lab: Lab, budget: Resources) -> Snapshot:
-    return replace(snapshot, labs={**snapshot.labs, lab.name: replace(lab, budget=budget)})
+    return replace(snapshot, labs=snapshot.labs.with_budget(lab, budget))
 
 
 def notebooks_of(snapshot: Snapshot, person: Person) -> list[Workload]:

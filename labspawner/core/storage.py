@@ -16,6 +16,7 @@ from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import Text, _, one_of, quoted, sentences
 from labspawner.core.wording import holder_name
 
+MOST_DATA_VOLUMES = 500
 ONE_NODE_WARNING = _(
     "Its storage class serves one node at a time, so notebooks that use it together must fit "
     "on one node."
@@ -60,6 +61,12 @@ def new_data_volume(
     if snapshot.ledger.volume(lab.namespace, name):
         text = _("Lab {lab} already has a volume named {name}.", lab=lab.name, name=name)
         raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+    if (
+        sum(each.kind is Kind.DATA for each in snapshot.ledger.volumes(lab.namespace))
+        >= MOST_DATA_VOLUMES
+    ):
+        text = _("A lab can have {most} data volumes. Delete one first.", most=MOST_DATA_VOLUMES)
+        raise refuse(Code.OVER_LIMIT, text)
     shared = snapshot.shared_storage_classes
     if chosen is None:
         chosen = next(iter(shared or snapshot.allowed_storage_classes), None)

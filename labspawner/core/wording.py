@@ -159,7 +159,11 @@ def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
             holder=holder_name(holder, asker),
             amount=words(holder.amount),
         )
-    if rest := shortage.holders[_MOST_HOLDERS_NAMED:]:
+    rest = shortage.holders[_MOST_HOLDERS_NAMED:]
+    if rest and rest[-1].kind is Kind.OTHERS:
+        amount = words(sum(holder.amount for holder in rest))
+        yield _("{holder} holds {amount}.", holder=holder_name(rest[-1], asker), amount=amount)
+    elif rest:
         yield ngettext(
             "{count} more holds {amount}.",
             "{count} more hold {amount}.",

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from labspawner.cluster.api import STORAGE_CLASSES
 from labspawner.cluster.volumes import read_storage_class
+from labspawner.core.lab_table import LabTable
 from labspawner.core.ledger import Ledger
 from labspawner.core.snapshot import Snapshot
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
@@ -13,7 +14,7 @@ from labspawner.doctor.subject import Subject
 async def classes(subject: Subject) -> AsyncIterator[Finding]:
     items = (await subject.api.get(STORAGE_CLASSES.path()))["items"]
     found = {each.name: each for each in map(read_storage_class, items)}
-    view = Snapshot(subject.policy, {}, Ledger(), found)
+    view = Snapshot(subject.policy, LabTable(), Ledger(), found)
     allowed, choices = view.allowed_storage_classes, some(sorted(found)) or "none"
     remedy = f"Name a class in Labs.storage_classes. The cluster has: {choices}."
     if not allowed:

@@ -1,7 +1,7 @@
 """The record of use: one row for each pod, so that writing it again never counts twice."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, fields
+from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -23,17 +23,16 @@ SPANS = sa.table(
     "labspawner_spans", *(sa.column(each.name, _TYPES.get(each.name)) for each in fields(Span))
 )
 _REPORT_SECONDS = 30
-_BATCH = 500
 
 
 class SpanStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(self, spans: Collection[Span], forget_before: datetime) -> None:
+    async def save(self, spans: Collection[Span]) -> None:
         rows = [
             {
-                **asdict(span),
+                **vars(span),
                 "began": stored(span.began),
                 "until": stored(span.until),
                 "person": storable(span.person),
@@ -42,28 +41,28 @@ class SpanStore:
         ]
 
         def write(connection: sa.Connection) -> None:
-            connection.execute(sa.delete(SPANS).where(SPANS.c.until < stored(forget_before)))
-            for batch in (rows[at : at + _BATCH] for at in range(0, len(rows), _BATCH)):
-                connection.execute(
-                    sa.delete(SPANS).where(SPANS.c.pod.in_([row["pod"] for row in batch]))
-                )
-                connection.execute(sa.insert(SPANS), batch)
+            connection.execute(
+                sa.delete(SPANS).where(SPANS.c.pod.in_([row["pod"] for row in rows]))
+            )
+            connection.execute(sa.insert(SPANS), rows)
 
-        await self._database.run(write)
+        if rows:
+            await self._database.run(write)
 
-    async def unfinished_or_among(self, pods: Collection[str]) -> list[Span]:
-        wanted = set(pods)
+    async def forget_before(self, time: datetime) -> None:
+        old = sa.delete(SPANS).where(SPANS.c.until < stored(time))
+        await self._database.run(lambda connection: connection.execute(old))
 
-        def read(connection: sa.Connection) -> list[Span]:
-            rows = list(connection.execute(sa.select(SPANS).where(SPANS.c.is_over.is_(False))))
-            rest = sorted(wanted - {row.pod for row in rows})
-            for at in range(0, len(rest), _BATCH):
-                rows += connection.execute(
-                    sa.select(SPANS).where(SPANS.c.pod.in_(rest[at : at + _BATCH]))
-                )
-            return list(map(_span, rows))
+    async def among(self, pods: Collection[str]) -> list[Span]:
+        statement = sa.select(SPANS).where(SPANS.c.pod.in_(list(pods)))
+        return await self._database.run(
+            lambda connection: list(map(_span, connection.execute(statement)))
+        )
 
-        return await self._database.run(read)
+    async def unfinished(self) -> set[str]:
+        """Their pods."""
+        statement = sa.select(SPANS.c.pod).where(SPANS.c.is_over.is_(False))
+        return await self._database.run(lambda connection: set(connection.scalars(statement)))
 
     async def sum_up(
         self, since: datetime, lab_id: str | None, add: Callable[[list[Span]], Result]

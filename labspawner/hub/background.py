@@ -1,8 +1,10 @@
 """What the hub does for labs when nobody has asked: following users, and stopping their work."""
 
 import asyncio
+import gc
 from typing import Any
 
+from labspawner.cluster.helper_pods import remove_leftovers
 from labspawner.hub import account_listeners, upstream
 from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
@@ -23,7 +25,11 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     account_listeners.person_listeners.append(warden.notice_person)
     upstream.before_user_deletion(app, accounts.stop_all_of)
     upstream.before_each_stop(_note_who_stops)
+    await runtime.first_sync()
+    # What exists by now lasts as long as the hub. Walking it would stall each full collection.
+    gc.freeze()
     await asyncio.gather(
+        remove_leftovers(runtime.inventory),
         warden.run(),
         Calendar(context).run(),
         Drainer(context, runtime.in_background).run(),

@@ -37,6 +37,8 @@ class LabRun:
         self.usual_seconds: float = spawner.start_timeout
         """The operator's `start_timeout`, before slow steps are allowed for."""
         self._removal: asyncio.Task[Any] | None = None
+        if spawner.orm_spawner.server is not None:
+            self._inventory.followed.add(run.launch)
 
     @property
     def pod(self) -> Json | None:
@@ -107,11 +109,16 @@ class LabRun:
     def end(self, grace: int | None) -> asyncio.Task[Any] | None:
         """Idempotent. The task goes on through an outage, whether or not anyone waits for it."""
         if self.launch is not None:
-            return self._runtime.launches.end(self.launch, grace)
-        if self._removal is None:
+            self._removal = self._runtime.launches.end(self.launch, grace)
+        elif self._removal is None:
             self._removal = self._runtime.in_background(
                 remove_pod(self._inventory, self._namespace, self.run.pod, self.run.launch, grace)
             )
+        forget = partial(self._inventory.followed.discard, self.run.launch)
+        if self._removal:
+            self._removal.add_done_callback(lambda _task: forget())
+        else:
+            forget()
         return self._removal
 
     @property

@@ -6,7 +6,7 @@ A module global, because traitlets would copy a config value for every spawner.
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Hashable
 from dataclasses import asdict
 from typing import Any
 
@@ -16,12 +16,14 @@ from kubespawner.clients import load_config
 from traitlets.config import Config
 
 from labspawner.cluster import hub_report
-from labspawner.cluster.api import KubeApi
+from labspawner.cluster.api import KubeApi, KubeError
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.reconciler import Reconciler
 from labspawner.cluster.usage import UsageMonitor
 from labspawner.core.events import Clock, Event, Events, system_clock
 from labspawner.core.latest_problems import LatestProblems
+from labspawner.core.recent import Recent
+from labspawner.core.refusals import Refusal
 from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
@@ -38,6 +40,7 @@ from labspawner.operations.notifier import Notifier
 from labspawner.operations.waitlist import Waitlist
 
 _FIRST_SYNC_SECONDS = 15
+_MOST_DRAFTS = 256
 _UNSUPPORTED = {
     "internal_ssl": "a lab's pods get no certificates",
     "services_enabled": "a lab's pods get no Service",
@@ -75,6 +78,7 @@ class Runtime:
         self.launches = Launches(self.inventory, self.events, self.waitlist, metrics.decisions.time)
         self.store = LabStore(self.inventory)
         self.copying: dict[tuple[str, str], int] = {}
+        self.drafts: Recent[Hashable, Any] = Recent(_MOST_DRAFTS)
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -83,8 +87,16 @@ class Runtime:
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._finished)
         return task
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, Refusal | KubeError):
+            log.warning("A step in the background will have to wait: %s", error)
+        elif error:
+            log.error("Uncaught exception in the background", exc_info=error)
 
     async def first_sync(self) -> None:
         """Give the watches time to load when the hub has just started. Later, no waiting."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from jupyterhub.user import User
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.web import HTTPError
 
@@ -44,7 +45,7 @@ class HubServers:
         return sorted(map(self._notebook, rows), key=lambda each: (each.user, each.name))
 
     def find(self, user: str, name: str) -> Notebook | None:
-        owner = self._handler.find_user(user)
+        owner = self._find_user(user)
         row = owner and owner.orm_spawners.get(name)
         return self._notebook(row) if row else None
 
@@ -56,7 +57,7 @@ class HubServers:
         )
 
     def of_user(self, user: str) -> list[Notebook]:
-        owner = self._handler.find_user(user)
+        owner = self._find_user(user)
         return list(map(self._notebook, owner.orm_spawners.values())) if owner else []
 
     async def vet_name(self, user: str, name: str) -> None:
@@ -98,9 +99,16 @@ class HubServers:
         return spawner
 
     async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:
-        spawner = await self.draft(user, name)
-        spawner.user_options = dict(options)
-        row = self._user(user).orm_spawners.get(name)
+        owner = self._user(user)
+        row = owner.orm_spawners.get(name)
+        # Making a spawner takes longer than a decision. Without hooks, a new one would be the same.
+        key, drafts = (owner, user, row or owner.orm_spawners.get("")), self._runtime.drafts
+        spawner = drafts.get(key) or await self.draft(user, name)
+        if not (
+            spawner.auth_state_hook or spawner.group_overrides or callable(spawner.profile_list)
+        ):
+            drafts.recall(key, lambda: spawner)
+        spawner.handler, spawner.user_options = self._handler, dict(options)
         lab_id = SavedState.read(row and row.state).lab_id
         return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
 
@@ -223,8 +231,16 @@ class HubServers:
                 self._runtime.launches.end(launch)
         return None
 
+    def _find_user(self, name: str) -> Any:
+        """It is mostly the caller, whom the hub has looked up already."""
+        caller = self._handler.current_user
+        is_the_caller = (
+            isinstance(caller, User) and caller.orm_user in self._handler.db and caller.name == name
+        )
+        return caller if is_the_caller else self._handler.find_user(name)
+
     def _user(self, name: str) -> Any:
-        if (user := self._handler.find_user(name)) is None:
+        if (user := self._find_user(name)) is None:
             raise refuse(Code.NOT_FOUND, _("There is no user named {user}.", user=quoted(name)))
         return user
 

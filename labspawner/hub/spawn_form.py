@@ -88,7 +88,7 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
     except Refusal as refusal:
         context["unreachable"] = explain(refusal)
     else:
-        labs = (lab for lab in snapshot.labs.values() if lab.grants(person, Role.LAUNCHER))
+        labs = (lab for lab in snapshot.labs.of_member(person) if lab.grants(person, Role.LAUNCHER))
         context["labs"] = {
             lab.name: {
                 "is_owned": lab.grants(person, Role.OWNER),
@@ -97,7 +97,7 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
                     "volumes": with_defaults(lab, snapshot.ledger, {}).get("volumes"),
                 },
             }
-            for lab in sorted(labs, key=lambda lab: lab.name)
+            for lab in labs
         }
         context["choices"] = lab_choices(inventory, person)
     return rendering.render(

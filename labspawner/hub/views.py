@@ -85,7 +85,7 @@ def lab_choices(inventory: Inventory, person: Person) -> Choices:
     snapshot = inventory.snapshot()
     ways = {kind.enforcement for kind in snapshot.card_kinds}
     tenants = [tenant.name for tenant in snapshot.policy.tenants_of(person)]
-    in_use = [lab.tenant for lab in snapshot.labs.values() if lab.role_of(person)]
+    in_use = [lab.tenant for lab in snapshot.labs.of_member(person)]
     every_size = offered_sizes(snapshot, person, Tenant(""))
     return Choices(
         {name: in_words(budget) for name, budget in every_size.items()},

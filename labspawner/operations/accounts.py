@@ -105,7 +105,8 @@ class Accounts(Context):
                 or markings.annotations_of(pod).get(markings.USER) != user
             )
 
-        for key in [key for key in inventory.pods if not is_done(key)]:
+        keys = [f"{each.namespace}/{each.pod}" for each in inventory.ledger.workloads_of(user)]
+        for key in [key for key in keys if not is_done(key)]:
             await inventory.api.patch(PODS.path(*key.split("/")), marks)
             await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
 

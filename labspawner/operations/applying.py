@@ -13,6 +13,7 @@ from labspawner.cluster.lab_objects import budget_fields, member_list, own_budge
 from labspawner.core.decision import not_ready, refuse_if_invalid
 from labspawner.core.events import Action
 from labspawner.core.fields import Fields, Name, read
+from labspawner.core.lab_table import LabTable
 from labspawner.core.labs import ROLE_NAMES, Lab, LabState, Member, MemberKind, Person, Role
 from labspawner.core.policy import Tenant
 from labspawner.core.refusals import Code, Refusal, invalid, refuse
@@ -147,7 +148,7 @@ class Applying(Context):
         snapshot = self.inventory.snapshot()
         tenant = choose_tenant(snapshot, caller, wanted.tenant)
         refuse_if_too_many_labs(
-            replace(snapshot, labs={**snapshot.labs, **{each.name: each for each in also_new}}),
+            replace(snapshot, labs=LabTable([*snapshot.labs.values(), *also_new])),
             caller,
             tenant,
         )

@@ -10,6 +10,7 @@ from hashlib import sha256
 from labspawner.cluster import markings
 from labspawner.cluster.api import CLAIMS, NAMESPACES, Json, KubeError
 from labspawner.cluster.lab_objects import read_end
+from labspawner.cluster.pacing import in_turns
 from labspawner.cluster.pods import claims_of, has_ended
 from labspawner.core.events import Action
 from labspawner.core.labs import Lab, Member, Role
@@ -68,9 +69,7 @@ class Calendar:
         dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
         if dues:
             directory.refresh(name)
-            done = json.loads(
-                markings.annotations_of(directory.objects[name]).get(markings.ANNOUNCED, "[]")
-            )
+            done: list[str] = markings.noted(directory.objects[name], markings.ANNOUNCED, [])
             passed = [due for due in dues if due.time <= now]
             if news := [due for due in passed if due.key not in done]:
                 async with self._context.store.editing(name):
@@ -154,18 +153,14 @@ class Calendar:
         inventory, today = self._inventory, now.date()
         if self._today != today:
             self._today = today
-            for lab in inventory.directory.labs.values():
+            async for lab in in_turns(inventory.directory.labs.values()):
                 for workload in inventory.ledger.workloads(lab.namespace):
                     self._used |= dict.fromkeys(
                         (lab.namespace, claim) for claim in (None, *workload.claims)
                     )
-        namespaces = (
-            {item["metadata"]["name"]: item for item in inventory.directory.namespaces.values()}
-            if self._used
-            else {}
-        )
-        for namespace, claim in list(self._used):
-            if item := namespaces.get(namespace):
+        async for namespace, claim in in_turns(self._used):
+            owner = inventory.directory.labs.at(namespace)
+            if item := owner and inventory.directory.namespaces.get(owner.name):
                 volume = inventory.ledger.volume(namespace, claim) if claim else None
                 last = (volume.last_used if volume else None) if claim else markings.last_used(item)
                 if last and last.date() < today:

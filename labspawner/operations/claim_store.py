@@ -52,6 +52,8 @@ class ClaimStore:
         with self._ledger.amending(volume, deleting=True):
             await self._write(lambda: self._api.delete(path, uid=volume.uid))
             await self._remove_ended_pods(volume)
+            if not await self.until(volume, lambda seen: seen is None or seen.deleting):
+                raise unreachable()
             await self.until(volume, lambda seen: seen is None)
 
     async def until(self, volume: Volume, condition: Callable[[Volume | None], bool]) -> bool:
@@ -75,17 +77,15 @@ class ClaimStore:
 
     async def _remove_ended_pods(self, volume: Volume) -> None:
         """Kubernetes keeps a claim for as long as any pod names it."""
-        for pod in list(self._inventory.pods.values()):
-            ref = Ref.of(pod)
-            if (
-                ref.namespace == volume.namespace
-                and has_ended(pod)
-                and volume.name in claims_of(pod["spec"])
-            ):
+        pods = self._inventory.pods
+        for key in [key for key in pods if key.startswith(f"{volume.namespace}/")]:
+            if (pod := pods.get(key)) and has_ended(pod) and volume.name in claims_of(pod["spec"]):
+                ref = Ref.of(pod)
                 with kubernetes_errors(self._inventory):
                     await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
 
     async def _write(self, write: Callable[[], Awaitable[object]]) -> None:
+        """Where its answer is lost, only the watch can tell, so that is no error here."""
         deadline = time.monotonic() + _LAG_SECONDS
         with kubernetes_errors(self._inventory):
             for pause in pauses(longest=1):
@@ -93,7 +93,9 @@ class ClaimStore:
                     await write()
                     return
                 except KubeError as error:
-                    is_brief = error.reason == "Conflict" or "quota" in error.message
+                    if error.in_doubt:
+                        return
+                    is_brief = error.passing or "quota" in error.message
                     if not is_brief or time.monotonic() > deadline:
                         raise
                 await asyncio.sleep(pause)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from labspawner.cluster.api import KubeError
 from labspawner.cluster.backlog import BACKLOG
 from labspawner.cluster.waiter_objects import WaitingNotebook
 from labspawner.core.events import Action
@@ -64,7 +65,7 @@ class Dispatcher:
                         inventory.log.warning(
                             "The waitlist will try again: %s",
                             complaint,
-                            exc_info=not isinstance(error, Refusal),
+                            exc_info=not isinstance(error, Refusal | KubeError),
                         )
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GLANCE_SECONDS):

@@ -18,6 +18,7 @@ from labspawner.core.steps import Steps
 from labspawner.core.text import _, quoted
 from labspawner.operations.access import in_lab, require, stopped_by
 from labspawner.operations.job_store import JobStore
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.waiting import Waiting
 from labspawner.operations.waitlist import Standing
 
@@ -88,7 +89,7 @@ class Jobs(JobStore):
         )
         # Only now, when the job stands in line for what that frees.
         if steps.stops is not None:
-            await self.servers.stop(caller.name, steps.stops, caller.name)
+            await self.as_(Orphans).stop_own(caller.name, steps.stops, caller.name, patiently=False)
         return self.get(caller, lab_name, name)
 
     async def run_again(self, caller: Person, lab_name: str, name: str) -> SeenJob:

@@ -37,11 +37,20 @@ class LabStore:
         await self._until_seen(written)
 
     async def change(self, name: str, changes: Json) -> None:
-        uid = self._inventory.directory.objects[name]["metadata"]["uid"]
+        objects = self._inventory.directory.objects
+        before, uid = objects[name], objects[name]["metadata"]["uid"]
         changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": uid}}
         path = LABS.path(self._inventory.site.namespace, name)
         with kubernetes_errors(self._inventory):
-            written = await self._inventory.api.patch(path, changes)
+            try:
+                written = await self._inventory.api.patch(path, changes)
+            except KubeError as error:
+                # It may have landed, and the next decision must not be made on what was before.
+                if error.in_doubt:
+                    await self.until(
+                        name, lambda: objects.get(name, {}).get("spec") != before["spec"]
+                    )
+                raise
         await self._until_seen(written)
 
     async def replace(self, name: str, fields: Json) -> None:

@@ -20,6 +20,7 @@ from labspawner.core.text import Text, _, moment, quoted, sentences, written
 from labspawner.operations.access import require_admin
 from labspawner.operations.context import Context
 from labspawner.operations.lab_store import WATCH_SECONDS, kubernetes_errors
+from labspawner.operations.orphans import Orphans
 
 _GLANCE_SECONDS = 1
 
@@ -185,7 +186,7 @@ class Drainer:
                     _("Its node went into maintenance. Start it again to get another."), maintenance
                 ),
             )
-            await self._context.servers.stop(user, name, why=why, patiently=True)
+            await self._context.as_(Orphans).stop_either_way(workload, name, why)
             self._context.notifier.send(
                 user,
                 _("{name} was stopped. {reason}", name=name or _("default"), reason=why.text),

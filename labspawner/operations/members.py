@@ -1,5 +1,6 @@
 """Giving users and groups a role in a lab, and taking it away."""
 
+import json
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from labspawner.operations.context import Context
 from labspawner.operations.terms import refuse_if_past
 
 MOST_MEMBERS = 2000
+# The list is mirrored in the namespace's annotations, which hold 256 KiB in all.
+_MOST_BYTES = 200 * 1024
 
 
 class _Membership(Fields):
@@ -88,8 +91,11 @@ class Members(Context):
                 lab=lab.name,
             )
             raise refuse(Code.NOT_ALLOWED, text)
-        if len(members) > MOST_MEMBERS:
-            text = _("A lab can list {most} members. Add a group instead.", most=MOST_MEMBERS)
+        if len(members) > MOST_MEMBERS or len(json.dumps(member_list(members))) > _MOST_BYTES:
+            text = _(
+                "A lab can list {most} members, or fewer with long names. Add a group instead.",
+                most=MOST_MEMBERS,
+            )
             raise refuse(Code.OVER_LIMIT, text)
 
     async def write(self, lab: Lab, members: Sequence[Member]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from labspawner.cluster import markings
@@ -19,6 +19,7 @@ from labspawner.history.spans import SpanStore
 
 LATELY = timedelta(days=7)
 _GLANCE_SECONDS = 1
+_BATCH = 100
 _SAVE_EVERY = timedelta(minutes=1)
 _HOUR = timedelta(hours=1)
 
@@ -50,7 +51,8 @@ class Meter:
         self._retention = retention
         self._seen: dict[str, _Sighting] = {}
         self._saved_at: datetime | None = None
-        self._has_news = True
+        self._summed_at: datetime | None = None
+        self._news: set[str] = set()
         self._saving = asyncio.Lock()
         inventory.pod_listeners.append(self._see)
 
@@ -58,48 +60,70 @@ class Meter:
         complaint = None
         while True:
             await self._inventory.until_known()
-            now = self._clock()
-            for uid, sighting in self._seen.items():
-                if sighting.ended is None and self._inventory.ledger.workload(uid) is None:
-                    sighting.ended, self._has_news = now, True
-            if self._has_news or (self._saved_at and now - self._saved_at > _SAVE_EVERY):
-                try:
-                    await self.save()
-                    self.gpu_hours = await self.store.sum_up(now - LATELY, None, self._by_person)
-                except Exception as error:
-                    self._has_news = True
-                    if complaint != (complaint := str(getattr(error, "orig", error))):
-                        self._inventory.log.warning("Cannot record usage yet: %s", complaint)
+            try:
+                await self._look_round(self._clock())
+            except Exception as error:
+                if complaint != (complaint := str(getattr(error, "orig", error))):
+                    self._inventory.log.warning("Cannot record usage yet: %s", complaint)
             await asyncio.sleep(_GLANCE_SECONDS)
 
-    async def save(self) -> None:
-        async with self._saving:
-            self._has_news, seen = False, dict(self._seen)
-            spans = {span.pod: span for span in await self.store.unfinished_or_among(seen)}
-            now, changed = self._clock(), []
-            over = [uid for uid, sighting in seen.items() if sighting.ended]
-            labs = {lab.namespace: lab for lab in self._inventory.directory.labs.values() if lab.id}
-            for uid, sighting in seen.items():
-                workload = self._inventory.ledger.workload(uid) or sighting.workload
-                lab, span = labs.get(workload.namespace), spans.pop(uid, None)
-                if span is None and lab and lab.id:
-                    who = workload.user or "", workload.kind.value, workload.name
-                    span = Span(
-                        uid, lab.id, lab.tenant, lab.name, *who, sighting.began, sighting.began
-                    )
-                if span and not span.is_over:
-                    changed.append(self._extended(span, workload, sighting.ended, now))
-            for span in spans.values():
-                if span.pod not in self._seen and self._inventory.known:
-                    span.until, span.is_over = (
-                        max(span.until, await self._killed_at(span) or span.until),
-                        True,
-                    )
-                    changed.append(span)
-            await self.store.save(changed, now - self._retention)
+    async def save(self, namespace: str | None = None) -> None:
+        """Bring the record up to now, for one lab or for all."""
+        seen = self._seen.items()
+        await self._save(
+            [uid for uid, each in seen if namespace in (None, each.workload.namespace)]
+        )
+
+    async def _look_round(self, now: datetime) -> None:
+        for uid in self._seen.keys() - self._inventory.ledger.ids:
+            self._seen[uid].ended = self._seen[uid].ended or now
+            self._news.add(uid)
+        await self._save(list(self._news))
+        if self._saved_at is None or now - self._saved_at > _SAVE_EVERY:
+            await self.save()
+            await self._end_unseen()
+            await self.store.forget_before(now - self._retention)
             self._saved_at = now
-            for uid in over:
-                self._seen.pop(uid, None)
+        # Only the waitlist's order needs these.
+        is_outdated = self._summed_at is None or now - self._summed_at > _SAVE_EVERY
+        if is_outdated and (self._summed_at is None or self._inventory.backlog.waiting):
+            self.gpu_hours = await self.store.sum_up(now - LATELY, None, self._by_person)
+            self._summed_at = now
+
+    async def _save(self, uids: list[str]) -> None:
+        """A few at a time, since the database's thread competes with the hub's."""
+        for at in range(0, len(uids), _BATCH):
+            async with self._saving:
+                seen = {uid: self._seen[uid] for uid in uids[at : at + _BATCH] if uid in self._seen}
+                ends = {uid: each.ended for uid, each in seen.items()}
+                earlier = {span.pod: span for span in await self.store.among(seen)}
+                spans = (self._span(earlier.get(uid), seen[uid], ends[uid]) for uid in seen)
+                await self.store.save([span for span in spans if span])
+                for uid, ended in ends.items():
+                    if ended or not self._seen[uid].ended:
+                        self._news.discard(uid)
+                    if ended:
+                        del self._seen[uid]
+
+    def _span(self, span: Span | None, sighting: _Sighting, ended: datetime | None) -> Span | None:
+        workload = self._inventory.ledger.workload(sighting.workload.id) or sighting.workload
+        lab = self._inventory.directory.labs.at(workload.namespace)
+        if span is None and lab and lab.id:
+            who = workload.user or "", workload.kind.value, workload.name
+            span = Span(
+                workload.id, lab.id, lab.tenant, lab.name, *who, sighting.began, sighting.began
+            )
+        if span is None or span.is_over:
+            return None
+        return self._extended(span, workload, ended, self._clock())
+
+    async def _end_unseen(self) -> None:
+        async with self._saving:
+            unseen = await self.store.unfinished() - self._seen.keys()
+            for pod in unseen if self._inventory.known else ():
+                (span,) = await self.store.among([pod])
+                span.until = max(span.until, await self._killed_at(span) or span.until)
+                await self.store.save([replace(span, is_over=True)])
 
     def _see(self, pod: Json) -> None:
         uid, status = pod["metadata"]["uid"], pod.get("status", {})
@@ -116,7 +140,8 @@ class Meter:
                 for each in container_statuses(pod)
             )
             ended = max(filter(None, exits), default=self._clock())
-        self._has_news |= uid not in self._seen or ended is not None
+        if uid not in self._seen or ended is not None:
+            self._news.add(uid)
         self._seen[uid] = _Sighting(workload, began, ended)
 
     def _extended(

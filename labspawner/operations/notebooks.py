@@ -18,6 +18,7 @@ from labspawner.operations.access import in_lab, stopped_by
 from labspawner.operations.context import Context
 from labspawner.operations.jobs import Jobs
 from labspawner.operations.labs import LabOperations
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.volumes import Volumes
 from labspawner.operations.waiting import Waiting
@@ -127,7 +128,12 @@ class Notebooks(Context):
         # Someone who has dropped out of a group can stop what runs on during the grace period.
         if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
             lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
-        if entry := self.as_(Waiting).find(lab, user, name):
+        orphans = self.as_(Orphans)
+        if orphan := orphans.named(lab, user, name):
+            await orphans.stop(orphan, caller.name)
+            if own is None or own.lab_id != lab.id:
+                return orphans.as_notebook(lab, orphan)
+        elif entry := self.as_(Waiting).find(lab, user, name):
             await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
                 return Notebook(
@@ -150,14 +156,15 @@ class Notebooks(Context):
         ]:
             await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, entry.user))
         await self.as_(Jobs).cancel_all(caller, lab)
-        notebooks = self.servers.notebooks(lab)
+        notebooks, orphans = self.servers.notebooks(lab), self.as_(Orphans)
         await asyncio.gather(
             *(
                 self.servers.stop(
                     each.user, each.name, caller.name, stopped_by(caller.name, each.user)
                 )
                 for each in notebooks
-            )
+            ),
+            *(orphans.stop(each, caller.name) for each in orphans.of(lab)),
         )
 
     def existing(self, lab: Lab, user: str, name: str) -> Notebook:
@@ -191,7 +198,9 @@ class Notebooks(Context):
             size = {"size": Resource.DISK.public(steps.grow_workspace)}
             await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
         if steps.stops is not None:
-            await self.servers.stop(user, steps.stops, request.actor or user, patiently=True)
+            await self.as_(Orphans).stop_own(
+                user, steps.stops, request.actor or user, patiently=True
+            )
 
     def _refuse_if_active(self, lab: Lab, user: str, name: str) -> None:
         existing = self.servers.find(user, name)

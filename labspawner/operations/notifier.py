@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from datetime import datetime, timedelta
 from uuid import uuid4
 
+from labspawner.cluster.backoff import pauses
 from labspawner.core.events import Clock
 from labspawner.core.text import Text
 from labspawner.history.notices import Notice, NoticeStore
@@ -15,6 +16,8 @@ _REPEAT_AFTER = timedelta(minutes=30)
 _HOUR = timedelta(hours=1)
 _MOST_SENT_OUT_PER_HOUR = 12
 _MOST_UNSENT = 1000
+# About five minutes. One that the database will never take must not hold up the rest for good.
+_MOST_TRIES = 20
 
 
 class Notifier:
@@ -73,13 +76,19 @@ class Notifier:
         await asyncio.gather(self._keep(), self._send_out())
 
     async def _keep(self) -> None:
+        """While the database is away, they wait in the queue."""
         while notice := await self._to_store.get():
-            try:
-                await self.store.add(notice)
-            except Exception as error:
-                self._log.warning(
-                    "Cannot keep a notice for %r: %s", notice.recipient, type(error).__name__
-                )
+            for tries, pause in enumerate(pauses(0.5, 30), 1):
+                try:
+                    await self.store.add(notice)
+                    break
+                except Exception as error:
+                    self._log.warning(
+                        "Cannot keep a notice for %r: %s", notice.recipient, type(error).__name__
+                    )
+                if tries == _MOST_TRIES:
+                    break
+                await asyncio.sleep(pause)
 
     async def _send_out(self) -> None:
         while self._deliver and (notice := await self._to_deliver.get()):

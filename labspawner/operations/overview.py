@@ -11,6 +11,7 @@ from labspawner.core.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, Refusa
 from labspawner.core.usage import UNKNOWN, Usage
 from labspawner.operations.context import Context
 from labspawner.operations.notebooks import Notebooks
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.waitlist import Standing
 
@@ -31,18 +32,30 @@ class Overview(Context):
             for workload, usage in self.measured(lab)
             if workload.kind is Kind.NOTEBOOK
         }
-        seen = []
+        orphans = self.as_(Orphans)
+        seen = [
+            Seen(orphans.as_notebook(lab, each), each, self.usage.of(each))
+            for each in orphans.of(lab)
+        ]
+        orphaned = {(each.notebook.user, each.notebook.name) for each in seen}
         waiting = {
             (each.user, each.name): each
             for each in self.inventory.backlog.notebooks.values()
             if each.lab_id == lab.id
         }
         for each in self.servers.notebooks(lab):
+            key = each.user, each.name
             if each.state is not NotebookState.STOPPED:
-                waiting.pop((each.user, each.name), None)
-            elif (each.user, each.name) in waiting:
+                waiting.pop(key, None)
+                # Its start is replacing the orphan.
+                seen = (
+                    [other for other in seen if (other.notebook.user, other.notebook.name) != key]
+                    if key in orphaned
+                    else seen
+                )
+            elif key in waiting or key in orphaned:
                 continue
-            workload, usage = held.get((each.user, each.name), (None, UNKNOWN))
+            workload, usage = held.get(key, (None, UNKNOWN))
             fixes = await self._fixes(each) if each.user == caller.name else ()
             seen.append(Seen(as_seen_by(caller, each), workload, usage, fixes))
         for entry in waiting.values():

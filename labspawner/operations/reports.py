@@ -17,6 +17,8 @@ from labspawner.history.database import or_unavailable
 from labspawner.operations.access import require_admin
 from labspawner.operations.context import Context
 
+_SAVE_SECONDS = 10
+
 
 class _Asked(Fields):
     by: Literal["tenant", "lab", "person", "job"] | None = None
@@ -47,8 +49,8 @@ class Reports(Context):
         lab_id = None if lab is None else self.inventory.directory.id_of(self.lab(caller, lab).name)
         asked = read(_Asked, {key: value for key, value in query.items() if value})
         by = asked.by or ("lab" if lab is None else "person")
-        async with or_unavailable():
-            await self.meter.save()
+        async with or_unavailable(_SAVE_SECONDS):
+            await self.meter.save(lab and self.lab(caller, lab).namespace)
         now = self.events.clock()
         start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(asked.days - 1)
 

@@ -40,6 +40,7 @@ class Notebook:
     """Those of the lab that its person was in when it was launched."""
     progress: Text | None = None
     """The step that a start is at."""
+    is_orphan: bool = False
 
 
 class People(Protocol):

@@ -13,6 +13,7 @@ from labspawner.core.leases import lease_end, limit_end
 from labspawner.core.refusals import Kind, Problem
 from labspawner.core.text import Text, _, moment
 from labspawner.operations.context import Context
+from labspawner.operations.orphans import Orphans
 
 _RETRY_SECONDS = 10
 
@@ -131,7 +132,7 @@ class Timekeeper:
     async def _see_stopped(self, lab: Lab, workload: Workload, why: Problem) -> None:
         user, context = workload.user or "", self._context
         try:
-            await context.servers.stop(user, workload.name, why=why, patiently=True)
+            await context.as_(Orphans).stop_either_way(workload, workload.name, why)
             if context.inventory.ledger.workload(workload.id) is None:
                 text = _(
                     "{name} was stopped. {reason}",

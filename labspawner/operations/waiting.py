@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.api import WAITERS
 from labspawner.cluster.backlog import BACKLOG
+from labspawner.cluster.pacing import in_turns
 from labspawner.cluster.waiter_objects import WaitingNotebook, object_name
 from labspawner.core.events import Action, problem_details
 from labspawner.core.jobs import Job, JobState
@@ -26,10 +27,7 @@ _READ_AGAIN_AFTER = timedelta(seconds=30)
 class Waiting(Context):
     @property
     def entries(self) -> dict[Key, Entry]:
-        backlog = self.inventory.backlog
-        jobs = (job for job in backlog.jobs.values() if job.is_waiting)
-        everything: list[Entry] = [*backlog.notebooks.values(), *jobs]
-        return {each.key: each for each in everything}
+        return {each.key: each for each in self.inventory.backlog.waiting}
 
     def find(self, lab: Lab, user: str, name: str) -> WaitingNotebook | None:
         entry = self.inventory.backlog.notebooks.get(object_name(user, name))
@@ -104,7 +102,7 @@ class Waiting(Context):
     async def catch_up(self) -> dict[Key, Refusal]:
         """Returns those whose options can no longer be read, with why."""
         waitlist, unreadable = self.waitlist, {}
-        for key, entry in self.entries.items():
+        async for key, entry in in_turns(self.entries.items()):
             source, read_at = waitlist.sources.get(key, (None, None))
             now = self.events.clock()
             try:

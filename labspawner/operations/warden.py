@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from labspawner.cluster import markings
+from labspawner.cluster.pacing import in_turns
 from labspawner.core.events import Action, Event
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.refusals import Kind, Problem
@@ -17,9 +18,11 @@ from labspawner.core.text import _
 from labspawner.operations.accounts import PendingChanges
 from labspawner.operations.claim_store import ClaimStore
 from labspawner.operations.context import Context
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.servers import Notebook, NotebookState
 
 _RETRY_SECONDS = 5
+_AFTER_A_LAUNCH_SECONDS = 10
 
 
 @dataclass
@@ -77,8 +80,11 @@ class Warden:
             await asyncio.sleep(0)
 
     def _hear(self, event: Event) -> None:
-        if event.action in (Action.LAUNCHED, Action.USER_RENAMED, Action.WORKSPACE_MOVED):
+        if event.action in (Action.USER_RENAMED, Action.WORKSPACE_MOVED):
             self.notice(event.lab)
+        elif event.action is Action.LAUNCHED:
+            # A launch has just been checked, and a class that starts together needs one review.
+            self._again_in(event.lab, _AFTER_A_LAUNCH_SECONDS)
 
     def _again_in(self, lab: str, seconds: float) -> None:
         loop, earlier = asyncio.get_running_loop(), self._timers.get(lab)
@@ -103,6 +109,12 @@ class Warden:
                 servers.share(notebook, audience if notebook.user in audience else None)
             if notebook.state in (NotebookState.STARTING, NotebookState.RUNNING):
                 self._judge(lab, notebook, person, known)
+        orphans = self._context.as_(Orphans)
+        for orphan in orphans.of(lab):
+            # Nobody's groups may be known, so only what holds for any of them counts.
+            anyone = Person(orphan.user, frozenset(lab.groups))
+            if not orphan.is_leaving and (lab.suspension or not lab.grants(anyone, Role.LAUNCHER)):
+                await orphans.stop(orphan, None, lab.suspension)
         await self._mark_departures(lab)
 
     def _judge(
@@ -140,7 +152,7 @@ class Warden:
     async def _mark_departures(self, lab: Lab) -> None:
         """Start the clock on a former member's workspace, and stop it if they come back."""
         ledger = self._inventory.ledger
-        for each in list(ledger.volumes(lab.namespace)):
+        async for each in in_turns(ledger.volumes(lab.namespace)):
             async with self._context.store.editing(lab.name, each.name):
                 volume = ledger.observed(each)
                 if volume is None or volume.kind is not Kind.WORKSPACE or volume.user is None:

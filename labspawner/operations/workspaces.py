@@ -19,12 +19,14 @@ from labspawner.operations.context import Context
 class Workspaces(Context):
     def of(self, person: Person) -> list[tuple[Lab, Volume]]:
         snapshot = self.inventory.snapshot()
+        volumes = sorted(
+            snapshot.ledger.volumes_of(person.name or ""),
+            key=lambda each: (each.namespace, each.name),
+        )
         return [
             (lab, volume)
-            for lab in snapshot.labs.values()
-            if lab.id
-            for volume in snapshot.ledger.volumes(lab.namespace)
-            if is_own(volume, person)
+            for volume in volumes
+            if is_own(volume, person) and (lab := snapshot.labs.at(volume.namespace))
         ]
 
     def find(self, person: Person, lab_name: str, name: str) -> tuple[Lab, Volume]:

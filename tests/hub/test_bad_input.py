@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.rig.browsing import signed_in
+from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.people import unique
 
 BAD_OPTIONS = [
@@ -114,3 +116,38 @@ def test_a_bad_notebook_name_or_another_lab_in_the_body_is_refused(ana, lab):
         lab.launch("work", lab="other").refused(400, "invalid_option").message.startswith("lab: ")
     )
     assert set(ana.servers()) <= {""}
+
+
+def test_a_malformed_node_or_lab_affects_only_itself(hub, kube, ana, lab):
+    odd = unique("odd")
+    node = {
+        "name": odd,
+        "annotations": {"hami.io/node-nvidia-register": '[{"id": 1, "devmem": -5}]'},
+    }
+    kube.create("nodes", None, {"metadata": node})
+    kube.apply_lab(
+        odd,
+        members=[{"user": ana.name, "role": "owner"}],
+        ends="2099-01-01",
+        defaults={"profile": [1], "volumes": [{"name": {}}, 3], "workspace": 7},
+    )
+    marks = {"labspawner.io/announced": "{"}
+    kube.patch("labs", HUB_NAMESPACE, odd, {"metadata": {"annotations": marks}})
+    try:
+        ana.in_lab(odd).until("ready").launch("work").refused(400, "invalid_option")
+        lab.run("work", gpus=1)
+        for name, pages in (
+            (ana.name, ["labs", "spawn", f"labs/{odd}?tab=settings"]),
+            ("admin", ["admin/labs?tab=nodes"]),
+        ):
+            session = signed_in(hub, name)
+            assert {session.get(f"{hub.url}/hub/{page}").status_code for page in pages} == {200}
+    finally:
+        kube.delete("nodes", None, odd)
+
+
+@pytest.mark.parametrize(("number", "length"), [(2000, 8), (1000, 250)])
+def test_too_many_members_are_refused_before_any_is_added(ana, lab, number, length):
+    names = "\n".join(f"{each:x>{length}}" for each in range(number))
+    answer = ana.post(f"{lab.path}/roster", {"text": names}).refused(409, "over_limit")
+    assert ("Add a group instead." in answer.message, len(lab.roles())) == (True, 1)

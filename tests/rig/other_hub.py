@@ -60,7 +60,7 @@ class OtherHub(Hub):
 
         ports = {name: claim_port() for name in ("port", "hub_port", "proxy_port")}
         proxy = [str(programs() / name) for name in ("node", "configurable-http-proxy")]
-        self.url = f"http://127.0.0.1:{ports['port']}"
+        self.url, self.hub_port = f"http://127.0.0.1:{ports['port']}", ports["hub_port"]
         self.admin = Client(self, "admin", "token-of-the-other-admin")
         self._config = _CONFIG.format(
             token=self.admin.token, namespace=namespace, proxy=proxy, **ports

@@ -6,6 +6,7 @@ from labspawner.core.admission import admit, admit_after, release, reserve
 from labspawner.core.cards import Card, CardKind, Enforcement, Vendor
 from labspawner.core.hardware import Node
 from labspawner.core.holdings import StorageClass
+from labspawner.core.lab_table import LabTable
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.ledger import Ledger
 from labspawner.core.options import read_options
@@ -51,7 +52,7 @@ class World:
         self.ledger = Ledger(policy.get("pools", ()))
         for each in [node()] if nodes is None else nodes:
             self.ledger.put_node(each)
-        self.labs = {each.name: each for each in ([lab()] if labs is None else labs)}
+        self.labs = LabTable([lab()] if labs is None else labs)
         classes = {"standard": StorageClass("standard", default=True, expandable=True)}
         self.snapshot = Snapshot(Policy(**policy), self.labs, self.ledger, classes)
         self._ids = count()

@@ -48,16 +48,12 @@ def url(request, tmp_path):
 
 
 async def test_totals_are_cut_to_the_period_and_a_span_saved_again_counts_once(url):
-    store, long_ago = SpanStore(Database(url)), START - 100 * HOUR
-    await store.save(
-        [span("a", "ana", -2, 1), span("b", "ana", 1, 2, gpus=2, is_over=True)], long_ago
-    )
-    await store.save(
-        [span("a", "ana", -2, 26, used={"gpus": [14, 0.9]}), span("c", "b\0en", 0, 1)], long_ago
-    )
+    store = SpanStore(Database(url))
+    await store.save([span("a", "ana", -2, 1), span("b", "ana", 1, 2, gpus=2, is_over=True)])
+    await store.save([span("a", "ana", -2, 26, used={"gpus": [14, 0.9]}), span("c", "b\0en", 0, 1)])
 
     reopened = SpanStore(Database(url))
-    assert {each.pod for each in await reopened.unfinished_or_among([])} == {"a", "c"}
+    assert await reopened.unfinished() == {"a", "c"}
     sums = await reopened.sum_up(
         START, "id", lambda spans: totals(spans, "person", START, START + 48 * HOUR)
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from labspawner.cluster.api import Json
 from labspawner.cluster.markings import annotations_of
-from labspawner.cluster.quantities import Quantity, whole
+from labspawner.cluster.quantities import Quantity, count_in, whole
 from labspawner.core.cards import Card, CardKind, Enforcement, GpuAsk, Vendor
 from labspawner.core.fleet import Fleet
 from labspawner.core.hardware import Spot
@@ -73,9 +73,9 @@ class Hami:
         entries = annotations.get(ALLOCATED, "").replace(";", ":").split(":")
         devices = [entry.split(",") for entry in entries]
         cards = tuple(
-            (fields[0], int(fields[2]) * MIB)
+            (fields[0], mib * MIB)
             for fields in devices
-            if len(fields) >= 3 and fields[2].isdecimal()
+            if len(fields) >= 3 and (mib := count_in(fields[2])) is not None
         )
         return Spot(node, cards, reported=True) if node and cards else None
 

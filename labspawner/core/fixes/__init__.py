@@ -1,6 +1,7 @@
 """What would work instead. Each fix has passed the same check as the request it replaces."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from labspawner.core.decision import Decision
 from labspawner.core.fixes import elsewhere, less, more
@@ -14,7 +15,7 @@ def find_fixes(snapshot: Snapshot, request: Request, refused: Decision) -> Itera
     """Those that change least come first."""
     if request.measured is not None:
         return
-    trial = Trial(snapshot, request)
+    trial = Trial(replace(snapshot, tells_holders=False), request)
     yield from less.without_a_volume(trial, refused)
     if refused.plan is None:
         return

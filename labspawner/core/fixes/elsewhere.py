@@ -49,7 +49,7 @@ def other_labs(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Iterator
         return
     labs = [
         lab
-        for lab in snapshot.labs.values()
+        for lab in snapshot.labs.of_member(request.person)
         if lab.name != asked.lab.name
         and not lab.defaults
         and lab.grants(request.person, Role.LAUNCHER)

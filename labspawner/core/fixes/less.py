@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from labspawner.core.decision import Decision
 from labspawner.core.fixes.trial import Trial
 from labspawner.core.gpu_choice import Sizes
+from labspawner.core.hardware import ANYWHERE
 from labspawner.core.options import NO_GPU, WorkspaceOptions
 from labspawner.core.refusals import Code, Fix, FixKind, Shortage
 from labspawner.core.request import Plan
@@ -61,7 +62,7 @@ def fewer_gpus(trial: Trial, asked: Plan) -> Iterator[Fix]:
         return
     ask = asked.gpu
     most = max(
-        (node.most_cards(ask) for node in trial.snapshot.ledger.fleet.candidates()), default=0
+        (node.most_cards(ask) for node in trial.snapshot.ledger.fleet.samples(ANYWHERE)), default=0
     )
     for count in range(min(ask.count - 1, max(most, 1)), 0, -1):
         if (fewer := trial.changing(gpus=count)).fits():
@@ -99,8 +100,7 @@ def _trimmed(trial: Trial, plan: Plan, decision: Decision) -> Trial | None:
         if reason.resource is not Resource.CPU:
             amount -= amount % MIB
         if reason.resource is Resource.VRAM and gpu:
-            nodes = trial.snapshot.ledger.fleet.candidates()
-            allowed = filter(plan.workload.needs.constraints.allow, nodes)
+            allowed = trial.snapshot.ledger.fleet.samples(plan.workload.needs.constraints)
             amount = Sizes.on(allowed, gpu).at_most(amount)
         if amount < _SMALLEST_USEFUL[reason.resource]:
             return None

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from jupyterhub.apihandlers import APIHandler
+from tornado.web import HTTPError
 
 from labspawner.core.labs import Lab
 from labspawner.core.refusals import Code, Refusal, invalid, refuse
@@ -59,6 +60,9 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]
+        if isinstance(error, HTTPError) and status_code == 400:
+            # The hub's own reading of the address, as of `offset` and `limit`.
+            error = invalid("address", _("It has a value that cannot be read."))
         if not isinstance(error, Refusal):
             super().write_error(status_code, **kwargs)
             return

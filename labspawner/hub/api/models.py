@@ -67,6 +67,7 @@ def notebook(seen: Seen, language: Language) -> Model:
         "state": each.state,
         "url": each.url,
         "shared": each.shared,
+        "orphan": each.is_orphan,
         "options": each.options,
         "progress": each.progress and language.say(each.progress),
         "reserved": (seen.workload.demand if seen.workload else NOTHING).public(),

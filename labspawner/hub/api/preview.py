@@ -108,7 +108,7 @@ def for_the_form(
                 "model": offer.model,
                 "vendor": offer.vendor,
                 "enforcement": offer.enforcement,
-                "largest_free": Resource.VRAM.public(max(offer.pieces, default=0)),
+                "largest_free": Resource.VRAM.public(offer.largest_free),
                 "label": language.say(offer.text),
             }
             for offer in model_offers(snapshot, template)

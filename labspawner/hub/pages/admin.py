@@ -19,7 +19,12 @@ from labspawner.hub.views import CAUSES
 from labspawner.operations.abandoned import Abandoned
 from labspawner.operations.labs import LabOperations
 from labspawner.operations.members import Members
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.oversight import RECENT, Oversight
+
+_MOST_WITH_ORPHANS = 20
+# Each has a gauge for every card, split by holder.
+_NODES_ON_A_PAGE = 15
 
 
 class AdminSummary(LivePage):
@@ -97,16 +102,18 @@ class AdminPanel(LivePage):
                 )
                 for lab in labs[self.offset : self.offset + PAGE_SIZE]
             ],
+            "with_orphans": self.use(Orphans).labs()[:_MOST_WITH_ORPHANS],
             "lost": self.use(Oversight).lost_labs(self.caller),
             "pager": self.pager(len(labs) > self.offset + PAGE_SIZE),
         }
 
     def _nodes(self, capacity: Capacity) -> dict[str, Any]:
+        self.page_size = _NODES_ON_A_PAGE
         names = [name for name in capacity.node_names if self.search.casefold() in name]
-        uses = map(capacity.node, names[self.offset : self.offset + PAGE_SIZE])
+        uses = map(capacity.node, names[self.offset : self.offset + self.page_size])
         return {
             "nodes": [(use.node, _node_gauges(use, self._idle_for), use.is_empty) for use in uses],
-            "pager": self.pager(len(names) > self.offset + PAGE_SIZE),
+            "pager": self.pager(len(names) > self.offset + self.page_size),
         }
 
     def _idle_for(self, workload: Workload) -> Text | None:

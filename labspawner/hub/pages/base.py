@@ -1,5 +1,6 @@
 """A page for a signed-in person."""
 
+import asyncio
 from datetime import timedelta
 from typing import Any
 
@@ -23,11 +24,16 @@ from labspawner.operations.reports import Reports
 
 PAGE_SIZE = 50
 
+_turnstile = asyncio.Lock()
+
 
 class Page(LabsHandler):
     needs_sign_in = True
 
     async def prepare(self) -> None:
+        # One page in each turn of the loop, so that a crowd of open ones holds up no launch.
+        async with _turnstile:
+            await asyncio.sleep(0)
         await super().prepare()
         if self.current_user is None and self.needs_sign_in:
             self.redirect(url_concat(self.get_login_url(), {"next": self.request.uri}))
@@ -93,10 +99,12 @@ class Page(LabsHandler):
 class LivePage(Page):
     """With `?part=live`, only what changes, which the page fetches to stay current."""
 
+    page_size = PAGE_SIZE
+
     @property
     def offset(self) -> int:
         page = self.get_query_argument("page", "1")
-        return PAGE_SIZE * max(0, int(page) - 1) if page.isdecimal() and len(page) < 7 else 0
+        return self.page_size * max(0, int(page) - 1) if page.isdecimal() and len(page) < 7 else 0
 
     def pager(self, has_more: bool) -> dict[str, str | None]:
         kept = {
@@ -104,7 +112,7 @@ class LivePage(Page):
             for key in self.request.query_arguments
             if key != "part"
         }
-        page = self.offset // PAGE_SIZE + 1
+        page = self.offset // self.page_size + 1
         return {
             "previous": url_concat("?", {**kept, "page": str(page - 1)}) if page > 1 else None,
             "next": url_concat("?", {**kept, "page": str(page + 1)}) if has_more else None,

@@ -18,14 +18,13 @@ class LabsPage(LivePage):
         cards = [
             {
                 "lab": lab,
-                "role": role,
+                "role": lab.role_of(caller),
                 "problem": self.runtime.latest_problems.of(lab),
                 "warning": too_small_for_a_card(snapshot, lab.budget),
                 "chips": chips(snapshot.used(lab), lab.budget, snapshot.has_gpus),
                 "notebooks": await self.use(Overview).notebooks(caller, lab),
             }
-            for _name, lab in sorted(snapshot.labs.items())
-            if (role := lab.role_of(caller))
+            for lab in snapshot.labs.of_member(caller)
         ]
         left_behind = [
             (lab.name, volume, kept_until(snapshot, volume))

@@ -1,0 +1,1 @@
+"""`make bench`: labspawner beside stock KubeSpawner. docs/performance.md has the method."""

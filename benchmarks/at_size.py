@@ -1,0 +1,185 @@
+"""The hub at 500 labs, 5,000 pods, 200 nodes and 35,000 events."""
+
+import re
+import time
+from collections import defaultdict
+from statistics import median
+
+import psutil
+import requests
+
+from benchmarks import checks, pages
+from benchmarks.figures import Figure, against, note, p95, under
+from benchmarks.hubs import LabsHub, StockHub
+from benchmarks.population import LABS_OF_A_PERSON, TENANTS, Population, owner_of, tenant_of
+from tests.rig.people import unique
+from tests.rig.waiting import eventually
+
+LABS = 500
+# Stock lists everything again each 30 seconds, and labspawner records usage each minute.
+_IDLE_SECONDS = 60
+_SETTLE_SECONDS = 10
+_NEW_LABS = 10
+_OF_LABS = "labs|namespaces|resourcequotas|limitranges|networkpolicies|rolebindings"
+_CAPS = {"cpu": 10_000, "vram": "20Ti"}
+CONFIG = f"""
+c.Labs.tenants = {{name: {{"groups": [name], "limit": {_CAPS}}} for name in {TENANTS}}}
+{pages.CONFIG}
+"""
+
+
+class LargeHub(LabsHub):
+    def start(self, extra=""):
+        super().start(CONFIG + extra)
+
+
+def measure(sandbox, folder, runs):
+    sandbox.kubectl(
+        "create", "clusterrolebinding", "stock", "--clusterrole=cluster-admin",
+        "--serviceaccount=stock:hub",
+    )  # fmt: skip
+    with StockHub(sandbox, folder) as stock, LargeHub(sandbox, folder) as labs:
+        population = Population(labs, model_pod(labs))
+        watches_of_one = _watches(labs)
+        people = grow(labs, population, LABS // 10)
+        small = [checks.measure(labs, people, run) for run in range(runs)]
+        people = grow(labs, population, LABS)
+        large = [checks.measure(labs, people, run) for run in range(runs)]
+        stalls = [pages.longest_stall(labs, people) for _run in range(runs)]
+        creations = [_create_a_lab(labs) for _each in range(runs * _NEW_LABS)]
+        watches = _watches(labs)
+        idle, restarts = defaultdict(list), []
+        for _run in range(runs):
+            idle[stock].append(_idle_stock(stock))
+            writes = _writes(labs)
+            restarts.append(_restart(labs, people))
+            idle[labs].append(_idle(labs))
+            restarts[-1] = restarts[-1], _writes(labs) - writes
+            note(f"Restart, with its writes: {restarts[-1]}")
+
+    def of_runs(results, key):
+        return median(p95(each[key]) for each in results)
+
+    (memory, cpu), (stock_memory, stock_cpu) = (
+        map(median, zip(*idle[hub], strict=True)) for hub in (labs, stock)
+    )
+    check, written = of_runs(large, "check"), sum(writes for _seconds, writes in restarts)
+    return [
+        against(
+            "`check` with its fixes, p95",
+            check,
+            of_runs(large, "user"),
+            "ms",
+            3,
+            "p95 of `GET /hub/api/user`",
+        ),
+        against("The same", check, of_runs(small, "check"), "ms", 1.5, "at a tenth of the size"),
+        under("Creating a lab, until ready, median", median(creations), "s", 0.5),
+        against("Memory", memory, stock_memory, "MB", 0.5),
+        against("Idle CPU", cpu, stock_cpu, "% of a core", 0.25),
+        Figure(
+            "Watches",
+            str(watches),
+            f"with one lab: {watches_of_one}",
+            "as many",
+            watches == watches_of_one,
+        ),
+        under(
+            "Restart, until it admits, slowest",
+            max(seconds for seconds, _writes in restarts),
+            "s",
+            15,
+        ),
+        Figure("Writes to labs after a restart", str(written), "", "none", written == 0),
+        under(f"Longest stall of the loop, with {pages.OPEN} pages open", max(stalls), "ms", 100),
+    ]
+
+
+def model_pod(hub):
+    hub.start()
+    lab = hub.admin.create_lab(tenant=TENANTS[0])
+    lab.run("model")
+    pod = lab.pod()
+    lab.stop("model")
+    return pod
+
+
+def grow(hub, population, labs):
+    """Returns each person, with the names of their labs."""
+    note(f"Growing to {labs} labs…")
+    population.grow_to(labs)
+    hub.start()
+    people = {
+        hub.user(owner_of(first), [tenant_of(first)]): [
+            f"lab-{number}" for number in range(first, first + LABS_OF_A_PERSON)
+        ]
+        for first in range(0, labs, LABS_OF_A_PERSON)
+    }
+    time.sleep(_SETTLE_SECONDS)
+    return people
+
+
+def _create_a_lab(hub):
+    began = time.perf_counter()
+    hub.admin.create_lab(unique("new"), size="S", tenant=TENANTS[0])
+    return time.perf_counter() - began
+
+
+def _restart(hub, people):
+    person, labs = next(iter(people.items()))
+    began = time.perf_counter()
+    hub.start()
+    eventually(lambda: person.in_lab(labs[0]).check().body.get("fits"))
+    return time.perf_counter() - began
+
+
+def _idle_stock(stock):
+    """It watches nothing until its first launch."""
+    stock.start("c.KubeSpawner.enable_user_namespaces = True")
+    person = stock.user()
+    person.hub_start("").expect(201, 202)
+    person.until_server_ready("")
+    return _idle(stock)
+
+
+def _idle(hub):
+    """Megabytes, and percent of a core. The hub is stopped afterwards."""
+    process = psutil.Process(hub.process.pid)
+    time.sleep(_SETTLE_SECONDS)
+    process.cpu_percent()
+    time.sleep(_IDLE_SECONDS)
+    figures = process.memory_info().rss / 1e6, process.cpu_percent()
+    hub.stop()
+    note(f"Idle, {hub.name}: {figures[0]:.0f} MB, {figures[1]:.1f} % of a core")
+    return figures
+
+
+def _watches(hub):
+    """By the API server's own count, with the hub and without it. The hub is stopped afterwards."""
+
+    def open_now():
+        samples = []
+        for _sample in range(5):
+            time.sleep(1)
+            samples.append(_metric(hub, r'apiserver_longrunning_requests{.*verb="WATCH"'))
+        return median(samples)
+
+    with_it = open_now()
+    hub.stop()
+    return round(with_it - open_now())
+
+
+def _writes(hub):
+    verbs = "POST|PUT|PATCH|APPLY|DELETE"
+    return round(
+        _metric(hub, rf'apiserver_request_total{{.*,resource="({_OF_LABS})".*verb="({verbs})"')
+    )
+
+
+def _metric(hub, pattern):
+    kube = hub.kube
+    headers = {"Authorization": f"Bearer {kube.token}"}
+    text = requests.get(f"{kube.server}/metrics", headers=headers, verify=kube.certificate).text
+    values = [float(line.split()[-1]) for line in text.splitlines() if re.match(pattern, line)]
+    assert values, pattern
+    return sum(values)

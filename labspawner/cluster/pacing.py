@@ -1,0 +1,20 @@
+"""Going through many things without holding up the event loop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_TURN_SECONDS = 0.005
+
+
+async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """Of a copy, since anything can change between turns."""
+    began = time.monotonic()
+    for item in list(items):
+        yield item
+        if time.monotonic() - began > _TURN_SECONDS:
+            await asyncio.sleep(0)
+            began = time.monotonic()

@@ -1,0 +1,115 @@
+"""What is on each node. A change to one node outdates only what was worked out for that node."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+
+from labspawner.core.fleet import Fleet
+from labspawner.core.hardware import Needs, Node, Spot
+from labspawner.core.holdings import Workload
+from labspawner.core.placement import Load, Room, suits
+from labspawner.core.recent import Recent
+from labspawner.core.refusals import Kind
+from labspawner.core.resources import Resource
+from labspawner.core.survey import Vacancy, best_spot
+
+
+@dataclass
+class _Survey:
+    outdated: dict[str, None]
+    vacancies: dict[str, Vacancy] = field(default_factory=dict)
+
+
+class Occupancy:
+    def __init__(self, fleet: Fleet) -> None:
+        self.waited_for: Counter[str] = Counter()
+        """For each node, how many of the waitlist hold room on it."""
+        self._fleet = fleet
+        self._workloads: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
+        self._rooms: dict[str, Room] = {}
+        self._surveys: Recent[Hashable, _Survey] = Recent()
+        self._spots: Recent[Needs, Spot | None] = Recent()
+        self._held: Recent[tuple[frozenset[str], Resource], Counter[str]] = Recent()
+
+    def workloads_on(self, node: str) -> Collection[Workload]:
+        return self._workloads.get(node, {}).values()
+
+    def room(self, node: Node) -> Room:
+        room = self._rooms.get(node.name)
+        if room is None or room.node is not node:
+            room = self._rooms[node.name] = Room(node, self._loads.get(node.name, {}).values())
+        return room
+
+    def vacancies(self, needs: Needs) -> list[Vacancy]:
+        """Of every node that suits, without the pods that this one would preempt."""
+        fleet, ask = self._fleet, needs.gpu
+        cards = ask and (
+            ask.count,
+            not ask.vram and ask.percent,
+            frozenset(filter(ask.accepts, fleet.kinds)),
+        )
+        survey = self._surveys.recall(
+            (needs.constraints, cards), lambda: _Survey(dict.fromkeys(fleet.nodes))
+        )
+        for name in survey.outdated:
+            if (node := fleet.nodes.get(name)) and suits(node, needs):
+                survey.vacancies[name] = self._vacancy(node, needs)
+            else:
+                survey.vacancies.pop(name, None)
+        survey.outdated.clear()
+        to_come = (node for node in fleet.to_come(self._loads) if suits(node, needs))
+        return [*survey.vacancies.values(), *(self._vacancy(node, needs) for node in to_come)]
+
+    def spot_for(self, needs: Needs) -> Spot | None:
+        """Most fixes of one refusal ask this of the same needs."""
+        return self._spots.recall(needs, lambda: best_spot(self.vacancies(needs), needs))
+
+    def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
+        """By namespace."""
+
+        def add_up() -> Counter[str]:
+            held: Counter[str] = Counter()
+            for node in nodes:
+                for workload in self.workloads_on(node):
+                    held[workload.namespace] += workload.demand[resource]
+            return held
+
+        return self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
+
+    def count(self, workload: Workload, times: int) -> None:
+        """1 as it comes, and -1 as it goes."""
+        assert workload.spot is not None
+        node, priority = workload.spot.node, workload.needs.constraints.priority
+        load = self._loads[node].setdefault(priority, Load())
+        load.count(workload.needs, workload.spot, times)
+        if times > 0:
+            self._workloads[node][workload.id] = workload
+        else:
+            del self._workloads[node][workload.id]
+        if load.pods == 0:
+            del self._loads[node][priority]
+        if not self._workloads[node]:
+            del self._workloads[node], self._loads[node]
+        if workload.kind is Kind.WAITER:
+            self.waited_for += Counter({node: times})
+        for (nodes, resource), held in self._held.items():
+            if node in nodes:
+                held[workload.namespace] += times * workload.demand[resource]
+        self.outdate(node)
+
+    def outdate(self, node: str) -> None:
+        self._rooms.pop(node, None)
+        self._spots.clear()
+        for survey in self._surveys.values():
+            survey.outdated[node] = None
+
+    def _vacancy(self, node: Node, needs: Needs) -> Vacancy:
+        constraints, loads = needs.constraints, self._loads.get(node.name, {})
+        staying = [
+            load
+            for priority, load in loads.items()
+            if not (constraints.preempts and priority < constraints.priority)
+        ]
+        room = self.room(node) if len(staying) == len(loads) else Room(node, staying)
+        return Vacancy(room, needs.gpu)

@@ -1,0 +1,79 @@
+"""Choosing among nodes. Each node's part of the work is done once, whatever amounts are asked."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from labspawner.core.cards import GpuAsk
+from labspawner.core.hardware import Needs, Spot
+from labspawner.core.placement import Room
+
+_Waste = tuple[bool, int, int, bool, int]
+
+
+class Vacancy:
+    """What one room has for pods that ask for the same number and kinds of cards."""
+
+    def __init__(self, room: Room, ask: GpuAsk | None) -> None:
+        self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
+        self._ask = ask
+        choices = room.choices(ask) if ask else []
+        free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
+        self.free_cards, self.vram, self.largest = len(free), sum(free), max(free, default=0)
+        self.pieces: list[int] = []
+        """The amounts per card, in rising order, up to which it would choose the same cards."""
+        self.wastes: list[_Waste] = []
+        for piece in sorted(set(free)) if ask and ask.vram else [0]:
+            if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
+                size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
+                self.pieces.append(piece or 1)
+                self.wastes.append((self.node.future, size, left, bool(self.node.cards), -self.cpu))
+        self.piece = self.pieces[-1] if self.pieces else 0
+
+    @cached_property
+    def emptied(self) -> "Vacancy":
+        return Vacancy(Room(self.node, in_service_only=False), self._ask)
+
+
+def fitting(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    return [
+        each
+        for each in vacancies
+        if each.piece >= piece and each.cpu >= cpu and each.memory >= memory
+    ]
+
+
+def large_enough(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+    """Those that it would fit if they were empty and in service."""
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    return [
+        each
+        for each in vacancies
+        if (most := each.emptied).piece >= piece and most.cpu >= cpu and most.memory >= memory
+    ]
+
+
+def best_spot(vacancies: Iterable[Vacancy], needs: Needs) -> Spot | None:
+    """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
+    candidates, piece = fitting(vacancies, needs), _piece(needs)
+    wastes = [each.wastes[bisect_left(each.pieces, piece)] for each in candidates]
+    return candidates[wastes.index(min(wastes))].room.spot_for(needs) if wastes else None
+
+
+def closest(vacancies: Sequence[Vacancy], needs: Needs) -> Room:
+    """The room that lacks the fewest resources, and of those the smallest parts."""
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    # Each lack counts between 3 and 4, so that their number comes before their size.
+    distances = [
+        (4 - each.cpu / cpu if each.cpu < cpu else 0)
+        + (4 - each.memory / memory if each.memory < memory else 0)
+        + (4 - each.piece / piece if each.piece < piece else 0)
+        for each in vacancies
+    ]
+    return vacancies[distances.index(min(distances))].room
+
+
+def _piece(needs: Needs) -> int:
+    """Without an amount of VRAM, a vacancy's piece is only 1 for yes or 0 for no."""
+    return (needs.gpu and needs.gpu.vram) or 1

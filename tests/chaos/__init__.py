@@ -1,0 +1,1 @@
+"""`make chaos`: seeded random work under faults. docs/reliability.md describes it."""

@@ -1,0 +1,167 @@
+"""Each fault is a method that breaks something, and returns when that is over."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from random import Random
+
+from tests.rig.waiting import eventually
+
+# While this file exists, SQLite refuses to let the history grow, as on a full disk.
+CONFIG = """
+import os, sqlalchemy
+
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "engine_connect")
+def limit_the_history(connection):
+    if "labspawner.sqlite" in str(connection.engine.url):
+        pages = 1 if os.path.exists("history-is-full") else 2**30
+        connection.connection.execute(f"PRAGMA max_page_count = {pages}")
+"""
+# The writes of a launch, of a lab's creation, and of its deletion.
+_STEPS = {
+    "launch": {"POST": "persistentvolumeclaims pods jobs", "DELETE": "pods waiters"},
+    "creation": {"POST": "labs namespaces rolebindings resourcequotas networkpolicies"},
+    "deletion": {"DELETE": "namespaces labs"},
+}
+_STEP_SECONDS = 10
+KINDS = (
+    "kill_in_a_launch", "kill_in_a_creation", "kill_in_a_deletion", "api_down", "api_slow",
+    "api_409", "api_429", "api_500", "expired_watches", "lost_node", "pod_deleted",
+    "quota_deleted", "policy_deleted", "wiped_database", "locked_history", "full_history",
+)  # fmt: skip
+
+
+class Faults:
+    def __init__(self, department, api, seed):
+        self._department, self._api, self._random = department, api, Random(seed)
+        self._sandbox, self._journal = department.sandbox, department.journal
+        self._kube, self._hub = self._sandbox.kube, self._sandbox.directory / "hub"
+
+    def schedule(self, number):
+        """Every kind, in a random order, again and again."""
+        rounds = (self._random.sample(KINDS, len(KINDS)) for _round in range(number))
+        return [kind for kinds in rounds for kind in kinds][:number]
+
+    def kill_in_a_launch(self):
+        self._kill_at("launch")
+
+    def kill_in_a_creation(self):
+        self._kill_at("creation")
+
+    def kill_in_a_deletion(self):
+        self._kill_at("deletion")
+
+    def api_down(self):
+        self._api.go_down()
+        self._last()
+        self._api.is_down = False
+
+    def api_slow(self):
+        # At the most, longer than the hub waits for an answer.
+        self._api.delay = self._random.choice([0.5, 3, 15])
+        self._last()
+        self._api.delay = 0
+
+    def api_409(self):
+        self._answer(409)
+
+    def api_429(self):
+        self._answer(429)
+
+    def api_500(self):
+        self._answer(500)
+
+    def expired_watches(self):
+        self._api.end_watches(as_expired=True)
+
+    def lost_node(self):
+        """As Kubernetes ends it: the node goes, and its pods are marked and removed."""
+        kube, began = self._kube, time.time()
+        node = self._random.choice(kube.list("nodes"))
+        name = node["metadata"]["name"]
+        kube.delete("nodes", None, name)
+        self._last()
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
+        for pod in kube.list("pods"):
+            if pod["spec"].get("nodeName") == name:
+                place = pod["metadata"]["namespace"], pod["metadata"]["name"]
+                self._journal.note(("pod", pod["metadata"]["uid"]), began)
+                status = {"status": {"phase": "Failed", "conditions": [mark]}}
+                kube.call("PATCH", "pods", place[0], f"{place[1]}/status", status)
+                kube.call("DELETE", "pods", *place, {"gracePeriodSeconds": 0})
+        kept = {key: node["metadata"][key] for key in ("name", "labels", "annotations")}
+        kube.create("nodes", None, {**node, "metadata": kept})
+
+    def pod_deleted(self):
+        self._delete_one("pods")
+
+    def quota_deleted(self):
+        self._delete_one("resourcequotas")
+
+    def policy_deleted(self):
+        self._delete_one("networkpolicies")
+
+    def wiped_database(self):
+        began = time.time()
+        self._kill()
+        for path in self._hub.glob("jupyterhub.sqlite*"):
+            path.unlink()
+        self._journal.note("wipe", began)
+        self._come_back()
+        self._department.sign_in()
+
+    def locked_history(self):
+        with closing(sqlite3.connect(self._hub / "labspawner.sqlite", timeout=60)) as database:
+            database.execute("BEGIN EXCLUSIVE")
+            self._last()
+
+    def full_history(self):
+        (flag := self._hub / "history-is-full").touch()
+        self._last()
+        flag.unlink()
+
+    def _last(self):
+        time.sleep(self._random.uniform(1, 6))
+
+    def _answer(self, status):
+        self._api.error = status
+        self._last()
+        self._api.error = None
+
+    def _delete_one(self, plural):
+        metadata = self._random.choice(eventually(lambda: self._kube.list(plural)))["metadata"]
+        self._journal.note(("pod", metadata["uid"]), time.time())
+        self._kube.call("DELETE", plural, metadata["namespace"], metadata["name"])
+
+    def _kill_at(self, work):
+        """Just before or just after one of its writes, or failing that, wherever the hub is."""
+        steps = [(verb, each) for verb, plurals in _STEPS[work].items() for each in plurals.split()]
+        step, after = self._random.choice(steps), self._random.random() < 0.5
+        once, is_dead = threading.Lock(), threading.Event()
+
+        def kill(where):
+            if once.acquire(blocking=False):
+                self._kill()
+                self._journal.count("Kills", where)
+                is_dead.set()
+
+        def on_write(method, path, is_done):
+            plural = path.split("/")[-1 if method == "POST" else -2]
+            if (is_done, (method, plural)) == (after, step):
+                kill(f"at a write of a {work}")
+
+        self._api.on_write = on_write
+        is_dead.wait(_STEP_SECONDS)
+        kill("elsewhere")
+        is_dead.wait()
+        self._come_back()
+
+    def _kill(self):
+        self._department.killed_at = time.time()
+        self._sandbox.kill_hub()
+
+    def _come_back(self):
+        self._sandbox.until_ready()
+        self._journal.note("kill", self._department.killed_at)
+        self._department.killed_at = None

@@ -1,0 +1,132 @@
+"""Every change to labs, pods and claims, read from Kubernetes with none of labspawner's code."""
+
+import json
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+import requests
+from kubernetes.utils import parse_quantity
+
+from tests.rig.waiting import eventually
+
+MIB = 2**20
+_PATHS = {
+    "lab": "apis/labspawner.io/v1/labs",
+    "pod": "api/v1/pods",
+    "claim": "api/v1/persistentvolumeclaims",
+}
+
+
+@dataclass
+class Change:
+    revision: int
+    time: float
+    kind: str
+    is_gone: bool
+    item: dict
+
+
+class Observer:
+    def __init__(self, sandbox):
+        self.files = {}
+        """For each claim that a pod has run with: its lab and name, and when a file was put in."""
+        self._sandbox, self._kube, self._changes = sandbox, sandbox.kube, []
+        self._present = {kind: {} for kind in _PATHS}
+        for kind in _PATHS:
+            version = self._get(kind).json()["metadata"]["resourceVersion"]
+            threading.Thread(target=self._follow, args=(kind, version), daemon=True).start()
+
+    def history(self):
+        """In the order in which etcd made the changes, up to now."""
+
+        def has_caught_up(kind):
+            items = self._get(kind).json()["items"]
+            return {each["metadata"]["uid"] for each in items} == set(self._present[kind])
+
+        eventually(lambda: all(map(has_caught_up, _PATHS)))
+        return sorted(self._changes, key=lambda change: change.revision)
+
+    def _get(self, kind, **query):
+        kube = self._kube
+        return requests.get(
+            f"{kube.server}/{_PATHS[kind]}",
+            query,
+            headers={"Authorization": f"Bearer {kube.token}"},
+            verify=kube.certificate,
+            stream=True,
+        )
+
+    def _follow(self, kind, version):
+        # It ends with the sandbox. Should it end sooner, `history` never catches up.
+        with suppress(requests.RequestException):
+            watch = self._get(kind, watch=True, resourceVersion=version, timeoutSeconds=86_400)
+            for event in map(json.loads, watch.iter_lines(chunk_size=None)):
+                if event["type"] == "ERROR":
+                    return
+                self._see(kind, event["type"] == "DELETED", event["object"])
+
+    def _see(self, kind, is_gone, item):
+        metadata = item["metadata"]
+        del metadata["managedFields"]
+        self._changes.append(
+            Change(int(metadata["resourceVersion"]), time.time(), kind, is_gone, item)
+        )
+        self._present[kind][metadata["uid"]] = None
+        if is_gone:
+            del self._present[kind][metadata["uid"]]
+        elif kind == "pod" and item["status"]["phase"] == "Running" and not is_leaving(item):
+            for volume in item["spec"].get("volumes", ()):
+                if claim := volume.get("persistentVolumeClaim"):
+                    self._put_a_file_in(item, claim["claimName"])
+
+    def _put_a_file_in(self, pod, name):
+        claim = self._kube.get("persistentvolumeclaims", pod["metadata"]["namespace"], name)
+        if claim and (backing := claim["spec"].get("volumeName")) and not is_leaving(claim):
+            path = self._sandbox.directory / "volumes" / backing / "precious"
+            if path not in self.files:
+                path.parent.mkdir(exist_ok=True)
+                path.write_text(backing)
+                self.files[path] = lab_of(pod), name, time.time()
+
+
+def lab_of(item):
+    return item["metadata"]["namespace"].removeprefix("jupyterhub-lab-")
+
+
+def notebook_of(pod):
+    """Its user and name, or None for a job's."""
+    metadata = pod["metadata"]
+    if metadata["labels"]["labspawner.io/kind"] == "notebook":
+        return tuple(
+            metadata["annotations"][f"labspawner.io/{key}"] for key in ("user", "notebook")
+        )
+
+
+def is_leaving(item):
+    return "deletionTimestamp" in item["metadata"]
+
+
+def amounts(written):
+    """In cores and MiB."""
+    return Counter(
+        {
+            key: parse_quantity(value) / (1 if key == "cpu" else MIB)
+            for key, value in written.items()
+        }
+    )
+
+
+def held_by(item):
+    if "containers" not in item["spec"]:
+        return amounts({"disk": item["spec"]["resources"]["requests"]["storage"]})
+    held = Counter()
+    if item["status"]["phase"] not in ("Succeeded", "Failed"):
+        for container in item["spec"]["containers"]:
+            limits = container["resources"]["limits"]
+            held += amounts({key: limits[key] for key in ("cpu", "memory")})
+            cards, vram = (limits.get(f"nvidia.com/{key}", 0) for key in ("gpu", "gpumem"))
+            held["vram"] += parse_quantity(cards) * parse_quantity(vram)
+    return held

@@ -1,0 +1,14 @@
+from tests.chaos.faults import KINDS
+from tests.chaos.run import BROKEN_ADMISSION, run
+
+
+def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
+    journal = run(tmp_path, seed=1, operations=600, number_of_faults=len(KINDS))
+    assert journal.violations == []
+    assert set(journal.counts["Faults"]) == set(KINDS)
+    assert journal.counts["Checked"]["pods against caps"] > 20
+
+
+def test_the_checker_notices_when_admission_is_broken(tmp_path):
+    journal = run(tmp_path, seed=1, operations=400, number_of_faults=0, config=BROKEN_ADMISSION)
+    assert any("took tenant" in each and "over its cap" in each for each in journal.violations)
