@@ -18,7 +18,7 @@ from tests.rig.waiting import eventually
 LABS = 500
 # Stock lists everything again each 30 seconds, and labspawner records usage each minute.
 _IDLE_SECONDS = 60
-_SETTLE_SECONDS = 10
+_SETTLE_SECONDS = 15
 _NEW_LABS = 10
 _OF_LABS = "labs|namespaces|resourcequotas|limitranges|networkpolicies|rolebindings"
 _CAPS = {"cpu": 10_000, "vram": "20Ti"}
@@ -72,6 +72,9 @@ def measure(sandbox, folder, runs):
             "ms",
             3,
             "p95 of `GET /hub/api/user`",
+        ),
+        against(
+            "The same", check, median(median(each["user"]) for each in large), "ms", 3, "its median"
         ),
         against("The same", check, of_runs(small, "check"), "ms", 1.5, "at a tenth of the size"),
         under("Creating a lab, until ready, median", median(creations), "s", 0.5),

@@ -10,6 +10,7 @@ from statistics import median
 from benchmarks.figures import note, p95
 
 CHECKS = 1000
+_CHECKS_FOR_A_CHANGE = 25
 
 
 def measure(hub, people, seed):
@@ -26,7 +27,12 @@ def measure(hub, people, seed):
         assert answer.status == 200, text
         return json.loads(text)
 
-    for _check in range(CHECKS):
+    # The hub writes a token's first use to its database, which would flatter the comparison.
+    for person in people:
+        timed("warming up", person, "GET", "user")
+    for number in range(CHECKS):
+        if number % _CHECKS_FOR_A_CHANGE == 0:
+            _change_a_pod(hub, random.choice(random.choice(list(people.values()))))
         person, labs = random.choice(list(people.items()))
         timed("user", person, "GET", "user")
         answer = timed("check", person, "POST", f"labs/{random.choice(labs)}/check", _ask(random))
@@ -41,6 +47,12 @@ def measure(hub, people, seed):
         )
     )
     return times
+
+
+def _change_a_pod(hub, lab):
+    """Which outdates what the hub has worked out for its node."""
+    changes = {"metadata": {"annotations": {"changed": str(time.time())}}}
+    hub.kube.patch("pods", f"{hub.name}-lab-{lab}", f"jupyter-{lab}-0", changes)
 
 
 def _ask(random):

@@ -5,6 +5,7 @@ The nodes lack the simulated label, so the sandbox leaves their pods as they are
 
 import asyncio
 import ssl
+import time
 from random import Random
 from uuid import uuid4
 
@@ -12,6 +13,11 @@ import aiohttp
 
 from labspawner.cluster import markings
 from labspawner.cluster.gpus import hami
+from labspawner.cluster.pods import claims_of
+from labspawner.cluster.volumes import claim_manifest
+from labspawner.core.holdings import Volume
+from labspawner.core.refusals import Kind
+from labspawner.core.resources import GIB
 from labspawner.sandbox import pod_status
 from labspawner.sandbox.description import NodeGroup
 from labspawner.sandbox.nodes import node_manifest
@@ -43,7 +49,7 @@ def tenant_of(lab):
 
 
 class Population:
-    """Grows in proportion: for every 5 labs, one person, 2 nodes, 50 pods and 350 events."""
+    """For every 5 labs: one person, 2 nodes, 50 pods with their volumes, and 350 events."""
 
     def __init__(self, hub, model_pod):
         self.labs = 0
@@ -65,6 +71,14 @@ class Population:
                 (*pod, nodes[index % len(nodes)], index // len(nodes))
                 for index, pod in enumerate(pods)
             ],
+        )
+        eventually(self._are_all_bound, deadline=600)
+
+    def _are_all_bound(self):
+        time.sleep(5)
+        return all(
+            each["status"]["phase"] == "Bound"
+            for each in self._hub.kube.list("persistentvolumeclaims")
         )
 
     def _are_all_ready(self):
@@ -117,6 +131,7 @@ class Population:
         pod = self._pod(*place)
         namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
         here = f"/api/v1/namespaces/{namespace}"
+        await self._add_workspace(session, pod)
         pod = await _send(session.post(f"{here}/pods", json=pod))
         pod["status"] = pod_status.pod_status(pod, "Running", "127.0.0.2", pod_status.running())
         await _send(session.put(f"{here}/pods/{name}/status", json=pod))
@@ -132,6 +147,30 @@ class Population:
                 "lastTimestamp": pod["metadata"]["creationTimestamp"],
             }
             await _send(session.post(f"{here}/events", json=event))
+
+    async def _add_workspace(self, session, pod):
+        metadata, (name,) = pod["metadata"], claims_of(pod["spec"])
+        user, notebook = (
+            metadata["annotations"][key] for key in (markings.USER, markings.NOTEBOOK)
+        )
+        volume = Volume(name, metadata["namespace"], Kind.WORKSPACE, 10 * GIB, "", user, notebook)
+        claim = claim_manifest(volume, {})
+        claim["spec"]["volumeName"] = name
+        backing = {
+            "accessModes": claim["spec"]["accessModes"],
+            "capacity": {"storage": "10Gi"},
+            "csi": {"driver": "example.org", "volumeHandle": name},
+        }
+        await _send(
+            session.post(
+                "/api/v1/persistentvolumes", json={"metadata": {"name": name}, "spec": backing}
+            )
+        )
+        await _send(
+            session.post(
+                f"/api/v1/namespaces/{volume.namespace}/persistentvolumeclaims", json=claim
+            )
+        )
 
     def _pod(self, lab, number, node, seat):
         """A copy of a real launch's pod. Each card has one or two, of varied sizes."""
@@ -155,6 +194,12 @@ class Population:
             "spec": {
                 **model["spec"],
                 "nodeName": f"gpu-{node}",
+                "volumes": [
+                    each | {"persistentVolumeClaim": {"claimName": name}}
+                    if "persistentVolumeClaim" in each
+                    else each
+                    for each in model["spec"]["volumes"]
+                ],
                 "containers": [{**main, "resources": {"limits": limits}}],
             },
         }

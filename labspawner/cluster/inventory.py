@@ -94,6 +94,10 @@ class Inventory:
             *self.copies.watches(self._watch),
             *self.backlog.watches(self._watch),
         ]
+        # Events only add detail, so launches go on without them.
+        self.event_tail = Tail(
+            api, kube.EVENTS.path(), self._put_event, lambda ref: None, log, fields=FIELD_SELECTOR
+        )
         self._follow_policies()
 
     @property
@@ -115,16 +119,7 @@ class Inventory:
         return await self.changes.until(HEALTH, lambda: self.known, timeout)
 
     async def run(self) -> None:
-        # Events only add detail, so launches go on without them.
-        events = Tail(
-            self.api,
-            kube.EVENTS.path(),
-            self._put_event,
-            lambda ref: None,
-            self.log,
-            fields=FIELD_SELECTOR,
-        )
-        await asyncio.gather(*(watch.run() for watch in (*self.watches, events)))
+        await asyncio.gather(*(watch.run() for watch in (*self.watches, self.event_tail)))
 
     def _other_watches(self) -> list[Watch]:
         watch, directory, ours = (

@@ -7,11 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.api import EVENTS, Json, KubeError
 from labspawner.cluster.diagnosis.ending import why_it_ended
 from labspawner.cluster.diagnosis.stages import Facts, Stage
 from labspawner.cluster.diagnosis.starting import FIRST_STAGE, assess, pull_error_of
 from labspawner.cluster.diagnosis.status import is_serving
+from labspawner.cluster.event_log import FIELD_SELECTOR
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pods import claims_of, measure
 from labspawner.core.placement import Room, suits
@@ -60,8 +61,16 @@ class Narration:
 
 class StartupWatch:
     def __init__(
-        self, inventory: Inventory, key: str, narration: Narration, url_of: Callable[[Json], str]
+        self,
+        inventory: Inventory,
+        key: str,
+        narration: Narration,
+        url_of: Callable[[Json], str],
+        *,
+        is_new: bool = False,
     ) -> None:
+        """Unless the pod `is_new`, some of its events may have gone unheard."""
+        self._heard_since = inventory.event_tail.beginnings if is_new else 0
         self._inventory = inventory
         self._key = key
         self._namespace = key.partition("/")[0]
@@ -103,11 +112,28 @@ class StartupWatch:
                 if spent[stage.slow] > (allowance.slow if stage.slow else allowance.usual):
                     raise timed_out(stage, allowance.slow if stage.slow else allowance.usual)
                 changed.clear()
+                await self._catch_up_on_events()
                 began = time.monotonic()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_GLANCE_SECONDS):
                         await changed.wait()
-                spent[stage.slow] += time.monotonic() - began
+                # During an outage it may well have started.
+                spent[stage.slow] += (time.monotonic() - began) * self._inventory.known
+
+    async def _catch_up_on_events(self) -> None:
+        """After a restart or an outage. Without them, a slow step would pass for a stuck one."""
+        inventory, beginnings = self._inventory, self._inventory.event_tail.beginnings
+        if self._heard_since != beginnings and inventory.known:
+            self._heard_since = beginnings
+            about = f"involvedObject.name={self._key.partition('/')[2]},{FIELD_SELECTOR}"
+            try:
+                events = (
+                    await inventory.api.get(EVENTS.path(self._namespace), fieldSelector=about)
+                )["items"]
+            except KubeError:
+                return
+            for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
+                inventory.events.add(event)
 
     def _look(self) -> Stage:
         pod = self._inventory.pods.get(self._key)

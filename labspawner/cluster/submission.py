@@ -9,6 +9,7 @@ from labspawner.cluster.api import CLAIMS, PODS, REQUEST_SECONDS, Collection, Js
 from labspawner.cluster.backoff import pauses
 from labspawner.cluster.diagnosis.rejection import why_it_was_rejected
 from labspawner.cluster.inventory import Inventory
+from labspawner.cluster.pods import has_ended
 from labspawner.cluster.references import references_in
 from labspawner.cluster.removal import delete_if_made_by, launch_of, remove_pod
 from labspawner.cluster.volumes import claim_manifest
@@ -79,18 +80,21 @@ class Submission:
         return None
 
     async def _remove_leftover(self) -> None:
-        """A pod of this same notebook that the hub has lost track of, as after a crash."""
-        leftover = self._inventory.pods.get(self.pod_key)
-        if leftover is None or (launch := launch_of(leftover)) is None:
+        """Orphans of this same notebook, which admission has left out of its sums."""
+        inventory, mine = self._inventory, self._plan.workload
+        itself = mine.kind, mine.user, mine.name
+        for each in list(inventory.ledger.workloads(mine.namespace)):
+            if each.launch and (each.kind, each.user, each.name) == itself:
+                await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=1)
+        namesake = inventory.pods.get(self.pod_key)
+        if namesake is None or (launch := launch_of(namesake)) is None:
             return
-        mine, theirs = markings.annotations_of(self._pod), markings.annotations_of(leftover)
-        if any(mine[key] != theirs.get(key) for key in (markings.USER, markings.NOTEBOOK)):
+        if not has_ended(namesake):
             text = _(
                 "Another notebook's pod has the name that this one needs. Choose another name."
             )
             raise Failure(Problem(Code.NAME_TAKEN, text))
-        namespace, name = self.pod_key.split("/")
-        await remove_pod(self._inventory, namespace, name, launch, grace=1)
+        await remove_pod(inventory, mine.namespace, namesake["metadata"]["name"], launch, grace=1)
 
     async def _renew_copies(self) -> None:
         """Nothing watches a lab's copies, so this is when one that was deleted comes back."""

@@ -143,9 +143,13 @@ class Watch:
 class Tail(Watch):
     """Reports only what appears or changes from now on, and remembers nothing."""
 
+    beginnings = 0
+    """Before each, something may have been missed."""
+
     async def _list(self) -> None:
         page = await self._api.get(self.path, limit=1)
         self._version = page["metadata"]["resourceVersion"]
+        self.beginnings += 1
 
     def _put(self, item: Json) -> None:
         self._on_put(item)

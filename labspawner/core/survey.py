@@ -2,37 +2,54 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import reduce
 
 from labspawner.core.cards import GpuAsk
 from labspawner.core.hardware import Needs, Spot
 from labspawner.core.placement import Room
 
-_Waste = tuple[bool, int, int, bool, int]
-
 
 class Vacancy:
     """What one room has for pods that ask for the same number and kinds of cards."""
 
+    __slots__ = (
+        "_ask",
+        "_emptied",
+        "cpu",
+        "free_cards",
+        "largest",
+        "memory",
+        "node",
+        "piece",
+        "pieces",
+        "room",
+        "vram",
+        "wastes",
+    )
+
     def __init__(self, room: Room, ask: GpuAsk | None) -> None:
         self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
         self._ask = ask
+        self._emptied: Vacancy | None = None
         choices = room.choices(ask) if ask else []
         free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
         self.free_cards, self.vram, self.largest = len(free), sum(free), max(free, default=0)
         self.pieces: list[int] = []
         """The amounts per card, in rising order, up to which it would choose the same cards."""
-        self.wastes: list[_Waste] = []
+        self.wastes: list[int] = []
         for piece in sorted(set(free)) if ask and ask.vram else [0]:
             if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
                 size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
                 self.pieces.append(piece or 1)
-                self.wastes.append((self.node.future, size, left, bool(self.node.cards), -self.cpu))
+                self.wastes.append(
+                    _in_one(self.node.future, size, left, bool(self.node.cards), -self.cpu)
+                )
         self.piece = self.pieces[-1] if self.pieces else 0
 
-    @cached_property
+    @property
     def emptied(self) -> "Vacancy":
-        return Vacancy(Room(self.node, in_service_only=False), self._ask)
+        self._emptied = self._emptied or Vacancy(Room(self.node, in_service_only=False), self._ask)
+        return self._emptied
 
 
 def fitting(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
@@ -77,3 +94,8 @@ def closest(vacancies: Sequence[Vacancy], needs: Needs) -> Room:
 def _piece(needs: Needs) -> int:
     """Without an amount of VRAM, a vacancy's piece is only 1 for yes or 0 for no."""
     return (needs.gpu and needs.gpu.vram) or 1
+
+
+def _in_one(*parts: int) -> int:
+    """A number that sorts as the tuple would, and compares several times as fast."""
+    return reduce(lambda whole, part: (whole << 64) + part, parts)

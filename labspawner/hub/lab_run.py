@@ -54,6 +54,10 @@ class LabRun:
         return pod is None or ending.is_over(pod)
 
     @property
+    def is_ending(self) -> bool:
+        return self._removal is not None
+
+    @property
     def longest_seconds(self) -> int:
         return ceil(self.usual_seconds + self._inventory.policy.slow_start.total_seconds())
 
@@ -90,7 +94,13 @@ class LabRun:
 
     async def until_answering(self, narration: Narration) -> str:
         spawner, submission = self._spawner, self.launch and self.launch.submission
-        watch = StartupWatch(self._inventory, self._key, narration, partial(pod_url, spawner))
+        watch = StartupWatch(
+            self._inventory,
+            self._key,
+            narration,
+            partial(pod_url, spawner),
+            is_new=self.launch is not None,
+        )
         slow = self._inventory.policy.slow_start.total_seconds()
         allowance = Allowance(self.usual_seconds, slow, spawner.http_timeout)
         try:

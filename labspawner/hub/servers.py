@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,7 @@ from labspawner.operations.servers import Notebook, NotebookState
 
 # An operator's hook can take any time. After this long the answer is 202 without its verdict.
 _HOOK_SECONDS = 10
+_CHECK_GLANCES = 50
 
 
 class HubServers:
@@ -154,6 +156,8 @@ class HubServers:
             return
         if spawner.pending != "stop":
             record_of(spawner).expect_stop(actor, why)
+        if spawner.pending == "check":
+            await self._stop_during_its_check(spawner)
         if spawner.pending == "spawn" and (start := upstream.start_in_progress(spawner)):
             start.cancel()
             await asyncio.wait([start])
@@ -165,6 +169,15 @@ class HubServers:
             await asyncio.wait(
                 [stop], timeout=None if patiently else self._handler.slow_stop_timeout
             )
+
+    async def _stop_during_its_check(self, spawner: Any) -> None:
+        """After a restart the hub checks each server, and has no way to cancel or await that."""
+        for _glance in range(_CHECK_GLANCES if spawner.server.ip else 0):
+            if spawner.pending != "check":
+                return
+            await asyncio.sleep(0.1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(spawner.stop(), self._handler.slow_stop_timeout)
 
     def save_options(self, notebook: Notebook, options: Mapping[str, Any]) -> None:
         self._record(notebook).save_options(options)
@@ -248,27 +261,29 @@ class HubServers:
         owner, saved = self._handler.users[row.user], SavedState.read(row.state)
         spawner = owner.spawners.get(row.name)
         options = row.user_options if isinstance(row.user_options, dict) else {}
+        state = _state(spawner.pending if spawner else None, row.server)
         return Notebook(
             owner.name,
             row.name,
             saved.lab_id,
-            _state(spawner.pending if spawner else None, row.server is not None),
+            state,
             self.url_of(owner.name, row.name),
             options,
             saved.problem or (trouble_of(spawner) if spawner else None),
             shared=saved.shared_with is not None,
             has_home="pvc_name" in (row.state or {}),
             groups=frozenset(saved.groups),
-            progress=progress_of(spawner) if spawner else None,
+            progress=progress_of(spawner) if state is NotebookState.STARTING else None,
         )
 
 
-def _state(pending: str | None, has_server: bool) -> NotebookState:
-    if pending == "spawn":
+def _state(pending: str | None, server: Any) -> NotebookState:
+    # After a restart, the hub checks on a start that it was in the middle of.
+    if pending == "spawn" or (pending == "check" and server and not server.ip):
         return NotebookState.STARTING
     if pending == "stop":
         return NotebookState.STOPPING
-    return NotebookState.RUNNING if has_server else NotebookState.STOPPED
+    return NotebookState.RUNNING if server else NotebookState.STOPPED
 
 
 def _from_hub(error: HTTPError) -> Refusal | None:

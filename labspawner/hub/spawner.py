@@ -153,10 +153,18 @@ class LabSpawner(SpawnerWithForm):
         return status
 
     async def get_url(self) -> str:
-        # The hub asks at start-up, when a start that it was in the middle of may still be going.
-        if self._run and self._run.pod and not self._run.url:
-            with suppress(Failure):
-                return await self._run.until_answering(self._narration)
+        """The hub asks at start-up, and stops a server that does not answer there."""
+        run, inventory = self._run, self.runtime.inventory
+        if run and not self.server.ip:
+            # It was starting, so only the cluster knows its address.
+            await inventory.until_known()
+        if run and inventory.known:
+            try:
+                return run.url or await run.until_answering(self._narration)
+            except Failure as failure:
+                if not run.is_ending:
+                    self._record.note_failure(failure.problem)
+                self.http_timeout = 1
         return str(await super().get_url())
 
     def start_polling(self) -> None:
@@ -239,8 +247,8 @@ class LabSpawner(SpawnerWithForm):
             self.user.db.commit()
 
 
-def progress_of(spawner: LabSpawner) -> Text | None:
-    return spawner._narration.latest.text if spawner.pending == "spawn" else None
+def progress_of(spawner: LabSpawner) -> Text:
+    return spawner._narration.latest.text
 
 
 def trouble_of(spawner: LabSpawner) -> Problem | None:

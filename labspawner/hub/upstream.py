@@ -63,6 +63,8 @@ async def profiles_of(spawner: Any) -> list[Json]:
 
 def as_manifests(spawner: Any, model: type, given: Any) -> list[Json]:
     """Traits hold lists or dicts, of models or of dicts in either spelling."""
+    if not given:
+        return []
     models = [get_k8s_model(model, each) for each in spawner._sorted_dict_values(given) or ()]
     manifests: list[Json] = spawner.api.api_client.sanitize_for_serialization(models)
     return manifests

@@ -129,11 +129,7 @@ class Notebooks(Context):
         if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
             lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
         orphans = self.as_(Orphans)
-        if orphan := orphans.named(lab, user, name):
-            await orphans.stop(orphan, caller.name)
-            if own is None or own.lab_id != lab.id:
-                return orphans.as_notebook(lab, orphan)
-        elif entry := self.as_(Waiting).find(lab, user, name):
+        if entry := self.as_(Waiting).find(lab, user, name):
             await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
                 return Notebook(
@@ -144,6 +140,10 @@ class Notebooks(Context):
                     self.servers.url_of(user, name),
                     entry.options,
                 )
+        elif orphan := orphans.named(lab, user, name):
+            await orphans.stop(orphan, caller.name)
+            if own is None or own.lab_id != lab.id:
+                return orphans.as_notebook(lab, orphan)
         self.existing(lab, user, name)
         await self.servers.stop(user, name, caller.name, stopped_by(caller.name, user))
         return self.servers.find(user, name)

@@ -46,9 +46,12 @@ class Orphans(Context):
     async def stop(self, orphan: Workload, actor: str | None, why: Problem | None = None) -> None:
         inventory, key = self.inventory, f"{orphan.namespace}/{orphan.pod}"
         lab = inventory.directory.labs.at(orphan.namespace)
+        node = inventory.ledger.nodes.get(orphan.spot.node if orphan.spot else "")
+        # A silent node would never confirm that the pod has gone.
+        grace = 1 if node and node.answers else 0
         with kubernetes_errors(inventory):
             await inventory.api.delete(
-                PODS.path(orphan.namespace, orphan.pod), uid=orphan.id, grace=1
+                PODS.path(orphan.namespace, orphan.pod), uid=orphan.id, grace=grace
             )
         details = {"user": orphan.user, "name": orphan.name, **problem_details(why)}
         self.events.publish(Action.STOPPED, actor, lab.name if lab else "", **details)
@@ -64,11 +67,14 @@ class Orphans(Context):
             await self.servers.stop(workload.user or "", name, why=why, patiently=True)
 
     async def stop_own(self, user: str, name: str, actor: str, *, patiently: bool) -> None:
-        """Whatever runs under this name, to make room for its person's next launch."""
+        """To make room for their next launch. A server comes before an orphan of its name."""
+        server = self.servers.find(user, name)
+        if server and server.state is not NotebookState.STOPPED:
+            await self.servers.stop(user, name, actor, patiently=patiently)
+            return
         for orphan in self._among(self.inventory.snapshot().work_of(user)):
             if orphan.name == name:
                 await self.stop(orphan, actor)
-        await self.servers.stop(user, name, actor, patiently=patiently)
 
     def _among(self, workloads: Iterable[Workload]) -> list[Workload]:
         followed, notebook = self.inventory.followed, Kind.NOTEBOOK

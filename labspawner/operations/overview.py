@@ -32,12 +32,8 @@ class Overview(Context):
             for workload, usage in self.measured(lab)
             if workload.kind is Kind.NOTEBOOK
         }
-        orphans = self.as_(Orphans)
-        seen = [
-            Seen(orphans.as_notebook(lab, each), each, self.usage.of(each))
-            for each in orphans.of(lab)
-        ]
-        orphaned = {(each.notebook.user, each.notebook.name) for each in seen}
+        seen, orphans = [], self.as_(Orphans)
+        orphaned = {(each.user, each.name): each for each in orphans.of(lab)}
         waiting = {
             (each.user, each.name): each
             for each in self.inventory.backlog.notebooks.values()
@@ -48,16 +44,16 @@ class Overview(Context):
             if each.state is not NotebookState.STOPPED:
                 waiting.pop(key, None)
                 # Its start is replacing the orphan.
-                seen = (
-                    [other for other in seen if (other.notebook.user, other.notebook.name) != key]
-                    if key in orphaned
-                    else seen
-                )
+                orphaned.pop(key, None)
             elif key in waiting or key in orphaned:
                 continue
             workload, usage = held.get(key, (None, UNKNOWN))
             fixes = await self._fixes(each) if each.user == caller.name else ()
             seen.append(Seen(as_seen_by(caller, each), workload, usage, fixes))
+        seen += [
+            Seen(orphans.as_notebook(lab, each), each, self.usage.of(each))
+            for each in orphaned.values()
+        ]
         for entry in waiting.values():
             if notebook := self.as_(Notebooks).find(lab, entry.user, entry.name):
                 seen.append(self.alone(caller, notebook))

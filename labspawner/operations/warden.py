@@ -114,7 +114,9 @@ class Warden:
             # Nobody's groups may be known, so only what holds for any of them counts.
             anyone = Person(orphan.user, frozenset(lab.groups))
             if not orphan.is_leaving and (lab.suspension or not lab.grants(anyone, Role.LAUNCHER)):
-                await orphans.stop(orphan, None, lab.suspension)
+                self._again_in(name, _RETRY_SECONDS)
+                if not self._pending.involve(orphan.user):
+                    self._in_background(orphans.stop(orphan, None, lab.suspension))
         await self._mark_departures(lab)
 
     def _judge(

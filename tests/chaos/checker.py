@@ -10,6 +10,10 @@ from tests.rig.waiting import eventually
 
 TENANT_CAP = {"cpu": 14, "memory": "40Gi", "vram": "56Gi"}
 _SETTLE_SECONDS = 180
+# A request explains only what follows it soon, outages allowed for.
+_OBEYED_SECONDS = 120
+# A start can be cancelled just before its pod shows.
+_SEEN_LATE_SECONDS = 1
 
 
 def check_the_record(department, observer):
@@ -21,6 +25,35 @@ def check_the_record(department, observer):
         *_exits_and_errors(department.sandbox, journal),
     ):
         journal.violation(text)
+
+
+def check_orphans_are_shown(department, pods):
+    """Of the pods that the hub has just forgotten, those that nobody has touched since."""
+    admin, kube, journal = department.sandbox.admin, department.sandbox.kube, department.journal
+    for pod in filter(notebook_of, pods):
+        lab, (user, name) = lab_of(pod), notebook_of(pod)
+        owner = department.clients[department.members.get(lab, [user])[0]]
+        answers = [
+            each.get(f"labs/{lab}/notebooks").body.get("items", ()) for each in (admin, owner)
+        ]
+        shown = [
+            any(
+                (each["user"], each["name"]) == (user, name)
+                and (each["orphan"] or each["state"] == "starting")
+                for each in items
+            )
+            for items in answers
+        ]
+        now = kube.get("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
+        if (
+            now
+            and now["metadata"]["uid"] == pod["metadata"]["uid"]
+            and not is_leaving(now)
+            and lab in department.members
+        ):
+            journal.count("Checked", "orphans")
+            if not all(shown):
+                journal.violation(f"{user}'s {name} in {lab} is not shown as an orphan: {shown}")
 
 
 def _over_a_cap(history, journal):
@@ -59,7 +92,13 @@ def _stopped_for_no_reason(history, journal):
         if change.kind != "pod" or not (notebook := notebook_of(change.item)):
             continue
         pod, lab, uid = change.item, lab_of(change.item), change.item["metadata"]["uid"]
-        life = born.setdefault(uid, change.time), change.time
+        life = (
+            max(
+                born.setdefault(uid, change.time) - _SEEN_LATE_SECONDS,
+                change.time - _OBEYED_SECONDS,
+            ),
+            change.time,
+        )
         if not (change.is_gone or is_leaving(pod)):
             running |= {uid} if pod["status"]["phase"] == "Running" else set()
         elif uid in running:
@@ -71,31 +110,45 @@ def _stopped_for_no_reason(history, journal):
                 ("lab", lab),
                 ("pod", uid),
             ]
-            is_replaced = journal.has("wipe", *life) and journal.has(("launch", *notebook), *life)
+            is_replaced = journal.has("wipe", born[uid], change.time) and journal.has(
+                ("launch", *notebook), *life
+            )
             if not (is_replaced or any(journal.has(reason, *life) for reason in reasons)):
                 yield f"{notebook} of {lab} was stopped at {_clock(change)}, and nobody asked"
 
 
 def _lost(kube, history, files, journal):
-    def is_wanted(lab, volume, since, until=float("inf")):
-        keys = ("lab", lab), ("volume", lab, volume)
-        return not any(journal.has(key, since, until) for key in keys)
-
+    """Whatever went must have been deleted by someone, and all else must still be there."""
     went = {}
     for change in history:
-        if change.kind == "claim" and (change.is_gone or is_leaving(change.item)):
+        if change.kind != "pod" and (change.is_gone or is_leaving(change.item)):
+            metadata = change.item["metadata"]
+            key = (
+                (metadata["name"], None)
+                if change.kind == "lab"
+                else (lab_of(change.item), metadata["name"])
+            )
+            went.setdefault(key, change.time)
             went.setdefault(change.item["spec"].get("volumeName"), change.time)
-    for path, (lab, volume, since) in files.items():
+
+    def was_deleted(lab, volume, key):
+        keys = ("lab", lab), ("volume", lab, volume)
+        return key in went and any(
+            journal.has(each, went[key] - _OBEYED_SECONDS, went[key]) for each in keys
+        )
+
+    for path, (lab, volume) in files.items():
         journal.count("Checked", "files")
-        if path.parent.name not in went or is_wanted(lab, volume, since, went[path.parent.name]):
-            claim = kube.get("persistentvolumeclaims", f"{HUB_NAMESPACE}-lab-{lab}", volume)
-            backing = claim and not is_leaving(claim) and claim["spec"].get("volumeName")
-            if not (path.exists() and path.read_text() == backing):
-                yield f"The file in {volume} of {lab} is lost"
-    for (lab, volume), since in journal.created.items():
+        is_there = (
+            path.parent.name not in went and path.exists() and path.read_text() == path.parent.name
+        )
+        if not (is_there or was_deleted(lab, volume, path.parent.name)):
+            yield f"The file in {volume} of {lab} is lost"
+    for lab, volume in journal.created:
         place = ("persistentvolumeclaims", f"{HUB_NAMESPACE}-lab-{lab}", volume)
-        if is_wanted(lab, volume, since) and not kube.get(
-            *(place if volume else ("labs", HUB_NAMESPACE, lab))
+        if not (
+            was_deleted(lab, volume, (lab, volume))
+            or kube.get(*(place if volume else ("labs", HUB_NAMESPACE, lab)))
         ):
             yield f"{volume or 'The lab'} of {lab} is lost"
 

@@ -6,6 +6,8 @@ import time
 from contextlib import closing
 from random import Random
 
+from tests.chaos.checker import check_orphans_are_shown
+from tests.chaos.observer import notebook_of
 from tests.rig.waiting import eventually
 
 # While this file exists, SQLite refuses to let the history grow, as on a full disk.
@@ -22,11 +24,12 @@ def limit_the_history(connection):
 _STEPS = {
     "launch": {"POST": "persistentvolumeclaims pods jobs", "DELETE": "pods waiters"},
     "creation": {"POST": "labs namespaces rolebindings resourcequotas networkpolicies"},
-    "deletion": {"DELETE": "namespaces labs"},
+    "deletion": {"PATCH": "labs namespaces", "DELETE": "namespaces labs"},
 }
 _STEP_SECONDS = 10
 KINDS = (
-    "kill_in_a_launch", "kill_in_a_creation", "kill_in_a_deletion", "api_down", "api_slow",
+    "kill_in_a_launch", "kill_in_a_creation", "kill_in_a_deletion", "kill_in_an_outage",
+    "api_down", "api_slow",
     "api_409", "api_429", "api_500", "expired_watches", "lost_node", "pod_deleted",
     "quota_deleted", "policy_deleted", "wiped_database", "locked_history", "full_history",
 )  # fmt: skip
@@ -36,10 +39,12 @@ class Faults:
     def __init__(self, department, api, seed):
         self._department, self._api, self._random = department, api, Random(seed)
         self._sandbox, self._journal = department.sandbox, department.journal
+        self._may_be_long = False
         self._kube, self._hub = self._sandbox.kube, self._sandbox.directory / "hub"
 
     def schedule(self, number):
         """Every kind, in a random order, again and again."""
+        self._may_be_long = number > len(KINDS)
         rounds = (self._random.sample(KINDS, len(KINDS)) for _round in range(number))
         return [kind for kinds in rounds for kind in kinds][:number]
 
@@ -52,9 +57,19 @@ class Faults:
     def kill_in_a_deletion(self):
         self._kill_at("deletion")
 
+    def kill_in_an_outage(self):
+        """The new hub finds no API server, at times for longer than it waits at its start."""
+        self._api.go_down()
+        self._kill()
+        self._journal.count("Kills", "in an outage")
+        time.sleep(self._random.choice([5, 5, 25]) if self._may_be_long else 5)
+        self._api.is_down = False
+        self._come_back()
+
     def api_down(self):
         self._api.go_down()
-        self._last()
+        # At times for longer than the hub takes to poll its servers.
+        time.sleep(self._random.choice([2, 4, 6, 6, 35]) if self._may_be_long else 2)
         self._api.is_down = False
 
     def api_slow(self):
@@ -103,23 +118,32 @@ class Faults:
         self._delete_one("networkpolicies")
 
     def wiped_database(self):
+        eventually(lambda: len(list(filter(notebook_of, self._kube.list("pods")))) >= 5)
         began = time.time()
         self._kill()
+        running = self._kube.list("pods")
         for path in self._hub.glob("jupyterhub.sqlite*"):
             path.unlink()
         self._journal.note("wipe", began)
         self._come_back()
         self._department.sign_in()
+        check_orphans_are_shown(self._department, running)
 
     def locked_history(self):
         with closing(sqlite3.connect(self._hub / "labspawner.sqlite", timeout=60)) as database:
-            database.execute("BEGIN EXCLUSIVE")
-            self._last()
+            self._until_the_hub_says(
+                "database is locked", lambda: database.execute("BEGIN EXCLUSIVE")
+            )
 
     def full_history(self):
-        (flag := self._hub / "history-is-full").touch()
-        self._last()
+        flag = self._hub / "history-is-full"
+        self._until_the_hub_says("disk is full", flag.touch)
         flag.unlink()
+
+    def _until_the_hub_says(self, words, begin):
+        before = self._sandbox.hub_log.count(words)
+        begin()
+        eventually(lambda: self._sandbox.hub_log.count(words) > before, words)
 
     def _last(self):
         time.sleep(self._random.uniform(1, 6))

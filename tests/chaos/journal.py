@@ -4,16 +4,13 @@ import threading
 import time
 from collections import Counter, defaultdict
 
-# A write whose answer was lost can still land, and a watch shows it a little later.
-_LATE_SECONDS = 5
-
 
 class Journal:
     def __init__(self):
         self.counts = defaultdict(Counter)
         self.violations = []
-        self.created = {}
-        """For each lab and data volume whose creation was confirmed, when."""
+        self.created = []
+        """The labs and data volumes whose creation was confirmed."""
         self._asked = defaultdict(list)
         self._lock = threading.Lock()
 
@@ -29,6 +26,4 @@ class Journal:
         self._asked[key].append((began, ended or time.time()))
 
     def has(self, key, since, until=float("inf")):
-        return any(
-            began <= until and ended >= since - _LATE_SECONDS for began, ended in self._asked[key]
-        )
+        return any(began <= until and ended >= since for began, ended in self._asked[key])

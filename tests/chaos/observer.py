@@ -32,7 +32,7 @@ class Change:
 class Observer:
     def __init__(self, sandbox):
         self.files = {}
-        """For each claim that a pod has run with: its lab and name, and when a file was put in."""
+        """A file in each claim that a pod has run with, and the claim's lab and name."""
         self._sandbox, self._kube, self._changes = sandbox, sandbox.kube, []
         self._present = {kind: {} for kind in _PATHS}
         for kind in _PATHS:
@@ -89,7 +89,7 @@ class Observer:
             if path not in self.files:
                 path.parent.mkdir(exist_ok=True)
                 path.write_text(backing)
-                self.files[path] = lab_of(pod), name, time.time()
+                self.files[path] = lab_of(pod), name
 
 
 def lab_of(item):

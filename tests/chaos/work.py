@@ -59,7 +59,7 @@ class Worker:
         name, owner = f"lab-{next(self._department.serials)}", self._random.choice(PEOPLE)
         if self._ask(owner, "POST", "labs", {"name": name, **self._budget()}):
             self._department.members[name] = [owner]
-            self._journal.created[name, None] = time.time()
+            self._journal.created.append((name, None))
 
     def _resize(self):
         self._in_lab(self._owner, "PATCH", "", self._budget())
@@ -117,7 +117,7 @@ class Worker:
     def _add_volume(self):
         name = f"data-{next(self._department.serials)}"
         if self._in_lab(self._member, "POST", "/volumes", {"name": name, "size": "5Gi"}):
-            self._journal.created[self._lab, name] = time.time()
+            self._journal.created.append((self._lab, name))
 
     def _delete_volume(self):
         if volume := self._any("volumes", mounted_by=[]):
@@ -135,7 +135,7 @@ class Worker:
             "cpu": size,
             "memory": f"{3 * size}Gi",
             "vram": f"{4 * size}Gi",
-            "disk": f"{8 * size}Gi",
+            "disk": f"{size**3}Gi",
         }
         return {"resources": amounts, "anyway": True}
 
@@ -184,6 +184,13 @@ class Worker:
         if not is_a_glance:
             journal.count("Operations", self._action)
             journal.count("Answers", "done" if response.ok else failures[-1]["code"])
+        if (
+            response.status_code == 404
+            and "no lab named" in answer["message"]
+            and user == self._owner
+        ):
+            # Its deletion went through, though the answer was lost.
+            department.members.pop(self._lab, None)
         if response.status_code in (403, 503):
             time.sleep(_BACK_OFF_SECONDS)
         return answer if response.ok else None

@@ -26,6 +26,7 @@ def hub(api):
 
 
 def test_after_an_outage_longer_than_any_retry_limit_a_launch_sees_present_usage(api, hub, lab):
+    exits = hub.output.count("exited")
     lab.run("stays")
     lab.run("goes", gpus=1)
     (gone,) = [each["metadata"] for each in lab.pods() if "goes" in each["metadata"]["name"]]
@@ -42,7 +43,23 @@ def test_after_an_outage_longer_than_any_retry_limit_a_launch_sees_present_usage
     assert "The pod new holds 2 CPUs." in lab.launch("more", cpu=2).refused(409, "lab_full").message
     lab.run("more", gpus=1)
     assert (lab.notebook("stays")["state"], lab.used["cpu"]) == ("running", 4)
-    assert "exited" not in hub.output
+    assert hub.output.count("exited") == exits
+
+
+def test_starts_outlast_a_hub_that_restarts_during_an_outage_and_can_be_cancelled(api, hub, lab):
+    with hub.paused("kube-scheduler"):
+        lab.launch("work").expect(202)
+        lab.launch("slow", profile="pytorch").expect(202)
+        eventually(lambda: len(lab.pods()) == 2)
+        api.go_down()
+        hub.kill_hub()
+    eventually(lambda: "cluster_unreachable" in lab.client.get(lab.path).text)
+    api.is_down = False
+    hub.until_ready()
+    lab.client.until_server_ready("work")
+    lab.until_told("slow", "Fetching the image.")
+    assert lab.stop("slow")["problem"] is None
+    assert len(lab.pods()) == 1
 
 
 def test_the_hubs_memory_does_not_follow_the_events(hub, lab):
@@ -89,6 +106,13 @@ def test_after_the_database_is_lost_pods_are_orphans_that_owners_and_admins_can_
 
     assert lab.cancel("one", ben.name).expect(202).body["state"] == "stopped"
     lab.as_(hub.admin).cancel("two", ben.name).expect(202)
-    assert not lab.as_(hub.user(ben.name)).run("three")["orphan"]
-    assert (len(lab.notebooks()), lab.used["cpu"], len(lab.claims())) == (1, 1, 3)
+    his = lab.as_(hub.user(ben.name))
+    lab.run("large", cpu=3)
+    his.wait("three", cpu=2)
+    his.cancel("three").expect(202)
+    assert [each["orphan"] for each in lab.notebooks() if each["name"] == "three"] == [True]
+    lab.stop("large")
+    assert "Starting this stops it." in his.check(name="three").message
+    assert not his.run("three")["orphan"]
+    assert (len(lab.notebooks()), lab.used["cpu"], len(lab.claims())) == (2, 1, 4)
     assert f"{ana.name} stopped {ben.name}'s notebook one." in lab.activity()

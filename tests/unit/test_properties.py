@@ -95,6 +95,23 @@ class Launching(RuleBasedStateMachine):
             total += used
         assert all(total[resource] <= limit for resource, limit in TENANT_LIMIT.items())
 
+    @rule(person=st.sampled_from([ANA, BEN]), options=OPTIONS)
+    def what_the_ledger_keeps_is_what_it_would_work_out_afresh(self, person, options):
+        afresh = World(
+            self.world.ledger.nodes.values(),
+            self.world.labs.values(),
+            tenants=self.world.snapshot.policy.tenants,
+        )
+        for plan in self.running.values():
+            afresh.ledger.put_workload(plan.workload)
+        for volume in self.volumes:
+            afresh.ledger.put_volume(volume)
+        kept, fresh = (world.check(person, "new", **options) for world in (self.world, afresh))
+        if isinstance(fresh, Refusal):
+            assert (kept.reasons, kept.fixes) == (fresh.reasons, fresh.fixes)
+        else:
+            assert kept.workload.spot == fresh.workload.spot
+
     @invariant()
     def no_node_or_card_is_overspent(self):
         taken = Counter()

@@ -10,6 +10,7 @@ from labspawner.hub.api import models, preview
 from labspawner.hub.api.base import LabsAPIHandler
 from labspawner.operations.asking import Asking
 from labspawner.operations.editing import Editing
+from labspawner.operations.orphans import Orphans
 from labspawner.operations.overview import Overview
 from labspawner.operations.servers import Notebook
 
@@ -61,11 +62,18 @@ class CheckHandler(_NotebookRoute):
         request, verdict = await self.notebooks.check(
             self.launcher, lab, user, name, options, is_named=is_named
         )
-        existing = self.context.servers.find(user, name)
-        leaves_home = bool(name and existing and existing.has_home and not existing.lab_id)
+        existing = self.context.servers.find(user, name) if name else None
+        leaves_home = bool(existing and existing.has_home and not existing.lab_id)
         snapshot, found = self.runtime.inventory.snapshot(), self.context.lab(self.launcher, lab)
+        orphan = self.use(Orphans).named(found, user, name)
         self.answer(
-            preview.verdict(request, verdict, self.language, leaves_home=leaves_home)
+            preview.verdict(
+                request,
+                verdict,
+                self.language,
+                leaves_home=leaves_home,
+                replaces_an_orphan=orphan is not None,
+            )
             | preview.for_the_form(snapshot, found, request, self.language)
         )
 

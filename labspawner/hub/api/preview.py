@@ -21,11 +21,18 @@ _LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
 
 
 def verdict(
-    request: Request, decided: Plan | Refusal, language: Language, *, leaves_home: bool
+    request: Request,
+    decided: Plan | Refusal,
+    language: Language,
+    *,
+    leaves_home: bool,
+    replaces_an_orphan: bool,
 ) -> models.Model:
     if isinstance(decided, Refusal):
         return {"fits": False, **models.refusal(decided, language), "warnings": []}
     warnings = list(_warnings(request, decided))
+    if replaces_an_orphan:
+        warnings.append(_("An orphan of this name is still running. Starting this stops it."))
     if leaves_home:
         warnings.append(
             _(
