@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from labspawner.core.cards import CardKind, Enforcement, GpuAsk, Vendor, model_key
-from labspawner.core.hardware import ANYWHERE, Needs
+from labspawner.core.cards import CardKind, Enforcement, Vendor, model_key
+from labspawner.core.hardware import ANYWHERE
 from labspawner.core.request import Template
 from labspawner.core.resources import Resource
 from labspawner.core.snapshot import Snapshot
@@ -58,11 +58,7 @@ def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[M
     if template and not template.has_hooks:
         constraints = replace(template.gpu_constraints, priority=0, preempts=True)
     for offer in offers.values():
-        vacancies = snapshot.ledger.occupancy.vacancies(
-            Needs(0, 0, GpuAsk(1, model=offer.model), constraints)
-        )
-        present = [each for each in vacancies if not each.node.future]
+        free = snapshot.ledger.occupancy.free_cards(offer.model, constraints)
         offer.cards = sum(snapshot.ledger.fleet.cards[kind] for kind in offer.kinds)
-        offer.free_cards = sum([each.free_cards for each in present])
-        offer.largest_free = max([each.largest for each in present], default=0)
+        offer.free_cards, offer.largest_free = free.number, free.largest
     return list(offers.values())

@@ -4,14 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
+from labspawner.core.cards import GpuAsk
 from labspawner.core.fleet import Fleet
-from labspawner.core.hardware import Needs, Node, Spot
+from labspawner.core.hardware import Constraints, Needs, Node, Spot
 from labspawner.core.holdings import Workload
 from labspawner.core.placement import Load, Room, suits
 from labspawner.core.recent import Recent
 from labspawner.core.refusals import Kind
 from labspawner.core.resources import Resource
 from labspawner.core.survey import Vacancy, best_spot
+
+
+@dataclass(frozen=True)
+class FreeCards:
+    """Those that have any VRAM free."""
+
+    number: int
+    vram: int
+    largest: int
 
 
 @dataclass
@@ -30,6 +40,7 @@ class Occupancy:
         self._rooms: dict[str, Room] = {}
         self._surveys: Recent[Hashable, _Survey] = Recent()
         self._spots: Recent[Needs, Spot | None] = Recent()
+        self._free_cards: Recent[Hashable, FreeCards] = Recent()
         self._held: Recent[tuple[frozenset[str], Resource], Counter[str]] = Recent()
 
     def workloads_on(self, node: str) -> Collection[Workload]:
@@ -64,6 +75,14 @@ class Occupancy:
     def spot_for(self, needs: Needs) -> Spot | None:
         """Most fixes of one refusal ask this of the same needs."""
         return self._spots.recall(needs, lambda: best_spot(self.vacancies(needs), needs))
+
+    def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
+        def add_up() -> FreeCards:
+            vacancies = self.vacancies(Needs(0, 0, GpuAsk(1, model=model), constraints))
+            amounts = [amount for each in vacancies if not each.node.future for amount in each.free]
+            return FreeCards(len(amounts), sum(amounts), max(amounts, default=0))
+
+        return self._free_cards.recall((model, constraints), add_up)
 
     def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
         """By namespace."""
@@ -101,6 +120,7 @@ class Occupancy:
     def outdate(self, node: str) -> None:
         self._rooms.pop(node, None)
         self._spots.clear()
+        self._free_cards.clear()
         for survey in self._surveys.values():
             survey.outdated[node] = None
 

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labspawner.core.cards import GpuAsk
 from labspawner.core.fields import Budget, Fields, Name, ShortText
-from labspawner.core.hardware import ANYWHERE, Needs
+from labspawner.core.hardware import ANYWHERE
 from labspawner.core.holders import lab_holders, node_holders
 from labspawner.core.labs import Lab, LabState, Person, Role
 from labspawner.core.limits import tenant_shortages
@@ -214,10 +213,7 @@ def _shortages(
             yield replace(shortage, free=min(free, shortage.limit))
     if grown.vram and not snapshot.ledger.fleet.grows_gpus:
         ledger = snapshot.ledger
-        vacancies = ledger.occupancy.vacancies(
-            Needs(0, 0, GpuAsk(1), replace(ANYWHERE, preempts=False))
-        )
-        free = used.vram + sum(each.vram for each in vacancies)
+        free = used.vram + ledger.occupancy.free_cards(None, replace(ANYWHERE, preempts=False)).vram
         if grown.vram > free:
             total = sum(kind.vram * number for kind, number in ledger.fleet.cards.items())
             holders = node_holders(snapshot, ledger.nodes, Resource.VRAM, person)

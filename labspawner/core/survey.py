@@ -16,14 +16,12 @@ class Vacancy:
         "_ask",
         "_emptied",
         "cpu",
-        "free_cards",
-        "largest",
+        "free",
         "memory",
         "node",
         "piece",
         "pieces",
         "room",
-        "vram",
         "wastes",
     )
 
@@ -32,12 +30,11 @@ class Vacancy:
         self._ask = ask
         self._emptied: Vacancy | None = None
         choices = room.choices(ask) if ask else []
-        free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
-        self.free_cards, self.vram, self.largest = len(free), sum(free), max(free, default=0)
+        self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
         self.pieces: list[int] = []
         """The amounts per card, in rising order, up to which it would choose the same cards."""
         self.wastes: list[int] = []
-        for piece in sorted(set(free)) if ask and ask.vram else [0]:
+        for piece in sorted(set(self.free)) if ask and ask.vram else [0]:
             if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
                 size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
                 self.pieces.append(piece or 1)

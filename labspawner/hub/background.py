@@ -5,7 +5,7 @@ import gc
 from typing import Any
 
 from labspawner.cluster.helper_pods import remove_leftovers
-from labspawner.hub import account_listeners, upstream
+from labspawner.hub import account_listeners, rendering, upstream
 from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner import record_of
@@ -30,6 +30,7 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     gc.freeze()
     await asyncio.gather(
         remove_leftovers(runtime.inventory),
+        rendering.compile_all(),
         warden.run(),
         Calendar(context).run(),
         Drainer(context, runtime.in_background).run(),

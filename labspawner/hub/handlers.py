@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from jupyterhub.handlers import BaseHandler
 from jupyterhub.user import User
 
 from labspawner.core.labs import Person
@@ -15,6 +14,7 @@ from labspawner.hub.people import HubPeople, person_of
 from labspawner.hub.runtime import Runtime, get_runtime
 from labspawner.hub.scopes import ADMIN_SCOPE, is_labs_admin
 from labspawner.hub.servers import HubServers
+from labspawner.hub.upstream import HandlerWithPolls
 from labspawner.operations.context import Context, UseCases
 
 
@@ -37,7 +37,7 @@ def context_for(handler: Any, runtime: Runtime) -> Context:
     )
 
 
-class LabsHandler(BaseHandler):  # type: ignore[misc]
+class LabsHandler(HandlerWithPolls):
     @property
     def runtime(self) -> Runtime:
         return get_runtime(self.config, self.spawner_class)

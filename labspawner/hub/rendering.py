@@ -11,6 +11,7 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, pa
 from jinja2.ext import Extension
 from jinja2.runtime import Context
 
+from labspawner.cluster.pacing import in_turns
 from labspawner.core.text import Language, Text, Value
 from labspawner.hub.errors import language_of
 from labspawner.hub.scopes import is_labs_admin
@@ -49,6 +50,12 @@ def helpers(language: Language) -> dict[str, Any]:
 
 def render(template: str, language: Language, **context: Any) -> str:
     return _fragments.get_template(template).render(**helpers(language), **context)
+
+
+async def compile_all() -> None:
+    """One at a time. The first page would otherwise stall the hub for all that it includes."""
+    async for name in in_turns(_fragments.list_templates()):
+        _fragments.get_template(name)
 
 
 def _path(*parts: str) -> str:

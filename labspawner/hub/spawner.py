@@ -146,7 +146,7 @@ class LabSpawner(SpawnerWithForm):
             self._follow_address(run.url)
             return None
         status, problem = run.outcome()
-        if problem and self._run is run and not self._saved.problem:
+        if problem and self._run is run and not (self._saved.problem or run.is_ending):
             self._record.note_failure(problem)
         with suppress(TimeoutError):
             await self.stop(now=True)

@@ -52,6 +52,20 @@ class HookedKubeSpawner(KubeSpawner):  # type: ignore[misc]
         return self.shared_reflector() or await super()._start_watching_pods(replace)
 
 
+class HandlerWithPolls(BaseHandler):  # type: ignore[misc]
+    """A page that keeps itself current is no sign that its reader is there.
+
+    Noting it would also have the hub wait for its disk, for each open page twice a minute.
+    """
+
+    @property
+    def is_a_poll(self) -> bool:
+        return False
+
+    def _record_activity(self, obj: Any, timestamp: Any = None) -> bool:
+        return not self.is_a_poll and bool(super()._record_activity(obj, timestamp))
+
+
 async def profiles_of(spawner: Any) -> list[Json]:
     """A copy of the profile list, with slugs and defaults filled in."""
     profiles = spawner._sorted_dict_values(spawner.profile_list)

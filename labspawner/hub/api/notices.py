@@ -13,6 +13,10 @@ class _Reply(Fields):
 
 
 class NoticeListHandler(LabsAPIHandler):
+    @property
+    def is_a_poll(self) -> bool:
+        return self.request.method == "GET" and "Authorization" not in self.request.headers
+
     async def get(self) -> None:
         notices = await self.use(Asking).notices(self.caller)
         self.answer({"items": [models.notice(each, self.language) for each in notices]})

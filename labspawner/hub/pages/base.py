@@ -102,6 +102,10 @@ class LivePage(Page):
     page_size = PAGE_SIZE
 
     @property
+    def is_a_poll(self) -> bool:
+        return bool(self.get_query_argument("part", None) == "live")
+
+    @property
     def offset(self) -> int:
         page = self.get_query_argument("page", "1")
         return self.page_size * max(0, int(page) - 1) if page.isdecimal() and len(page) < 7 else 0
@@ -137,7 +141,7 @@ class LivePage(Page):
         raise NotImplementedError
 
     async def show_live(self, title: Value, template: str, **context: Any) -> None:
-        wants_part = self.get_query_argument("part", None) == "live"
+        wants_part = self.is_a_poll
         try:
             live = await self.live()
             choices = None if wants_part else lab_choices(self.runtime.inventory, self.caller)
