@@ -49,6 +49,12 @@ class NoticeStore:
             connection.execute(
                 sa.delete(NOTICES).where(NOTICES.c.time < stored(notice.time - _KEPT))
             )
+            # What is said again, as after a restart of the hub, is shown once.
+            theirs = connection.execute(
+                sa.select(NOTICES).where(NOTICES.c.recipient == notice.recipient)
+            )
+            same = [row.id for row in theirs if row.content == content]
+            connection.execute(sa.delete(NOTICES).where(NOTICES.c.id.in_(same)))
             connection.execute(
                 sa.insert(NOTICES).values(
                     id=notice.id,

@@ -4,9 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.chaos import faults
-from tests.chaos.checker import TENANT_CAP, Settling, check_the_record
+from tests.chaos.checker import TENANT_CAP, check_the_record
 from tests.chaos.journal import Journal
 from tests.chaos.observer import Observer
+from tests.chaos.settling import Settling
 from tests.chaos.work import TENANTS, Department, Worker
 from tests.rig.sandbox import Sandbox
 from tests.rig.unreliable_api import UnreliableApi

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from labspawner.core.spans import Span, Total, daily, totals
-from labspawner.core.text import Text
+from labspawner.core.text import Text, _
 from labspawner.history.database import Database
-from labspawner.history.notices import NoticeStore
+from labspawner.history.notices import Notice, NoticeStore
 from labspawner.history.spans import SpanStore
 from labspawner.hub.api.reports import as_csv
 from labspawner.operations.notifier import Notifier
@@ -88,8 +88,8 @@ async def test_notices_are_rate_limited_and_a_delivery_that_hangs_holds_nothing_
         True,
         False,
     ]
-    for _each in range(19):
-        notifier.send("ana", Text("Hello"), "vision")
+    for each in range(19):
+        notifier.send("ana", Text(f"Hello {each}"), "vision")
     notifier.send("ben", Text("Last"), "vision")
     async with asyncio.timeout(60):
         while not await store.of("ben"):
@@ -102,3 +102,12 @@ async def test_notices_are_rate_limited_and_a_delivery_that_hangs_holds_nothing_
     now[0] += HOUR
     assert notifier.send("ana", Text("Hello"), "vision", topic="a")
     running.cancel()
+
+
+async def test_a_notice_that_is_given_again_is_shown_once(tmp_path):
+    store = NoticeStore(Database(f"sqlite:///{tmp_path}/h"))
+    for id, name in enumerate("aba"):
+        await store.add(
+            Notice(str(id), START + id * HOUR, "ana", _("{name}:", name=name), "vision")
+        )
+    assert [each.id for each in await store.of("ana")] == ["2", "1"]

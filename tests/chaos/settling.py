@@ -1,0 +1,101 @@
+"""Once the faults are over, the hub must come to agree with the cluster."""
+
+import time
+from collections import Counter, defaultdict
+
+from tests.chaos.observer import held_by, lab_of, notebook_of
+from tests.rig.kube import HUB_NAMESPACE
+from tests.rig.waiting import eventually
+
+_SETTLE_SECONDS = 180
+
+
+class Settling:
+    def __init__(self, department):
+        self._department, self._journal = department, department.journal
+        self._kube, self._admin = department.sandbox.kube, department.sandbox.admin
+
+    def check(self):
+        for step in (self._disagreements, self._unknown_pods, self._stuck, self._disagreements):
+            try:
+                eventually(lambda step=step: not any(step()), deadline=_SETTLE_SECONDS)
+            except AssertionError:
+                for text in step():
+                    self._journal.violation(text)
+
+    def _labs(self):
+        names = [each["metadata"]["name"] for each in self._kube.list("labs", HUB_NAMESPACE)]
+        return list(map(self._admin.in_lab, names))
+
+    def _disagreements(self):
+        kube, held = self._kube, defaultdict(Counter)
+        for item in kube.list("pods") + kube.list("persistentvolumeclaims"):
+            held[lab_of(item)] += held_by(item)
+        guarded = [
+            set(map(lab_of, kube.list(each))) for each in ("resourcequotas", "networkpolicies")
+        ]
+        for lab in self._labs():
+            told = self._admin.get(lab.path).body
+            if told.get("state") != "ready" or not all(lab.name in each for each in guarded):
+                yield f"{lab.name} is not ready, with its quota and its policy: {told}"
+            elif (real := {key: float(held[lab.name][key]) for key in told["used"]}) != told[
+                "used"
+            ]:
+                yield f"{lab.name} is said to use {told['used']}, and uses {real}"
+        ours = {
+            each["metadata"]["name"]
+            for each in kube.list("namespaces")
+            if "-lab-" in each["metadata"]["name"]
+        }
+        for namespace in ours - {f"{HUB_NAMESPACE}-lab-{lab.name}" for lab in self._labs()}:
+            yield f"{namespace} has outlived its lab"
+
+    def _unknown_pods(self):
+        """Each is stopped as it is found, by an owner and by an admin in turn."""
+        for pod in self._kube.list("pods"):
+            if not (notebook := notebook_of(pod)):
+                continue
+            (user, name), lab = notebook, self._admin.in_lab(lab_of(pod))
+            server = self._department.clients[user].server(name)
+            if server.get("ready") and server["user_options"]["lab"] == lab.name:
+                continue
+            owner = self._department.clients[
+                next(each for each, role in lab.roles().items() if role == "owner")
+            ]
+            if all(self._is_an_orphan(lab.as_(each), notebook) for each in (owner, self._admin)):
+                turn = self._journal.counts["Checked"]["orphans"] % 2
+                self._stop(lab.as_((owner, self._admin)[turn]), *notebook)
+                self._journal.count("Checked", "orphans")
+            yield f"{notebook} of {lab.name} has a pod, and is no server and no stoppable orphan"
+
+    def _is_an_orphan(self, lab, notebook):
+        return any(
+            (each["user"], each["name"]) == notebook and each["orphan"] for each in lab.notebooks()
+        )
+
+    def _stuck(self):
+        """With disk to spare and all that runs stopped, every wait must come to its end."""
+        left = []
+        for lab in self._labs():
+            budget = lab.read()["budget"]
+            if budget["disk"] < 2**20:
+                self._admin.patch(
+                    lab.path, {"resources": {**budget, "disk": 2**20}, "anyway": True}
+                )
+            for each in lab.notebooks():
+                if each["state"] == "running":
+                    self._stop(lab, each["user"], each["name"])
+            work = lab.notebooks() + self._admin.get(f"{lab.path}/jobs").body["items"]
+            left += [
+                each
+                for each in work
+                if each["state"] in ("waiting", "starting", "running", "stopping")
+            ]
+        left += [each["metadata"]["name"] for each in self._kube.list("waiters")]
+        left += [each["metadata"]["name"] for each in self._kube.list("pods") if held_by(each)]
+        return [f"This is stuck: {each}" for each in left]
+
+    def _stop(self, lab, user, name):
+        began = time.time()
+        lab.cancel(name, user)
+        self._journal.note(("stop", user, name), began)
