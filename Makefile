@@ -12,8 +12,9 @@ TOUCH_UPSTREAM := $(patsubst %,tests/hub/test_%.py,admission lifecycle outside_l
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
 
+# Three workers suit two cores, since much of a test is waiting for the cluster.
 test: $(VENV)/.develops
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),$(TOUCH_UPSTREAM))'
