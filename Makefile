@@ -12,9 +12,10 @@ TOUCH_UPSTREAM := $(patsubst %,tests/hub/test_%.py,admission lifecycle outside_l
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
 
-# Three workers suit two cores, since much of a test is waiting for the cluster.
+# Three workers suit two cores, since much of a test is waiting for the cluster. Reordered,
+# the files with a few long tests would all come last.
 test: $(VENV)/.develops
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),$(TOUCH_UPSTREAM))'

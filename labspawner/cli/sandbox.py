@@ -3,10 +3,11 @@
 import argparse
 import asyncio
 import os
+import os
 import sys
 from pathlib import Path
 
-from labspawner.sandbox import SandboxError, check_platform
+from labspawner.sandbox import DownloadError, SandboxError, check_platform
 
 NAME = "sandbox"
 
@@ -42,7 +43,10 @@ def run(given: argparse.Namespace) -> int:
         options = Options(given.dir, given.port, given.config, given.cluster, given.stub_notebooks)
         asyncio.run(run_sandbox(options))
     except SandboxError as error:
-        print(f"labspawner sandbox: {error}", file=sys.stderr)
+        print(f"labspawner sandbox: {error}", file=sys.stderr, flush=True)
+        if isinstance(error, DownloadError):
+            # rattler's threads can still be calling into Python, and abort it as it shuts down.
+            os._exit(1)
         return 1
     except KeyboardInterrupt:
         return 130

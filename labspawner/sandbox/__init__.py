@@ -9,6 +9,10 @@ class SandboxError(Exception):
     """Something that the person running the sandbox can mend. The message says how."""
 
 
+class DownloadError(SandboxError):
+    """The programs could not be fetched."""
+
+
 def check_platform() -> None:
     if platform.system() != "Linux" or platform.machine() not in _MACHINES:
         raise SandboxError(

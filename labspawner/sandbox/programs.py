@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from labspawner.sandbox import SandboxError
+from labspawner.sandbox import DownloadError, SandboxError
 
 PACKAGES = (
     "kubernetes-server=1.34",
@@ -78,7 +78,7 @@ async def _download(packages: Sequence[str], cache: Path, prefix: Path) -> None:
             records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty()
         )
     except Exception as error:  # rattler's errors have no base class of their own.
-        raise SandboxError(
+        raise DownloadError(
             f"Could not install the sandbox's programs from {channel}: {error}\n"
             "Check the network and your HTTPS_PROXY setting, or set LABSPAWNER_CONDA_CHANNEL "
             "to the address of a conda-forge mirror. Then run this again."

@@ -32,8 +32,14 @@ def sign_in(page, sandbox, name):
     return page
 
 
+def loaded(scope):
+    """A control is there before the script that makes it work."""
+    getattr(scope, "page", scope).wait_for_load_state()
+    return scope
+
+
 def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
+    return loaded(scope).get_by_role("button", name=name, exact=True)
 
 
 def link(scope, name):
@@ -41,7 +47,7 @@ def link(scope, name):
 
 
 def field(scope, label):
-    return scope.get_by_label(label, exact=True).locator("visible=true")
+    return loaded(scope).get_by_label(label, exact=True).locator("visible=true")
 
 
 def expect_chips(scope, **readings):
