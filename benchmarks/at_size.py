@@ -141,7 +141,8 @@ def _idle_stock(stock):
     stock.start("c.KubeSpawner.enable_user_namespaces = True")
     person = stock.user()
     person.hub_start("").expect(201, 202)
-    person.until_server_ready("")
+    # At this size its start can fail, and it watches all the same.
+    eventually(lambda: person.server("").get("pending") != "spawn", deadline=600)
     return _idle(stock)
 
 

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import os
-import os
 import sys
 from pathlib import Path
 
