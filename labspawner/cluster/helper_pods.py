@@ -119,7 +119,7 @@ async def remove_leftovers(inventory: Inventory) -> None:
     await inventory.until_known()
     async for each in in_turns(inventory.ledger.all_workloads):
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
-        is_ours = f"{each.namespace}/{each.pod}" in inventory.pods
+        is_ours = each.pod_key in inventory.pods
         if is_helper and is_ours and each.launch not in inventory.followed:
             await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=0)
 

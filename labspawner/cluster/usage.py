@@ -112,7 +112,7 @@ class UsageMonitor:
     def _should_be_reported(self, workload: Workload, now: datetime) -> bool:
         ask, started = workload.needs.gpu, workload.started
         is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
-        is_ours = is_nvidia and f"{workload.namespace}/{workload.pod}" in self._inventory.pods
+        is_ours = is_nvidia and workload.pod_key in self._inventory.pods
         return is_ours and started is not None and now - started > NOTABLY_IDLE
 
     async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:

@@ -81,6 +81,12 @@ def read(model: type[FieldsT], given: object, *, strict: bool | None = None) -> 
         raise Refusal(bad_field(path or "body", text) for path, text in findings(error)) from None
 
 
+def take(model: type[FieldsT], body: Mapping[str, Any]) -> tuple[FieldsT, dict[str, Any]]:
+    """Read the model's own keys of a body, and return the other keys beside it."""
+    own = read(model, {key: body[key] for key in model.model_fields if key in body})
+    return own, {key: value for key, value in body.items() if key not in model.model_fields}
+
+
 def findings(error: ValidationError) -> list[tuple[str, Text]]:
     return [
         (".".join(quoted(step)[1:-1] for step in finding["loc"]), _in_words(finding))

@@ -40,6 +40,10 @@ class Workload:
     """Set once its holder has been warned."""
 
     @property
+    def pod_key(self) -> str:
+        return f"{self.namespace}/{self.pod}"
+
+    @property
     def gpus(self) -> int:
         return self.needs.gpu.count if self.needs.gpu else 0
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from labspawner.core.fields import Fields, ShortText, SomeSize, read
+from labspawner.core.fields import Fields, ShortText, SomeSize, take
 from labspawner.core.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.refusals import Code, Kind, invalid, refuse
@@ -35,8 +35,7 @@ NO_STEPS = Steps()
 
 def split_steps(body: Mapping[str, Any]) -> tuple[Steps, dict[str, Any]]:
     """The steps, and the launch options that are left."""
-    steps = read(Steps, {key: body[key] for key in Steps.model_fields if key in body})
-    return steps, {key: value for key, value in body.items() if key not in Steps.model_fields}
+    return take(Steps, body)
 
 
 @contextmanager

@@ -105,7 +105,7 @@ class Accounts(Context):
                 or markings.annotations_of(pod).get(markings.USER) != user
             )
 
-        keys = [f"{each.namespace}/{each.pod}" for each in inventory.ledger.workloads_of(user)]
+        keys = [each.pod_key for each in inventory.ledger.workloads_of(user)]
         for key in [key for key in keys if not is_done(key)]:
             await inventory.api.patch(PODS.path(*key.split("/")), marks)
             await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)

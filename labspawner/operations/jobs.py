@@ -9,7 +9,7 @@ from labspawner.cluster import job_objects
 from labspawner.cluster.api import Json
 from labspawner.cluster.diagnosis.status import main_status
 from labspawner.core.events import Action
-from labspawner.core.fields import Fields, Name, ShortText, read
+from labspawner.core.fields import Fields, Name, ShortText, take
 from labspawner.core.jobs import Job, JobSpec, JobState
 from labspawner.core.labs import Lab, Person, Role
 from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
@@ -55,15 +55,8 @@ class Jobs(JobStore):
             raise refuse(
                 Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
             )
-        asked = read(
-            _Submission, {key: body[key] for key in _Submission.model_fields if key in body}
-        )
-        spec = read(JobSpec, {key: body[key] for key in JobSpec.model_fields if key in body})
-        options = {
-            key: body[key]
-            for key in body
-            if key not in {*_Submission.model_fields, *JobSpec.model_fields}
-        }
+        asked, rest = take(_Submission, body)
+        spec, options = take(JobSpec, rest)
         name = asked.name or f"job-{uuid4().hex[:6]}"
         if "workspace" in options and spec.workspace_of is None:
             spec = spec.model_copy(update={"workspace_of": name})

@@ -148,7 +148,7 @@ class Drainer:
 
     def _work(self, workload: Workload) -> tuple[str, str] | None:
         """The lab and name of a notebook or job of this hub. A server outside labs has no lab."""
-        pod = self._inventory.pods.get(f"{workload.namespace}/{workload.pod}")
+        pod = self._inventory.pods.get(workload.pod_key)
         if pod is None or not (workload.scheduled and workload.user) or markings.is_deleting(pod):
             return None
         if lab := self._inventory.site.lab_of(pod):

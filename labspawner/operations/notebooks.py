@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labspawner.cluster.waiter_objects import WaitingNotebook, object_name
-from labspawner.core.fields import Fields, read
+from labspawner.core.fields import Fields, take
 from labspawner.core.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.hours import Hours
 from labspawner.core.labs import Lab, Person, Role
@@ -30,10 +30,10 @@ class _Wait(Fields):
 
 
 def _split_wait(body: Mapping[str, Any]) -> tuple[_Wait, dict[str, Any]]:
-    wait = read(_Wait, {key: body[key] for key in _Wait.model_fields if key in body})
+    wait, rest = take(_Wait, body)
     if wait.hours and not wait.wait:
         raise invalid("hours", _("They are for the waitlist. Set wait too."))
-    return wait, {key: value for key, value in body.items() if key not in _Wait.model_fields}
+    return wait, rest
 
 
 class Notebooks(Context):
@@ -107,14 +107,11 @@ class Notebooks(Context):
         notebook, entry = self.servers.find(user, name), self.as_(Waiting).find(lab, user, name)
         if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
             return notebook
-        return Notebook(
-            user,
-            name,
-            lab.id,
-            NotebookState.WAITING,
-            self.servers.url_of(user, name),
-            entry.options,
-        )
+        return self._as_notebook(entry, NotebookState.WAITING)
+
+    def _as_notebook(self, entry: WaitingNotebook, state: NotebookState) -> Notebook:
+        url = self.servers.url_of(entry.user, entry.name)
+        return Notebook(entry.user, entry.name, entry.lab_id, state, url, entry.options)
 
     def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
         """A "never" does not, and is refused as any launch is."""
@@ -132,14 +129,7 @@ class Notebooks(Context):
         if entry := self.as_(Waiting).find(lab, user, name):
             await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
-                return Notebook(
-                    user,
-                    name,
-                    lab.id,
-                    NotebookState.STOPPED,
-                    self.servers.url_of(user, name),
-                    entry.options,
-                )
+                return self._as_notebook(entry, NotebookState.STOPPED)
         elif orphan := orphans.named(lab, user, name):
             await orphans.stop(orphan, caller.name)
             if own is None or own.lab_id != lab.id:

@@ -44,7 +44,7 @@ class Orphans(Context):
         return Notebook(user, orphan.name, lab.id, state, url, {}, ORPHANED, is_orphan=True)
 
     async def stop(self, orphan: Workload, actor: str | None, why: Problem | None = None) -> None:
-        inventory, key = self.inventory, f"{orphan.namespace}/{orphan.pod}"
+        inventory, key = self.inventory, orphan.pod_key
         lab = inventory.directory.labs.at(orphan.namespace)
         node = inventory.ledger.nodes.get(orphan.spot.node if orphan.spot else "")
         # A silent node would never confirm that the pod has gone.
