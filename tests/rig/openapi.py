@@ -1,6 +1,7 @@
 """Every answer of ours that any test gets is held against docs/openapi.yaml."""
 
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -17,22 +18,37 @@ def closed(schema):
     return {**inner, "additionalProperties": False} if "properties" in schema else inner
 
 
-_COMPONENTS = closed(DOCUMENT["components"])
-_ROUTES = {re.sub(r"{\w+}", "[^/]+", path): item for path, item in DOCUMENT["paths"].items()}
+def _prepared(document):
+    routes = {re.sub(r"{\w+}", "[^/]+", path): item for path, item in document["paths"].items()}
+    return routes, closed(document["components"])
+
+
+_in_force = [_prepared(DOCUMENT)]
+
+
+@contextmanager
+def answers_follow(document):
+    """Hold answers against another document for a while, such as a released hub's own."""
+    _in_force.append(_prepared(document))
+    try:
+        yield
+    finally:
+        _in_force.pop()
 
 
 def hold_against_the_document(method, path, answer):
+    routes, components = _in_force[-1]
     address = "/" + path.partition("?")[0]
-    for pattern, item in _ROUTES.items():
+    for pattern, item in routes.items():
         # Other answers than ours can come from the proxy, or from a hub without labs.
         if re.fullmatch(pattern, address) and (answer.status < 300 or '"reasons"' in answer.text):
             responses = item[method.lower()]["responses"]
             response = (
                 responses[str(answer.status)]
                 if answer.status < 300
-                else _COMPONENTS["responses"]["Refusal"]
+                else components["responses"]["Refusal"]
             )
             content = response.get("content", {}).get("application/json")
             if content and "format=csv" not in path:
-                schema = {**closed(content["schema"]), "components": _COMPONENTS}
+                schema = {**closed(content["schema"]), "components": components}
                 Draft202012Validator(schema).validate(answer.body)
