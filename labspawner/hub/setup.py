@@ -8,6 +8,7 @@ from traitlets.config.loader import Config, LazyConfigValue
 
 from labspawner.hub import account_listeners, api, pages
 from labspawner.hub.background import run_in_hub
+from labspawner.hub.links import route_links
 from labspawner.hub.rendering import HubTemplates
 from labspawner.hub.runtime import get_runtime, spawner_settings
 from labspawner.hub.scopes import ADMIN_SCOPE
@@ -70,6 +71,7 @@ async def _start(app: Any) -> None:
     except SettingsError as error:
         app.log.critical("labspawner cannot start. %s", error)
         app.exit(1)
+    route_links(app, runtime.inventory)
     runtime.in_background(run_in_hub(app, runtime))
     if spawner_settings(app.config, app.spawner_class).get("consecutive_failure_limit"):
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")

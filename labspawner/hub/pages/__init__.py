@@ -2,7 +2,8 @@
 
 from tornado.web import StaticFileHandler
 
-from labspawner.hub.pages import admin, job, join, lab, labs, launch
+from labspawner.hub.links import LINK_PAGE
+from labspawner.hub.pages import admin, job, join, lab, labs, launch, link
 from labspawner.hub.rendering import STATIC
 
 
@@ -18,6 +19,7 @@ ROUTES = [
     (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
     (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
     (r"/labs/([^/]+)/join", join.JoinPage),
+    (f"/{LINK_PAGE}", link.LinkPage),
     (r"/admin/labs", admin.AdminPanel),
     (r"/admin/labs/summary", admin.AdminSummary),
     (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),

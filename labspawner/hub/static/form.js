@@ -18,10 +18,15 @@ const verdict = document.getElementById("labs-verdict");
 const fields = new Fields(root);
 const volumes = new VolumeList(document.getElementById("labs-volumes"));
 const user = root.dataset.user;
+// As the hub writes it in addresses.
+const escapedUser = encodeURIComponent(user)
+  .replace(/[!'()*]/g, (each) => `%${each.charCodeAt(0).toString(16).toUpperCase()}`)
+  .replaceAll("%40", "@");
 const isEditing = "editing" in form.dataset;
 // The form's address is /hub/spawn[/user[/name]].
 const formAddress = new URL(form.getAttribute("action"), location.href);
 const nameInAddress = formAddress.pathname.slice(hubUrl("spawn/").length).split("/")[1];
+const next = formAddress.searchParams.get("next") ?? new URLSearchParams(location.search).get("next");
 
 let timer;
 let latest = 0;
@@ -31,6 +36,33 @@ const notebookName = () =>
 
 const labPage = () => hubUrl(`labs/${encodeURIComponent(fields.lab)}`);
 const serverPath = (page) => hubUrl([page, user, notebookName()].filter(Boolean).map(encodeURIComponent).join("/"));
+
+// A link that brought someone here leads into their default server, whatever name they then type.
+function linkIntoServer() {
+  const [, origin = "", path] = next?.match(/^(https?:\/\/[^/]+)?(\/.*)$/) ?? [];
+  // The hub's page for a server that is not running gives the address under its own prefix.
+  const prefix = [`${window.jhdata.prefix}user/`, hubUrl("user/")].find((each) => path?.startsWith(each));
+  if (!prefix) return null;
+  const [, owner, rest] = path.slice(prefix.length).match(/^([^/?#]*)\/?(.*)$/);
+  if (owner !== escapedUser) return null;
+  const name = notebookName() && `${encodeURIComponent(notebookName())}/`;
+  const mayHaveName = nameInAddress || prefix === hubUrl("user/");
+  const to = mayHaveName && rest.startsWith(name) ? rest.slice(name.length) : rest;
+  return { to, url: `${origin}${window.jhdata.prefix}user/${owner}/${name}${to}` };
+}
+
+function withNext(address, search = "") {
+  const query = new URLSearchParams(search);
+  const isNameTyped = !nameInAddress && notebookName();
+  if (next) query.set("next", (isNameTyped && linkIntoServer()?.url) || next);
+  return String(query) ? `${address}?${query}` : address;
+}
+
+function pageToWaitOn() {
+  const to = user === window.jhdata.user ? linkIntoServer()?.to : undefined;
+  if (to === undefined) return labPage();
+  return hubUrl(`lab-link?${new URLSearchParams({ to, notebook: notebookName() || "-" })}`);
+}
 
 async function chosenOptions() {
   await volumes.showLab(fields.lab, fields.labDefaults.volumes ?? []);
@@ -84,10 +116,9 @@ async function launch(options) {
   const { ok, body } = await send("notebooks", options);
   button.disabled = false;
   if (ok && body.state === "waiting") {
-    location.assign(labPage());
+    location.assign(pageToWaitOn());
   } else if (ok) {
-    const next = formAddress.searchParams.get("next");
-    location.assign(serverPath("spawn-pending") + (next ? `?${new URLSearchParams({ next })}` : ""));
+    location.assign(withNext(serverPath("spawn-pending")));
   } else {
     showNotice(verdict, "danger", body, launch, takeOffer);
     verdict.scrollIntoView({ block: "nearest" });
@@ -137,9 +168,9 @@ function submitted(event) {
     event.preventDefault();
     event.stopPropagation();
     chosenOptions().then(event.submitter?.matches("[data-save]") ? save : launch);
-  } else if (!nameInAddress && notebookName()) {
-    form.action = serverPath("spawn") + formAddress.search;
-    if (NAME.test(notebookName())) return;
+  } else if (!nameInAddress) {
+    form.action = withNext(serverPath("spawn"), formAddress.search);
+    if (!notebookName() || NAME.test(notebookName())) return;
     // The hub's own answer would be a bare error page.
     event.preventDefault();
     event.stopPropagation();
