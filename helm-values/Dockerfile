@@ -7,8 +7,10 @@ FROM ${HUB_IMAGE}
 USER root
 COPY LICENSE README.md pyproject.toml setup.cfg /tmp/source/
 COPY labspawner /tmp/source/labspawner
-# The image has all that the hub imports. The other dependencies are the sandbox's.
+# The image has all that the hub imports, except Apprise, which Labs.notify_urls needs.
+# The other dependencies are the sandbox's.
 RUN pip install --no-cache-dir --no-deps /tmp/source \
+ && pip install --no-cache-dir 'apprise>=1.7' \
  && rm -r /tmp/source \
- && python3 -c "from labspawner import setup"
+ && python3 -c "import apprise; from labspawner import setup"
 USER 1000

@@ -1,6 +1,7 @@
 # For a trial on the chart's own hub image: labspawner comes from a wheel in a ConfigMap.
 #   pip wheel --no-deps --wheel-dir dist .
 #   kubectl create configmap labspawner-wheel --namespace jupyterhub --from-file dist/
+# That image lacks Apprise, so Labs.notify_urls does not work on it.
 hub:
   initContainers:
     - name: unpack-labspawner

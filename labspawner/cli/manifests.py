@@ -1,6 +1,7 @@
 """Print the CRD and the hub's rights, for `kubectl apply -f -`."""
 
 import argparse
+import re
 import sys
 
 NAME = "manifests"
@@ -40,6 +41,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="let the hub cordon a node in maintenance, which also keeps others' pods off it",
     )
+    parser.add_argument(
+        "--hook-resource",
+        action="append",
+        default=[],
+        type=_resource,
+        metavar="RESOURCE",
+        help="let your hooks read and write this resource in labs, such as services or "
+        "ingresses.networking.k8s.io (can be repeated)",
+    )
+
+
+def _resource(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(/[a-z]+)?(\.[-a-z0-9]+)*", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not one resource's plural name, with its API group after a dot"
+        )
+    return text
 
 
 def run(given: argparse.Namespace) -> int:
@@ -64,6 +82,7 @@ def run(given: argparse.Namespace) -> int:
         pod_security=given.pod_security,
         pipelines=given.kubeflow_pipelines,
         cordon=given.cordon_nodes,
+        hook_resources=given.hook_resource,
     )
     yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, width=1000)
     return 0

@@ -85,11 +85,8 @@ def container_amounts(amounts: Resources) -> dict[str, str]:
 
 
 def _hard(budget: Resources, forbidden_classes: Iterable[str]) -> dict[str, str]:
-    hard = {
-        f"{side}.{resource}": amount
-        for side in ("requests", "limits")
-        for resource, amount in container_amounts(budget).items()
-    }
+    # Not the limits, which an environment may set far above what it reserves.
+    hard = {f"requests.{key}": amount for key, amount in container_amounts(budget).items()}
     hard["requests.storage"] = budget.compact()["disk"]
     for name in forbidden_classes:
         hard[f"{name}.storageclass.storage.k8s.io/persistentvolumeclaims"] = "0"

@@ -12,7 +12,7 @@ import aiohttp
 from labspawner.cluster.api import Json
 from labspawner.cluster.helper_pods import PATIENCE, Helper
 from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.pod_builder import DEFAULT_FS_GROUP
+from labspawner.cluster.pod_storage import DEFAULT_FS_GROUP
 from labspawner.core.holdings import Volume
 from labspawner.core.refusals import DISK_FULL, Failure, Kind, Problem
 from labspawner.core.resources import MIB, Resource

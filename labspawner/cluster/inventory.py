@@ -22,6 +22,7 @@ from labspawner.cluster.node_roll import NodeRoll
 from labspawner.cluster.pod_shelf import PodShelf
 from labspawner.cluster.pods import has_ended, read_workload
 from labspawner.cluster.scheduling import PriorityClass, read_affinity, read_priority_class
+from labspawner.cluster.site_claims import SiteClaims
 from labspawner.cluster.volumes import read_storage_class, read_volume
 from labspawner.cluster.watch import Ref, Tail, Watch
 from labspawner.core.events import Clock
@@ -59,6 +60,7 @@ class Inventory:
         self.log = log
         self.changes = Changes()
         self.ledger = Ledger(policy.pools)
+        self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
         self.events = EventLog()
         self.directory = Directory(site, policy, self._guards_for, self._lab_changed, clock)
         self.nodes = NodeRoll(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
@@ -200,10 +202,12 @@ class Inventory:
             self.changes.announce(("events", f"{namespace}/{name}"))
 
     def _put_backing(self, volume: Json) -> None:
+        self.site_claims.put_volume(volume)
         if reach := read_affinity(volume["spec"].get("nodeAffinity", {}).get("required", {})):
             self.ledger.reach[volume["metadata"]["name"]] = reach
 
     def _drop_backing(self, ref: Ref) -> None:
+        self.site_claims.drop_volume(ref.name)
         self.ledger.reach.pop(ref.name, None)
 
     def _put_claim(self, claim: Json) -> None:

@@ -1,7 +1,7 @@
 """What a cluster administrator applies once: the CRD, the hub's rights, and their fence."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 import yaml
@@ -40,15 +40,23 @@ def manifests(
     pod_security: str = "",
     pipelines: bool = False,
     cordon: bool = False,
+    hook_resources: Sequence[str] = (),
 ) -> list[Json]:
     crds = yaml.safe_load_all(files("labspawner.cluster").joinpath("crd.yaml").read_text())
     metadata = {"name": hub_report.NAME, "namespace": site.namespace}
     report = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
     validations = _validations(site, allow_host_paths, pod_security, pipelines)
-    return [*crds, *_policy(site, validations), *_rights(site, pipelines, cordon), report]
+    return [
+        *crds,
+        *_policy(site, validations),
+        *_rights(site, pipelines, cordon, hook_resources),
+        report,
+    ]
 
 
-def _rights(site: markings.Site, pipelines: bool, cordon: bool) -> list[Json]:
+def _rights(
+    site: markings.Site, pipelines: bool, cordon: bool, hook_resources: Sequence[str]
+) -> list[Json]:
     bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
     everywhere = [
         *_rules(_WATCHED, _READ),
@@ -65,6 +73,7 @@ def _rights(site: markings.Site, pipelines: bool, cordon: bool) -> list[Json]:
             [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES, *COPIED.values()],
             ["create", "update", "delete"],
         ),
+        *map(_rule_for_hooks, hook_resources),
     ]
     at_home = [
         *_rules(COPIED.values(), _READ),
@@ -80,6 +89,13 @@ def _rights(site: markings.Site, pipelines: bool, cordon: bool) -> list[Json]:
         *role_and_binding("ClusterRole", cluster_wide, everywhere, site),
         *role_and_binding("Role", local, at_home, site),
     ]
+
+
+def _rule_for_hooks(resource: str) -> Json:
+    """`resource` is written as kubectl has it: "services" or "ingresses.networking.k8s.io"."""
+    plural, _dot, group = resource.partition(".")
+    verbs = [*_READ, "create", "update", "patch", "delete"]
+    return {"apiGroups": [group], "resources": [plural], "verbs": verbs}
 
 
 def role_and_binding(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from posixpath import normpath
 
 from labspawner.cluster import markings
 from labspawner.cluster.api import Json
@@ -21,6 +22,15 @@ Amounts = Mapping[str, Quantity]
 
 def containers_of(spec: Json) -> list[Json]:
     return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+def mounts_of(spec: Json) -> list[Json]:
+    return [mount for each in containers_of(spec) for mount in each.get("volumeMounts") or ()]
+
+
+def mount_at(container: Json, path: str) -> Json | None:
+    mounts = container.get("volumeMounts") or ()
+    return next((mount for mount in mounts if normpath(mount["mountPath"]) == path), None)
 
 
 def limits_of(container: Json) -> Amounts:
@@ -52,29 +62,36 @@ def running_and_peak(
     return running, peak
 
 
-def measure(spec: Json, gpus: Providers, classes: Mapping[str, PriorityClass]) -> Footprint:
-    """A lab is charged the limits, which is the most the pod can use. A node needs the requests."""
+def measure(
+    spec: Json, gpus: Providers, classes: Mapping[str, PriorityClass], *, is_ours: bool = True
+) -> Footprint:
+    """What a pod is charged to its lab, and what it needs of a node.
+
+    A notebook or job is charged what it reserves, since only the operator can let it use more.
+    Any other pod is charged its limits.
+    """
     requested = _effective(spec, gpus, requests_of)
     needs = Needs(
         requested.cpu, requested.memory, _gpu_ask(spec, gpus), read_constraints(spec, classes)
     )
-    return Footprint(_effective(spec, gpus, limits_of), needs)
+    demand = _effective(spec, gpus, limits_of)
+    if is_ours:
+        demand = replace(demand, cpu=requested.cpu, memory=requested.memory)
+    return Footprint(demand, needs)
 
 
 def read_workload(pod: Json, gpus: Providers) -> Workload:
     metadata, spec = pod["metadata"], pod["spec"]
-    footprint = measure(spec, gpus, {})
+    kind = markings.labels_of(pod).get(markings.KIND)
+    is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
+    footprint = measure(spec, gpus, {}, is_ours=is_ours)
     spot = gpus.assigned(pod) if footprint.needs.gpu else None
     if spot is None and "nodeName" in spec:
         spot = Spot(spec["nodeName"])
     annotations = markings.annotations_of(pod)
     noted = count_in(annotations.get(markings.VRAM, "")) or 0
     vram = max(spot.vram if spot else 0, noted * MIB)
-    kind, limit = (
-        markings.labels_of(pod).get(markings.KIND),
-        count_in(annotations.get(markings.TIME_LIMIT, "")),
-    )
-    is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
+    limit = count_in(annotations.get(markings.TIME_LIMIT, ""))
     return Workload(
         metadata["uid"],
         Kind(kind) if kind and (is_ours or kind == Kind.COPY) else Kind.POD,

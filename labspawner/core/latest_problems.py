@@ -2,7 +2,7 @@
 
 from labspawner.core.events import Action, Event
 from labspawner.core.labs import Lab
-from labspawner.core.refusals import Code, Kind, Problem
+from labspawner.core.refusals import HOOK_REFUSED, Code, Kind, Problem
 from labspawner.core.text import _, from_stored
 
 # These are about one request or one person, and say nothing of the lab.
@@ -23,7 +23,7 @@ class LatestProblems:
             return
         if event.action in (Action.LAUNCHED, Action.LAB_RESIZED, Action.LAB_DELETED):
             self._by_lab_id.pop(event.lab_id, None)
-        elif event.action is Action.FAILED or (
+        elif (event.action is Action.FAILED and details["code"] != HOOK_REFUSED) or (
             event.action is Action.REFUSED
             and details["subject"] == Kind.NOTEBOOK
             and details["code"] not in _PERSONAL

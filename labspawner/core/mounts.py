@@ -30,11 +30,14 @@ def plan_mounts(
     snapshot: Snapshot, lab: Lab, request: Request, site_paths: Sequence[str]
 ) -> tuple[Mount, ...]:
     mounts: list[Mount] = []
+    layout = request.template.layout
     for index, asked in enumerate(request.options.volumes or ()):
         field = f"volumes.{index}"
         volume = _volume(snapshot, lab, request, asked, field)
         path = mount_path(asked.mount_path or f"{HOME}/{volume.label}", f"{field}.mount_path")
-        refuse_if_taken(path, (*request.template.mount_paths, *site_paths), f"{field}.mount_path")
+        refuse_if_taken(
+            path, layout.homes, [*layout.mount_paths, *site_paths], f"{field}.mount_path"
+        )
         for earlier in mounts:
             if earlier.volume.name == volume.name:
                 raise invalid(f"{field}.name", _("{volume} is listed twice.", volume=volume.label))

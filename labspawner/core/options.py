@@ -59,7 +59,7 @@ class LaunchOptions(Fields):
         return options
 
 
-def read_options(given: Mapping[str, Any], choices: Mapping[str, str]) -> LaunchOptions:
+def read_options(given: Mapping[str, Any], choices: Mapping[str, Any]) -> LaunchOptions:
     """Read every key but `choices`, which are the chosen environment's own."""
     return read(LaunchOptions, {key: value for key, value in given.items() if key not in choices})
 

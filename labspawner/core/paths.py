@@ -1,7 +1,6 @@
 """Where a volume may be mounted."""
 
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from labspawner.core.refusals import invalid
@@ -31,10 +30,18 @@ _SYSTEM = frozenset(
         "var",
     }
 )
+# Images keep homes in /root, /opt and /var, so only these are closed to a workspace.
+_PROGRAMS = (
+    *(f"/{name}" for name in _SYSTEM - {"opt", "root", "tmp", "var"}),
+    "/opt/conda",
+    "/srv/conda",
+    "/var/run",
+)
 
 
 def is_within(path: str, folder: str) -> bool:
-    return PurePosixPath(path).is_relative_to(folder)
+    """Whether a path is a folder or lies below it. Both are in their plain spelling."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def mount_path(given: str, field: str) -> str:
@@ -68,15 +75,34 @@ def overlap(one: str, other: str) -> bool:
     return is_within(one, other) or is_within(other, one)
 
 
-def refuse_if_taken(path: str, operators_mounts: Iterable[str], field: str) -> None:
-    for taken in operators_mounts:
-        if not is_within(HOME, taken) and overlap(path, taken):
-            text = _(
-                "{path} clashes with {other}, which the environment already mounts.",
-                path=quoted(path),
-                other=quoted(taken),
-            )
-            raise invalid(field, text)
+def can_hold_workspace(folder: str) -> bool:
+    """Whether a volume at this folder leaves the image's programs in place."""
+    is_known = folder.startswith("/") and "$(" not in folder
+    return is_known and not any(overlap(folder, each) for each in _PROGRAMS)
+
+
+def moved(path: str, old: str, new: str) -> str:
+    """The same path with the folder `old` renamed to `new`. A path outside `old` is unchanged."""
+    return new + path.removeprefix(old) if is_within(path, old) else path
+
+
+def refuse_if_taken(path: str, homes: Sequence[str], mounts: Iterable[str], field: str) -> None:
+    """Refuse a path that would hide a home or its settings, or that overlaps another mount."""
+    hidden = [home for home in homes if is_within(home, path) or path.startswith(f"{home}/.")]
+    paths = {path, moved(path, HOME, homes[0])}
+    overlapped = [
+        taken
+        for taken in mounts
+        if not any(is_within(home, taken) for home in homes)
+        and any(overlap(each, taken) for each in paths)
+    ]
+    for other in (*hidden, *overlapped):
+        text = _(
+            "{path} clashes with {other}, which the environment already mounts.",
+            path=quoted(path),
+            other=quoted(other),
+        )
+        raise invalid(field, text)
 
 
 def volume_from_text(given: str) -> dict[str, Any]:

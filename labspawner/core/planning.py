@@ -12,29 +12,31 @@ from labspawner.core.labs import Lab
 from labspawner.core.mounts import plan_mounts, tie_to_node
 from labspawner.core.options import WorkspaceOptions
 from labspawner.core.refusals import Kind, invalid
-from labspawner.core.request import Footprint, Plan, Request
+from labspawner.core.request import Footprint, Layout, Plan, Request
 from labspawner.core.resources import Resources
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.storage import allowed_storage_class, refuse_if_changing
-from labspawner.core.text import _, one_of, quoted
+from labspawner.core.text import Text, _, one_of, quoted
 
 
 def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     """One for each size of card that could serve, the best first."""
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
-    _vet_environment(snapshot, lab, request)
+    # Hooks may yet change the pod, and the final check will see what they made of it.
+    if request.measured is not None or not template.has_hooks:
+        for fault in storage_faults(snapshot, lab, template.layout):
+            raise invalid("profile", fault)
     vet_choice("partition", [options.partition], snapshot.policy.partitions)
     vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
-    cpu = options.cpu or template.cpu or defaults.cpu
-    memory = options.memory or template.memory or defaults.memory
+    cpu, most_cpu = template.cpu.settle(options.cpu, defaults.cpu, lab.budget.cpu)
+    memory, most_memory = template.memory.settle(options.memory, defaults.memory, lab.budget.memory)
     footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
 
     site = tuple(
         each.for_(request.user, lab) for each in snapshot.policy.site_volumes if each.serves(lab)
     )
-    if workspace := _workspace(
-        snapshot, lab, request, has_site_home=any(each.is_home for each in site)
-    ):
+    at_site = has_site_home(snapshot, lab, request)
+    if workspace := _workspace(snapshot, lab, request, has_site_home=at_site):
         refuse_if_changing(snapshot, workspace)
         site = tuple(each for each in site if not each.is_home)
     mounts = plan_mounts(snapshot, lab, request, [each.path for each in site])
@@ -67,28 +69,58 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             tie,
             is_whole,
             site_mounts=site,
+            limits=Resources(most_cpu, most_memory),
+            has_site_home=at_site and workspace is None,
         )
         for footprint, gpu, is_whole in footprints
     ]
 
 
-def _vet_environment(snapshot: Snapshot, lab: Lab, request: Request) -> None:
-    if home := request.template.stray_home:
-        text = _(
-            "This environment keeps its files in {path}, but a lab's workspace is at "
-            "/home/jovyan, so they would be lost. Choose another, or tell an administrator.",
-            path=quoted(home),
+def has_site_home(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
+    """Whether the person's folder on the site's storage can be their home in this lab."""
+    return request.template.layout.has_site_home or any(
+        each.template.is_home and each.serves(lab) for each in snapshot.policy.site_volumes
+    )
+
+
+def mounts_private_files(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
+    """Whether it would see files that only its person can open: a workspace or a home."""
+    named = (
+        snapshot.ledger.volume(lab.namespace, each.name) for each in request.options.volumes or ()
+    )
+    return (
+        has_site_home(snapshot, lab, request)
+        or request.template.layout.has_other_home
+        or any(each.is_personal and each.serves(lab) for each in snapshot.policy.site_volumes)
+        or any(each and each.kind is Kind.WORKSPACE for each in named)
+        # One that is asked for by its size is the job's own, unless it is there already.
+        or (
+            request.home is not None
+            and (
+                request.home != request.name
+                or bool(snapshot.workspace(lab, request.user, request.home))
+            )
         )
-        raise invalid("profile", text)
-    for claim in request.template.claims:
+    )
+
+
+def storage_faults(snapshot: Snapshot, lab: Lab, layout: Layout) -> Iterator[Text]:
+    """Why a pod of this layout would lose files in this lab, or could not mount its volumes."""
+    site_paths = [each.template.path for each in snapshot.policy.site_volumes if each.serves(lab)]
+    if folder := layout.unsafe_folder:
+        yield _(
+            "This environment saves files in {path}, which is on no lasting volume, and a "
+            "workspace cannot be put there. Choose another, or tell an administrator.",
+            path=quoted(folder),
+        )
+    for claim in dict.fromkeys(claim for claim, path in layout.claims if path not in site_paths):
         if snapshot.ledger.volume(lab.namespace, claim) is None:
-            text = _(
+            yield _(
                 "This environment needs a volume named {name}, which lab {lab} does not have. "
                 "Choose another, or tell an administrator.",
                 name=quoted(claim),
                 lab=lab.name,
             )
-            raise invalid("profile", text)
 
 
 def vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:

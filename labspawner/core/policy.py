@@ -90,6 +90,16 @@ class Configuration:
 
 
 @dataclass(frozen=True)
+class SiteOption:
+    """A key of `user_options` that the site's own code reads: a list, or else a text box."""
+
+    title: str
+    choices: tuple[str | float | bool, ...] = ()
+    pattern: str = ""
+    default: str | float | bool | None = None
+
+
+@dataclass(frozen=True)
 class Policy:
     sizes: Mapping[str, Resources] = field(default_factory=lambda: DEFAULT_SIZES)
     default_size: str = "M"
@@ -118,6 +128,10 @@ class Policy:
     warning: timedelta = timedelta(minutes=30)
     pipelines_url: str = ""
     site_volumes: tuple[SiteVolume, ...] = ()
+    site_claims: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For claims of the hub's namespace, the volume source that a lab's pod mounts instead."""
+    keeps_site_homes: bool = True
+    site_options: Mapping[str, SiteOption] = field(default_factory=dict)
     end_warning: timedelta = timedelta(days=7)
 
     def partition(self, chosen: str | None) -> Partition:

@@ -159,6 +159,8 @@ class Problem:
 OUT_OF_MEMORY = "out_of_memory"
 DISK_FULL = "disk_full"
 
+HOOK_REFUSED = "hook_refused"
+
 
 class Refusal(Exception):
     """Every reason why something cannot be done. `subject` is the kind of thing asked for."""

@@ -2,25 +2,67 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from labspawner.core.cards import CardKind, GpuAsk, Vendor
 from labspawner.core.hardware import Constraints, Needs, Toleration
 from labspawner.core.holdings import Volume, Workload
 from labspawner.core.labs import Lab, Person
 from labspawner.core.options import LaunchOptions
+from labspawner.core.paths import HOME
 from labspawner.core.refusals import Kind
-from labspawner.core.resources import NOTHING, Resources
+from labspawner.core.resources import NOTHING, Resource, Resources
 from labspawner.core.site_storage import SiteMount
 
 Key = tuple[Kind, str, str]
 
 
 @dataclass(frozen=True)
+class Range:
+    """What an environment says of CPU or of memory."""
+
+    guarantee: int | None = None
+    limit: int | None = None
+    hub_guarantee: int | None = None
+    """The hub-wide one, which counts only under a limit that no budget could cover."""
+
+    def settle(self, named: int | None, usual: int, budget: int) -> tuple[int, int]:
+        """What is reserved, and the most that may be used. A named amount is both."""
+        if named:
+            return named, named
+        if self.guarantee:
+            limit = self.limit or max(self.guarantee, budget)
+            return min(self.guarantee, limit), limit
+        limit = self.limit or usual
+        if self.limit and self.hub_guarantee and limit > budget:
+            return min(self.hub_guarantee, limit), limit
+        return limit, limit
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the operator's pod keeps files."""
+
+    homes: tuple[str, ...] = (HOME,)
+    """The folders in which work is saved. The first is the person's home."""
+    mount_paths: tuple[str, ...] = ()
+    """Those of its other mounts."""
+    claims: tuple[tuple[str, str], ...] = ()
+    """Each claim that it needs in the lab, with the path at which it is mounted."""
+    has_site_home: bool = False
+    """Whether the person's home outside labs is at /home/jovyan, so that it needs no workspace."""
+    has_other_home: bool = False
+    """Whether that home is mounted somewhere else, beside the workspace."""
+    unsafe_folder: str | None = None
+    """A folder for work that is on no lasting volume, and where the workspace cannot go."""
+
+
+@dataclass(frozen=True)
 class Template:
     """What the operator's settings and the chosen environment put in the pod."""
 
-    cpu: int | None = None
-    memory: int | None = None
+    cpu: Range = Range()
+    memory: Range = Range()
     gpus: int = 0
     vram: int | None = None
     gpu_vendor: Vendor | None = None
@@ -35,11 +77,8 @@ class Template:
     gpu_tolerations: tuple[Toleration, ...] = ()
     has_hooks: bool = False
     storage_class: str | None = None
-    mount_paths: tuple[str, ...] = ()
-    claims: tuple[str, ...] = ()
-    """Those that it mounts besides the home."""
-    stray_home: str | None = None
-    """A home or working folder that no lasting volume is under."""
+    layout: Layout = Layout()
+    is_privileged: bool = False
 
     @property
     def gpu_constraints(self) -> Constraints:
@@ -64,8 +103,8 @@ class Request:
     name: str
     options: LaunchOptions
     template: Template = field(default_factory=Template)
-    choices: Mapping[str, str] = field(default_factory=dict)
-    """The environment's own options, which fixes must carry along."""
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    """The environment's and the site's own options, which fixes must carry along."""
     kind: Kind = Kind.NOTEBOOK
     belongs_to: str | None = None
     """The id of the lab in which a notebook of this name already is."""
@@ -73,7 +112,8 @@ class Request:
     """Known once hooks have had their say. It then stands in for the options' amounts."""
     actor: str | None = None
     """Who asked, if it was not the person themselves."""
-
+    user_options: Mapping[str, Any] = field(default_factory=dict)
+    """The options as the site's own code gets them: as given, over every default."""
     workspace_of: str | None = None
     """For a job, the notebook whose workspace is its home. With None it has no lasting home."""
 
@@ -113,7 +153,7 @@ class Tie:
 
 @dataclass(frozen=True)
 class Plan:
-    """A request with every default filled in. `cpu` and `memory` are the main container's."""
+    """A request with every default filled in. The main container reserves `cpu` and `memory`."""
 
     lab: Lab
     workload: Workload
@@ -130,6 +170,16 @@ class Plan:
     """Those on which it is expected to land."""
     needs_new_node: bool = False
     site_mounts: tuple[SiteMount, ...] = ()
+    limits: Resources = NOTHING
+    """The most CPU and memory that the main container may use."""
+    has_site_home: bool = False
+    """Whether the person's own folder on the site's storage takes the workspace's place."""
+
+    @property
+    def bursts(self) -> list[Resource]:
+        """The resources of which it may use more than it reserves."""
+        reserved = Resources(self.cpu, self.memory)
+        return [each for each in Resource if self.limits[each] > reserved[each]]
 
     @property
     def volumes(self) -> list[Volume]:

@@ -35,6 +35,10 @@ class SiteVolume:
     tenants: frozenset[str] = frozenset()
     labs: frozenset[str] = frozenset()
 
+    @property
+    def is_personal(self) -> bool:
+        return "{user}" in f"{self.template.source}{self.template.sub_path}"
+
     def serves(self, lab: Lab) -> bool:
         return (
             not (self.tenants or self.labs) or lab.tenant in self.tenants or lab.name in self.labs

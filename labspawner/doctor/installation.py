@@ -45,7 +45,10 @@ async def rights(subject: Subject) -> AsyncIterator[Finding]:
                 for each in _actions(role)
                 if not await may(each)
             ]
-        elif (await _installed(subject, role) or {}).get("rules") != role["rules"]:
+            continue
+        # It may have more, for the operator's hooks.
+        rules = (await _installed(subject, role) or {}).get("rules") or ()
+        if any(rule not in rules for rule in role["rules"]):
             missing.append("write in its labs")
     if missing:
         yield failed("rights", f"{account} cannot {some(missing)}.", subject.apply_manifests)
@@ -102,6 +105,8 @@ async def pod_settings(subject: Subject) -> AsyncIterator[Finding]:
         ok("pod-settings", "Labs have all that the notebooks' settings name.")
     ]:
         yield finding
+    for caution in subject.report.get("cautions", ()):
+        yield warning("pod-settings", **caution)
 
 
 async def metrics_server(subject: Subject) -> AsyncIterator[Finding]:

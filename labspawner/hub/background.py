@@ -5,10 +5,12 @@ import gc
 from typing import Any
 
 from labspawner.cluster.helper_pods import remove_leftovers
-from labspawner.hub import account_listeners, rendering, upstream
+from labspawner.hub import rendering
+from labspawner.hub.compat import account_listeners, patches
+from labspawner.hub.compat.handlers import handler_without_a_request
 from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
-from labspawner.hub.spawner import record_of
+from labspawner.hub.server_names import refuse_ambiguous_start
 from labspawner.operations.access import stopped_by
 from labspawner.operations.accounts import Accounts
 from labspawner.operations.calendar import Calendar
@@ -19,12 +21,13 @@ from labspawner.operations.warden import Warden
 
 
 async def run_in_hub(app: Any, runtime: Runtime) -> None:
-    context = context_for(await upstream.handler_without_a_request(app), runtime)
+    context = context_for(await handler_without_a_request(app), runtime)
     accounts, pending = context.as_(Accounts), account_listeners.pending_changes
     warden = Warden(context, pending, runtime.in_background)
     account_listeners.person_listeners.append(warden.notice_person)
-    upstream.before_user_deletion(app, accounts.stop_all_of)
-    upstream.before_each_stop(_note_who_stops)
+    patches.before_user_deletion(app, accounts.stop_all_of)
+    patches.before_each_start(refuse_ambiguous_start)
+    patches.before_each_stop(_note_who_stops)
     await runtime.first_sync()
     # What exists by now lasts as long as the hub. Walking it would stall each full collection.
     gc.freeze()
@@ -40,4 +43,4 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
 
 
 def _note_who_stops(spawner: Any, actor: str | None) -> None:
-    record_of(spawner).expect_stop(actor, stopped_by(actor, spawner.user.name) if actor else None)
+    spawner.lab_record.expect_stop(actor, stopped_by(actor, spawner.user.name) if actor else None)

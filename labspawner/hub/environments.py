@@ -10,6 +10,8 @@ from kubespawner.utils import recursive_format
 from labspawner.cluster.api import Json
 from labspawner.core.cards import Vendor
 from labspawner.core.options import UNLISTED, LaunchOptions
+from labspawner.core.planning import vet_choice
+from labspawner.core.policy import SiteOption
 from labspawner.core.refusals import invalid
 from labspawner.core.text import _, one_of, quoted
 
@@ -23,6 +25,7 @@ _PLAIN_TEXT = re.compile(r"[^{}<>\s](?:[^{}<>]{0,253}[^{}<>\s])?")
 class Environment:
     choices: dict[str, Any] = field(default_factory=dict)
     """The keys of the launch options that belong to this environment."""
+    slug: str | None = None
     overrides: list[Json] = field(default_factory=list)
     libraries: dict[Vendor, bool] = field(default_factory=dict)
 
@@ -52,7 +55,7 @@ def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Envi
             choices=one_of(each["slug"] for each in profiles),
         )
         raise invalid("profile", text)
-    environment = Environment()
+    environment = Environment(slug=profile.get("slug"))
     environment.add(profile)
     for name, option in profile.get("profile_options", {}).items():
         keys = (name, name + UNLISTED)
@@ -61,6 +64,28 @@ def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Envi
         if name in LaunchOptions.model_fields:
             environment.choices.setdefault(name, None)
     return environment
+
+
+def choose_site_options(
+    offered: Mapping[str, SiteOption], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The value of each of the site's own options: the one given, or else its default."""
+    chosen = {}
+    for key, option in offered.items():
+        given = options.get(key)
+        if given in (None, ""):
+            given = option.default
+        elif option.choices:
+            # A form sends text, and the site's code gets the operator's own value.
+            listed = {str(each): each for each in option.choices}
+            vet_choice(key, [str(given)], listed)
+            given = listed[str(given)]
+        else:
+            rules = {"enabled": True, "validation_regex": f"(?:{option.pattern})\\Z"}
+            _vet_unlisted(key, {**rules, "validation_message": option.pattern}, given)
+        if given is not None:
+            chosen[key] = given
+    return chosen
 
 
 def default_overrides(profiles: list[Json]) -> Json:

@@ -1,6 +1,6 @@
 """Between the launch form's fields and launch options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +22,7 @@ _AMOUNTS = {
 _WORKSPACE = {"workspace_size": "size", "workspace_storage_class": "storage_class"}
 _PLAIN = ("lab", "profile", "cpu", "memory", "gpus", "vram", "gpu_model", "gpu_vendor", "partition")
 _TICK = "configuration-"
-LAB_FIELDS = frozenset({*_PLAIN, *_WORKSPACE, "notebook_name", "volume"} - {"profile"})
+SITE_PREFIX = "site-option-"
 
 
 def first_values(form: FormData) -> dict[str, str]:
@@ -38,7 +38,7 @@ def choice_prefix(slug: str) -> str:
     return f"profile-option-{slug}--"
 
 
-def options_from_fields(fields: Mapping[str, str]) -> dict[str, Any]:
+def options_from_fields(fields: Mapping[str, str], site_keys: Collection[str]) -> dict[str, Any]:
     """An empty field is left to its default. Anything wrong is left for admission to name."""
     given = {key: value for key, value in fields.items() if value}
     options: dict[str, Any] = {key: given[key] for key in _PLAIN if key in given}
@@ -48,6 +48,9 @@ def options_from_fields(fields: Mapping[str, str]) -> dict[str, Any]:
         options["workspace"] = workspace
     if ticked := [key.removeprefix(_TICK) for key in given if key.startswith(_TICK)]:
         options["configurations"] = ticked
+    for key in site_keys:
+        if value := given.get(SITE_PREFIX + key) or given.get(key):
+            options[key] = value
     return options | choices_from_fields(given)
 
 
@@ -71,7 +74,7 @@ def choices_from_fields(fields: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def fields_from_options(options: object) -> dict[str, str]:
+def fields_from_options(options: object, site_keys: Collection[str] = ()) -> dict[str, str]:
     if not isinstance(options, Mapping) or not options:
         return {}
     flat = {key: value for key, value in options.items() if key in _PLAIN}
@@ -79,6 +82,7 @@ def fields_from_options(options: object) -> dict[str, str]:
         flat |= {field: workspace.get(key) for field, key in _WORKSPACE.items()}
     if isinstance(ticked := options.get("configurations"), list):
         flat |= {f"{_TICK}{name}": "on" for name in ticked}
+    flat |= {SITE_PREFIX + key: options.get(key) for key in site_keys}
     prefix = choice_prefix(str(options.get("profile", "")))
     for key, value in options.items():
         flat[prefix + key] = value

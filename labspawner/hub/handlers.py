@@ -8,13 +8,13 @@ from jupyterhub.user import User
 from labspawner.core.labs import Person
 from labspawner.core.refusals import Code, refuse
 from labspawner.core.text import Language, _
-from labspawner.hub.account_listeners import pending_changes
+from labspawner.hub.compat.account_listeners import pending_changes
+from labspawner.hub.compat.handlers import HandlerWithPolls
 from labspawner.hub.errors import language_of
 from labspawner.hub.people import HubPeople, person_of
 from labspawner.hub.runtime import Runtime, get_runtime
 from labspawner.hub.scopes import ADMIN_SCOPE, is_labs_admin
 from labspawner.hub.servers import HubServers
-from labspawner.hub.upstream import HandlerWithPolls
 from labspawner.operations.context import Context, UseCases
 
 

@@ -15,9 +15,9 @@ from labspawner.cluster.removal import launch_of, remove_pod
 from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch, timed_out
 from labspawner.core.refusals import Problem
 from labspawner.core.text import _
+from labspawner.hub.compat.spawner import pod_url
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import Run
-from labspawner.hub.upstream import pod_url
 from labspawner.operations.launches import Launch
 
 

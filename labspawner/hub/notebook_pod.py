@@ -1,38 +1,31 @@
 """A notebook's manifest: KubeSpawner's pod and the operator's hook, made into a lab's pod."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from math import ceil
 from typing import Any
 from urllib.parse import urlsplit
 
-from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import V1Toleration
 
 from labspawner.cluster import markings, pod_builder
-from labspawner.cluster.api import Json
+from labspawner.cluster.api import CLAIMS, REQUEST_SECONDS, Json, KubeError
 from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
+from labspawner.cluster.homes import read_layout
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pod_gpus import planned_limits, tolerate_gpu_nodes
-from labspawner.cluster.scheduling import keep_off_nodes, keep_to_node
-from labspawner.core.lab_terms import with_defaults
+from labspawner.cluster.scheduling import keep_off_nodes
 from labspawner.core.request import Plan
 from labspawner.core.resources import CORE
+from labspawner.hub.compat.spawner import as_manifests, profiles_of, resolved, to_json
 from labspawner.hub.environments import default_overrides
-from labspawner.hub.template import Overlay
-from labspawner.hub.upstream import as_manifests, profiles_of
+from labspawner.hub.pod_sketch import Overlay
+from labspawner.hub.template import mark_own_claim
 
 
 async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
-    """The lab's defaults are not saved with the notebook, so that a change to them reaches it."""
-    own = spawner.user_options
-    spawner.user_options = with_defaults(plan.lab, inventory.ledger, own)
-    try:
-        return await _build(spawner, plan, inventory)
-    finally:
-        spawner.user_options = own
-
-
-async def _build(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
+    """The pod for the final check. Its volumes and cards are added after that."""
     await spawner.load_user_options()
     # A profile may have set another.
     spawner.namespace = plan.lab.namespace
@@ -40,29 +33,37 @@ async def _build(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
     _set_resources(spawner, plan, inventory)
     model = await spawner.get_pod_manifest()
     if spawner.modify_pod_hook:
-        model = await maybe_future(spawner.modify_pod_hook(spawner, model))
-    pod: Json = spawner.api.api_client.sanitize_for_serialization(model)
+        model = await resolved(spawner.modify_pod_hook(spawner, model))
+    pod: Json = to_json(model)
 
-    spec, gpus = pod["spec"], inventory.gpus
+    spec, policy = pod["spec"], inventory.policy
+    _put_notebook_first(spec)
     pod_builder.stamp(pod, plan, inventory.site)
-    pod_builder.settle_resources(spec, inventory.policy.sidecar_defaults)
-    pod_builder.mount_workspace(
-        spec, plan.workspace.name if plan.workspace else None, spawner.pvc_name
-    )
+    pod_builder.settle_resources(spec, policy.sidecar_defaults, plan.bursts)
+    mark_own_claim(spec, spawner, inventory.site_claims)
     for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):
-        pod_builder.configure(pod, inventory.policy.configurations[name])
-    if limit := inventory.policy.partition(spawner.user_options.get("partition")).time_limit:
+        pod_builder.configure(pod, policy.configurations[name])
+    if limit := policy.partition(spawner.user_options.get("partition")).time_limit:
         pod["metadata"]["annotations"][markings.TIME_LIMIT] = str(ceil(limit.total_seconds()))
-    pod_builder.settle_in_home(spec["containers"][0])
-    pod_builder.mount_site_storage(spec, plan.site_mounts)
-    pod_builder.mount_volumes(spec, plan.mounts)
-    pod_builder.make_claims_writable(spec)
     keep_off_nodes(spec, inventory.nodes.in_maintenance)
     pod_builder.mount_shared_memory(spec)
-    if plan.tie:
-        keep_to_node(spec, plan.tie.node)
-    tolerate_gpu_nodes(spec, gpus)
+    tolerate_gpu_nodes(spec, inventory.gpus)
+    await _see_new_claims(spec, plan.lab.namespace, inventory)
     return pod
+
+
+def _put_notebook_first(spec: Json) -> None:
+    """A hook may have put a container of its own in front of it."""
+    spec["containers"].sort(key=lambda container: container["name"] != "notebook")
+
+
+async def _see_new_claims(spec: Json, namespace: str, inventory: Inventory) -> None:
+    """A claim that a hook has just made must not be taken for missing by the final check."""
+    for claim, _path in read_layout(spec, inventory.site_claims).claims:
+        is_seen = partial(inventory.ledger.volume, namespace, claim)
+        with suppress(KubeError):
+            if not is_seen() and await inventory.api.find(CLAIMS.path(namespace, claim)):
+                await inventory.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)
 
 
 def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
@@ -79,14 +80,18 @@ def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
 
 def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
     """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
-    spawner.cpu_limit = spawner.cpu_guarantee = plan.cpu / CORE
-    spawner.mem_limit = spawner.mem_guarantee = plan.memory
+    spawner.cpu_guarantee, spawner.cpu_limit = plan.cpu / CORE, plan.limits.cpu / CORE
+    spawner.mem_guarantee, spawner.mem_limit = plan.memory, plan.limits.memory
     cards = planned_limits(plan, inventory.gpus)
+
+    def is_replaced(key: str) -> bool:
+        # With a share of a card's cores left on it, HAMi would give the pod a whole card.
+        is_for_no_card = not cards and key.startswith("nvidia.com/")
+        return key in ("cpu", "memory") or is_about_gpus(key) or is_for_no_card
+
     for trait in ("extra_resource_limits", "extra_resource_guarantees"):
         others = {
-            key: value
-            for key, value in getattr(spawner, trait).items()
-            if key not in ("cpu", "memory") and not is_about_gpus(key)
+            key: value for key, value in getattr(spawner, trait).items() if not is_replaced(key)
         }
         setattr(spawner, trait, others | cards)
 
@@ -97,7 +102,7 @@ async def pod_basics(spawner: Any) -> Json:
 
     async def identity(trait: str) -> Any:
         value = traits[trait]
-        return await maybe_future(value(spawner)) if callable(value) else value
+        return await resolved(value(spawner)) if callable(value) else value
 
     security = {
         "runAsUser": await identity("uid"),
@@ -113,5 +118,5 @@ async def pod_basics(spawner: Any) -> Json:
         "containers": [container],
         "securityContext": security,
         "imagePullSecrets": [{"name": each} if isinstance(each, str) else each for each in names],
-        "tolerations": [*as_manifests(spawner, V1Toleration, traits["tolerations"]), *TOLERATIONS],
+        "tolerations": [*as_manifests(V1Toleration, traits["tolerations"]), *TOLERATIONS],
     }

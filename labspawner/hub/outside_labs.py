@@ -4,14 +4,16 @@ from typing import Any
 
 from kubernetes_asyncio.client import V1EnvVar
 
+from labspawner.cluster.api import Json
 from labspawner.cluster.pod_gpus import NO_CARDS
+from labspawner.cluster.pods import containers_of, limits_of
 from labspawner.cluster.scheduling import keep_off_nodes
 from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Refusal
+from labspawner.hub.compat.spawner import HookedKubeSpawner, SharedReflector, to_json
 from labspawner.hub.errors import SpawnError, language_of
 from labspawner.hub.requests import refuse_gpus_outside_labs, wants_a_lab
 from labspawner.hub.runtime import Runtime, get_runtime
-from labspawner.hub.upstream import HookedKubeSpawner, SharedReflector
 
 
 class SpawnerOutsideLabs(HookedKubeSpawner):
@@ -38,19 +40,19 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
         if wants_a_lab(self.user_options):
             return pod
         if closed := inventory.nodes.in_maintenance:
-            spec = {
-                "affinity": self.api.api_client.sanitize_for_serialization(pod.spec.affinity) or {}
-            }
+            spec = {"affinity": to_json(pod.spec.affinity) or {}}
             keep_off_nodes(spec, closed)
             pod.spec.affinity = spec["affinity"]
         if inventory.policy.no_lab is not NoLab.CPU_ONLY:
             return pod
         for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
-            resources = self.api.api_client.sanitize_for_serialization(container.resources) or {}
-            try:
-                refuse_gpus_outside_labs(inventory, resources.get("limits") or {})
-            except Refusal as refusal:
-                raise SpawnError(refusal, language_of(self.handler)) from None
             # Of two variables with one name, the last counts.
             container.env = [*(container.env or ()), V1EnvVar(**NO_CARDS)]
         return pod
+
+    def check_finished_pod(self, pod: Json) -> None:
+        try:
+            for container in containers_of(pod["spec"]):
+                refuse_gpus_outside_labs(self.runtime.inventory, limits_of(container))
+        except Refusal as refusal:
+            raise SpawnError(refusal, language_of(self.handler)) from None

@@ -13,9 +13,9 @@ from jinja2.runtime import Context
 
 from labspawner.cluster.pacing import in_turns
 from labspawner.core.text import Language, Text, Value
+from labspawner.hub.compat.handlers import handler_rendering
 from labspawner.hub.errors import language_of
 from labspawner.hub.scopes import is_labs_admin
-from labspawner.hub.upstream import handler_rendering
 from labspawner.locales import LANGUAGE_NAME, languages
 
 STATIC = Path(__file__).with_name("static")

@@ -1,21 +1,26 @@
-"""Reading launch options, as they came through any door, into a request for admission."""
+"""Reading launch options, from any route, into a request for admission."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from tornado.web import HTTPError
+
+from labspawner.cluster.api import Json
 from labspawner.cluster.inventory import Inventory
 from labspawner.core.lab_terms import with_defaults
 from labspawner.core.options import LaunchOptions, read_options
 from labspawner.core.policy import NoLab
-from labspawner.core.refusals import Code, refuse
+from labspawner.core.refusals import Code, Refusal, refuse
 from labspawner.core.request import Request
 from labspawner.core.text import _
-from labspawner.hub.environments import Environment, choose_environment
+from labspawner.hub.compat.spawner import profiles_of
+from labspawner.hub.environments import Environment, choose_environment, choose_site_options
 from labspawner.hub.people import person_of
-from labspawner.hub.template import Overlay, read_template
-from labspawner.hub.upstream import profiles_of
+from labspawner.hub.pod_sketch import Overlay
+from labspawner.hub.site_code import has_form_code
+from labspawner.hub.template import gpus_of, read_template
 
 
 def wants_a_lab(options: object) -> bool:
@@ -35,31 +40,56 @@ async def read_request(
     defaulted = partial(
         with_defaults, lab if lab and lab.role_of(person) else None, inventory.ledger, options
     )
-    environment = choose_environment(await profiles_of(spawner), defaulted())
-    template = read_template(spawner, environment, inventory)
+    environment = choose_environment(await offered_profiles(spawner), defaulted())
+    given = defaulted(gpus_of(spawner, environment, inventory).count)
+    site_options = inventory.policy.site_options
+    of_site = choose_site_options(site_options, given)
+    ours = read_options(given, {**site_options, **environment.choices})
+    profile = {"profile": environment.slug} if environment.slug else {}
     return Request(
         uuid4().hex,
         person,
         name,
-        read_options(defaulted(template.gpus), environment.choices),
-        template,
-        environment.choices,
+        ours,
+        read_template(spawner, environment, inventory, ours.configurations or ()),
+        environment.choices | {key: of_site[key] for key in of_site if key in given},
         belongs_to=belongs_to,
         actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),
+        user_options=given | of_site | profile,
     )
+
+
+async def offered_profiles(spawner: Any) -> list[Json]:
+    """The profiles that the site's form would list, for a launch that may not have come by it."""
+    if has_form_code(spawner):
+        try:
+            await spawner.get_site_form()
+        except Exception as error:
+            if isinstance(error, HTTPError) and error.status_code == 403:
+                raise
+            # It may need a browser's request, and the hub's own REST route does not draw it.
+            spawner.log.warning("The site's form failed, so it set no profiles: %r", error)
+    return await profiles_of(spawner)
 
 
 async def vet_outside_labs(spawner: Any, inventory: Inventory, options: Mapping[str, Any]) -> None:
     """As stock, except that what stock would crash on or hand out unchecked is refused."""
     if inventory.policy.no_lab is NoLab.OFF:
         raise refuse(Code.NOT_ALLOWED, _("On this hub every notebook runs in a lab. Choose one."))
-    profiles = await profiles_of(spawner)
-    environment = choose_environment(profiles, options) if profiles else Environment()
-    if not spawner.may_have_own_options:
+    is_stock = not spawner.may_have_own_options
+    if not is_stock and inventory.policy.no_lab is NoLab.ON:
+        return
+    environment = Environment()
+    try:
+        if profiles := await profiles_of(spawner):
+            environment = choose_environment(profiles, options)
         ours = {
             key: options[key] for key in LaunchOptions.model_fields if options.get(key, "") != ""
         }
         read_options(ours, environment.choices)
+    except Refusal:
+        if is_stock:
+            raise
     traits = Overlay(spawner, environment.overrides)
     resources = {**traits["extra_resource_guarantees"], **traits["extra_resource_limits"]}
     refuse_gpus_outside_labs(inventory, resources)

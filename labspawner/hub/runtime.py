@@ -28,7 +28,7 @@ from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
 from labspawner.history.spans import SpanStore
-from labspawner.hub import upstream
+from labspawner.hub.compat.spawner import default_namespace
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
 from labspawner.hub.pod_settings import PodSettings
@@ -55,7 +55,7 @@ class Runtime:
         spawner = spawner_settings(config, spawner_class)
         settings = Labs.load(config)
         policy = settings.policy(spawner.get("storage_class"))
-        site = settings.site(spawner.get("namespace") or upstream.default_namespace())
+        site = settings.site(spawner.get("namespace") or default_namespace())
         _refuse_unsupported(config, spawner)
         gpus, prometheus = settings.providers(), settings.web_address("prometheus_url")
         self._settings, self._pod_settings = settings, PodSettings(spawner)
@@ -79,6 +79,8 @@ class Runtime:
         self.store = LabStore(self.inventory)
         self.copying: dict[tuple[str, str], int] = {}
         self.drafts: Recent[Hashable, Any] = Recent(_MOST_DRAFTS)
+        self.job_drafts: dict[str, Any] = {}
+        """The spawner that each running job's hooks were given, by its launch id."""
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -113,13 +115,18 @@ class Runtime:
             "notebook_labels": self._pod_settings.notebook_labels,
             "host_paths": self._pod_settings.mention("hostpath"),
             "gaps": list(map(asdict, self._pod_settings.gaps(self.inventory))),
+            "cautions": list(map(asdict, self._pod_settings.cautions(self.inventory))),
         }
 
-    async def _warn_of_gaps(self) -> None:
-        """Not an error: servers outside labs, and environments without the gap, still work."""
-        await self.inventory.until_known(_FIRST_SYNC_SECONDS)
-        for gap in self._pod_settings.gaps(self.inventory):
+    async def _tell_of_settings(self) -> None:
+        """No gap is an error: servers outside labs, and environments without it, still work."""
+        inventory = self.inventory
+        await inventory.until_known(_FIRST_SYNC_SECONDS)
+        for gap in self._pod_settings.gaps(inventory):
             log.warning("Some launches in labs will fail. %s %s", gap.message, gap.remedy)
+        for caution in self._pod_settings.cautions(inventory):
+            log.warning("%s %s", caution.message, caution.remedy)
+        await hub_report.keep_published(inventory.api, inventory.site, self._report)
 
     async def _run(self, reconciler: Reconciler) -> None:
         try:
@@ -130,8 +137,7 @@ class Runtime:
                 self.usage.run(),
                 self.meter.run(),
                 self.notifier.run(),
-                hub_report.keep_published(self.inventory.api, self.inventory.site, self._report),
-                self._warn_of_gaps(),
+                self._tell_of_settings(),
             )
         finally:
             await self.inventory.api.close()

@@ -7,8 +7,10 @@ from typing import Any
 
 from jupyterhub import orm
 
+from labspawner.cluster.startup_watch import Narration
 from labspawner.core.events import Action, problem_details
 from labspawner.core.refusals import Problem, Refusal
+from labspawner.core.text import ENGLISH
 from labspawner.core.wording import as_problem
 from labspawner.hub.saved_state import Placement, SavedState
 
@@ -21,6 +23,12 @@ class ServerRecord:
         self.saved = SavedState()
         self.setback: Problem | None = None
         """What befell it while it ran on, which is still worth telling after a plain stop."""
+        self.is_admitted = False
+        self.was_refused = False
+        self.home_namespace: str | None = None
+        """The spawner's own namespace, while it has a lab's in its place."""
+        self.language = ENGLISH
+        self.narration = Narration()
         self._spawner = spawner
         self._earlier_options = spawner.user_options
         self._stop: tuple[str | None, Problem | None] | None = None
@@ -44,6 +52,7 @@ class ServerRecord:
         if placement != self.saved.placement and self.saved.shared_with is not None:
             self.share(None)
         self._stop = None
+        self.was_refused = False
         kept = None if options is None else dict(options)
         self.saved = SavedState(
             placement,
@@ -54,11 +63,15 @@ class ServerRecord:
 
     def save_options(self, options: Mapping[str, Any]) -> None:
         self._earlier_options = dict(options)
-        self._spawner.user_options = self._spawner.orm_spawner.user_options = dict(options)
+        self._spawner.orm_spawner.user_options = dict(options)
+        # During a run the spawner has them with their defaults, for the site's code.
+        if self._spawner.lab_run is None:
+            self._spawner.user_options = dict(options)
         self.saved = replace(self.saved, options=dict(options), problem=None)
         self.commit()
 
     def note_refusal(self, refusal: Refusal) -> None:
+        self.was_refused = True
         # The hub saved the refused options before asking us.
         self._spawner.user_options = self._spawner.orm_spawner.user_options = self._earlier_options
         problem = as_problem(refusal) if self.saved.placement else None
@@ -74,6 +87,12 @@ class ServerRecord:
     def without_token(self, details: str) -> str:
         token = self._spawner.api_token
         return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
+
+    def trouble(self) -> Problem | None:
+        """What has befallen a notebook that still runs."""
+        run = self._spawner.lab_run
+        problem = (run.silence() or run.restart()) if run else None
+        return problem and replace(problem, details=self.without_token(problem.details))
 
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
         """The first to say so is the one who stops it."""

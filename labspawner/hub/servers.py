@@ -1,8 +1,8 @@
 """The hub's servers, as the use cases see them during one request."""
 
 import asyncio
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,17 +15,22 @@ from labspawner.core.amounts import BadInput
 from labspawner.core.jobs import Job
 from labspawner.core.labs import Lab
 from labspawner.core.names import parse_name
-from labspawner.core.refusals import Code, Kind, Problem, Refusal, invalid, refuse
+from labspawner.core.refusals import HOOK_REFUSED, Code, Kind, Problem, Refusal, invalid, refuse
 from labspawner.core.request import Plan, Request
 from labspawner.core.text import _, all_of, ngettext, quoted
-from labspawner.hub import upstream
+from labspawner.hub.compat.spawner import profiles_of, start_in_progress, stop_in_progress
+from labspawner.hub.compat.users import create_server, draft_spawner
+from labspawner.hub.environments import default_overrides
 from labspawner.hub.errors import SpawnError
-from labspawner.hub.notebook_pod import build_pod, pod_basics
-from labspawner.hub.requests import read_request
+from labspawner.hub.hooked_drafts import hooked, pod_after_hooks, run_hooks_after_stop
+from labspawner.hub.notebook_pod import pod_basics
+from labspawner.hub.pod_sketch import Overlay
+from labspawner.hub.requests import offered_profiles, read_request
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.saved_state import SavedState
+from labspawner.hub.server_names import refuse_if_ambiguous
 from labspawner.hub.server_record import ServerRecord
-from labspawner.hub.spawner import progress_of, record_of, trouble_of
+from labspawner.hub.site_code import has_form_code, hooks_may_refuse, problem_of
 from labspawner.hub.template import home_claim
 from labspawner.operations.launches import Launch
 from labspawner.operations.servers import Notebook, NotebookState
@@ -63,8 +68,11 @@ class HubServers:
         return list(map(self._notebook, owner.orm_spawners.values())) if owner else []
 
     async def vet_name(self, user: str, name: str) -> None:
-        if not name:
-            return
+        if name:
+            await self._vet_named_server(user, name)
+        refuse_if_ambiguous(self._handler.db, self._user(user), name)
+
+    async def _vet_named_server(self, user: str, name: str) -> None:
         if not self._handler.allow_named_servers:
             raise invalid("name", _("On this hub each person has one notebook. Leave it out."))
         if name in self._user(user).orm_spawners:
@@ -92,27 +100,25 @@ class HubServers:
             raise refuse(Code.OVER_LIMIT, text)
 
     async def draft(self, user: str, name: str) -> Any:
-        """A spawner as the hub would prepare it for this user, to read settings from."""
-        owner = self._user(user)
-        spawner = upstream.draft_spawner(owner, name)
-        spawner.handler = self._handler
-        await spawner.run_auth_state_hook(await owner.get_auth_state())
-        await spawner.apply_group_overrides()
-        return spawner
+        return await draft_spawner(self._user(user), name, self._handler)
 
     async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:
         owner = self._user(user)
         row = owner.orm_spawners.get(name)
+        lab_id = SavedState.read(row and row.state).lab_id
         # Making a spawner takes longer than a decision. Without hooks, a new one would be the same.
         key, drafts = (owner, user, row or owner.orm_spawners.get("")), self._runtime.drafts
-        spawner = drafts.get(key) or await self.draft(user, name)
-        if not (
-            spawner.auth_state_hook or spawner.group_overrides or callable(spawner.profile_list)
-        ):
-            drafts.recall(key, lambda: spawner)
-        spawner.handler, spawner.user_options = self._handler, dict(options)
-        lab_id = SavedState.read(row and row.state).lab_id
-        return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
+        with hooks_may_refuse():
+            spawner = drafts.get(key) or await self.draft(user, name)
+            if not (
+                spawner.auth_state_hook
+                or spawner.group_overrides
+                or callable(spawner.profile_list)
+                or has_form_code(spawner)
+            ):
+                drafts.recall(key, lambda: spawner)
+            spawner.handler, spawner.user_options = self._handler, dict(options)
+            return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
 
     async def read_job_request(self, job: Job) -> Request:
         request = await self.read_request(job.user, "", job.options)
@@ -120,16 +126,31 @@ class HubServers:
             request, name=job.name, kind=Kind.JOB, belongs_to=None, workspace_of=job.spec.home
         )
 
-    async def job_pod(self, job: Job, plan: Plan) -> Json:
-        spawner = await self.draft(job.user, "")
-        spawner.user_options, spawner.namespace = dict(job.options), plan.lab.namespace
-        await upstream.run_hooks_before_a_start(spawner)
-        return await build_pod(spawner, plan, self._runtime.inventory)
+    async def job_pod(self, job: Job, request: Request, plan: Plan) -> Json:
+        draft = self._runtime.job_drafts[request.id] = await self._draft_for_job(job)
+        await offered_profiles(draft)
+        draft.user_options = dict(request.user_options)
+        return await pod_after_hooks(draft, plan, self._runtime.inventory)
+
+    async def job_ended(self, job: Job) -> None:
+        draft = self._runtime.job_drafts.pop(job.launch or "", None)
+        try:
+            # There is none if an earlier hub process started the job.
+            await run_hooks_after_stop(draft or await self._draft_for_job(job))
+        except Exception:
+            self._handler.log.exception("Cannot run the hooks after the job %r", job.name)
+
+    async def _draft_for_job(self, job: Job) -> Any:
+        draft = await self.draft(job.user, "")
+        # Hooks name what they make after the pod, and the default server may be using its name.
+        draft.pod_name, draft.namespace = f"job-{job.object_name}", job.namespace
+        draft.user_options = dict(job.options)
+        return draft
 
     async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
         owner, name = self._user(launch.request.user), launch.request.name
         is_new = name not in owner.orm_spawners
-        upstream.create_server(owner, name)
+        create_server(owner, name)
         outcome = self._runtime.in_background(self._spawn(owner, name, launch, dict(options)))
         passed = asyncio.create_task(launch.passed_final_check.wait())
         await asyncio.wait([outcome, passed], timeout=_HOOK_SECONDS, return_when="FIRST_COMPLETED")
@@ -155,17 +176,17 @@ class HubServers:
         if spawner is None or not spawner.active:
             return
         if spawner.pending != "stop":
-            record_of(spawner).expect_stop(actor, why)
+            spawner.lab_record.expect_stop(actor, why)
         if spawner.pending == "check":
             await self._stop_during_its_check(spawner)
-        if spawner.pending == "spawn" and (start := upstream.start_in_progress(spawner)):
+        if spawner.pending == "spawn" and (start := start_in_progress(spawner)):
             start.cancel()
             await asyncio.wait([start])
         if spawner.ready:
             await self._handler.stop_single_user(owner, name)
             if not patiently:
                 return
-        if stop := upstream.stop_in_progress(spawner) or upstream.start_in_progress(spawner):
+        if stop := stop_in_progress(spawner) or start_in_progress(spawner):
             await asyncio.wait(
                 [stop], timeout=None if patiently else self._handler.slow_stop_timeout
             )
@@ -195,24 +216,29 @@ class HubServers:
     def share(self, notebook: Notebook, users: Collection[str] | None) -> None:
         self._record(notebook).share(users)
 
-    async def pod_basics(self, user: str) -> Json:
-        return await pod_basics(await self._after_hooks(user, ""))
+    @asynccontextmanager
+    async def pod_basics(self, user: str, namespace: str) -> AsyncIterator[Json]:
+        draft = await self._draft_for_files(user, "")
+        draft.namespace = namespace
+        async with hooked(draft):
+            yield await pod_basics(draft)
 
     async def home_of(self, user: str, name: str) -> tuple[str, str]:
-        is_known = name in self._user(user).orm_spawners or not name
-        return home_claim(await self._after_hooks(user, name)) if is_known else ("", "")
+        if name and name not in self._user(user).orm_spawners:
+            return "", ""
+        draft = await self._draft_for_files(user, name)
+        async with hooked(draft):
+            return home_claim(Overlay(draft, [default_overrides(await profiles_of(draft))]))
 
-    async def _after_hooks(self, user: str, name: str) -> Any:
-        """They may give the uid and the home. One that fails must keep nobody from their files."""
-        spawner = await self.draft(user, name)
-        try:
-            await upstream.run_hooks_before_a_start(spawner)
-        except Exception:
-            self._handler.log.exception("A hook failed while reaching the files of %r", user)
-        return spawner
+    async def _draft_for_files(self, user: str, name: str) -> Any:
+        draft = await self.draft(user, name)
+        await offered_profiles(draft)
+        draft.pod_name = f"files-{draft.pod_name}"[:63].rstrip("-")
+        return draft
 
     def _record(self, notebook: Notebook) -> ServerRecord:
-        return record_of(self._user(notebook.user).spawners[notebook.name])
+        record: ServerRecord = self._user(notebook.user).spawners[notebook.name].lab_record
+        return record
 
     def _delete_server(self, owner: Any, name: str) -> None:
         owner.spawners.pop(name, None)
@@ -225,7 +251,7 @@ class HubServers:
         """Runs to the end of the start. A failure is not returned: it is on the notebook."""
         try:
             await self._handler.spawn_single_user(owner, name, options=options)
-            if start := upstream.start_in_progress(owner.spawners[name]):
+            if start := start_in_progress(owner.spawners[name]):
                 await asyncio.wait([start])
                 start.result()
         except asyncio.CancelledError:
@@ -234,10 +260,9 @@ class HubServers:
                 raise
         except SpawnError as error:
             return error.cause if isinstance(error.cause, Refusal) else None
-        except HTTPError as error:
-            return _from_hub(error)
-        except Exception:
+        except Exception as error:
             self._handler.log.debug("Start of %s/%s failed", owner.name, name, exc_info=True)
+            return _from_hub(error, launch)
         finally:
             # The spawner may never have got as far as taking the reservation over.
             if launch.submission is None:
@@ -269,11 +294,13 @@ class HubServers:
             state,
             self.url_of(owner.name, row.name),
             options,
-            saved.problem or (trouble_of(spawner) if spawner else None),
+            saved.problem or (spawner.lab_record.trouble() if spawner else None),
             shared=saved.shared_with is not None,
             has_home="pvc_name" in (row.state or {}),
             groups=frozenset(saved.groups),
-            progress=progress_of(spawner) if state is NotebookState.STARTING else None,
+            progress=spawner.lab_record.narration.latest.text
+            if state is NotebookState.STARTING
+            else None,
         )
 
 
@@ -286,12 +313,10 @@ def _state(pending: str | None, server: Any) -> NotebookState:
     return NotebookState.RUNNING if server else NotebookState.STOPPED
 
 
-def _from_hub(error: HTTPError) -> Refusal | None:
+def _from_hub(error: Exception, launch: Launch) -> Refusal | None:
     """A refusal by the hub's throttle, by the authenticator, or by an operator's hook."""
-    if error.status_code == 429:
+    if isinstance(error, HTTPError) and error.status_code == 429 and not launch.has_reached_spawner:
         text = _("The hub cannot take another notebook right now. Try again in a minute.")
         return refuse(Code.HUB_BUSY, text)
-    if error.status_code >= 500:
-        return None
-    said = getattr(error, "jupyterhub_message", None) or error.get_message() or ""
-    return refuse(Code.NOT_ALLOWED, _("The hub refused it. {reason}", reason=said))
+    problem = problem_of(error)
+    return refuse(Code.NOT_ALLOWED, problem.text) if problem.code == HOOK_REFUSED else None

@@ -12,6 +12,8 @@ from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
 from labspawner.core.amounts import BadInput
 from labspawner.core.fields import Cores, Fields, Name, ShortText, Size, SomeCores, SomeSize
 from labspawner.core.hardware import Node, Pool, Taint
+from labspawner.core.jobs import JobSpec
+from labspawner.core.options import LaunchOptions
 from labspawner.core.paths import HOME
 from labspawner.core.policy import (
     LABS_PER_PERSON,
@@ -20,10 +22,12 @@ from labspawner.core.policy import (
     Configuration,
     Limit,
     Partition,
+    SiteOption,
     Tenant,
 )
 from labspawner.core.resources import Resource
 from labspawner.core.site_storage import SiteMount, SiteVolume, is_sound_template
+from labspawner.core.steps import Steps
 from labspawner.core.text import Text, _, quoted
 
 
@@ -190,9 +194,23 @@ class _NfsShape(Fields):
     path: Annotated[str, Field(pattern="^/")]
 
 
-class SiteVolumeShape(Fields):
+class VolumeSourceShape(Fields):
     nfs: _NfsShape | None = None
     csi: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.nfs is None) == (self.csi is None) or not (
+            self.nfs or "driver" in (self.csi or ())
+        ):
+            raise BadInput(Text("Give nfs, or csi with its driver, and not both."))
+        return self
+
+    def source(self) -> dict[str, Any]:
+        return self.model_dump(include={"nfs", "csi"}, exclude_none=True)
+
+
+class SiteVolumeShape(VolumeSourceShape):
     sub_path: str = ""
     mount_path: Annotated[str, Field(pattern="^/[^:{}]+$")]
     read_only: bool = False
@@ -202,11 +220,7 @@ class SiteVolumeShape(Fields):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         folder = f"{self.nfs.path if self.nfs else ''}/{self.sub_path}"
-        if (self.nfs is None) == (self.csi is None) or (
-            self.csi is not None and "driver" not in self.csi
-        ):
-            fault = "Give nfs, or csi with its driver, and not both."
-        elif self.sub_path.startswith("/") or not is_sound_template(folder):
+        if self.sub_path.startswith("/") or not is_sound_template(folder):
             fault = (
                 "A path can have {{user}} or {{lab}}, one to a folder, and no “..”. sub_path "
                 "is relative."
@@ -220,6 +234,45 @@ class SiteVolumeShape(Fields):
         raise BadInput(Text(fault))
 
     def named(self, name: str) -> SiteVolume:
-        source = self.model_dump(include={"nfs", "csi"}, exclude_none=True)
-        mount = SiteMount(name, source, self.sub_path, normpath(self.mount_path), self.read_only)
+        mount = SiteMount(
+            name, self.source(), self.sub_path, normpath(self.mount_path), self.read_only
+        )
         return SiteVolume(mount, frozenset(self.tenants), frozenset(self.labs))
+
+
+_OUR_KEYS = {
+    "name",
+    "wait",
+    *LaunchOptions.model_fields,
+    *JobSpec.model_fields,
+    *Steps.model_fields,
+}
+
+
+def _not_ours(key: str) -> str:
+    if key in _OUR_KEYS:
+        raise BadInput(Text("A launch in a lab has an option of that name already."))
+    return key
+
+
+SiteKey = Annotated[ShortText, AfterValidator(_not_ours)]
+
+
+class SiteOptionShape(Fields):
+    title: ShortText | None = None
+    choices: list[str | bool | int | float] = Field(default_factory=list)
+    pattern: re.Pattern[str] | None = None
+    default: str | bool | int | float | None = None
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if bool(self.choices) == (self.pattern is not None):
+            raise BadInput(Text("Give choices or a pattern, and not both."))
+        if self.choices and self.default not in (None, *self.choices):
+            raise BadInput(Text("The default must be one of the choices."))
+        return self
+
+    def named(self, key: str) -> SiteOption:
+        default = next(iter(self.choices), None) if self.default is None else self.default
+        pattern = self.pattern.pattern if self.pattern else ""
+        return SiteOption(self.title or key, tuple(self.choices), pattern, default)

@@ -106,6 +106,19 @@ class Labs(Configurable):
         help="[The site's own storage](site-storage.md), by name: each has `nfs` or `csi` and "
         "a `mount_path`, and optionally `sub_path`, `read_only`, `tenants` and `labs`."
     ).tag(config=True)
+    site_claims = Dict(
+        help="[What labs mount in place of a claim](site-storage.md#static-claims) of the hub's "
+        "namespace, by its name: `nfs` or `csi`. A claim that is bound to NFS needs no entry."
+    ).tag(config=True)
+    keep_site_homes = Bool(
+        True,
+        help="Whether a home on a static claim that labs can mount is also the home in a lab. "
+        "With false, each notebook gets a workspace.",
+    ).tag(config=True)
+    site_options = Dict(
+        help="[Keys of `user_options` for your own code](existing-hubs.md#your-own-options), "
+        "by name: each has `choices` or a `pattern`, and optionally `title` and `default`."
+    ).tag(config=True)
     end_warning_days = Float(
         7,
         min=0,
@@ -307,6 +320,19 @@ class Labs(Configurable):
             idle_limit=timedelta(minutes=self.idle_gpu_minutes) or None,
             warning=timedelta(minutes=self.warning_minutes),
             site_volumes=self._site_volumes(tenants),
+            site_claims={
+                name: each.source()
+                for name, each in self._parse(
+                    "site_claims", dict[ShortText, shapes.VolumeSourceShape]
+                ).items()
+            },
+            keeps_site_homes=self.keep_site_homes,
+            site_options={
+                key: each.named(key)
+                for key, each in self._parse(
+                    "site_options", dict[shapes.SiteKey, shapes.SiteOptionShape]
+                ).items()
+            },
             end_warning=timedelta(days=self.end_warning_days),
             pipelines_url=self.web_address("pipelines_url"),
         )
@@ -378,7 +404,7 @@ class Labs(Configurable):
 
     def without_secrets(self) -> dict[str, Any]:
         # Addresses hold passwords, and so can the operator's pieces of manifests.
-        secret = ("_url", "_urls", "configurations", "site_volumes")
+        secret = ("_url", "_urls", "configurations", "site_volumes", "site_claims")
         names = (name for name in self.trait_names(config=True) if not name.endswith(secret))
         return {name: getattr(self, name) for name in names}
 

@@ -4,10 +4,14 @@ import asyncio
 from typing import Any
 
 from jupyterhub.app import JupyterHub
+from kubespawner import KubeSpawner
 from traitlets.config.loader import Config, LazyConfigValue
 
-from labspawner.hub import account_listeners, api, pages
+from labspawner.hub import api, pages
 from labspawner.hub.background import run_in_hub
+from labspawner.hub.compat import account_listeners
+from labspawner.hub.compat.contract import why_upstream_is_unfit
+from labspawner.hub.composition import with_labs
 from labspawner.hub.links import route_links
 from labspawner.hub.rendering import HubTemplates
 from labspawner.hub.runtime import get_runtime, spawner_settings
@@ -16,7 +20,7 @@ from labspawner.hub.settings import SettingsError, refuse_unknown_keys
 from labspawner.hub.spawner import LabSpawner
 
 _ROUTES: list[tuple[Any, ...]] = [*api.ROUTES, *pages.ROUTES]
-_STOCK_SPAWNERS = ("kubespawner.KubeSpawner", "kubespawner.spawner.KubeSpawner")
+_STOCK_SPAWNERS = ("kubespawner", "kubespawner.KubeSpawner", "kubespawner.spawner.KubeSpawner")
 
 _start_up: asyncio.Task[None] | None = None
 
@@ -27,7 +31,7 @@ def setup(c: Config) -> None:
     What the operator has already set is kept. Settings go in `c.Labs`, before or after this call.
     """
     hub = c.JupyterHub
-    if _is_replaceable(hub.get("spawner_class")):
+    if hub.get("spawner_class") in (None, KubeSpawner, *_STOCK_SPAWNERS):
         hub.spawner_class = LabSpawner
     handlers = _so_far(hub, "extra_handlers", [])
     hub.extra_handlers = [*handlers, *(route for route in _ROUTES if route not in handlers)]
@@ -44,13 +48,6 @@ def _so_far(section: Config, key: str, empty: Any) -> Any:
     return value.get_value(empty) if isinstance(value, LazyConfigValue) else value
 
 
-def _is_replaceable(chosen: Any) -> bool:
-    """Anything else is the operator's own spawner, which must not be dropped unnoticed."""
-    if isinstance(chosen, type):
-        chosen = f"{chosen.__module__}.{chosen.__name__}"
-    return chosen in (None, "kubespawner", *_STOCK_SPAWNERS)
-
-
 def _schedule_start_up() -> None:
     global _start_up
     # Subcommands such as `jupyterhub token` read the configuration with a hub that never runs.
@@ -65,6 +62,9 @@ def _schedule_start_up() -> None:
 async def _start(app: Any) -> None:
     """Runs at the loop's first turn, when every configuration file has been read."""
     try:
+        if why := why_upstream_is_unfit():
+            raise SettingsError(why)
+        _use_spawner_class(app, with_labs(app.spawner_class))
         _check_still_installed(app)
         refuse_unknown_keys(app.config, "LabSpawner", LabSpawner.class_trait_names(config=True))
         runtime = get_runtime(app.config, app.spawner_class)
@@ -77,12 +77,16 @@ async def _start(app: Any) -> None:
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
 
 
+def _use_spawner_class(app: Any, chosen: type) -> None:
+    """The hub may have handed its class to its handlers by now, but has made no spawner yet."""
+    app.spawner_class = chosen
+    web_app = getattr(app, "tornado_application", None)
+    for settings in (app.tornado_settings, getattr(web_app, "settings", {})):
+        if "spawner_class" in settings:
+            settings["spawner_class"] = chosen
+
+
 def _check_still_installed(app: Any) -> None:
-    if not issubclass(app.spawner_class, LabSpawner):
-        raise SettingsError(
-            f"JupyterHub.spawner_class: {app.spawner_class.__name__} is not a LabSpawner. "
-            "Remove the setting, or make that class a subclass of labspawner.LabSpawner."
-        )
     patterns = {route[0] for route in app.extra_handlers}
     intact = {
         "extra_handlers": all(

@@ -1,10 +1,9 @@
 """The launch form on the hub's own spawn page."""
 
+from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
-
-from traitlets import default
 
 from labspawner.core.lab_terms import with_defaults
 from labspawner.core.labs import Lab, Role
@@ -12,11 +11,14 @@ from labspawner.core.policy import NoLab
 from labspawner.core.refusals import Refusal
 from labspawner.core.wording import explain
 from labspawner.hub import form_data, rendering
+from labspawner.hub.compat.spawner import profiles_of, resolved
+from labspawner.hub.compat.users import draft_spawner
 from labspawner.hub.errors import language_of
 from labspawner.hub.form_data import FormData
-from labspawner.hub.outside_labs import SpawnerOutsideLabs
+from labspawner.hub.in_labs import SpawnerInLabs
 from labspawner.hub.people import person_of
-from labspawner.hub.upstream import profiles_of
+from labspawner.hub.requests import offered_profiles
+from labspawner.hub.site_code import has_own_form, may_change_the_pod
 from labspawner.hub.views import lab_choices
 
 
@@ -29,45 +31,44 @@ class _Submitted:
 
 # After a refusal the hub renders the form from another spawner, in the same request.
 _submitted: ContextVar[_Submitted | None] = ContextVar("submitted", default=None)
+_only_site_form: ContextVar[bool] = ContextVar("only_site_form", default=False)
 
 
-class SpawnerWithForm(SpawnerOutsideLabs):
-    """An operator's own `options_form` stays, as the form for servers outside a lab."""
-
-    @default("options_form")
-    def _options_form_default(self) -> Any:
-        return render_form
+class SpawnerWithForm(SpawnerInLabs):
+    """The site's own form, however it is made, is a part of ours that serves "no lab"."""
 
     @property
     def has_own_form(self) -> bool:
-        return bool(self.options_form) and self.options_form is not render_form
+        """Whether the site has a form other than KubeSpawner's list of profiles."""
+        return has_own_form(self)
 
     @property
     def may_have_own_options(self) -> bool:
-        """Whether the operator's code might give "cpu" or "memory" a meaning of its own."""
-        hooks = (self.apply_user_options, self.pre_spawn_hook, self.modify_pod_hook)
-        return self.has_own_form or any(hooks)
+        """Whether the site's code might give a key such as "cpu" a meaning of its own."""
+        return self.has_own_form or may_change_the_pod(self)
 
     async def get_options_form(self) -> str:
-        own_form = await super().get_options_form() if self.has_own_form else ""
-        return await render_form(self, own_form)
+        site_form: str = await resolved(super().get_options_form())
+        return site_form if _only_site_form.get() else await render_form(self, site_form)
+
+    async def get_site_form(self) -> str:
+        """The form as it would be without labs, through a subclass of ours too."""
+        token = _only_site_form.set(True)
+        try:
+            return await self.get_options_form()
+        finally:
+            _only_site_form.reset(token)
 
     def run_options_from_form(self, form: FormData) -> Any:
         fields = form_data.first_values(form)
         volumes = form_data.volumes_from_form(form)
-        _submitted.set(_Submitted(fields, volumes, self.handler))
-        if fields.get("lab"):
-            return form_data.options_from_fields(fields) | ({"volumes": volumes} if volumes else {})
-        if self.has_own_form:
+        # Outside a lab the fields are the site's, whose "cpu" need not be ours.
+        shown = fields if fields.get("lab") else {"lab": ""}
+        _submitted.set(_Submitted(shown, volumes, self.handler))
+        if not fields.get("lab"):
             return super().run_options_from_form({key: form[key] for key in form if key != "lab"})
-        stock = {key: form[key] for key in ("profile",) if key in form}
-        prefix = form_data.choice_prefix(fields.get("profile", ""))
-        stock |= {
-            prefix + key: [value] for key, value in form_data.choices_from_fields(fields).items()
-        }
-        ours = form_data.LAB_FIELDS
-        others = {key: form[key] for key in form if key not in ours and not key.startswith(prefix)}
-        return super().run_options_from_form(others | stock)
+        options = form_data.options_from_fields(fields, self.runtime.inventory.policy.site_options)
+        return options | ({"volumes": volumes} if volumes else {})
 
     def options_from_query(self, query: FormData) -> Any:
         if form_data.first_values(query).get("lab"):
@@ -75,12 +76,19 @@ class SpawnerWithForm(SpawnerOutsideLabs):
         return super().options_from_query(query)
 
 
-async def render_form(spawner: Any, own_form: str = "") -> str:
+async def render_form(spawner: Any, site_form: str) -> str:
     inventory, person = spawner.runtime.inventory, person_of(spawner.user)
-    profiles = await profiles_of(spawner)
+    if spawner.group_overrides:
+        # The hub applies them only at a start, and they may set the profiles.
+        draft = await draft_spawner(spawner.user, spawner.name, spawner.handler)
+        profiles = await offered_profiles(draft)
+    else:
+        profiles = await profiles_of(spawner)
     saved = spawner.user_options if isinstance(spawner.user_options, dict) else {}
     shown = _submitted.get() or _Submitted(
-        form_data.fields_from_options(saved), saved.get("volumes"), None
+        form_data.fields_from_options(saved, inventory.policy.site_options),
+        saved.get("volumes"),
+        None,
     )
     context: dict[str, Any] = {"labs": {}, "choices": None, "unreachable": None}
     try:
@@ -93,7 +101,7 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
             lab.name: {
                 "is_owned": lab.grants(person, Role.OWNER),
                 "defaults": {
-                    "fields": _preselected(lab),
+                    "fields": _preselected(lab, inventory.policy.site_options),
                     "volumes": with_defaults(lab, snapshot.ledger, {}).get("volumes"),
                 },
             }
@@ -107,7 +115,8 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
         for_user=spawner.user.name,
         named_servers=spawner.user.allow_named_servers,
         no_lab=inventory.policy.no_lab is not NoLab.OFF,
-        own_form=own_form,
+        site_form=site_form,
+        site_options=inventory.policy.site_options,
         profiles=profiles,
         values=shown.fields,
         volumes=shown.volumes if isinstance(shown.volumes, list) else None,
@@ -117,11 +126,11 @@ async def render_form(spawner: Any, own_form: str = "") -> str:
     )
 
 
-def _preselected(lab: Lab) -> dict[str, str]:
+def _preselected(lab: Lab, site_keys: Collection[str]) -> dict[str, str]:
     """The defaults that are lists and boxes. Those that are typed appear as placeholders."""
-    fields = form_data.fields_from_options(lab.defaults)
+    fields = form_data.fields_from_options(lab.defaults, site_keys)
     return {
         key: value
         for key, value in fields.items()
-        if key.startswith(("profile", "partition", "configuration-"))
+        if key.startswith(("profile", "partition", "configuration-", form_data.SITE_PREFIX))
     }

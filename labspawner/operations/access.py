@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labspawner.core.labs import Lab, Person, Role
-from labspawner.core.refusals import Code, Problem, invalid, refuse
+from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
 from labspawner.core.snapshot import Snapshot
 from labspawner.core.text import _, quoted
 
@@ -31,6 +31,10 @@ def require(lab: Lab, person: Person, role: Role) -> None:
 def require_admin(person: Person) -> None:
     if not person.admin:
         raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
+
+
+def lacks_access_scope() -> Refusal:
+    return refuse(Code.NOT_ALLOWED, _("This token needs the access:servers scope for that."))
 
 
 def stopped_by(actor: str | None, user: str) -> Problem | None:

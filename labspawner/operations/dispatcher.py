@@ -14,7 +14,7 @@ from labspawner.core.events import Action
 from labspawner.core.forecast import forecast
 from labspawner.core.jobs import Job, JobState
 from labspawner.core.queueing import Turn
-from labspawner.core.refusals import Code, Problem, Refusal
+from labspawner.core.refusals import Code, Failure, Problem, Refusal
 from labspawner.core.request import Key
 from labspawner.core.text import _
 from labspawner.core.wording import as_problem
@@ -176,6 +176,8 @@ class Dispatcher:
                 await self._waiting.remove(entry)
             else:
                 await self._drop(entry, as_problem(refusal))
+        except Failure as failure:
+            await self._drop(entry, failure.problem)
         except Exception:
             context.inventory.log.exception("Cannot start %r of %r", entry.name, entry.user)
             await self._drop(

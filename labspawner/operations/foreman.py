@@ -14,7 +14,6 @@ from labspawner.cluster.diagnosis import ending
 from labspawner.cluster.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.job_supervisor import TIME_IS_UP
 from labspawner.cluster.markings import TIME_LIMIT, annotations_of, is_deleting, read_time
-from labspawner.cluster.pod_gpus import give_cards
 from labspawner.cluster.references import references_in
 from labspawner.cluster.startup_watch import Allowance, Narration, StartupWatch
 from labspawner.core.admission import release
@@ -58,6 +57,8 @@ class Foreman:
         self._in_background = in_background
         self._following: dict[str, asyncio.Task[None]] = {}
         self._lapsed: dict[str, datetime] = {}
+        self._unrecorded: set[str | None] = set()
+        """Launches whose hooks have run for their end, which is yet to be written."""
 
     async def start(self, waiting: Job) -> Plan | None:
         """Raises a refusal if it no longer fits. None if it was cancelled meanwhile."""
@@ -67,21 +68,21 @@ class Foreman:
             if jobs.current(waiting) != waiting:
                 return None
             plan = jobs.launches.reserve(request)
+            job = replace(
+                waiting,
+                serial=waiting.serial + 1,
+                launch=request.id,
+                options=once_volumes_exist(waiting.options),
+            )
             try:
-                job = replace(
-                    waiting,
-                    serial=waiting.serial + 1,
-                    launch=request.id,
-                    options=once_volumes_exist(waiting.options),
-                )
                 limit = job.spec.time_limit(inventory.policy.partition(request.options.partition))
-                pod = await jobs.servers.job_pod(waiting, plan)
+                pod = await jobs.servers.job_pod(job, request, plan)
                 job_objects.make_pod_a_job(pod, job, limit)
                 release(inventory.ledger, plan)
                 plan = jobs.launches.reserve(
                     jobs.launches.as_built(request, plan, pod), was_admitted=True
                 )
-                give_cards(pod, plan, inventory.gpus, inventory.ledger.fleet)
+                jobs.launches.finish(pod, plan)
                 for volume in plan.new_volumes:
                     await ClaimStore(inventory).create(job.lab, volume)
                 with kubernetes_errors(inventory):
@@ -96,6 +97,7 @@ class Foreman:
                 )
             except BaseException:
                 release(inventory.ledger, plan)
+                await jobs.servers.job_ended(job)
                 raise
         self._follow(job).add_done_callback(lambda _task: release(inventory.ledger, plan))
         jobs.events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
@@ -148,6 +150,9 @@ class Foreman:
             code, problem = None, failure.problem
         await self._inventory.until_known()
         self._lapsed.pop(job.id, None)
+        if job.launch not in self._unrecorded:
+            self._unrecorded.add(job.launch)
+            await self._jobs.servers.job_ended(job)
         is_requeued = (
             problem
             and problem.code in _NOT_ITS_FAULT
@@ -170,6 +175,8 @@ class Foreman:
             self._inventory.log.warning(
                 "Cannot record the end of job %s yet: %s", job.name, refusal
             )
+        else:
+            self._unrecorded.discard(job.launch)
 
     async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
         inventory, backlog = self._inventory, self._inventory.backlog

@@ -105,15 +105,11 @@ class HomeCopies(Context):
     async def _copy(self, lab: Lab, home: tuple[Volume, str], workspace: Volume) -> None:
         key, user, is_whole = (workspace.namespace, workspace.name), workspace.user or "", False
         try:
-            basics = await self.servers.pod_basics(user)
-            account = await copy_home(
-                self.inventory,
-                lab.name,
-                home,
-                workspace,
-                basics,
-                partial(self.copying.__setitem__, key),
-            )
+            async with self.servers.pod_basics(user, lab.namespace) as basics:
+                on_progress = partial(self.copying.__setitem__, key)
+                account = await copy_home(
+                    self.inventory, lab.name, home, workspace, basics, on_progress
+                )
             is_whole, text = not account["faults"], _in_words(account)
         except Failure as failure:
             text = failure.problem.text

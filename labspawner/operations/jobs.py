@@ -12,11 +12,12 @@ from labspawner.core.events import Action
 from labspawner.core.fields import Fields, Name, ShortText, take
 from labspawner.core.jobs import Job, JobSpec, JobState
 from labspawner.core.labs import Lab, Person, Role
+from labspawner.core.planning import has_site_home, mounts_private_files
 from labspawner.core.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.request import Request
 from labspawner.core.steps import Steps
 from labspawner.core.text import _, quoted
-from labspawner.operations.access import in_lab, require, stopped_by
+from labspawner.operations.access import in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.job_store import JobStore
 from labspawner.operations.orphans import Orphans
 from labspawner.operations.waiting import Waiting
@@ -49,7 +50,10 @@ class Jobs(JobStore):
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.lab(caller, lab_name), name))
 
-    async def submit(self, caller: Person, lab_name: str, body: Mapping[str, Any]) -> SeenJob:
+    async def submit(
+        self, caller: Person, lab_name: str, body: Mapping[str, Any], *, may_open_files: bool
+    ) -> SeenJob:
+        """Unless the caller's token `may_open_files`, the job must mount none of their own."""
         lab = self.lab(caller, lab_name)
         if caller.name is None:
             raise refuse(
@@ -79,18 +83,24 @@ class Jobs(JobStore):
                 frozenset(groups),
             ),
             steps,
+            may_open_files,
         )
         # Only now, when the job stands in line for what that frees.
         if steps.stops is not None:
             await self.as_(Orphans).stop_own(caller.name, steps.stops, caller.name, patiently=False)
         return self.get(caller, lab_name, name)
 
-    async def run_again(self, caller: Person, lab_name: str, name: str) -> SeenJob:
+    async def run_again(
+        self, caller: Person, lab_name: str, name: str, *, may_open_files: bool
+    ) -> SeenJob:
         job = self._find(self.lab(caller, lab_name), name)
         if job.user != caller.name:
             raise refuse(Code.NOT_ALLOWED, _("Only its own person can run a job again."))
         return await self.submit(
-            caller, lab_name, {"name": name, **job.options, **job.spec.to_json()}
+            caller,
+            lab_name,
+            {"name": name, **job.options, **job.spec.to_json()},
+            may_open_files=may_open_files,
         )
 
     async def cancel(self, caller: Person, lab_name: str, name: str) -> SeenJob:
@@ -118,9 +128,13 @@ class Jobs(JobStore):
         runs |= {job.serial: live} if live else {}
         return "".join(text for _serial, text in sorted(runs.items()))
 
-    async def _queue(self, caller: Person, lab: Lab, job: Job, steps: Steps) -> None:
+    async def _queue(
+        self, caller: Person, lab: Lab, job: Job, steps: Steps, may_open_files: bool
+    ) -> None:
         async with self.store.editing(lab.name, "job", job.name):
             request = await self.servers.read_job_request(job)
+            if not may_open_files and mounts_private_files(self.inventory.snapshot(), lab, request):
+                raise lacks_access_scope()
             with self.events.refusals(
                 caller.name, lab.name, Kind.JOB, user=job.user, name=job.name
             ):
@@ -160,17 +174,17 @@ class Jobs(JobStore):
             )
             raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
         is_new = spec.home == job.name and "workspace" in job.options
-        has_site_home = any(
-            each.template.is_home and each.serves(lab) for each in snapshot.policy.site_volumes
-        )
+        at_site = has_site_home(snapshot, lab, request) or request.template.layout.has_other_home
         if spec.home is not None and not (
-            has_site_home or is_new or snapshot.workspace(lab, job.user, spec.home)
+            has_site_home(snapshot, lab, request)
+            or is_new
+            or snapshot.workspace(lab, job.user, spec.home)
         ):
             raise invalid(
                 "workspace_of",
                 _("You have no workspace named {name}.", name=quoted(spec.workspace_of)),
             )
-        if spec.notebook and spec.home is None and not (has_site_home or request.options.volumes):
+        if spec.notebook and spec.home is None and not (at_site or request.options.volumes):
             raise invalid(
                 "notebook",
                 _("The job has no files to find it in. Give it a workspace or a volume."),

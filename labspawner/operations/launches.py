@@ -6,9 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from labspawner.cluster.api import Json
+from labspawner.cluster.homes import read_layout
 from labspawner.cluster.inventory import Inventory
 from labspawner.cluster.pod_gpus import give_cards, has_gpus_as_planned
+from labspawner.cluster.pod_storage import mount_storage
 from labspawner.cluster.pods import measure
+from labspawner.cluster.scheduling import keep_to_node
 from labspawner.cluster.submission import Submission
 from labspawner.core.admission import admit, admit_after, release, reserve
 from labspawner.core.events import Action, Events
@@ -27,6 +30,8 @@ from labspawner.operations.waitlist import Waitlist
 class Launch:
     request: Request
     plan: Plan
+    has_reached_spawner: bool = False
+    """Whether the hub has let a launch that our own route began through its throttles."""
     passed_final_check: asyncio.Event = field(default_factory=asyncio.Event)
     submission: Submission | None = None
     ending: asyncio.Task[None] | None = None
@@ -117,6 +122,7 @@ class Launches:
             launch = Launch(request, self.reserve(request))
             self._current[launch.key] = launch
         elif launch.submission is None:
+            launch.has_reached_spawner = True
             self._decide_again(launch, request)
         else:
             self.end(launch)
@@ -126,21 +132,33 @@ class Launches:
 
     def submit(self, launch: Launch, pod: Json, person: Person) -> Submission:
         """Check once more, against the manifest and the person as they are now, and send it."""
-        inventory = self._inventory
         self._decide_again(
             launch, replace(self.as_built(launch.request, launch.plan, pod), person=person)
         )
-        give_cards(pod, launch.plan, inventory.gpus, inventory.ledger.fleet)
-        launch.submission = Submission(inventory, launch.plan, pod)
+        self.finish(pod, launch.plan)
+        launch.submission = Submission(self._inventory, launch.plan, pod)
         launch.passed_final_check.set()
         self._announce(launch.request, launch.plan)
         return launch.submission
 
     def as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
-        gpus = self._inventory.gpus
-        measured = measure(pod["spec"], gpus, self._inventory.priority_classes)
-        as_planned = has_gpus_as_planned(pod["spec"], plan, gpus)
-        return replace(request, measured=replace(measured, gpus_as_planned=as_planned))
+        """The request for the final check, which judges the pod and not the settings."""
+        inventory, spec = self._inventory, pod["spec"]
+        measured = measure(spec, inventory.gpus, inventory.priority_classes)
+        as_planned = has_gpus_as_planned(spec, plan, inventory.gpus)
+        return replace(
+            request,
+            template=replace(request.template, layout=read_layout(spec, inventory.site_claims)),
+            measured=replace(measured, gpus_as_planned=as_planned),
+        )
+
+    def finish(self, pod: Json, plan: Plan) -> None:
+        """Give the pod the volumes, node and cards that the final check chose."""
+        inventory = self._inventory
+        mount_storage(pod["spec"], plan, inventory.site_claims, inventory.ledger)
+        if plan.tie:
+            keep_to_node(pod["spec"], plan.tie.node)
+        give_cards(pod, plan, inventory.gpus, inventory.ledger.fleet)
 
     def _announce(self, request: Request, plan: Plan) -> None:
         actor, lab = request.actor or request.user, plan.lab.name

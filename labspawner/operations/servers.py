@@ -1,6 +1,7 @@
 """What the use cases need from the hub."""
 
 from collections.abc import Collection, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
@@ -91,10 +92,16 @@ class Servers(Protocol):
 
     async def read_job_request(self, job: Job) -> Request: ...
 
-    async def job_pod(self, job: Job, plan: Plan) -> Json:
-        """The pod that a notebook of these options would have, after the operator's hooks."""
+    async def job_pod(self, job: Job, request: Request, plan: Plan) -> Json:
+        """The pod that a notebook of these options would have, after the operator's hooks.
 
-    async def pod_basics(self, user: str) -> Json:
+        Raises `Failure` for a hook's error. Either way, `job_ended` must follow.
+        """
+
+    async def job_ended(self, job: Job) -> None:
+        """Run the operator's hooks for a stop."""
+
+    def pod_basics(self, user: str, namespace: str) -> AbstractAsyncContextManager[Json]:
         """A pod's spec with only the image, user and placement of this person's notebooks."""
 
     async def home_of(self, user: str, name: str) -> tuple[str, str]:

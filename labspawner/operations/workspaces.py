@@ -45,13 +45,15 @@ class Workspaces(Context):
             raise refuse(Code.HUB_BUSY, _("You have another download under way. Let it finish."))
         refuse_if_changing(self.inventory.snapshot(), volume)
         try:
-            async with self.store.editing(*turn):
-                basics = await self.servers.pod_basics(volume.user or "")
-                async with open_archive(self.inventory, lab.name, volume, basics) as chunks:
-                    self.events.publish(
-                        Action.WORKSPACE_DOWNLOADED, person.name, lab.name, name=volume.label
-                    )
-                    yield chunks
+            async with (
+                self.store.editing(*turn),
+                self.servers.pod_basics(volume.user or "", lab.namespace) as basics,
+                open_archive(self.inventory, lab.name, volume, basics) as chunks,
+            ):
+                self.events.publish(
+                    Action.WORKSPACE_DOWNLOADED, person.name, lab.name, name=volume.label
+                )
+                yield chunks
         except (Failure, KubeError, TimeoutError, aiohttp.ClientError) as error:
             # Only the kind of error: its text can repeat the pod's token.
             cause = error.problem.code if isinstance(error, Failure) else type(error).__name__

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -31,7 +32,15 @@ def environment_of(container: Json, address: str = "") -> dict[str, str]:
         field = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
         return address if field == "status.podIP" else str(variable.get("value", ""))
 
-    return {each["name"]: value(each) for each in container.get("env", ())}
+    variables: dict[str, str] = {}
+    for each in container.get("env", ()):
+        # As a kubelet does, with the variables before it. "$$" is a plain dollar sign.
+        variables[each["name"]] = re.sub(
+            r"\$\$|\$\((\w+)\)",
+            lambda found: variables.get(found[1], found[0]) if found[1] else "$",
+            value(each),
+        )
+    return variables
 
 
 def service_port(container: Json) -> int | None:

@@ -26,6 +26,7 @@ async def prepare_mounts(
             read_only = True
             write_files(scratch / mount["name"], volume, await _source_of(api, namespace, volume))
         elif nfs := volume.get("nfs"):
+            read_only |= nfs.get("readOnly", False)
             root = storage.site_folder(nfs["server"], nfs["path"])
         elif csi := volume.get("csi"):
             root = storage.site_folder(csi["driver"], "")

@@ -35,7 +35,11 @@ class Provisioner:
         claim = await self._api.find(CLAIMS.path(namespace, name))
         if claim is None or not claim["spec"].get("volumeName"):
             return None
-        return self._root / Path(claim["spec"]["volumeName"]).name
+        name = claim["spec"]["volumeName"]
+        volume = await self._api.find(PERSISTENT_VOLUMES.path(name=name))
+        if nfs := volume and volume["spec"].get("nfs"):
+            return self.site_folder(nfs["server"], nfs["path"])
+        return self._root / Path(name).name
 
     def site_folder(self, server: str, path: str) -> Path:
         return self._root / "site" / normpath(f"/{server}/{path}").lstrip("/")

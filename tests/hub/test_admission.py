@@ -100,9 +100,8 @@ def test_containers_without_resources_are_charged_as_the_quota_charges_them(kube
     lab.run("work", profile="sidecars")
     assert lab.used == asked == {"cpu": 1.1, "memory": 4096 + 128, "vram": 0, "disk": 10240}
     charged = kube.get("resourcequotas", lab.namespace, "labspawner")["status"]["used"]
-    for side in ("requests", "limits"):
-        assert parse_quantity(charged[f"{side}.cpu"]) * 10 == 11
-        assert parse_quantity(charged[f"{side}.memory"]) == (4096 + 128) * 2**20
+    assert parse_quantity(charged["requests.cpu"]) * 10 == 11
+    assert parse_quantity(charged["requests.memory"]) == (4096 + 128) * 2**20
 
 
 def test_what_a_hook_adds_is_checked_before_anything_is_created(ana, lab):

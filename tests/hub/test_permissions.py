@@ -181,3 +181,21 @@ def test_whoever_may_start_a_users_server_does_so_with_that_users_labs(hub, ana,
     grow = {"name": "more", "grow_lab": {"size": "L"}}
     helper.post(f"{lab.path}/notebooks?user={ana.name}", grow).refused(403, "not_allowed")
     assert lab.activity()[-1] == f"{helper.name} launched {ana.name}'s notebook work."
+
+
+def test_a_token_that_cannot_open_a_notebook_cannot_read_its_files_through_a_job(hub, ana, lab):
+    lab.run("work")
+    lab.stop("work")
+    lab.submit("reads", "pass", workspace_of="work").expect(202)
+    lab.until_job("reads", "succeeded")
+    token = hub.admin.token_for(ana.name, scopes=[f"servers!user={ana.name}"])
+    narrow = lab.as_(Client(hub, ana.name, token))
+    for answer in (
+        narrow.submit("a", "pass", workspace_of="work"),
+        narrow.submit("work", "pass", workspace={"size": "1Gi"}),
+        narrow.submit("b", "pass", volumes=[{"name": lab.workspace()["name"]}]),
+        narrow.client.post(f"{lab.path}/jobs/reads/again"),
+    ):
+        assert "access:servers" in answer.refused(403, "not_allowed").message
+    narrow.submit("without-files", "pass").expect(202)
+    lab.until_job("without-files", "succeeded")

@@ -106,3 +106,14 @@ def test_any_name_that_the_hub_accepts_works(hub, name):
     assert lab.claims()[0]["metadata"]["annotations"]["labspawner.io/user"] == name
     assert lab.launch("more", gpus=1).body["reasons"][0]["holders"][0]["user"] == name
     lab.stop("work")
+
+
+def test_with_no_gpu_none_of_hamis_resources_is_left(lab):
+    lab.run("work", profile="slice", gpus=0)
+    assert main(lab.pod())["resources"]["limits"].keys() == {"cpu", "memory"}
+
+
+def test_a_privileged_environment_is_told_that_no_cap_holds(lab):
+    answer = lab.check(profile="privileged", gpus=1, vram="4Gi").body
+    assert "no VRAM cap holds" in answer["warnings"][0]
+    assert "enforces" not in answer["message"]

@@ -114,12 +114,12 @@ def test_a_single_node_volume_takes_the_next_notebook_to_its_node_or_names_its_h
     assert len({pod["spec"]["nodeName"] for pod in lab.pods()}) == 1
 
 
-def test_an_environment_whose_home_is_elsewhere_is_refused(lab):
-    assert "“/home/rstudio”" in lab.launch("work", profile="elsewhere").expect(400).message
-    lab.run("work")
-    container = lab.pod()["spec"]["containers"][0]
-    assert container["workingDir"] == "/home/jovyan"
-    assert {"name": "HOME", "value": "/home/jovyan"} in container["env"]
+def test_the_workspace_and_volumes_go_where_an_environment_has_its_home(lab):
+    lab.run("work", profile="elsewhere", volumes=[{"name": "data", "size": "1Gi"}])
+    mounts = lab.pod()["spec"]["containers"][0]["volumeMounts"]
+    names = {each["mountPath"]: each["name"] for each in mounts}
+    assert names["/home/rstudio"] == names["/home/jovyan"]
+    assert names["/home/rstudio/data"] == names["/home/jovyan/data"]
 
 
 def test_a_kept_workspace_is_listed_counted_and_openly_reused(ana, lab):

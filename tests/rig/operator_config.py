@@ -106,6 +106,8 @@ c.KubeSpawner.profile_list = [
         volume_mounts=[{"name": "shm", "mountPath": "/dev/shm/"}],
     ),
     profile("elsewhere", environment={"HOME": "/home/rstudio"}),
+    profile("slice", extra_resource_limits={"nvidia.com/gpu": "1", "nvidia.com/gpucores": "30"}),
+    profile("privileged", privileged=True, allow_privilege_escalation=True),
     profile("cuda", environment={"NVIDIA_VISIBLE_DEVICES": "all"}),
     profile("nowhere", node_selector={"pool": "retired"}),
     profile("inflated", modify_pod_hook=lambda spawner: add_large_sidecar),

@@ -40,6 +40,7 @@ c.KubeSpawner.volume_mounts = [{{"name": "home", "mountPath": "/home/jovyan"}}]
 class OtherHub(Hub):
     def __init__(self, sandbox, folder, namespace):
         self.kube, self.directory, self.folder = sandbox.kube, sandbox.directory, folder
+        self.report = {"password": "any"}
         self.process, self.kubeconfig = None, folder / "kubeconfig"
         here = ["--namespace", namespace]
         sandbox.kubectl("create", "namespace", namespace)

@@ -5,7 +5,7 @@ import pytest
 from labspawner.core.hardware import Constraints, Requirement, Taint, Toleration
 from labspawner.core.labs import Person, Role
 from labspawner.core.policy import Tenant
-from labspawner.core.request import Template
+from labspawner.core.request import Range, Template
 from labspawner.core.resources import GIB, Resource, Resources
 from tests.unit.builders import ANA, BEN, World, codes, lab, node, words
 
@@ -124,3 +124,20 @@ def test_labs_of_ones_own_tenant_are_named_and_other_tenants_are_a_total():
     assert codes(refusal) == ["tenant_full", "cluster_full"]
     assert "Lab optics, of ben, holds 3 CPUs. Other work holds 4 CPUs." in words(refusal)
     assert not {"secret", "genes", "eve"} & set(words(refusal).replace(",", "").split())
+
+
+@pytest.mark.parametrize(
+    ("cpu", "named", "reserved", "most"),
+    [
+        (Range(), None, 1000, 1000),
+        (Range(100, 15_500), None, 100, 15_500),
+        (Range(100, 15_500), 2, 2000, 2000),
+        (Range(guarantee=50), None, 50, 4000),
+        (Range(limit=2000, hub_guarantee=100), None, 2000, 2000),
+        (Range(limit=16_000, hub_guarantee=100), None, 100, 16_000),
+    ],
+    ids=["neither", "both", "named", "no limit", "limit", "limit over the budget"],
+)
+def test_a_lab_is_charged_what_an_environment_guarantees(cpu, named, reserved, most):
+    plan = World([node()]).check(template=Template(cpu=cpu), cpu=named)
+    assert (plan.demand.cpu, plan.workload.needs.cpu, plan.limits.cpu) == (reserved, reserved, most)

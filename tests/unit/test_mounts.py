@@ -4,7 +4,7 @@ import pytest
 
 from labspawner.core.holdings import Access, Volume
 from labspawner.core.refusals import Kind
-from labspawner.core.request import Template
+from labspawner.core.request import Layout, Template
 from labspawner.core.resources import GIB
 from tests.unit.builders import BEN, World, codes, node, words
 
@@ -41,7 +41,7 @@ def world():
     ],
 )
 def test_a_clashing_or_dangerous_path_is_refused_by_name(world, path, said):
-    template = Template(mount_paths=("/home/jovyan", "/srv/public"))
+    template = Template(layout=Layout(mount_paths=("/home/jovyan", "/srv/public")))
     refusal = world.check(
         template=template, volumes=[{"name": "more"}, {"name": "data", "mount_path": path}]
     )

@@ -9,12 +9,23 @@ from kubernetes_asyncio.client import (
 from traitlets.config import Config
 
 from labspawner.cluster.furnishing import Furnishing
+from labspawner.cluster.site_claims import SiteClaims
+from labspawner.core.ledger import Ledger
+from labspawner.core.policy import Policy
 from labspawner.hub.pod_settings import PodSettings
 
 
+def inventory(**furnishing):
+    return SimpleNamespace(
+        furnishing=Furnishing(**furnishing),
+        known=False,
+        policy=Policy(),
+        site_claims=SiteClaims("hub", Policy(), Ledger()),
+    )
+
+
 def gaps(settings, **furnishing):
-    inventory = SimpleNamespace(furnishing=Furnishing(**furnishing), known=False)
-    return [gap.message for gap in PodSettings(settings).gaps(inventory)]
+    return [gap.message for gap in PodSettings(settings).gaps(inventory(**furnishing))]
 
 
 def test_references_are_found_in_every_spelling_and_in_profiles():
@@ -52,15 +63,21 @@ def test_references_are_found_in_every_spelling_and_in_profiles():
     ]
 
 
-def test_a_static_home_is_no_gap_since_a_workspace_replaces_it():
-    volumes = [
-        {"name": name, "persistentVolumeClaim": {"claimName": name}}
-        for name in ("homes", "datasets")
-    ]
-    (gap,) = gaps(
-        {"volumes": volumes, "volume_mounts": [{"name": "homes", "mountPath": "/home/jovyan/"}]}
-    )
+def test_a_home_that_labs_cannot_mount_is_a_caution_and_any_other_claim_is_a_gap():
+    names = {"homes": "/home/jovyan/", "datasets": "/data"}
+    settings = {
+        "volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names],
+        "volume_mounts": [{"name": name, "mountPath": path} for name, path in names.items()],
+    }
+    (gap,), (caution,) = gaps(settings), PodSettings(settings).cautions(inventory())
     assert "claim datasets" in gap
+    assert "claim homes" in caution.message
+
+
+def test_a_working_folder_that_no_workspace_can_cover_is_a_gap():
+    profile = {"kubespawner_override": {"extra_container_config": {"working_dir": "/usr/app"}}}
+    (gap,) = gaps({"profile_list": [{}, profile]})
+    assert "/usr/app" in gap
 
 
 def test_the_charts_init_container_is_a_gap_only_under_pod_security():

@@ -14,10 +14,10 @@ def more_memory(trial: Trial, **steps: str) -> Iterator[Fix]:
     """Twice as much, or else as much as fits."""
     if (before := trial.decide().plan) is None:
         return
-    doubled = trial.changing(memory=2 * before.memory)
+    doubled = trial.changing(memory=2 * before.limits.memory)
     if found := largest_that_fits(doubled, doubled.decide()):
         larger = trial.changing(memory=found[1].memory)
-        if found[1].memory > before.memory and larger.fits():
+        if found[1].memory > before.limits.memory and larger.fits():
             amounts = Resource.MEMORY.named(found[1].memory)
             advice = _("start with {amounts}", amounts=amounts)
             if steps:

@@ -7,10 +7,11 @@ from jupyterhub.apihandlers import APIHandler
 from tornado.web import HTTPError
 
 from labspawner.core.labs import Lab
-from labspawner.core.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.refusals import Refusal, invalid
 from labspawner.core.text import _
 from labspawner.hub.api import models
 from labspawner.hub.handlers import LabsHandler
+from labspawner.operations.access import lacks_access_scope
 
 _RETRY_AFTER = {429: 30, 503: 5}
 
@@ -49,10 +50,14 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         snapshot, latest = self.runtime.inventory.snapshot(), self.runtime.latest_problems.of(lab)
         return models.lab(lab, snapshot, self.caller, latest, self.language)
 
+    @property
+    def may_open_files(self) -> bool:
+        """Whether this token could open its user's notebooks, and so read their files."""
+        return bool(self.has_scope(f"access:servers!user={self.caller.name}"))
+
     def require_access_to_own_servers(self) -> None:
-        """For what gives away files, a token must be one that could open the notebook itself."""
-        if not self.has_scope(f"access:servers!user={self.caller.name}"):
-            raise refuse(Code.NOT_ALLOWED, _("This token needs the access:servers scope for that."))
+        if not self.may_open_files:
+            raise lacks_access_scope()
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
         if not isinstance(error, Refusal):

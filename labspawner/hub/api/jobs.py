@@ -16,7 +16,9 @@ class JobListHandler(LabsAPIHandler):
         )
 
     async def post(self, lab: str) -> None:
-        submitted = await self.use(Jobs).submit(self.caller, lab, self.json_body())
+        submitted = await self.use(Jobs).submit(
+            self.caller, lab, self.json_body(), may_open_files=self.may_open_files
+        )
         self.answer(models.job(submitted, self.language), 202)
 
 
@@ -32,9 +34,9 @@ class JobHandler(LabsAPIHandler):
 
 class RunAgainHandler(LabsAPIHandler):
     async def post(self, lab: str, name: str) -> None:
-        self.answer(
-            models.job(await self.use(Jobs).run_again(self.caller, lab, name), self.language), 202
-        )
+        jobs = self.use(Jobs)
+        again = await jobs.run_again(self.caller, lab, name, may_open_files=self.may_open_files)
+        self.answer(models.job(again, self.language), 202)
 
 
 class LogHandler(LabsAPIHandler):

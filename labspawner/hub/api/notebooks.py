@@ -68,6 +68,7 @@ class CheckHandler(_NotebookRoute):
         orphan = self.use(Orphans).named(found, user, name)
         self.answer(
             preview.verdict(
+                snapshot,
                 request,
                 verdict,
                 self.language,

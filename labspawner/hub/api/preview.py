@@ -6,6 +6,7 @@ from labspawner.core.cards import ENFORCEMENT_TEXTS, Vendor
 from labspawner.core.gpu_offers import model_offers
 from labspawner.core.holdings import Access
 from labspawner.core.labs import Lab
+from labspawner.core.planning import storage_faults
 from labspawner.core.refusals import Kind, Refusal
 from labspawner.core.request import Plan, Request
 from labspawner.core.resources import Resource
@@ -21,6 +22,7 @@ _LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
 
 
 def verdict(
+    snapshot: Snapshot,
     request: Request,
     decided: Plan | Refusal,
     language: Language,
@@ -30,7 +32,7 @@ def verdict(
 ) -> models.Model:
     if isinstance(decided, Refusal):
         return {"fits": False, **models.refusal(decided, language), "warnings": []}
-    warnings = list(_warnings(request, decided))
+    warnings = list(_warnings(snapshot, request, decided))
     if replaces_an_orphan:
         warnings.append(_("An orphan of this name is still running. Starting this stops it."))
     if leaves_home:
@@ -43,7 +45,7 @@ def verdict(
         )
     return {
         "fits": True,
-        "message": language.say(sentences([*_account(decided), *warnings])),
+        "message": language.say(sentences([*_account(request, decided), *warnings])),
         "reasons": [],
         "fixes": [],
         "warnings": list(map(language.say, warnings)),
@@ -52,20 +54,30 @@ def verdict(
     }
 
 
-def _account(plan: Plan) -> Iterator[Text]:
+def _account(request: Request, plan: Plan) -> Iterator[Text]:
     yield _("It fits. It takes {amounts}.", amounts=in_words(plan.demand))
+    if plan.bursts:
+        most = all_of(each.named(plan.limits[each]) for each in plan.bursts)
+        yield _("While its node has room, it can use up to {amounts}.", amounts=most)
     if plan.cards:
         yield _("It goes on {model}.", model=all_of(sorted({kind.model for kind in plan.cards})))
-        yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
+        if not request.template.is_privileged:
+            yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
     if plan.needs_new_node:
         yield _("A node has to start for it, which can take several minutes.")
-    if any(each.is_home for each in plan.site_mounts):
+    if plan.has_site_home or request.template.layout.has_other_home:
         yield _("Its home is your own folder on the site's storage.")
     if plan.workspace and plan.workspace not in plan.new_volumes:
         yield _("It reuses {volume}, with its files.", volume=plan.workspace.label)
 
 
-def _warnings(request: Request, plan: Plan) -> Iterator[Text]:
+def _warnings(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text]:
+    for fault in storage_faults(snapshot, plan.lab, request.template.layout):
+        yield _("Unless this hub's hooks see to it, the launch will be refused. {why}", why=fault)
+    if plan.cards and request.template.is_privileged:
+        yield _(
+            "This environment is privileged, so it sees every GPU and no VRAM cap holds for it."
+        )
     if plan.cards and (vendor := plan.cards[0].vendor) in request.template.unusable_vendors:
         yield _(
             "This environment has no {library}, so it cannot use the GPU. Choose another "
@@ -98,8 +110,10 @@ def for_the_form(
         "hints": {each: language.say(hint) for each, hint in hints.items()},
         "has_workspace": workspace is not None,
         "defaults": {
-            "cpu": Resource.CPU.compact(template.cpu or usual.cpu),
-            "memory": Resource.MEMORY.compact(template.memory or usual.memory),
+            "cpu": Resource.CPU.compact(template.cpu.settle(None, usual.cpu, lab.budget.cpu)[0]),
+            "memory": Resource.MEMORY.compact(
+                template.memory.settle(None, usual.memory, lab.budget.memory)[0]
+            ),
             "gpus": template.gpus,
             "vram": template.vram and Resource.VRAM.compact(template.vram),
             "workspace_size": Resource.DISK.compact(usual.disk),

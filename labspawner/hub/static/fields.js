@@ -8,6 +8,10 @@ export class Fields {
   constructor(root) {
     this.root = root;
     this.hasWorkspace = false;
+    this.siteForm = root.querySelector("[data-outside-labs]");
+    // In one form, our profiles and the site's would be one group of radio buttons.
+    for (const radio of this.all("[name=profile]")) radio.setAttribute("form", "labs-no-form");
+    for (const radio of root.querySelectorAll("[type=radio][name=profile][checked]")) radio.checked = true;
   }
 
   get(name) {
@@ -30,12 +34,11 @@ export class Fields {
   showWhatApplies() {
     const show = (element, shown) => {
       element.hidden = !shown;
-      for (const control of [element, ...element.querySelectorAll("input, select")]) {
-        if (control.matches("fieldset") || !element.matches("fieldset")) control.disabled = !shown;
-      }
+      const controls = element.matches("fieldset") ? [element] : element.querySelectorAll("input, select");
+      for (const control of controls) control.disabled = !shown;
     };
     for (const part of this.all("[data-in-lab]")) show(part, this.lab !== "");
-    for (const part of this.all("[data-outside-labs]")) show(part, this.lab === "");
+    if (this.siteForm) show(this.siteForm, this.lab === "");
     const ownOptions = new Set();
     for (const option of this.all("[data-profile-option]")) {
       const applies = this.profile?.contains(option) ?? false;
@@ -68,6 +71,9 @@ export class Fields {
     if (options.gpus) options.gpus = Number(options.gpus);
     for (const [name, key] of Object.entries(WORKSPACE)) {
       if (given(this.get(name))) (options.workspace ??= {})[key] = given(this.get(name));
+    }
+    for (const input of this.all("[data-site-option]")) {
+      if (given(input)) options[input.dataset.siteOption] = given(input);
     }
     const ticked = this.all("[data-configuration]:checked").map((box) => box.dataset.configuration);
     if (ticked.length) options.configurations = ticked;
@@ -119,7 +125,12 @@ export class Fields {
     if (has_workspace) this.get("workspace_size").value = "";
   }
 
+  has(name) {
+    return this.all("input, select").some((each) => each.name === name || each.id === `labs-${name}`);
+  }
+
+  // The site's own form is left alone.
   all(selector) {
-    return [...this.root.querySelectorAll(selector)];
+    return [...this.root.querySelectorAll(selector)].filter((each) => !this.siteForm?.contains(each));
   }
 }

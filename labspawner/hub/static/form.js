@@ -64,6 +64,9 @@ function pageToWaitOn() {
   return hubUrl(`lab-link?${new URLSearchParams({ to, notebook: notebookName() || "-" })}`);
 }
 
+// The site's form can bring a button of its own.
+const startButton = () => [...form.querySelectorAll("[type=submit]")].find((each) => !root.contains(each));
+
 async function chosenOptions() {
   await volumes.showLab(fields.lab, fields.labDefaults.volumes ?? []);
   const mounts = volumes.options();
@@ -111,7 +114,7 @@ async function check() {
 async function launch(options) {
   clearTimeout(timer);
   latest += 1;
-  const button = form.querySelector("[type=submit]");
+  const button = startButton();
   button.disabled = true;
   const { ok, body } = await send("notebooks", options);
   button.disabled = false;
@@ -178,6 +181,14 @@ function submitted(event) {
   }
 }
 
+// Enter presses the form's first button, and does nothing if that is the site's, which is disabled.
+function submitOnEnter(event) {
+  const isInField = event.target.matches("input") && !event.target.closest(".modal");
+  if (event.key !== "Enter" || !isInField || !fields.lab) return;
+  event.preventDefault();
+  startButton().click();
+}
+
 function labCreated({ name }) {
   fields.get("lab").prepend(new Option(name, name, true, true));
   fields.get("lab").value = name;
@@ -194,6 +205,9 @@ function createLab() {
 const link = new URLSearchParams(location.hash.slice(1) || ("queryPrefills" in form.dataset ? location.search : ""));
 const savedLab = fields.lab;
 fields.prefill(link);
+// A fragment with none of our fields is a link made by the site's own form.
+const isSiteLink = location.hash.includes("=") && ![...link.keys()].some((name) => name === "volume" || fields.has(name));
+if (isSiteLink && fields.siteForm && fields.get("lab").querySelector("[value='']")) fields.prefill([["lab", ""]]);
 const saved = fields.lab === savedLab ? JSON.parse(root.dataset.saved) : [];
 fields.prefill(Object.entries(fields.labDefaults.fields).filter(([name]) => !link.has(name) && !saved.includes(name)));
 if (link.has("volume")) volumes.prefill(link.getAll("volume"));
@@ -204,8 +218,9 @@ if (isEditing) {
 } else if (!nameInAddress) {
   fields.get("name-field")?.removeAttribute("hidden");
 }
-if (root.lang !== "en") document.querySelector("#spawn_form [type=submit]")?.replaceChildren(root.dataset.start);
+if (root.lang !== "en" && form.id === "spawn_form") startButton()?.replaceChildren(root.dataset.start);
 root.addEventListener("input", changed);
+root.addEventListener("keydown", submitOnEnter);
 // Captured, so that the hub's own handler does not swap the button for an endless spinner.
 document.addEventListener("submit", submitted, true);
 fields.get("create")?.addEventListener("click", createLab);

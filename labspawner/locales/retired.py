@@ -1,0 +1,13 @@
+"""Messages that a release may have stored, and that are no longer said.
+
+A stored message is found by its English text, so these keep their translations.
+"""
+
+from labspawner.core.text import _
+
+MESSAGES = (
+    _(
+        "This environment keeps its files in {path}, but a lab's workspace is at /home/jovyan, "
+        "so they would be lost. Choose another, or tell an administrator."
+    ),
+)

@@ -1,0 +1,1 @@
+"""Hubs that are configured as real sites are."""
