@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
 OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 # The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
-TOUCH_UPSTREAM := $(patsubst %,tests/hub/test_%.py,admission lifecycle outside_labs pods)
+TOUCH_UPSTREAM := $(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
 .PHONY: demo test test-oldest test-chart test-node bench chaos lint messages docs
 
@@ -41,10 +41,10 @@ lint: $(VENV)/.develops
 	$(BIN)/lint-imports
 
 messages: $(VENV)/.develops
-	$(BIN)/python -m tests.catalogues
+	$(BIN)/python -m tools.catalogues
 
 docs: $(VENV)/.develops
-	$(BIN)/python -m tests.settings_page
+	$(BIN)/python -m tools.settings_page
 
 $(VENV)/.runs: setup.cfg | $(BIN)/pip
 	@echo "Installing labspawner into $(VENV) (first run only)…"

@@ -11,13 +11,13 @@ from uuid import uuid4
 
 import aiohttp
 
-from labspawner.cluster import markings
+from labspawner.cluster.client import labelling
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.pods import claims_of
-from labspawner.cluster.volumes import claim_manifest
-from labspawner.core.holdings import Volume
-from labspawner.core.refusals import Kind
-from labspawner.core.resources import GIB
+from labspawner.cluster.objects.pods import claims_of
+from labspawner.cluster.objects.volumes import claim_manifest
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import GIB
+from labspawner.core.model.holdings import Volume
 from labspawner.sandbox import pod_status
 from labspawner.sandbox.description import NodeGroup
 from labspawner.sandbox.nodes import node_manifest
@@ -108,7 +108,7 @@ class Population:
         gpus = {"model": model, "vram": vram, "count": _CARDS}
         group = NodeGroup(name="gpu", cpu=64, memory="256Gi", gpus=gpus)
         node = node_manifest(f"gpu-{number}", group)
-        del node["metadata"]["labels"][markings.SIMULATED]
+        del node["metadata"]["labels"][labelling.SIMULATED]
         await _send(session.post("/api/v1/nodes", json=node))
 
     async def _add_lab(self, session, number):
@@ -151,7 +151,7 @@ class Population:
     async def _add_workspace(self, session, pod):
         metadata, (name,) = pod["metadata"], claims_of(pod["spec"])
         user, notebook = (
-            metadata["annotations"][key] for key in (markings.USER, markings.NOTEBOOK)
+            metadata["annotations"][key] for key in (labelling.USER, labelling.NOTEBOOK)
         )
         volume = Volume(name, metadata["namespace"], Kind.WORKSPACE, 10 * GIB, "", user, notebook)
         claim = claim_manifest(volume, {})
@@ -176,13 +176,13 @@ class Population:
         """A copy of a real launch's pod. Each card has one or two, of varied sizes."""
         model, user = self._model_pod, f"student-{lab}-{number}"
         name = f"lab-{lab}-{number}"
-        annotations = {markings.USER: user, markings.NOTEBOOK: name}
+        annotations = {labelling.USER: user, labelling.NOTEBOOK: name}
         limits = {"cpu": f"{self._random.randint(5, 20)}00m", "memory": "4Gi"}
         if seat < _CARDS * 2:
             vram = self._random.randint(2, 8) * 1024
             limits |= {hami.COUNT: "1", hami.MEMORY: str(vram)}
             annotations[hami.ALLOCATED] = f"GPU-gpu-{node}-{seat % _CARDS},NVIDIA,{vram},0:;"
-        labels = {markings.LAB: f"lab-{lab}", markings.LAUNCH: uuid4().hex}
+        labels = {labelling.LAB: f"lab-{lab}", labelling.LAUNCH: uuid4().hex}
         (main,) = model["spec"]["containers"]
         return {
             "metadata": {

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labspawner.hub.setup import setup
-    from labspawner.hub.spawner import LabSpawner
+    from labspawner.hub.spawner.lab_spawner import LabSpawner
 
 __all__ = ["LabSpawner", "setup"]
 
-_HOMES = {"LabSpawner": "labspawner.hub.spawner", "setup": "labspawner.hub.setup"}
+_HOMES = {"LabSpawner": "labspawner.hub.spawner.lab_spawner", "setup": "labspawner.hub.setup"}
 
 
 def __getattr__(name: str) -> Any:

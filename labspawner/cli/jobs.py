@@ -5,14 +5,8 @@ import json
 import time
 from typing import Any
 
-from labspawner.cli.hub_client import (
-    HubClient,
-    HubError,
-    add_action,
-    print_table,
-    report,
-)
-from labspawner.core.paths import volume_from_text
+from labspawner.cli.hub_client import HubClient, HubError, add_action, print_table, report
+from labspawner.core.base.paths import volume_from_text
 
 NAME = "jobs"
 _FOLLOW_SECONDS = 1

@@ -5,13 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from labspawner.cli.hub_client import (
-    HubClient,
-    HubError,
-    add_action,
-    print_table,
-    report,
-)
+from labspawner.cli.hub_client import HubClient, HubError, add_action, print_table, report
 
 NAME = "labs"
 

@@ -63,8 +63,8 @@ def _resource(text: str) -> str:
 def run(given: argparse.Namespace) -> int:
     import yaml
 
-    from labspawner.cluster.manifests import manifests
-    from labspawner.cluster.markings import Site
+    from labspawner.cluster.client.labelling import Site
+    from labspawner.cluster.install.manifests import manifests
 
     site = Site(given.namespace, given.service_account, given.prefix)
     flags = {

@@ -8,12 +8,12 @@ import yaml
 from kubernetes_asyncio import config
 from kubernetes_asyncio.client import ApiClient
 
-from labspawner.cluster.api import KubeApi, KubeError
-from labspawner.cluster.markings import Site
+from labspawner.cluster.client.api import KubeApi, KubeError
+from labspawner.cluster.client.labelling import Site
 from labspawner.doctor import gpu_chain, gpu_test, installation, network, storage
 from labspawner.doctor.findings import Finding, failed, ok
 from labspawner.doctor.subject import Subject
-from labspawner.hub.settings import SettingsError
+from labspawner.hub.config.settings import SettingsError
 
 Check = Callable[[Subject], AsyncIterator[Finding]]
 

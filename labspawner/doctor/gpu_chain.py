@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from labspawner.cluster.api import PODS, Collection, Json
+from labspawner.cluster.client.api import PODS, Collection, Json
+from labspawner.cluster.client.labelling import annotations_of, labels_of, read_time
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised
-from labspawner.cluster.markings import annotations_of, labels_of, read_time
-from labspawner.cluster.nodes import read_cards
-from labspawner.core.cards import Vendor
-from labspawner.core.events import system_clock
-from labspawner.core.resources import Resource
+from labspawner.cluster.objects.nodes import read_cards
+from labspawner.core.base.resources import Resource
+from labspawner.core.model.cards import Vendor
+from labspawner.core.model.events import system_clock
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
 from labspawner.doctor.subject import Subject
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from importlib.resources import files
 
-from labspawner.cluster.api import PODS, Json
-from labspawner.cluster.diagnosis.stages import Facts
-from labspawner.cluster.diagnosis.starting import assess
-from labspawner.cluster.diagnosis.status import latest_exit, main_status
-from labspawner.cluster.pod_gpus import send_to_cards, tolerate_gpu_nodes
-from labspawner.core.cards import CardKind, GpuAsk, Vendor
-from labspawner.core.resources import GIB
+from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.pods.cards import send_to_cards, tolerate_gpu_nodes
+from labspawner.cluster.pods.diagnosis.stages import Facts
+from labspawner.cluster.pods.diagnosis.starting import assess
+from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
+from labspawner.core.base.resources import GIB
+from labspawner.core.model.cards import CardKind, GpuAsk, Vendor
 from labspawner.doctor.findings import Finding, failed, ok, warning
 from labspawner.doctor.subject import Subject
 

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator, Iterator
 from itertools import product
 
-from labspawner.cluster.api import POD_METRICS, Json, KubeError, collection_of
-from labspawner.cluster.manifests import manifests
-from labspawner.core.policy import NoLab
+from labspawner.cluster.client.api import POD_METRICS, Json, KubeError, collection_of
+from labspawner.cluster.install.manifests import manifests
+from labspawner.core.model.policy import NoLab
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
 from labspawner.doctor.subject import Subject
 

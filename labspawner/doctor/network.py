@@ -3,9 +3,15 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from labspawner.cluster.api import NETWORK_POLICIES, PODS, Json
-from labspawner.cluster.markings import labels_of
-from labspawner.cluster.network import NAMESPACE_NAME, PEERS, network_policy_spec, rules_of, selects
+from labspawner.cluster.client.api import NETWORK_POLICIES, PODS, Json
+from labspawner.cluster.client.labelling import labels_of
+from labspawner.cluster.objects.network import (
+    NAMESPACE_NAME,
+    PEERS,
+    network_policy_spec,
+    rules_of,
+    selects,
+)
 from labspawner.doctor.findings import Finding, failed, ok
 from labspawner.doctor.subject import Subject
 

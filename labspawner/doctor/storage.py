@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 
-from labspawner.cluster.api import STORAGE_CLASSES
-from labspawner.cluster.volumes import read_storage_class
-from labspawner.core.lab_table import LabTable
-from labspawner.core.ledger import Ledger
-from labspawner.core.snapshot import Snapshot
+from labspawner.cluster.client.api import STORAGE_CLASSES
+from labspawner.cluster.objects.volumes import read_storage_class
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.lab_table import LabTable
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
 from labspawner.doctor.subject import Subject
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from traitlets.config import Config
 
-from labspawner.cluster.api import NODES, Json, KubeApi
+from labspawner.cluster.client.api import NODES, Json, KubeApi
+from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers
-from labspawner.cluster.hub_report import read_report
-from labspawner.cluster.markings import Site
-from labspawner.cluster.nodes import read_cards, read_node
-from labspawner.core.fleet import Fleet
-from labspawner.core.policy import Policy
-from labspawner.hub.settings import Labs
+from labspawner.cluster.install.hub_report import read_report
+from labspawner.cluster.objects.nodes import read_cards, read_node
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.model.policy import Policy
+from labspawner.hub.config.settings import Labs
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from labspawner.core.events import Action, Clock, Event
+from labspawner.core.model.events import Action, Clock, Event
 from labspawner.history.database import Database, or_unavailable, storable, stored
 
 Result = TypeVar("Result")

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from labspawner.core.refusals import Code, refuse
-from labspawner.core.text import _
+from labspawner.core.base.refusals import Code, refuse
+from labspawner.core.base.text import _
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labspawner.core.text import Text, from_stored, to_stored
+from labspawner.core.base.text import Text, from_stored, to_stored
 from labspawner.history.database import Database, or_unavailable, stored
 
 NOTICES = sa.table(

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from labspawner.core.spans import Span
+from labspawner.core.model.spans import Span
 from labspawner.history.database import Database, or_unavailable, storable, stored
 
 Result = TypeVar("Result")

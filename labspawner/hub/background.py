@@ -4,20 +4,20 @@ import asyncio
 import gc
 from typing import Any
 
-from labspawner.cluster.helper_pods import remove_leftovers
-from labspawner.hub import rendering
+from labspawner.cluster.transfer.helper_pods import remove_leftovers
+from labspawner.controllers.expiry import Calendar
+from labspawner.controllers.jobs import Foreman
+from labspawner.controllers.membership import Warden
+from labspawner.controllers.scheduler import Dispatcher
 from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.handlers import handler_without_a_request
-from labspawner.hub.handlers import context_for
 from labspawner.hub.runtime import Runtime
-from labspawner.hub.server_names import refuse_ambiguous_start
+from labspawner.hub.spawner.server_names import refuse_ambiguous_start
+from labspawner.hub.web import rendering
+from labspawner.hub.web.handlers import context_for
 from labspawner.operations.access import stopped_by
-from labspawner.operations.accounts import Accounts
-from labspawner.operations.calendar import Calendar
-from labspawner.operations.dispatcher import Dispatcher
-from labspawner.operations.foreman import Foreman
-from labspawner.operations.maintenance import Drainer
-from labspawner.operations.warden import Warden
+from labspawner.operations.admin.accounts import Accounts
+from labspawner.operations.admin.maintenance import Drainer
 
 
 async def run_in_hub(app: Any, runtime: Runtime) -> None:

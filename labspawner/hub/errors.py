@@ -5,9 +5,9 @@ from typing import Any
 
 from tornado.web import HTTPError
 
-from labspawner.core.refusals import Failure, Refusal
-from labspawner.core.text import ENGLISH, Language, Text, _
-from labspawner.core.wording import explain
+from labspawner.core.base.refusals import Failure, Refusal
+from labspawner.core.base.text import ENGLISH, Language, Text, _
+from labspawner.core.model.wording import explain
 from labspawner.locales import languages, negotiate
 
 LANGUAGE_COOKIE = "labspawner-language"

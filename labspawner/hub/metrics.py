@@ -7,13 +7,13 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from labspawner.cluster.inventory import Inventory
-from labspawner.core.capacity import Capacity
-from labspawner.core.events import Action, Event
-from labspawner.core.labs import LabState
-from labspawner.core.refusals import Code
-from labspawner.core.resources import CORE, Resource
-from labspawner.core.snapshot import Snapshot
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.core.base.refusals import Code
+from labspawner.core.base.resources import CORE, Resource
+from labspawner.core.ledger.capacity import Capacity
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.events import Action, Event
+from labspawner.core.model.labs import LabState
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jupyterhub import orm
 
-from labspawner.hub.saved_state import SavedState
+from labspawner.hub.spawner.saved_state import SavedState
 
 
 class NotebookIndex:

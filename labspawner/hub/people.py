@@ -4,9 +4,9 @@ from typing import Any
 
 from jupyterhub import orm
 
-from labspawner.core.labs import Person
-from labspawner.core.refusals import invalid
-from labspawner.core.text import _, quoted
+from labspawner.core.base.refusals import invalid
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.labs import Person
 
 
 def person_of(user: Any, *, admin: bool = False) -> Person:

@@ -15,29 +15,29 @@ from kubernetes_asyncio.config import ConfigException
 from kubespawner.clients import load_config
 from traitlets.config import Config
 
-from labspawner.cluster import hub_report
-from labspawner.cluster.api import KubeApi, KubeError
-from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.reconciler import Reconciler
-from labspawner.cluster.usage import UsageMonitor
-from labspawner.core.events import Clock, Event, Events, system_clock
-from labspawner.core.latest_problems import LatestProblems
-from labspawner.core.recent import Recent
-from labspawner.core.refusals import Refusal
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client.api import KubeApi, KubeError
+from labspawner.cluster.install import hub_report
+from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.controllers.namespaces import Reconciler
+from labspawner.core.base.lru import Recent
+from labspawner.core.base.refusals import Refusal
+from labspawner.core.model.events import Clock, Event, Events, system_clock
+from labspawner.core.model.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
 from labspawner.history.spans import SpanStore
 from labspawner.hub.compat.spawner import default_namespace
+from labspawner.hub.config.pod_settings import PodSettings
+from labspawner.hub.config.settings import Labs, SettingsError
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
-from labspawner.hub.pod_settings import PodSettings
-from labspawner.hub.settings import Labs, SettingsError
-from labspawner.operations.lab_store import LabStore
-from labspawner.operations.launches import Launches
-from labspawner.operations.meter import Meter
-from labspawner.operations.notifier import Notifier
-from labspawner.operations.waitlist import Waitlist
+from labspawner.operations.activity.meter import Meter
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.manager import Waitlist
+from labspawner.operations.workloads.launches import Launches
 
 _FIRST_SYNC_SECONDS = 15
 _MOST_DRAFTS = 256

@@ -10,30 +10,38 @@ from jupyterhub.user import User
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.web import HTTPError
 
-from labspawner.cluster.api import Json
-from labspawner.core.amounts import BadInput
-from labspawner.core.jobs import Job
-from labspawner.core.labs import Lab
-from labspawner.core.names import parse_name
-from labspawner.core.refusals import HOOK_REFUSED, Code, Kind, Problem, Refusal, invalid, refuse
-from labspawner.core.request import Plan, Request
-from labspawner.core.text import _, all_of, ngettext, quoted
+from labspawner.cluster.client.api import Json
+from labspawner.core.base.amounts import BadInput
+from labspawner.core.base.names import parse_name
+from labspawner.core.base.refusals import (
+    HOOK_REFUSED,
+    Code,
+    Kind,
+    Problem,
+    Refusal,
+    invalid,
+    refuse,
+)
+from labspawner.core.base.text import _, all_of, ngettext, quoted
+from labspawner.core.model.jobs import Job
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.request import Plan, Request
 from labspawner.hub.compat.spawner import profiles_of, start_in_progress, stop_in_progress
 from labspawner.hub.compat.users import create_server, draft_spawner
-from labspawner.hub.environments import default_overrides
 from labspawner.hub.errors import SpawnError
-from labspawner.hub.hooked_drafts import hooked, pod_after_hooks, run_hooks_after_stop
-from labspawner.hub.notebook_pod import pod_basics
-from labspawner.hub.pod_sketch import Overlay
-from labspawner.hub.requests import offered_profiles, read_request
 from labspawner.hub.runtime import Runtime
-from labspawner.hub.saved_state import SavedState
-from labspawner.hub.server_names import refuse_if_ambiguous
-from labspawner.hub.server_record import ServerRecord
-from labspawner.hub.site_code import has_form_code, hooks_may_refuse, problem_of
-from labspawner.hub.template import home_claim
-from labspawner.operations.launches import Launch
+from labspawner.hub.spawner.environments import default_overrides
+from labspawner.hub.spawner.hooked_drafts import hooked, pod_after_hooks, run_hooks_after_stop
+from labspawner.hub.spawner.launch_request import offered_profiles, read_request
+from labspawner.hub.spawner.notebook_pod import pod_basics
+from labspawner.hub.spawner.pod_sketch import Overlay
+from labspawner.hub.spawner.pod_template import home_claim
+from labspawner.hub.spawner.saved_state import SavedState
+from labspawner.hub.spawner.server_names import refuse_if_ambiguous
+from labspawner.hub.spawner.server_record import ServerRecord
+from labspawner.hub.spawner.site_code import has_form_code, hooks_may_refuse, problem_of
 from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.workloads.launches import Launch
 
 # An operator's hook can take any time. After this long the answer is 202 without its verdict.
 _HOOK_SECONDS = 10

@@ -7,17 +7,17 @@ from jupyterhub.app import JupyterHub
 from kubespawner import KubeSpawner
 from traitlets.config.loader import Config, LazyConfigValue
 
-from labspawner.hub import api, pages
 from labspawner.hub.background import run_in_hub
 from labspawner.hub.compat import account_listeners
 from labspawner.hub.compat.contract import why_upstream_is_unfit
-from labspawner.hub.composition import with_labs
-from labspawner.hub.links import route_links
-from labspawner.hub.rendering import HubTemplates
+from labspawner.hub.config.settings import SettingsError, refuse_unknown_keys
 from labspawner.hub.runtime import get_runtime, spawner_settings
-from labspawner.hub.scopes import ADMIN_SCOPE
-from labspawner.hub.settings import SettingsError, refuse_unknown_keys
-from labspawner.hub.spawner import LabSpawner
+from labspawner.hub.spawner.composition import with_labs
+from labspawner.hub.spawner.lab_spawner import LabSpawner
+from labspawner.hub.web import api, pages
+from labspawner.hub.web.links import route_links
+from labspawner.hub.web.rendering import HubTemplates
+from labspawner.hub.web.scopes import ADMIN_SCOPE
 
 _ROUTES: list[tuple[Any, ...]] = [*api.ROUTES, *pages.ROUTES]
 _STOCK_SPAWNERS = ("kubespawner", "kubespawner.KubeSpawner", "kubespawner.spawner.KubeSpawner")

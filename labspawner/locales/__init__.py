@@ -4,7 +4,7 @@ import gettext
 from functools import cache, lru_cache
 from pathlib import Path
 
-from labspawner.core.text import ENGLISH, Language, _
+from labspawner.core.base.text import ENGLISH, Language, _
 
 DOMAIN = "labspawner"
 

@@ -3,7 +3,7 @@
 A stored message is found by its English text, so these keep their translations.
 """
 
-from labspawner.core.text import _
+from labspawner.core.base.text import _
 
 MESSAGES = (
     _(

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from labspawner.core.labs import Lab, Person, Role
-from labspawner.core.refusals import Code, Problem, Refusal, invalid, refuse
-from labspawner.core.snapshot import Snapshot
-from labspawner.core.text import _, quoted
+from labspawner.core.base.refusals import Code, Problem, Refusal, invalid, refuse
+from labspawner.core.base.text import _, quoted
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.labs import Lab, Person, Role
 
 
 def lab_for(snapshot: Snapshot, name: str, person: Person, role: Role = Role.VIEWER) -> Lab:

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from labspawner.cluster.inventory import Inventory
-from labspawner.cluster.usage import UsageMonitor
-from labspawner.core.events import Events
-from labspawner.core.labs import Lab, Person, Role
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.core.model.events import Events
+from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import lab_for
-from labspawner.operations.lab_store import LabStore
-from labspawner.operations.launches import Launches
-from labspawner.operations.meter import Meter
-from labspawner.operations.notifier import Notifier
+from labspawner.operations.activity.meter import Meter
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.manager import Waitlist
 from labspawner.operations.servers import People, Servers
-from labspawner.operations.waitlist import Waitlist
+from labspawner.operations.workloads.launches import Launches
 
 UseCases = TypeVar("UseCases", bound="Context")
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
 
-from labspawner.cluster.api import Json
-from labspawner.core.jobs import Job
-from labspawner.core.labs import Lab, Person
-from labspawner.core.refusals import Problem
-from labspawner.core.request import Plan, Request
-from labspawner.core.text import Text
-from labspawner.operations.launches import Launch
+from labspawner.cluster.client.api import Json
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.text import Text
+from labspawner.core.model.jobs import Job
+from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.request import Plan, Request
+from labspawner.operations.workloads.launches import Launch
 
 
 class NotebookState(StrEnum):

@@ -5,10 +5,10 @@ import secrets
 
 from aiohttp import web
 
-from labspawner.cluster.api import NODES, PODS, Json
-from labspawner.cluster.markings import SIMULATED, is_deleting
-from labspawner.cluster.pods import has_ended
-from labspawner.cluster.watch import Ref, Watch
+from labspawner.cluster.client.api import NODES, PODS, Json
+from labspawner.cluster.client.labelling import SIMULATED, is_deleting
+from labspawner.cluster.client.watch import Ref, Watch
+from labspawner.cluster.objects.pods import has_ended
 from labspawner.sandbox.cards import CardScheduler
 from labspawner.sandbox.chores import Chores, log, persist
 from labspawner.sandbox.events import tell

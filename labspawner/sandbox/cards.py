@@ -8,12 +8,12 @@ from collections import Counter
 
 from aiohttp import web
 
-from labspawner.cluster.api import PODS, Json, KubeApi
+from labspawner.cluster.client.api import PODS, Json, KubeApi
+from labspawner.cluster.client.labelling import annotations_of, labels_of
+from labspawner.cluster.client.quantities import whole
+from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.markings import annotations_of, labels_of
-from labspawner.cluster.pods import has_ended, limits_of
-from labspawner.cluster.quantities import whole
-from labspawner.cluster.watch import Ref
+from labspawner.cluster.objects.pods import has_ended, limits_of
 
 Share = tuple[str, int]
 """A card's id, and the MiB taken of it."""

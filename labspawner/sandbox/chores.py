@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from labspawner.cluster.api import KubeError
-from labspawner.cluster.backoff import pauses
+from labspawner.cluster.client.api import KubeError
+from labspawner.cluster.client.backoff import pauses
 
 log = logging.getLogger("labspawner.sandbox")
 

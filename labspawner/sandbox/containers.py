@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from labspawner.cluster.api import Json
-from labspawner.core.paths import HOME
+from labspawner.cluster.client.api import Json
+from labspawner.core.base.paths import HOME
 from labspawner.sandbox.processes import Child
 
 _SERVICE_URL = "JUPYTERHUB_SERVICE_URL"

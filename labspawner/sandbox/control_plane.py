@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from kubernetes_asyncio.client import ApiClient, Configuration
 
-from labspawner.cluster.api import Json, KubeApi, KubeError
+from labspawner.cluster.client.api import Json, KubeApi, KubeError
 from labspawner.cluster.gpus import hami
 from labspawner.sandbox.folder import Folder, write_private
 from labspawner.sandbox.log_server import write_credentials

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 import yaml
 from pydantic import Field, ValidationError, model_validator
 
-from labspawner.core.amounts import BadInput
-from labspawner.core.fields import Fields, Name, ShortText, SomeCores, SomeSize, findings
-from labspawner.core.text import Text
-from labspawner.hub.setting_shapes import TaintShape
+from labspawner.core.base.amounts import BadInput
+from labspawner.core.base.fields import Fields, Name, ShortText, SomeCores, SomeSize, findings
+from labspawner.core.base.text import Text
+from labspawner.hub.config.shapes import TaintShape
 from labspawner.sandbox import SandboxError
 
 GpuKind = Literal[

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from labspawner.cluster.api import EVENTS, KubeApi
-from labspawner.cluster.watch import Ref
-from labspawner.core.text import written
+from labspawner.cluster.client.api import EVENTS, KubeApi
+from labspawner.cluster.client.watch import Ref
+from labspawner.core.base.text import written
 from labspawner.sandbox.chores import persist
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from aiohttp import web
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import annotations_of
+from labspawner.cluster.client.quantities import whole
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import MIG_PREFIX, vendor_of
-from labspawner.cluster.markings import annotations_of
-from labspawner.cluster.pods import limits_of
-from labspawner.cluster.quantities import whole
-from labspawner.core.cards import Vendor
-from labspawner.core.resources import MIB
+from labspawner.cluster.objects.pods import limits_of
+from labspawner.core.base.resources import MIB
+from labspawner.core.model.cards import Vendor
 from labspawner.sandbox.folder import write_private
 from labspawner.sandbox.processes import LOOPBACK
 

@@ -11,7 +11,7 @@ from traitlets import Unicode
 from traitlets.config import Config
 
 import labspawner
-from labspawner.core.paths import HOME
+from labspawner.core.base.paths import HOME
 from labspawner.sandbox.folder import write_private
 from labspawner.sandbox.hub_process import SETTINGS_VARIABLE, URL_FILE
 from labspawner.sandbox.installation import SITE

@@ -3,8 +3,8 @@
 import json
 from datetime import UTC, datetime
 
-from labspawner.cluster import markings
-from labspawner.cluster.api import (
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import (
     NODES,
     STORAGE_CLASSES,
     Collection,
@@ -14,12 +14,12 @@ from labspawner.cluster.api import (
     collection_of,
 )
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.manifests import manifests, role_and_binding
+from labspawner.cluster.install.manifests import manifests, role_and_binding
 from labspawner.sandbox.description import Description, Storage
 from labspawner.sandbox.nodes import node_manifest
 from labspawner.sandbox.storage import PROVISIONER
 
-SITE = markings.Site("jupyterhub")
+SITE = labelling.Site("jupyterhub")
 
 _TOKEN_SECONDS = 365 * 24 * 3600
 
@@ -61,7 +61,7 @@ async def apply(api: KubeApi, manifest: Json) -> None:
 
 async def _replace_all(api: KubeApi, collection: Collection, wanted: list[Json]) -> None:
     """The description may have changed since the last run, and much of these cannot be edited."""
-    ours = await api.get(collection.path(), labelSelector=markings.SIMULATED)
+    ours = await api.get(collection.path(), labelSelector=labelling.SIMULATED)
     for item in ours["items"]:
         await api.delete(collection.path(name=item["metadata"]["name"]))
     for manifest in wanted:
@@ -83,7 +83,7 @@ def _kubespawner_rights() -> list[Json]:
 
 def _storage_class(storage: Storage) -> Json:
     default = {"storageclass.kubernetes.io/is-default-class": json.dumps(storage.default)}
-    labels = {markings.SIMULATED: "true"}
+    labels = {labelling.SIMULATED: "true"}
     return {
         "metadata": {"name": storage.name, "labels": labels, "annotations": default},
         "provisioner": PROVISIONER,

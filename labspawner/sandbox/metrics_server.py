@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import psutil
 
-from labspawner.cluster.api import POD_METRICS, Json, KubeApi, KubeError
-from labspawner.cluster.markings import labels_of
+from labspawner.cluster.client.api import POD_METRICS, Json, KubeApi, KubeError
+from labspawner.cluster.client.labelling import labels_of
 from labspawner.sandbox.agent import Agent
 from labspawner.sandbox.installation import apply
 from labspawner.sandbox.processes import Child

@@ -4,7 +4,7 @@ from base64 import b64decode
 from pathlib import Path
 from posixpath import normpath
 
-from labspawner.cluster.api import CONFIG_MAPS, SECRETS, Json, KubeApi
+from labspawner.cluster.client.api import CONFIG_MAPS, SECRETS, Json, KubeApi
 from labspawner.sandbox.containers import Mount
 from labspawner.sandbox.storage import Provisioner
 

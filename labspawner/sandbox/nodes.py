@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass, field
 
-from labspawner.cluster import markings
-from labspawner.cluster.api import Json
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Json
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import AMD, MIG_PREFIX, NVIDIA, SHARED_SUFFIX
-from labspawner.core.resources import GIB, MIB, Resource
+from labspawner.core.base.resources import GIB, MIB, Resource
 from labspawner.sandbox.description import Gpus, NodeGroup
 from labspawner.sandbox.processes import LOOPBACK
 
@@ -38,7 +38,7 @@ def node_manifest(name: str, group: NodeGroup, kubelet_port: int = 0) -> Json:
     return {
         "metadata": {
             "name": name,
-            "labels": {**labels, **group.labels, markings.SIMULATED: "true"},
+            "labels": {**labels, **group.labels, labelling.SIMULATED: "true"},
             "annotations": advert.annotations,
         },
         "spec": {"taints": [taint.model_dump() for taint in group.taints]},

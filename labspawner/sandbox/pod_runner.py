@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
-from labspawner.cluster.api import PODS, Json, KubeApi
-from labspawner.cluster.pods import claims_of
-from labspawner.cluster.watch import Ref
+from labspawner.cluster.client.api import PODS, Json, KubeApi
+from labspawner.cluster.client.watch import Ref
+from labspawner.cluster.objects.pods import claims_of
 from labspawner.sandbox import pod_status as status
 from labspawner.sandbox import preflight
 from labspawner.sandbox.chores import persist

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
 
 
 def waiting(reason: str, message: str = "") -> Json:

@@ -1,10 +1,10 @@
 """What a kubelet finds wrong with a pod before it runs anything, in a kubelet's own words."""
 
-from labspawner.cluster.api import CONFIG_MAPS, NODES, SECRETS, Json, KubeApi
+from labspawner.cluster.client.api import CONFIG_MAPS, NODES, SECRETS, Json, KubeApi
+from labspawner.cluster.client.labelling import labels_of
+from labspawner.cluster.client.quantities import whole
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
-from labspawner.cluster.markings import labels_of
-from labspawner.cluster.pods import limits_of
-from labspawner.cluster.quantities import whole
+from labspawner.cluster.objects.pods import limits_of
 
 
 async def device_plugins_objection(api: KubeApi, pod: Json) -> str | None:

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from posixpath import normpath
 
-from labspawner.cluster.api import CLAIMS, PERSISTENT_VOLUMES, Json, KubeApi
-from labspawner.cluster.markings import annotations_of, is_deleting
-from labspawner.cluster.quantities import exact
-from labspawner.cluster.watch import Ref, Watch
+from labspawner.cluster.client.api import CLAIMS, PERSISTENT_VOLUMES, Json, KubeApi
+from labspawner.cluster.client.labelling import annotations_of, is_deleting
+from labspawner.cluster.client.quantities import exact
+from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.sandbox.chores import Chores, log, persist
 from labspawner.sandbox.description import Storage
 from labspawner.sandbox.events import tell

@@ -4,9 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.integration.sites.rig import CONFIGS
 from tests.rig.browser import button, field
 from tests.rig.kube import HUB_NAMESPACE
-from tests.sites.rig import CONFIGS
 
 
 def site(name):

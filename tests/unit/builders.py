@@ -2,21 +2,21 @@
 
 from itertools import count
 
-from labspawner.core.admission import admit, admit_after, release, reserve
-from labspawner.core.cards import Card, CardKind, Enforcement, Vendor
-from labspawner.core.hardware import Node
-from labspawner.core.holdings import StorageClass
-from labspawner.core.lab_table import LabTable
-from labspawner.core.labs import Lab, LabState, Person, Role
-from labspawner.core.ledger import Ledger
-from labspawner.core.options import read_options
-from labspawner.core.policy import DEFAULT_SIZES, Policy
-from labspawner.core.refusals import Refusal
-from labspawner.core.request import Request, Template
-from labspawner.core.resources import CORE, GIB
-from labspawner.core.snapshot import Snapshot
-from labspawner.core.steps import NO_STEPS, split_steps
-from labspawner.core.wording import explain
+from labspawner.core.admission.admit import admit, admit_after, release, reserve
+from labspawner.core.admission.pre_launch import NO_STEPS, split_steps
+from labspawner.core.base.refusals import Refusal
+from labspawner.core.base.resources import CORE, GIB
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import Card, CardKind, Enforcement, Vendor
+from labspawner.core.model.hardware import Node
+from labspawner.core.model.holdings import StorageClass
+from labspawner.core.model.lab_table import LabTable
+from labspawner.core.model.labs import Lab, LabState, Person, Role
+from labspawner.core.model.options import read_options
+from labspawner.core.model.policy import DEFAULT_SIZES, Policy
+from labspawner.core.model.request import Request, Template
+from labspawner.core.model.wording import explain
 
 ANA, BEN = Person("ana"), Person("ben")
 

@@ -7,12 +7,12 @@ import yaml
 from openapi_spec_validator import validate
 from traitlets.config import Config
 
-from labspawner.core.options import LaunchOptions
-from labspawner.core.refusals import Code
-from labspawner.hub.api import ROUTES
-from labspawner.hub.settings import Labs
-from tests import settings_page
+from labspawner.core.base.refusals import Code
+from labspawner.core.model.options import LaunchOptions
+from labspawner.hub.config.settings import Labs
+from labspawner.hub.web.api import ROUTES
 from tests.rig.openapi import DOCUMENT
+from tools import settings_page
 
 ROOT = Path(__file__).parents[2]
 

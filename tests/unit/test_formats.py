@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from labspawner.cluster.lab_objects import mirrored_spec, read_lab
-from labspawner.cluster.volumes import read_volume
-from labspawner.core.policy import DEFAULT_SIZES, Policy
-from labspawner.hub.saved_state import Placement, Run, SavedState
+from labspawner.cluster.objects.labs import mirrored_spec, read_lab
+from labspawner.cluster.objects.volumes import read_volume
+from labspawner.core.model.policy import DEFAULT_SIZES, Policy
+from labspawner.hub.spawner.saved_state import Placement, Run, SavedState
 
 LAB_MIRROR = """{"apiVersion": "labspawner.io/v1", "spec": {
   "tenant": "physics", "size": "Old", "suspended": true, "suspensionReason": "Unpaid",

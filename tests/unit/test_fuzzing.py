@@ -8,22 +8,22 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from labspawner.cluster.gpus import Providers, hami
-from labspawner.cluster.lab_objects import lab_status, read_lab
-from labspawner.cluster.nodes import read_cards, read_node
-from labspawner.cluster.pods import read_workload
-from labspawner.core.gpu_offers import model_offers
-from labspawner.core.holdings import Volume
-from labspawner.core.lab_terms import with_defaults
-from labspawner.core.labs import Role
-from labspawner.core.ledger import Ledger
-from labspawner.core.options import LaunchOptions
-from labspawner.core.policy import Policy, Tenant
-from labspawner.core.refusals import Kind, Refusal
-from labspawner.core.resources import MIB
-from labspawner.core.roster_files import read_roster
-from labspawner.core.sizing import MOST_LABS, refuse_if_too_many_labs
-from labspawner.core.storage import MOST_DATA_VOLUMES
-from labspawner.hub.form_data import fields_from_options
+from labspawner.cluster.objects.labs import lab_status, read_lab
+from labspawner.cluster.objects.nodes import read_cards, read_node
+from labspawner.cluster.objects.pods import read_workload
+from labspawner.core.admission.gpu_offers import model_offers
+from labspawner.core.admission.lab_terms import with_defaults
+from labspawner.core.admission.sizing import MOST_LABS, refuse_if_too_many_labs
+from labspawner.core.admission.storage import MOST_DATA_VOLUMES
+from labspawner.core.base.refusals import Kind, Refusal
+from labspawner.core.base.resources import MIB
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.model.holdings import Volume
+from labspawner.core.model.labs import Role
+from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.policy import Policy, Tenant
+from labspawner.hub.web.form_data import fields_from_options
+from labspawner.roster.files import read_roster
 from tests.unit.builders import ANA, World, codes, lab, node, words
 
 GPUS = Providers.standard(hami.Hami())

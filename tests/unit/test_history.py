@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from labspawner.core.activity import describe
-from labspawner.core.events import Action, Event
+from labspawner.core.model.activity import describe
+from labspawner.core.model.events import Action, Event
 from labspawner.history.audit import Audit, Query
 from labspawner.history.database import Database, default_url
 

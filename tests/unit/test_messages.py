@@ -3,9 +3,9 @@ from string import Formatter
 
 import pytest
 
-from labspawner.core.text import ENGLISH, _, all_of, from_stored, ngettext, to_stored
+from labspawner.core.base.text import ENGLISH, _, all_of, from_stored, ngettext, to_stored
 from labspawner.locales import negotiate
-from tests import catalogues
+from tools import catalogues
 
 
 def test_the_catalogue_has_every_message_of_the_source():

@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from labspawner.core.spans import Span, Total, daily, totals
-from labspawner.core.text import Text, _
+from labspawner.core.base.text import Text, _
+from labspawner.core.model.spans import Span, Total, daily, totals
 from labspawner.history.database import Database
 from labspawner.history.notices import Notice, NoticeStore
 from labspawner.history.spans import SpanStore
-from labspawner.hub.api.reports import as_csv
-from labspawner.operations.notifier import Notifier
-from labspawner.operations.reports import Report
+from labspawner.hub.web.api.reports import as_csv
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.activity.reports import Report
 from tests.rig.postgres import postgres
 
 START, HOUR = datetime(2030, 1, 1, tzinfo=UTC), timedelta(hours=1)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labspawner.cluster import copy_agent
-from labspawner.core.refusals import Refusal
-from labspawner.core.roster_files import read_roster
-from labspawner.core.site_storage import folder_name
+from labspawner.cluster.scripts import copy_agent
+from labspawner.core.base.refusals import Refusal
+from labspawner.core.model.site_storage import folder_name
+from labspawner.roster.files import read_roster
 from tests.unit.builders import words
 
 CLEAN = "user,role,ends\nnúñez,launcher,2030-01-31\nben,editor,\n"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import Quantity
 from labspawner.cluster.gpus.amd import Amd
 from labspawner.cluster.gpus.declared import Declaration, Declared
 from labspawner.cluster.gpus.hami import Hami
@@ -13,9 +14,8 @@ from labspawner.cluster.gpus.provider import Provider
 from labspawner.cluster.gpus.resources import is_about_gpus
 from labspawner.cluster.gpus.time_slicing import TimeSlicing
 from labspawner.cluster.gpus.whole_cards import WholeCards
-from labspawner.cluster.quantities import Quantity
-from labspawner.core.cards import Card, CardKind, GpuAsk
-from labspawner.core.hardware import Spot
+from labspawner.core.model.cards import Card, CardKind, GpuAsk
+from labspawner.core.model.hardware import Spot
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import re
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import labels_of
 from labspawner.cluster.gpus.device_plugin import DevicePlugin
 from labspawner.cluster.gpus.resources import AMD
-from labspawner.cluster.markings import labels_of
-from labspawner.core.cards import CardKind, Enforcement, Vendor
-from labspawner.core.resources import GIB
+from labspawner.core.base.resources import GIB
+from labspawner.core.model.cards import CardKind, Enforcement, Vendor
 
 # `vram=16G`, or `vram.16G=<count>` on a node whose cards differ. The G is GiB.
 _VRAM = re.compile(r"(?:beta\.)?amd\.com/gpu\.vram[=.]([1-9]\d{0,4})G(?:=\d+)?")

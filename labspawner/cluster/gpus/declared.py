@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import labels_of
 from labspawner.cluster.gpus.device_plugin import DevicePlugin, units
 from labspawner.cluster.gpus.resources import vendor_of
-from labspawner.cluster.markings import labels_of
-from labspawner.core.cards import Card, CardKind, Enforcement, Vendor
-from labspawner.core.resources import MIB
+from labspawner.core.base.resources import MIB
+from labspawner.core.model.cards import Card, CardKind, Enforcement, Vendor
 
 
 @dataclass(frozen=True)

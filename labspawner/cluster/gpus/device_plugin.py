@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import Quantity, whole
+from labspawner.cluster.client.scheduling import require_of_node
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised, vendor_of
-from labspawner.cluster.quantities import Quantity, whole
-from labspawner.cluster.scheduling import require_of_node
-from labspawner.core.cards import Card, CardKind, GpuAsk
-from labspawner.core.fleet import Fleet
-from labspawner.core.hardware import NODE_NAME_FIELD, Node, Spot
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.model.cards import Card, CardKind, GpuAsk
+from labspawner.core.model.hardware import NODE_NAME_FIELD, Node, Spot
 
 # No real node has this many, and a wrong number must not take the hub's memory.
 _MOST_UNITS = 4096

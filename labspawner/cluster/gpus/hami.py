@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from labspawner.cluster.api import Json
-from labspawner.cluster.markings import annotations_of
-from labspawner.cluster.quantities import Quantity, count_in, whole
-from labspawner.core.cards import Card, CardKind, Enforcement, GpuAsk, Vendor
-from labspawner.core.fleet import Fleet
-from labspawner.core.hardware import Spot
-from labspawner.core.resources import MIB
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import annotations_of
+from labspawner.cluster.client.quantities import Quantity, count_in, whole
+from labspawner.core.base.resources import MIB
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.model.cards import Card, CardKind, Enforcement, GpuAsk, Vendor
+from labspawner.core.model.hardware import Spot
 
 COUNT = "nvidia.com/gpu"
 MEMORY = "nvidia.com/gpumem"

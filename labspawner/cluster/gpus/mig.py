@@ -1,7 +1,7 @@
 """MIG slices, under `nvidia.com/gpu` (single) or a name for each size (mixed)."""
 
 from labspawner.cluster.gpus.nvidia import Features, NvidiaPlugin
-from labspawner.core.cards import Enforcement
+from labspawner.core.model.cards import Enforcement
 
 
 class Mig(NvidiaPlugin):

@@ -1,7 +1,7 @@
 """MPS: equal shares of a card, each held to its VRAM by NVIDIA's daemon."""
 
 from labspawner.cluster.gpus.nvidia import Features, NvidiaPlugin
-from labspawner.core.cards import Enforcement
+from labspawner.core.model.cards import Enforcement
 
 
 class Mps(NvidiaPlugin):

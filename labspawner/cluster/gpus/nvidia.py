@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from labspawner.cluster.api import Json
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import annotations_of, labels_of
 from labspawner.cluster.gpus.device_plugin import DevicePlugin
 from labspawner.cluster.gpus.hami import REGISTER
 from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
-from labspawner.cluster.markings import annotations_of, labels_of
-from labspawner.core.cards import CardKind, Enforcement, Vendor
-from labspawner.core.resources import MIB
+from labspawner.core.base.resources import MIB
+from labspawner.core.model.cards import CardKind, Enforcement, Vendor
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from labspawner.cluster.api import Json
-from labspawner.cluster.quantities import Quantity
-from labspawner.core.cards import Card, CardKind, GpuAsk
-from labspawner.core.fleet import Fleet
-from labspawner.core.hardware import Spot
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import Quantity
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.model.cards import Card, CardKind, GpuAsk
+from labspawner.core.model.hardware import Spot
 
 
 class Provider(Protocol):

@@ -1,8 +1,8 @@
 """The names under which nodes advertise GPUs."""
 
-from labspawner.cluster.api import Json
-from labspawner.cluster.quantities import whole
-from labspawner.core.cards import Vendor
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import whole
+from labspawner.core.model.cards import Vendor
 
 NVIDIA = "nvidia.com/gpu"
 AMD = "amd.com/gpu"

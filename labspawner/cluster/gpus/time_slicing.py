@@ -1,7 +1,7 @@
 """Time-slicing: turns on a card or a MIG slice. Each is charged an equal share of its VRAM."""
 
 from labspawner.cluster.gpus.nvidia import Features, NvidiaPlugin
-from labspawner.core.cards import Enforcement
+from labspawner.core.model.cards import Enforcement
 
 
 class TimeSlicing(NvidiaPlugin):

@@ -1,7 +1,7 @@
 """Whole NVIDIA cards."""
 
 from labspawner.cluster.gpus.nvidia import Features, NvidiaPlugin
-from labspawner.core.cards import Enforcement
+from labspawner.core.model.cards import Enforcement
 
 
 class WholeCards(NvidiaPlugin):

@@ -12,7 +12,7 @@ from jupyterhub import orm
 from sqlalchemy import event, inspect
 from sqlalchemy.orm import Session, object_session
 
-from labspawner.operations.accounts import AccountChange, PendingChanges
+from labspawner.operations.admin.accounts import AccountChange, PendingChanges
 
 # The hub can delete users as it starts, before anything else of ours exists.
 pending_changes = PendingChanges()

@@ -11,8 +11,8 @@ from kubernetes_asyncio.client import ApiClient
 from kubespawner import KubeSpawner
 from kubespawner.utils import get_k8s_model
 
-from labspawner.cluster.api import Json
-from labspawner.hub.eager import eagerly
+from labspawner.cluster.client.api import Json
+from labspawner.hub.compat.eager import eagerly
 
 # Not initialised, since that opens a session, which turning models into JSON does not need.
 to_json: Callable[[Any], Any] = object.__new__(ApiClient).sanitize_for_serialization

@@ -1,0 +1,255 @@
+"""The hub's view of the cluster, kept by one fixed set of watches."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
+
+from labspawner.cluster.cache.events import FIELD_SELECTOR, EventLog
+from labspawner.cluster.cache.labs import Directory
+from labspawner.cluster.cache.nodes import NodeRoll
+from labspawner.cluster.cache.pods import PodShelf
+from labspawner.cluster.cache.replicated_secrets import Copies
+from labspawner.cluster.cache.site_claims import SiteClaims
+from labspawner.cluster.cache.workloads import Backlog
+from labspawner.cluster.client import api as kube
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Json, KubeApi
+from labspawner.cluster.client.changes import Changes
+from labspawner.cluster.client.scheduling import PriorityClass, read_affinity, read_priority_class
+from labspawner.cluster.client.watch import Ref, Tail, Watch
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.objects import kubeflow
+from labspawner.cluster.objects.namespace_objects import GUARDED, Guard, lab_guards
+from labspawner.cluster.objects.namespace_settings import Furnishing
+from labspawner.cluster.objects.network import network_policy_spec
+from labspawner.cluster.objects.pods import has_ended, read_workload
+from labspawner.cluster.objects.volumes import read_storage_class, read_volume
+from labspawner.core.base.refusals import unreachable
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.events import Clock
+from labspawner.core.model.holdings import StorageClass
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.policy import Policy
+
+HEALTH = "health"
+# The watch on labs is renewed this often, which makes it a heartbeat for all of them.
+_HEARTBEAT_SECONDS = 8
+_MOST_GONE_PODS = 256
+
+
+class Inventory:
+    """Topics: `HEALTH`, `BACKLOG`, and a name after "lab", "node", "pod", "claims" or "events"."""
+
+    def __init__(
+        self,
+        api: KubeApi,
+        site: labelling.Site,
+        policy: Policy,
+        gpus: Providers,
+        furnishing: Furnishing,
+        clock: Clock,
+        log: logging.Logger,
+    ) -> None:
+        self.api = api
+        self.site = site
+        self.policy = policy
+        self.gpus = gpus
+        self.furnishing = furnishing
+        self.log = log
+        self.changes = Changes()
+        self.ledger = Ledger(policy.pools)
+        self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
+        self.events = EventLog()
+        self.directory = Directory(site, policy, self._guards_for, self._lab_changed, clock)
+        self.nodes = NodeRoll(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
+        self.copies = Copies(api, site, furnishing.copied, self._refresh_all_labs)
+        if furnishing.pipelines:
+            self.copies.originals |= kubeflow.OBJECTS
+        self.backlog = Backlog(site, self.changes)
+        self.pod_listeners: list[Callable[[Json], None]] = []
+        """Told of each change to a pod in a lab's namespace, whoever made it."""
+        self.pods = PodShelf()
+        """Whole objects by "namespace/name", for this hub's own pods only."""
+        self.followed: set[str] = set()
+        """The launch ids of the notebooks and helpers that this process looks after."""
+        self.gone_pods: OrderedDict[str, Json] = OrderedDict()
+        """The latest of them to go, as they were last seen, which tells why they went."""
+        self.priority_classes: dict[str, PriorityClass] = {}
+        self.lab_listeners: list[Callable[[str], None]] = []
+        self._policies_at_home: dict[str, Json] = {}
+        self._network: Json = {}
+        self._storage_classes: dict[str, StorageClass] = {}
+        self._view = Snapshot(
+            policy,
+            self.directory.labs,
+            self.ledger,
+            self._storage_classes,
+            self.directory.lost_labs,
+        )
+        self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
+        self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
+        self.watches = [
+            self.pod_watch,
+            *self._other_watches(),
+            *self.copies.watches(self._watch),
+            *self.backlog.watches(self._watch),
+        ]
+        # Events only add detail, so launches go on without them.
+        self.event_tail = Tail(
+            api, kube.EVENTS.path(), self._put_event, lambda ref: None, log, fields=FIELD_SELECTOR
+        )
+        self._follow_policies()
+
+    @property
+    def known(self) -> bool:
+        return all(watch.fresh for watch in self.watches)
+
+    @property
+    def simulated(self) -> bool:
+        return any(labelling.SIMULATED in node.labels for node in self.ledger.nodes.values())
+
+    def snapshot(self) -> Snapshot:
+        """Refuses while usage is unknown, which must never be taken for zero."""
+        if not self.known:
+            raise unreachable()
+        self.ledger.place_pending()
+        return self._view
+
+    async def until_known(self, timeout: float | None = None) -> bool:
+        return await self.changes.until(HEALTH, lambda: self.known, timeout)
+
+    async def run(self) -> None:
+        await asyncio.gather(*(watch.run() for watch in (*self.watches, self.event_tail)))
+
+    def _other_watches(self) -> list[Watch]:
+        watch, directory, ours = (
+            self._watch,
+            self.directory,
+            f"{labelling.HUB}={self.site.namespace}",
+        )
+        labs = kube.LABS.path(self.site.namespace)
+        return [
+            watch(labs, directory.put_lab, directory.drop_lab, seconds=_HEARTBEAT_SECONDS),
+            watch(kube.NAMESPACES.path(), directory.put_namespace, directory.drop_namespace),
+            watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
+            watch(kube.PERSISTENT_VOLUMES.path(), self._put_backing, self._drop_backing),
+            watch(
+                kube.NETWORK_POLICIES.path(self.site.namespace), self._put_policy, self._drop_policy
+            ),
+            *self.nodes.watches(watch, self.site),
+            watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
+            watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
+            *(
+                watch(
+                    collection.path(),
+                    partial(directory.put_guard, collection),
+                    partial(directory.drop_guard, collection),
+                    selector=ours,
+                )
+                for collection in GUARDED
+            ),
+        ]
+
+    def _lab_changed(self, name: str) -> None:
+        self.ledger.version += 1
+        for listener in self.lab_listeners:
+            listener(name)
+        self.changes.announce(("lab", name))
+
+    def _guards_for(self, lab: Lab) -> list[Guard]:
+        forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
+        gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
+        return lab_guards(
+            lab, self.site, gpu_quota, self._network, self.policy.sidecar_defaults, forbidden
+        )
+
+    def _put_pod(self, pod: Json) -> None:
+        ref = Ref.of(pod)
+        in_lab = self.site.lab_of(pod) is not None
+        launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else None
+        workload, is_ours = (
+            read_workload(pod, self.gpus),
+            in_lab or ref.namespace == self.site.namespace,
+        )
+        # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
+        if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):
+            self.ledger.put_workload(workload, reservation=launch)
+        if in_lab or ref.namespace.startswith(self.site.prefix):
+            for listener in self.pod_listeners:
+                listener(pod)
+        if has_ended(pod):
+            self.ledger.drop_workload(ref.uid)
+        if is_ours:
+            self.pods[f"{ref.namespace}/{ref.name}"] = pod
+            self.backlog.note_pod(pod)
+            self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
+
+    def _drop_pod(self, ref: Ref) -> None:
+        self.ledger.drop_workload(ref.uid)
+        if pod := self.pods.pop(key := f"{ref.namespace}/{ref.name}", None):
+            self.gone_pods.pop(key, None)
+            self.gone_pods[key] = pod
+            if len(self.gone_pods) > _MOST_GONE_PODS:
+                self.gone_pods.popitem(last=False)
+            self.changes.announce(("pod", key))
+
+    def _put_event(self, event: Json) -> None:
+        namespace, name = event["metadata"]["namespace"], event["involvedObject"].get("name")
+        is_ours = namespace.startswith(self.site.prefix) or f"{namespace}/{name}" in self.pods
+        if is_ours and self.events.add(event):
+            self.changes.announce(("events", f"{namespace}/{name}"))
+
+    def _put_backing(self, volume: Json) -> None:
+        self.site_claims.put_volume(volume)
+        if reach := read_affinity(volume["spec"].get("nodeAffinity", {}).get("required", {})):
+            self.ledger.reach[volume["metadata"]["name"]] = reach
+
+    def _drop_backing(self, ref: Ref) -> None:
+        self.site_claims.drop_volume(ref.name)
+        self.ledger.reach.pop(ref.name, None)
+
+    def _put_claim(self, claim: Json) -> None:
+        self.ledger.put_volume(read_volume(claim))
+        self.changes.announce(("claims", claim["metadata"]["namespace"]))
+
+    def _drop_claim(self, ref: Ref) -> None:
+        self.ledger.drop_volume(ref.namespace, ref.name)
+        self.changes.announce(("claims", ref.namespace))
+
+    def _put_policy(self, item: Json) -> None:
+        self._policies_at_home[item["metadata"]["name"]] = item["spec"]
+        self._follow_policies()
+
+    def _drop_policy(self, ref: Ref) -> None:
+        self._policies_at_home.pop(ref.name, None)
+        self._follow_policies()
+
+    def _follow_policies(self) -> None:
+        specs = [spec for _name, spec in sorted(self._policies_at_home.items())]
+        network = network_policy_spec(self.site, specs, self.furnishing.notebook_labels)
+        if self.furnishing.pipelines:
+            network["egress"] = [*network.get("egress", ()), kubeflow.EGRESS]
+        if network != self._network:
+            self._network = network
+            self._refresh_all_labs()
+
+    def _put_class(self, item: Json) -> None:
+        self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)
+        self._refresh_all_labs()
+
+    def _drop_class(self, ref: Ref) -> None:
+        self._storage_classes.pop(ref.name, None)
+        self._refresh_all_labs()
+
+    def _refresh_all_labs(self) -> None:
+        for name in list(self.directory.labs):
+            self.directory.refresh(name)
+
+    def _put_priority(self, item: Json) -> None:
+        self.priority_classes[item["metadata"]["name"]] = read_priority_class(item)
+
+    def _drop_priority(self, ref: Ref) -> None:
+        self.priority_classes.pop(ref.name, None)

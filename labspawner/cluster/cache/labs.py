@@ -1,0 +1,183 @@
+"""Every lab and its state, worked out from its object, its namespace and its guards."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Collection, Json
+from labspawner.cluster.client.watch import Ref
+from labspawner.cluster.objects.labs import is_deletion_confirmed, mirrored_spec, read_lab
+from labspawner.cluster.objects.namespace_objects import GUARD_NAME, Guard, terms_of
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.resources import Resources
+from labspawner.core.base.text import _
+from labspawner.core.model.events import Clock
+from labspawner.core.model.lab_table import LabTable
+from labspawner.core.model.labs import Lab, LabState
+from labspawner.core.model.policy import Policy
+
+
+class Directory:
+    def __init__(
+        self,
+        site: labelling.Site,
+        policy: Policy,
+        guards_for: Callable[[Lab], list[Guard]],
+        on_change: Callable[[str], None],
+        clock: Clock,
+    ) -> None:
+        self._clock = clock
+        self.labs = LabTable()
+        self.lost_labs: dict[str, Lab] = {}
+        self.objects: dict[str, Json] = {}
+        self.namespaces: dict[str, Json] = {}
+        """The namespaces that this hub made, by lab. They can outlive their lab."""
+        self._site = site
+        self._policy = policy
+        self._guards_for = guards_for
+        self._on_change = on_change
+        self._strangers: set[str] = set()
+        self._guards: dict[tuple[Collection, str], Json] = {}
+        self._ceilings: dict[str, Resources] = {}
+        self._troubles: dict[str, Problem] = {}
+
+    def described(self, name: str) -> Lab:
+        """The lab as its object has it, whatever the cluster has made of it so far."""
+        namespace = self.namespaces.get(name)
+        # An existing namespace is found by label, so a changed prefix strands no volume.
+        where = namespace["metadata"]["name"] if namespace else self._site.prefix + name
+        return read_lab(self.objects[name], self._policy, where, self._clock())
+
+    def id_of(self, name: str) -> str | None:
+        """A new lab's namespace takes its id from the object, so it is known before that."""
+        lab = self.labs.get(name)
+        return (lab.id or Ref.of(self.objects[name]).uid) if lab else None
+
+    def guards(self, lab: Lab) -> list[tuple[Guard, Json | None]]:
+        """Each guard that the lab should have, with the object that is there."""
+        return [
+            (guard, self._guards.get((guard.collection, lab.namespace)))
+            for guard in self._guards_for(lab)
+        ]
+
+    def is_strangers(self, name: str) -> bool:
+        return name not in self.namespaces and self._site.prefix + name in self._strangers
+
+    @contextmanager
+    def capped(self, name: str, ceiling: Resources) -> Iterator[None]:
+        """Admit no more than a new budget while it is being written."""
+        self._ceilings[name] = ceiling
+        self.refresh(name)
+        try:
+            yield
+        finally:
+            del self._ceilings[name]
+            self.refresh(name)
+
+    def set_trouble(self, name: str, trouble: Problem | None) -> None:
+        earlier = self._troubles.pop(name, None)
+        if trouble is not None:
+            self._troubles[name] = trouble
+        if trouble != earlier:
+            self.refresh(name)
+
+    def put_lab(self, item: Json) -> None:
+        self.objects[item["metadata"]["name"]] = item
+        self.refresh(item["metadata"]["name"])
+
+    def drop_lab(self, ref: Ref) -> None:
+        self.objects.pop(ref.name, None)
+        self.refresh(ref.name)
+
+    def put_namespace(self, item: Json) -> None:
+        ref = Ref.of(item)
+        self._forget_namespace(ref.name)
+        lab = self._site.lab_of(item)
+        if lab and lab in _lab_names_in(ref.name):
+            self.namespaces[lab] = item
+            self.refresh(lab)
+        elif ref.name.startswith(self._site.prefix):
+            self._strangers.add(ref.name)
+        self._refresh_labs_at(ref.name)
+
+    def drop_namespace(self, ref: Ref) -> None:
+        self._forget_namespace(ref.name)
+        self._refresh_labs_at(ref.name)
+
+    def put_guard(self, collection: Collection, item: Json) -> None:
+        ref, terms = Ref.of(item), terms_of(item)
+        if ref.name == GUARD_NAME and terms != self._guards.get((collection, ref.namespace)):
+            self._guards[collection, ref.namespace] = terms
+            self._refresh_labs_at(ref.namespace)
+
+    def drop_guard(self, collection: Collection, ref: Ref) -> None:
+        if ref.name == GUARD_NAME:
+            self._guards.pop((collection, ref.namespace), None)
+            self._refresh_labs_at(ref.namespace)
+
+    def refresh(self, name: str) -> None:
+        self._derive(name)
+        self._on_change(name)
+
+    def _forget_namespace(self, namespace: str) -> None:
+        self._strangers.discard(namespace)
+        for name in _lab_names_in(namespace):
+            if name in self.namespaces and self.namespaces[name]["metadata"]["name"] == namespace:
+                del self.namespaces[name]
+                self.lost_labs.pop(name, None)
+
+    def _refresh_labs_at(self, namespace: str) -> None:
+        for name in _lab_names_in(namespace):
+            if name in self.labs and self.labs[name].namespace == namespace:
+                self.refresh(name)
+
+    def _derive(self, name: str) -> None:
+        self.lost_labs.pop(name, None)
+        if name not in self.objects:
+            self.labs.drop(name)
+            if (left := self.namespaces.get(name)) and (spec := mirrored_spec(left)):
+                item = {"metadata": {"name": name}, "spec": spec}
+                self.lost_labs[name] = read_lab(
+                    item, self._policy, left["metadata"]["name"], self._clock()
+                )
+            return
+        lab = self.described(name)
+        state, problem = self._condition(lab)
+        id = None
+        if namespace := self.namespaces.get(name):
+            id = labelling.annotations_of(namespace).get(labelling.LAB_ID, Ref.of(namespace).uid)
+        budget = lab.budget.at_most(self._ceilings.get(name, lab.budget))
+        self.labs.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
+
+    def _condition(self, lab: Lab) -> tuple[LabState, Problem | None]:
+        trouble = self._troubles.get(lab.name)
+        if is_deletion_confirmed(self.objects[lab.name]):
+            return LabState.DELETING, trouble
+        if self.is_strangers(lab.name):
+            return LabState.FAILED, namespace_taken(lab.namespace)
+        if lab.problem:
+            return LabState.FAILED, lab.problem
+        namespace = self.namespaces.get(lab.name)
+        if namespace is None or labelling.is_deleting(namespace):
+            state = LabState.PENDING
+        elif all(guard.in_force(seen) for guard, seen in self.guards(lab)):
+            return LabState.READY, None
+        else:
+            state = LabState.PREPARING
+        return (LabState.FAILED if trouble else state), trouble
+
+
+def namespace_taken(namespace: str) -> Problem:
+    text = _(
+        "The namespace {namespace} belongs to someone else, so a lab cannot have it. "
+        "Choose another name.",
+        namespace=namespace,
+    )
+    return Problem("name_taken", text)
+
+
+def _lab_names_in(namespace: str) -> list[str]:
+    """Every name that can follow a prefix, which always ends in a hyphen."""
+    words = namespace.split("-")
+    return ["-".join(words[start:]) for start in range(1, len(words))]

@@ -1,0 +1,81 @@
+"""Waiting notebooks and all jobs, as the watches show them."""
+
+from collections.abc import Callable
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import JOBS, WAITERS, Json
+from labspawner.cluster.client.changes import Changes
+from labspawner.cluster.client.watch import Ref, Watch
+from labspawner.cluster.objects.jobs import read_job
+from labspawner.cluster.objects.waiters import WaitingNotebook
+from labspawner.core.base.refusals import Kind
+from labspawner.core.model.jobs import Job
+
+BACKLOG = "backlog"
+
+
+class Backlog:
+    """Announces each change under `BACKLOG`."""
+
+    def __init__(self, site: labelling.Site, changes: Changes) -> None:
+        self.notebooks: dict[str, WaitingNotebook] = {}
+        """By the names of their objects."""
+        self._site = site
+        self._changes = changes
+        self._objects: dict[tuple[str, str], Job] = {}
+        self._jobs: dict[tuple[str, str], Job] | None = None
+        self._pods: dict[str, Json] = {}
+
+    def watches(self, make: Callable[..., Watch]) -> list[Watch]:
+        ours = f"{labelling.HUB}={self._site.namespace},{labelling.KIND}={Kind.JOB}"
+        return [
+            make(WAITERS.path(self._site.namespace), self._put_waiter, self._drop_waiter),
+            make(JOBS.path(), self._put_job, self._drop_job, selector=ours),
+        ]
+
+    @property
+    def jobs(self) -> dict[tuple[str, str], Job]:
+        """By lab and name."""
+        if self._jobs is None:
+            by_serial = sorted(self._objects.values(), key=lambda job: job.serial)
+            self._jobs = {(job.lab, job.name): job for job in by_serial}
+        return self._jobs
+
+    @property
+    def waiting(self) -> list[WaitingNotebook | Job]:
+        return [*self.notebooks.values(), *(job for job in self.jobs.values() if job.is_waiting)]
+
+    @property
+    def superseded(self) -> list[Job]:
+        return [job for job in self._objects.values() if self.jobs[job.lab, job.name] is not job]
+
+    def pod_of(self, job: Job) -> Json | None:
+        """As it was last seen, even if it has gone since."""
+        return self._pods.get(job.launch or "")
+
+    def note_pod(self, pod: Json) -> None:
+        labels = labelling.labels_of(pod)
+        if labels.get(labelling.KIND) == Kind.JOB and (launch := labels.get(labelling.LAUNCH)):
+            self._pods[launch] = pod
+            self._changes.announce(BACKLOG)
+
+    def _put_waiter(self, item: Json) -> None:
+        self.notebooks[item["metadata"]["name"]] = WaitingNotebook.read(item)
+        self._changes.announce(BACKLOG)
+
+    def _drop_waiter(self, ref: Ref) -> None:
+        self.notebooks.pop(ref.name, None)
+        self._changes.announce(BACKLOG)
+
+    def _put_job(self, item: Json) -> None:
+        if (job := read_job(item, self._site)) is None:
+            self._drop_job(Ref.of(item))
+            return
+        self._objects[Ref.of(item)[:2]], self._jobs = job, None
+        self._changes.announce(BACKLOG)
+
+    def _drop_job(self, ref: Ref) -> None:
+        if job := self._objects.pop(ref[:2], None):
+            self._pods.pop(job.launch or "", None)
+            self._jobs = None
+            self._changes.announce(BACKLOG)

@@ -1,0 +1,1 @@
+"""What pods really use, from metrics-server and Prometheus."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects as JSON, read into records and written from them."""

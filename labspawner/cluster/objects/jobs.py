@@ -1,0 +1,153 @@
+"""A job as a Kubernetes Job, and back. docs/formats.md describes what it stores."""
+
+import json
+from datetime import datetime, timedelta
+from importlib.resources import files
+from math import ceil
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import JOBS, Json
+from labspawner.core.base.refusals import Kind, Problem
+from labspawner.core.base.text import from_stored, to_stored
+from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
+
+VERSION = 1
+_SUPERVISOR = files("labspawner.cluster.scripts").joinpath("job_supervisor.py").read_text()
+_SPARE_SECONDS = 10
+_HUBS_VARIABLES = ("JUPYTERHUB_", "JPY_")
+_HUB_ACCESS = "hub.jupyter.org/network-access-hub"
+
+
+def read_job(item: Json, site: labelling.Site) -> Job | None:
+    annotations, lab = labelling.annotations_of(item), site.lab_of(item)
+    if lab is None or labelling.JOB not in annotations or labelling.is_deleting(item):
+        return None
+    stored, status = json.loads(annotations[labelling.JOB]), item.get("status", {})
+    return Job(
+        stored["id"],
+        lab,
+        item["metadata"]["namespace"],
+        stored["name"],
+        annotations.get(labelling.USER, ""),
+        JobSpec.model_validate(stored["spec"]),
+        stored["options"],
+        datetime.fromisoformat(stored["since"]),
+        frozenset(stored["groups"]),
+        stored["serial"],
+        stored["requeues"],
+        labelling.labels_of(item).get(labelling.LAUNCH),
+        _read_outcome(json.loads(annotations[labelling.OUTCOME]))
+        if labelling.OUTCOME in annotations
+        else None,
+        labelling.DRAINED in annotations,
+        bool(status.get("succeeded")) if status.get("succeeded") or status.get("failed") else None,
+    )
+
+
+def waiting_manifest(job: Job, site: labelling.Site) -> Json:
+    """A pod's resources cannot be changed in a Job, and its cards are chosen only when it starts.
+
+    So this one only stands in the queue. Even if it is resumed by hand, its pod is never placed.
+    """
+    spec = {
+        "containers": [{"name": "waiting", "image": "none"}],
+        "restartPolicy": "Never",
+        "schedulingGates": [{"name": "labspawner.io/waitlist"}],
+    }
+    return _manifest(job, site, {"suspend": True, "template": {"spec": spec}})
+
+
+def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedelta | None) -> Json:
+    metadata = {key: pod["metadata"][key] for key in ("labels", "annotations")}
+    spec: Json = {"backoffLimit": 0, "template": {"metadata": metadata, "spec": pod["spec"]}}
+    if longest:
+        spec["activeDeadlineSeconds"] = int(longest.total_seconds()) + job.spec.grace_seconds
+    return _manifest(job, site, spec)
+
+
+def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
+    """Of a notebook's pod. The image's own entry point still runs first."""
+    spec, (main, *helpers) = pod["spec"], pod["spec"]["containers"]
+    seconds = time_limit.total_seconds() if time_limit else float("inf")
+    supervisor = [
+        "python3",
+        "-I",
+        "-c",
+        _SUPERVISOR,
+        str(seconds),
+        str(job.spec.grace_seconds),
+        job.spec.signal,
+    ]
+    # Kubernetes would put a variable's value in place of "$(NAME)".
+    main["args"] = [
+        word.replace("$", "$$") for word in (*supervisor, *job.spec.command_line(job.name))
+    ]
+    main["env"] = [
+        each
+        for each in main.get("env", ())
+        if each["name"] == "JUPYTERHUB_USER" or not each["name"].startswith(_HUBS_VARIABLES)
+    ]
+    main["env"] += [
+        {"name": "LAB_JOB", "value": job.name},
+        {"name": "LAB_JOB_REQUEUES", "value": str(job.requeues)},
+        {"name": "PYTHONUNBUFFERED", "value": "1"},
+    ]
+    for key in ("ports", "livenessProbe", "readinessProbe", "startupProbe"):
+        main.pop(key, None)
+    # As sidecars, helpers end when the command does.
+    sidecars = [{**each, "restartPolicy": "Always"} for each in helpers]
+    spec |= {
+        "containers": [main],
+        "initContainers": [*spec.get("initContainers", ()), *sidecars],
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": job.spec.grace_seconds + _SPARE_SECONDS,
+    }
+    pod["metadata"]["labels"].pop(_HUB_ACCESS, None)
+    pod["metadata"]["annotations"].pop(labelling.TIME_LIMIT, None)
+    if time_limit:
+        pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(seconds))
+
+
+def ending(outcome: Outcome) -> Json:
+    """Suspending a Job deletes its pod, if that still runs."""
+    problem = outcome.problem
+    stored = {
+        "state": outcome.state,
+        "time": outcome.time.isoformat(),
+        "exit_code": outcome.exit_code,
+        "problem": problem
+        and {"code": problem.code, "text": to_stored(problem.text), "details": problem.details},
+    }
+    changes: Json = {"metadata": {"annotations": {labelling.OUTCOME: json.dumps(stored)}}}
+    return changes | ({"spec": {"suspend": True}} if outcome.exit_code is None else {})
+
+
+def _read_outcome(stored: Json) -> Outcome:
+    problem = stored["problem"]
+    return Outcome(
+        JobState(stored["state"]),
+        datetime.fromisoformat(stored["time"]),
+        stored["exit_code"],
+        problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
+    )
+
+
+def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
+    stored = {
+        "version": VERSION,
+        "id": job.id,
+        "name": job.name,
+        "serial": job.serial,
+        "requeues": job.requeues,
+        "since": job.since.isoformat(),
+        "groups": sorted(job.groups),
+        "spec": job.spec.to_json(),
+        "options": job.options,
+    }
+    labels = {**site.labels(job.lab), labelling.KIND: Kind.JOB.value}
+    metadata = {
+        "name": job.object_name,
+        "labels": labels | ({labelling.LAUNCH: job.launch} if job.launch else {}),
+        "annotations": {labelling.USER: job.user, labelling.JOB: json.dumps(stored)},
+    }
+    return {"apiVersion": JOBS.version, "kind": "Job", "metadata": metadata, "spec": spec}

@@ -1,0 +1,110 @@
+"""What every lab's namespace holds, so that Kubernetes backs the ledger up."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from labspawner.cluster.client.api import (
+    LIMIT_RANGES,
+    NETWORK_POLICIES,
+    QUOTAS,
+    ROLE_BINDINGS,
+    Collection,
+    Json,
+)
+from labspawner.cluster.client.labelling import Site
+from labspawner.cluster.client.quantities import exact
+from labspawner.core.base.resources import Resources
+from labspawner.core.model.labs import Lab
+
+GUARD_NAME = "labspawner"
+GUARDED = (ROLE_BINDINGS, QUOTAS, LIMIT_RANGES, NETWORK_POLICIES)
+
+
+@dataclass(frozen=True)
+class Guard:
+    collection: Collection
+    manifest: Json
+
+    def matches(self, seen: Json) -> bool:
+        wanted = self.manifest
+        if self.collection is ROLE_BINDINGS:
+            return all(seen.get(key) == wanted[key] for key in ("roleRef", "subjects"))
+        if self.collection is QUOTAS:
+            return _quota_terms(seen["spec"]) == _quota_terms(wanted["spec"])
+        if self.collection is LIMIT_RANGES:
+            return _limit_terms(seen["spec"]) == _limit_terms(wanted["spec"])
+        return bool(seen["spec"] == wanted["spec"])
+
+    def in_force(self, seen: Json | None) -> bool:
+        if seen is None or not self.matches(seen):
+            return False
+        if self.collection is not QUOTAS:
+            return True
+        # Admission reads the status, and lets everything through until a controller fills it in.
+        return _exact(seen["enforced"]) == _exact(seen["spec"]["hard"])
+
+
+def terms_of(item: Json) -> Json:
+    """What a guard is judged by. It leaves out a quota's usage, which changes with every pod."""
+    status = item.get("status", {})
+    enforced = status.get("hard", {}) if "requests.cpu" in status.get("used", {}) else {}
+    return {key: item.get(key) for key in ("spec", "roleRef", "subjects")} | {"enforced": enforced}
+
+
+def lab_guards(
+    lab: Lab,
+    site: Site,
+    gpu_quota: Mapping[str, str],
+    network: Json,
+    sidecar: Resources,
+    forbidden_classes: Iterable[str],
+) -> list[Guard]:
+    """The role binding comes first, since it gives the hub the right to write the others."""
+
+    def guard(collection: Collection, kind: str, **content: object) -> Guard:
+        metadata = {"name": GUARD_NAME, "namespace": lab.namespace, "labels": site.labels(lab.name)}
+        head = {"apiVersion": collection.version, "kind": kind, "metadata": metadata}
+        return Guard(collection, {**head, **content})
+
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
+    defaults = container_amounts(sidecar)
+    limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
+    hard = {**_hard(lab.budget, forbidden_classes), **gpu_quota}
+    return [
+        guard(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
+        guard(QUOTAS, "ResourceQuota", spec={"hard": hard}),
+        guard(LIMIT_RANGES, "LimitRange", spec={"limits": limits}),
+        guard(NETWORK_POLICIES, "NetworkPolicy", spec=network),
+    ]
+
+
+def container_amounts(amounts: Resources) -> dict[str, str]:
+    written = amounts.compact()
+    return {"cpu": written["cpu"], "memory": written["memory"]}
+
+
+def _hard(budget: Resources, forbidden_classes: Iterable[str]) -> dict[str, str]:
+    # Not the limits, which an environment may set far above what it reserves.
+    hard = {f"requests.{key}": amount for key, amount in container_amounts(budget).items()}
+    hard["requests.storage"] = budget.compact()["disk"]
+    for name in forbidden_classes:
+        hard[f"{name}.storageclass.storage.k8s.io/persistentvolumeclaims"] = "0"
+        hard[f"{name}.storageclass.storage.k8s.io/requests.storage"] = "0"
+    return hard
+
+
+def _exact(amounts: Mapping[str, str]) -> dict[str, Fraction]:
+    """Kubernetes respells quantities (12000 comes back as 12k), so they compare as numbers."""
+    return {key: exact(amount) for key, amount in amounts.items()}
+
+
+def _quota_terms(spec: Json) -> Json:
+    return {**spec, "hard": _exact(spec.get("hard", {}))}
+
+
+def _limit_terms(spec: Json) -> list[Json]:
+    return [
+        {key: value if key == "type" else _exact(value) for key, value in limit.items()}
+        for limit in spec.get("limits") or ()
+    ]

@@ -1,0 +1,30 @@
+"""What the operator's pods need in a lab's namespace, besides its budget."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.objects import kubeflow
+from labspawner.cluster.objects.references import Reference
+
+
+@dataclass(frozen=True)
+class Furnishing:
+    notebook_labels: Mapping[str, str] = field(default_factory=dict)
+    """Those of a notebook's pod, by which network policies select it."""
+    copied: frozenset[Reference] = frozenset()
+    pod_security: str = ""
+    pipelines: bool = False
+
+    @property
+    def namespace_labels(self) -> dict[str, str | None]:
+        """None for one that must not be there."""
+        security = {labelling.POD_SECURITY: self.pod_security} if self.pod_security else {}
+        return {
+            **security,
+            **(
+                kubeflow.NAMESPACE_LABELS
+                if self.pipelines
+                else dict.fromkeys(kubeflow.NAMESPACE_LABELS)
+            ),
+        }

@@ -1,0 +1,65 @@
+"""Reading a node."""
+
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import is_deleting, labels_of
+from labspawner.cluster.client.quantities import millicores, whole
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.gpus.resources import advertised
+from labspawner.core.base.amounts import LARGEST_SIZE
+from labspawner.core.model.cards import Card
+from labspawner.core.model.hardware import Node, Taint
+
+# Taints for states that pass. A node with one is "not now", where an operator's taint is "never".
+_PASSING = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+)
+
+
+_MOST_CARDS = 64
+
+
+def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
+    """None if what describes them makes no sense."""
+    try:
+        cards = gpus.cards(node)
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+        return None
+    # Every lab's form and quota is made from the kinds of card, so none may be absurd.
+    are_sound = all(
+        0 < kind.vram <= LARGEST_SIZE and kind.model.isprintable() and len(kind.model) < 256
+        for kind in {card.kind for card in cards}
+    )
+    return (
+        cards if are_sound and sum(card.kind.divisible for card in cards) <= _MOST_CARDS else None
+    )
+
+
+def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
+    spec, status = node.get("spec", {}), node.get("status", {})
+    allocatable = status.get("allocatable", {})
+    taints = [
+        Taint(taint["key"], taint.get("value", ""), taint["effect"])
+        for taint in spec.get("taints", ())
+        if taint["effect"] != "PreferNoSchedule"
+    ]
+    lasting = tuple(taint for taint in taints if not taint.key.startswith(_PASSING))
+    ready = any(
+        (condition["type"], condition["status"]) == ("Ready", "True")
+        for condition in status.get("conditions", ())
+    )
+    withdrawn = spec.get("unschedulable") or is_deleting(node) or len(lasting) < len(taints)
+    return Node(
+        node["metadata"]["name"],
+        millicores(allocatable.get("cpu", 0)),
+        whole(allocatable.get("memory", 0)),
+        whole(allocatable.get("pods", 0)),
+        cards,
+        labels_of(node),
+        lasting,
+        available=ready and not withdrawn,
+        answers=ready,
+        cordoned=bool(spec.get("unschedulable")),
+        unsized=tuple(sorted(advertised(node).keys() - {card.kind.resource for card in cards})),
+    )

@@ -1,0 +1,75 @@
+"""Claims and storage classes: reading them, and the manifest of a new claim."""
+
+from collections.abc import Sequence
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import whole
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import Resource
+from labspawner.core.model.holdings import Access, StorageClass, Volume
+
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+# A class does not say which access modes it serves. Provisioners with these in their names do.
+_FILE_SERVERS = ("nfs", "cephfs", "efs.csi", "file.csi.azure", "filestore", "lustre", "beegfs")
+
+
+def read_volume(claim: Json) -> Volume:
+    """A claim that someone else made in a lab is one of its data volumes."""
+    metadata, spec = claim["metadata"], claim["spec"]
+    annotations = labelling.annotations_of(claim)
+    is_workspace = labelling.labels_of(claim).get(labelling.KIND) == Kind.WORKSPACE
+    return Volume(
+        metadata["name"],
+        metadata["namespace"],
+        Kind.WORKSPACE if is_workspace else Kind.DATA,
+        whole(spec["resources"]["requests"]["storage"]),
+        spec.get("storageClassName"),
+        annotations.get(labelling.USER),
+        annotations.get(labelling.NOTEBOOK),
+        _access(spec.get("accessModes", ())),
+        metadata["uid"],
+        bound=claim.get("status", {}).get("phase") == "Bound",
+        deleting=labelling.is_deleting(claim),
+        locked=annotations.get(labelling.READ_ONLY) == "true",
+        left_at=labelling.read_time(annotations.get(labelling.LEFT_AT)),
+        former_user=annotations.get(labelling.FORMER_USER),
+        backing=spec.get("volumeName"),
+        last_used=labelling.last_used(claim),
+        home_copy=annotations.get(labelling.HOME_COPY),
+    )
+
+
+def read_storage_class(item: Json) -> StorageClass:
+    return StorageClass(
+        item["metadata"]["name"],
+        default=labelling.annotations_of(item).get(_DEFAULT_CLASS) == "true",
+        expandable=item.get("allowVolumeExpansion", False),
+        shared=any(sign in item["provisioner"] for sign in _FILE_SERVERS),
+        binds_late=item.get("volumeBindingMode") == "WaitForFirstConsumer",
+    )
+
+
+def claim_manifest(volume: Volume, labels: dict[str, str]) -> Json:
+    annotations = {labelling.USER: volume.user, labelling.NOTEBOOK: volume.notebook}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {
+            "name": volume.name,
+            "namespace": volume.namespace,
+            "labels": {**labels, labelling.KIND: volume.kind.value},
+            "annotations": {key: text for key, text in annotations.items() if text is not None},
+        },
+        "spec": {
+            "accessModes": [volume.access.value],
+            "storageClassName": volume.storage_class,
+            "resources": {"requests": {"storage": Resource.DISK.compact(volume.size)}},
+        },
+    }
+
+
+def _access(modes: Sequence[str]) -> Access:
+    if Access.ONE_POD in modes:
+        return Access.ONE_POD
+    return Access.MANY_NODES if any(mode.endswith("Many") for mode in modes) else Access.ONE_NODE

@@ -1,0 +1,1 @@
+"""Building, sending, following, diagnosing and removing pods."""

@@ -1,0 +1,91 @@
+"""Turning the operator's pod into a lab's pod. The main container is the first."""
+
+from collections.abc import Collection
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.quantities import whole
+from labspawner.cluster.objects.namespace_objects import container_amounts
+from labspawner.cluster.objects.pods import containers_of, limits_of, mount_at
+from labspawner.core.base.resources import MIB, Resource, Resources
+from labspawner.core.model.policy import Configuration
+from labspawner.core.model.request import Plan
+
+_SHARED_MEMORY = "/dev/shm"
+_SHARED_MEMORY_VOLUME = "labspawner-shm"
+
+
+def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
+    """Users' text goes in here, after KubeSpawner has expanded its templates."""
+    workload, metadata = plan.workload, pod["metadata"]
+    metadata["namespace"] = plan.lab.namespace
+    metadata["labels"] = {
+        **labelling.labels_of(pod),
+        **site.labels(plan.lab.name),
+        labelling.KIND: workload.kind.value,
+        labelling.LAUNCH: workload.id,
+    }
+    metadata["annotations"] = {
+        **labelling.annotations_of(pod),
+        labelling.USER: workload.user,
+        labelling.NOTEBOOK: workload.name,
+    }
+
+
+def settle_in_home(container: Json, home: str) -> None:
+    """An image that has its home elsewhere would keep people's files on no volume at all."""
+    container.setdefault("workingDir", home)
+    variables = container.setdefault("env", [])
+    # With its runtime files off the workspace, Jupyter can start when that is full.
+    for name, value in (("HOME", home), ("JUPYTER_RUNTIME_DIR", f"{_SHARED_MEMORY}/jupyter")):
+        if all(each["name"] != name for each in variables):
+            variables.append({"name": name, "value": value})
+    # The end of its log then says why it crashed.
+    container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+
+
+def configure(pod: Json, configuration: Configuration) -> None:
+    spec, main = pod["spec"], pod["spec"]["containers"][0]
+    pod["metadata"]["labels"] = {**configuration.labels, **labelling.labels_of(pod)}
+    others = [each for each in main.get("env", ()) if each["name"] not in configuration.environment]
+    main["env"] = others + [
+        {"name": name, "value": value} for name, value in configuration.environment.items()
+    ]
+    spec.setdefault("volumes", []).extend(map(dict, configuration.volumes))
+    main.setdefault("volumeMounts", []).extend(map(dict, configuration.mounts))
+    if configuration.service_account:
+        spec |= {
+            "serviceAccountName": configuration.service_account,
+            "automountServiceAccountToken": True,
+        }
+
+
+def mount_shared_memory(spec: Json) -> None:
+    """The runtime's own 64 MiB is too little for PyTorch's data loaders."""
+    main = spec["containers"][0]
+    if mount_at(main, _SHARED_MEMORY):
+        return
+    memory = {"medium": "Memory", "sizeLimit": limits_of(main)["memory"]}
+    spec.setdefault("volumes", []).append({"name": _SHARED_MEMORY_VOLUME, "emptyDir": memory})
+    mount = {"name": _SHARED_MEMORY_VOLUME, "mountPath": _SHARED_MEMORY}
+    main.setdefault("volumeMounts", []).append(mount)
+
+
+def settle_resources(spec: Json, sidecar: Resources, bursts: Collection[Resource] = ()) -> None:
+    """Give every container a limit, and a request that equals it.
+
+    Of the resources in `bursts`, the main container keeps its lower request.
+    """
+    for container in containers_of(spec):
+        amounts = {**container_amounts(sidecar), **limits_of(container)}
+        limits = {name: str(amount) for name, amount in amounts.items()}
+        resources = container["resources"] = container.get("resources") or {}
+        requests = {**limits, **(resources.get("requests") or {})}
+        for resource in (Resource.CPU, Resource.MEMORY):
+            is_kept = resource in bursts and container is spec["containers"][0]
+            requests[resource.value] = str((requests if is_kept else limits)[resource])
+        for side in (limits, requests):
+            # KubeSpawner writes bytes, which nobody can read in `kubectl describe`.
+            if (memory := whole(side["memory"])) % MIB == 0:
+                side["memory"] = Resource.MEMORY.compact(memory)
+        resources |= {"limits": limits, "requests": requests}

@@ -1,0 +1,72 @@
+"""Giving a pod the cards that it was admitted to, and keeping every other card from it."""
+
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus, vendor_of
+from labspawner.cluster.objects.pods import containers_of, limits_of
+from labspawner.core.base.resources import MIB
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.model.cards import CardKind, Vendor
+from labspawner.core.model.request import Plan
+
+NO_CARDS: Json = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
+
+
+def planned_limits(plan: Plan, gpus: Providers) -> dict[str, str]:
+    return gpus.limits(plan.cards[0], plan.gpu) if plan.gpu and plan.cards else {}
+
+
+def has_gpus_as_planned(spec: Json, plan: Plan, gpus: Providers) -> bool:
+    main = spec["containers"][0]
+    others = (each for each in containers_of(spec) if each is not main)
+    is_same = gpus.asked(limits_of(main)) == gpus.asked(planned_limits(plan, gpus))
+    return is_same and not any(gpus.asked(limits_of(each)) for each in others)
+
+
+def tolerate_gpu_nodes(spec: Json, gpus: Providers) -> None:
+    if any(gpus.asked(limits_of(container)) for container in containers_of(spec)):
+        tolerations = spec.setdefault("tolerations", [])
+        tolerations += [each for each in TOLERATIONS if each not in tolerations]
+
+
+def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
+    """After the final check, which may have chosen other cards than the first did."""
+    spec, spot = pod["spec"], plan.workload.spot
+    main, vram = spec["containers"][0], spot.vram // MIB if spot else 0
+    if limits := planned_limits(plan, gpus):
+        for side, amounts in main["resources"].items():
+            if side in ("limits", "requests"):
+                others = {name: amounts[name] for name in amounts if not is_about_gpus(name)}
+                main["resources"][side] = others | limits
+    if plan.cards:
+        # A device plugin's limits do not say how much VRAM they stand for.
+        pod["metadata"]["annotations"][labelling.VRAM] = str(vram)
+        send_to_cards(pod, plan.cards, gpus, fleet)
+    _set_variables(
+        main,
+        LAB_NAME=plan.lab.name,
+        LAB_GPUS=str(len(plan.cards)),
+        LAB_VRAM_MIB=str(vram // max(1, len(plan.cards))),
+    )
+    _hide_unasked_cards(spec, gpus)
+
+
+def send_to_cards(pod: Json, cards: tuple[CardKind, ...], gpus: Providers, fleet: Fleet) -> None:
+    gpus.of(cards[0]).steer(pod, cards, fleet)
+    if gpus.runtime_class and cards[0].vendor is Vendor.NVIDIA:
+        pod["spec"].setdefault("runtimeClassName", gpus.runtime_class)
+
+
+def _hide_unasked_cards(spec: Json, gpus: Providers) -> None:
+    """CUDA images ask for every card through a variable, which the NVIDIA runtime obeys."""
+    for container in containers_of(spec):
+        others = [each for each in container.get("env") or () if each["name"] != NO_CARDS["name"]]
+        ask = gpus.asked(limits_of(container))
+        has_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
+        container["env"] = others if has_nvidia else [*others, NO_CARDS]
+
+
+def _set_variables(container: Json, **variables: str) -> None:
+    others = [each for each in container.get("env") or () if each["name"] not in variables]
+    container["env"] = others + [{"name": name, "value": variables[name]} for name in variables]

@@ -1,0 +1,123 @@
+"""How it stands with a pod that has no node yet."""
+
+import re
+
+from labspawner.cluster.pods.diagnosis.stages import (
+    PATIENCE_SECONDS,
+    Facts,
+    Stage,
+    hopeless,
+    is_passing,
+)
+from labspawner.cluster.pods.diagnosis.status import condition
+from labspawner.core.base.refusals import Code, Problem
+from labspawner.core.base.text import _, quoted
+
+_PERCENT = 25
+# Of the cluster autoscaler and of Karpenter.
+_NODE_ON_ITS_WAY = ("TriggeredScaleUp", "Nominated")
+# Of the scheduler and of HAMi's versions.
+_NO_CARD = (
+    "Insufficient nvidia.com/",
+    "Insufficient amd.com/",
+    "Card",
+    "InsufficientDevice",
+    "NodeUnfitPod",
+    "no available node",
+)
+_NO_ROOM = ("Insufficient cpu", "Insufficient memory", "Too many pods")
+_OTHER_RESOURCE = re.compile(r"Insufficient (?!cpu|memory|nvidia\.com/|amd\.com/)([\w./-]*\w)")
+_OUT_OF_REACH = ("volume node affinity", "PersistentVolume's node affinity")
+
+
+def before_scheduling(facts: Facts) -> Stage:
+    pod = facts.pod
+    if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates") or ()]:
+        text = _("Queued. It starts when the cluster's queue gives it its turn.")
+        return Stage(15, text, ", ".join(gates), slow=True)
+    if stage := _without_its_volumes(facts):
+        return stage
+
+    verdict = condition(pod, "PodScheduled", "False")
+    message = verdict.get("message", "")
+    # The scheduler says the second of a claim that it has yet to hear of.
+    is_about_claims = "unbound immediate" in message or 'persistentvolumeclaim "' in message
+    if verdict.get("reason") != "Unschedulable" or is_about_claims:
+        for label, said in facts.unbound_claims.items():
+            if said:
+                text = _("Waiting for the storage system to create {volume}.", volume=label)
+                return Stage(22, text, [*said.values()][-1], slow=True)
+        return Stage(20, _("Finding a node and preparing the workspace."))
+    if pod["status"].get("nominatedNodeName"):
+        return Stage(_PERCENT, _("Work of a lower priority is making room for it."), slow=True)
+    if [each for each in facts.said if "ScaleUp" in each][-2:] == [
+        "FailedScaleUp",
+        "NotTriggerScaleUp",
+    ]:
+        text = _(
+            "The cluster could not add a node for it. Try again later, or ask for other hardware."
+        )
+        return hopeless(_PERCENT, Problem(Code.CLUSTER_FULL, text, facts.said["FailedScaleUp"]))
+    if any(reason in facts.said for reason in _NODE_ON_ITS_WAY) or (
+        facts.fits_a_pool and "NotTriggerScaleUp" not in facts.said
+    ):
+        text = _("A node is starting for it. This can take several minutes.")
+        return Stage(_PERCENT, text, message, slow=True)
+    details = " ".join(filter(None, (message, facts.said.get("NotTriggerScaleUp"))))
+    return hopeless(_PERCENT, _unschedulable(message, details), PATIENCE_SECONDS)
+
+
+def _without_its_volumes(facts: Facts) -> Stage | None:
+    for name in facts.missing_claims:
+        text = _(
+            "It needs a volume named {name}, which its lab does not have. Tell an administrator.",
+            name=quoted(name),
+        )
+        return hopeless(_PERCENT, Problem("volume_missing", text), PATIENCE_SECONDS)
+    for label, said in facts.unbound_claims.items():
+        message = said.get("ProvisioningFailed")
+        if message and not is_passing(message) and "ProvisioningSucceeded" not in said:
+            text = _(
+                "The storage system could not create {volume}. Try a smaller size or another "
+                "storage class, or tell an administrator.",
+                volume=label,
+            )
+            return hopeless(
+                _PERCENT, Problem("volume_not_created", text, message), PATIENCE_SECONDS
+            )
+    return None
+
+
+def _unschedulable(message: str, details: str) -> Problem:
+    reasons = message.partition("preemption:")[0]
+    if "ResourceQuotaNotFit" in reasons:
+        text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
+        return Problem(Code.LAB_FULL, text, details)
+    if other := _OTHER_RESOURCE.search(reasons):
+        text = _(
+            "No node has the {resource} free that this environment needs. Try again later, or "
+            "tell an administrator.",
+            resource=other[1],
+        )
+        return Problem("unschedulable", text, details)
+    # Nodes without any card lack one too, so cards are blamed only where nothing else is short.
+    if any(sign in reasons for sign in _NO_CARD) and not any(sign in reasons for sign in _NO_ROOM):
+        text = _(
+            "The cluster, not your lab, is full: no card is free for it. Try again, or ask for "
+            "less."
+        )
+        return Problem(Code.CLUSTER_FULL, text, details)
+    if any(sign in reasons for sign in _NO_ROOM):
+        text = _(
+            "The cluster, not your lab, is full: no node has room for it. Try again, or ask for "
+            "less."
+        )
+        return Problem(Code.CLUSTER_FULL, text, details)
+    if any(sign in reasons for sign in _OUT_OF_REACH):
+        text = _("No node that suits it can reach its volumes. Tell an administrator.")
+    else:
+        text = _(
+            "No node of the cluster accepts this environment. "
+            "Choose another environment, or tell an administrator."
+        )
+    return Problem("unschedulable", text, details)

@@ -1,0 +1,204 @@
+"""Following a new pod until Jupyter listens in it, and telling how it is going."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.events import FIELD_SELECTOR
+from labspawner.cluster.client.api import EVENTS, Json, KubeError
+from labspawner.cluster.objects.pods import claims_of, measure
+from labspawner.cluster.pods.diagnosis.ending import why_it_ended
+from labspawner.cluster.pods.diagnosis.stages import Facts, Stage
+from labspawner.cluster.pods.diagnosis.starting import FIRST_STAGE, assess, pull_error_of
+from labspawner.cluster.pods.diagnosis.status import is_serving
+from labspawner.core.base.refusals import Failure, Problem
+from labspawner.core.base.text import _
+from labspawner.core.ledger.node_fit import Room, suits
+
+_GLANCE_SECONDS = 0.5
+_PROBE_PAUSE_SECONDS = 0.05
+_PROBE_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Seconds for ordinary steps, for slow but healthy ones, and for the server to answer."""
+
+    usual: float
+    slow: float
+    answer: float
+
+
+class Narration:
+    """The stages so far. Each reader gets all of them, however late it starts."""
+
+    def __init__(self) -> None:
+        self._stages = [FIRST_STAGE]
+        self._grown = asyncio.Event()
+
+    @property
+    def latest(self) -> Stage:
+        return self._stages[-1]
+
+    def tell(self, stage: Stage) -> None:
+        if (stage.text, stage.percent) != (self.latest.text, self.latest.percent):
+            self._stages.append(stage)
+            self._grown.set()
+            self._grown = asyncio.Event()
+
+    async def follow(self) -> AsyncIterator[Stage]:
+        told = 0
+        while True:
+            if told == len(self._stages):
+                await self._grown.wait()
+            yield self._stages[told]
+            told += 1
+
+
+class StartupWatch:
+    def __init__(
+        self,
+        inventory: Inventory,
+        key: str,
+        narration: Narration,
+        url_of: Callable[[Json], str],
+        *,
+        is_new: bool = False,
+    ) -> None:
+        """Unless the pod `is_new`, some of its events may have gone unheard."""
+        self._heard_since = inventory.event_tail.beginnings if is_new else 0
+        self._inventory = inventory
+        self._key = key
+        self._namespace = key.partition("/")[0]
+        self._narration = narration
+        self._url_of = url_of
+        self._pull_error = ""
+        self._doubt: tuple[str, float] | None = None
+
+    async def url(self, allowance: Allowance) -> str:
+        """Where Jupyter listens, once it does. Raises `Failure` as soon as there is no hope."""
+        await self.until(is_serving, allowance, may_have_ended=False)
+        url = self._url_of(self._inventory.pods[self._key])
+        try:
+            async with asyncio.timeout(allowance.answer):
+                # Kubernetes has no event for this: without a readiness probe it cannot know.
+                while not await _listens(url):
+                    self._look()
+                    await asyncio.sleep(_PROBE_PAUSE_SECONDS)
+        except TimeoutError:
+            text = _(
+                "Its container runs, but Jupyter did not answer in {seconds} seconds. "
+                "Tell an administrator if this happens again.",
+                seconds=allowance.answer,
+            )
+            raise Failure(Problem("no_answer", text)) from None
+        return url
+
+    async def until(
+        self, has_arrived: Callable[[Json], bool], allowance: Allowance, *, may_have_ended: bool
+    ) -> None:
+        """With `may_have_ended`, a pod that has arrived is not asked whether all is well."""
+        changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._inventory.pods
+        with ExitStack() as listening:
+            for topic in (("pod", self._key), ("events", self._key)):
+                listening.callback(self._inventory.changes.listen(topic, changed.set))
+            while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
+                if not (stage := self._look()).problem and has_arrived(pods[self._key]):
+                    return
+                if spent[stage.slow] > (allowance.slow if stage.slow else allowance.usual):
+                    raise timed_out(stage, allowance.slow if stage.slow else allowance.usual)
+                changed.clear()
+                await self._catch_up_on_events()
+                began = time.monotonic()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_GLANCE_SECONDS):
+                        await changed.wait()
+                # During an outage it may well have started.
+                spent[stage.slow] += (time.monotonic() - began) * self._inventory.known
+
+    async def _catch_up_on_events(self) -> None:
+        """After a restart or an outage. Without them, a slow step would pass for a stuck one."""
+        inventory, beginnings = self._inventory, self._inventory.event_tail.beginnings
+        if self._heard_since != beginnings and inventory.known:
+            self._heard_since = beginnings
+            about = f"involvedObject.name={self._key.partition('/')[2]},{FIELD_SELECTOR}"
+            try:
+                events = (
+                    await inventory.api.get(EVENTS.path(self._namespace), fieldSelector=about)
+                )["items"]
+            except KubeError:
+                return
+            for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
+                inventory.events.add(event)
+
+    def _look(self) -> Stage:
+        pod = self._inventory.pods.get(self._key)
+        if pod is None:
+            problem = why_it_ended(self._inventory.gone_pods.get(self._key), is_gone=True)
+            assert problem is not None
+            raise Failure(problem)
+        stage = assess(self._facts(pod))
+        if stage.problem is None or not self._inventory.known:
+            self._doubt = None
+        else:
+            if self._doubt is None or self._doubt[0] != stage.problem.code:
+                self._doubt = stage.problem.code, time.monotonic()
+            if time.monotonic() - self._doubt[1] >= stage.patience:
+                raise Failure(stage.problem)
+        self._narration.tell(stage)
+        return stage
+
+    def _facts(self, pod: Json) -> Facts:
+        inventory = self._inventory
+        said = inventory.events.about(pod["metadata"]["uid"])
+        if "nodeName" in pod["spec"]:
+            self._pull_error = pull_error_of(pod) or self._pull_error
+            return Facts(pod, said, pull_error=self._pull_error)
+        claims = {
+            name: inventory.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
+        }
+        pools = inventory.policy.pools
+        needs = (
+            measure(pod["spec"], inventory.gpus, inventory.priority_classes).needs
+            if pools
+            else None
+        )
+        return Facts(
+            pod,
+            said,
+            {
+                each.label: inventory.events.about(each.uid)
+                for each in claims.values()
+                if each and not each.bound
+            },
+            tuple(name for name, volume in claims.items() if volume is None or volume.deleting),
+            any(
+                needs and suits(pool.node, needs) and Room(pool.node).spot_for(needs)
+                for pool in pools
+            ),
+        )
+
+
+def timed_out(stage: Stage, seconds: float) -> Failure:
+    text = _(
+        "It did not start in {seconds} seconds. The last step was: {step}",
+        seconds=int(seconds),
+        step=stage.text,
+    )
+    return Failure(Problem("timeout", text, stage.details))
+
+
+async def _listens(url: str) -> bool:
+    address = urlsplit(url)
+    port = address.port or (443 if address.scheme == "https" else 80)
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            _reader, writer = await asyncio.open_connection(address.hostname, port)
+    except OSError:
+        return False
+    writer.close()
+    return True

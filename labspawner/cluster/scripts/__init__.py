@@ -1,0 +1,1 @@
+"""Programs that run in pods from their source text, on the standard library alone."""

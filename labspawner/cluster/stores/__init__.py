@@ -1,0 +1,1 @@
+"""Writes to Kubernetes, each of which returns once the cache shows it."""

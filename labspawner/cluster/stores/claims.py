@@ -1,0 +1,101 @@
+"""Writing claims so that no launch is decided on what they were before."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client.api import CLAIMS, PODS, Json, KubeError
+from labspawner.cluster.client.backoff import pauses
+from labspawner.cluster.client.watch import Ref
+from labspawner.cluster.objects.pods import claims_of, has_ended
+from labspawner.cluster.objects.volumes import claim_manifest
+from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.core.base.refusals import unreachable
+from labspawner.core.model.holdings import Volume
+
+# The quota frees a deleted claim a moment after our watch does.
+_LAG_SECONDS = 8
+
+
+class ClaimStore:
+    """Each method changes the ledger before its first `await`."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._api = inventory.api
+        self._ledger = inventory.ledger
+
+    async def create(self, lab: str, volume: Volume) -> None:
+        manifest = claim_manifest(volume, self._inventory.site.labels(lab))
+        self._ledger.reserve_volume(volume)
+        try:
+            await self._write(lambda: self._api.create(CLAIMS.path(volume.namespace), manifest))
+            if not await self.until(volume, lambda seen: seen is not None):
+                raise unreachable()
+        finally:
+            self._ledger.release_volume(volume)
+
+    async def grow(self, volume: Volume, size: int) -> None:
+        requests = {"requests": {"storage": str(size)}}
+        await self._patch(volume, {"spec": {"resources": requests}}, {"size": size})
+
+    async def annotate(
+        self, volume: Volume, annotations: Mapping[str, str | None], **meaning: Any
+    ) -> None:
+        """`meaning` gives the fields of `Volume` as they will read afterwards."""
+        await self._patch(volume, {"metadata": {"annotations": annotations}}, meaning)
+
+    async def delete(self, volume: Volume) -> None:
+        path = CLAIMS.path(volume.namespace, volume.name)
+        with self._ledger.amending(volume, deleting=True):
+            await self._write(lambda: self._api.delete(path, uid=volume.uid))
+            await self._remove_ended_pods(volume)
+            if not await self.until(volume, lambda seen: seen is None or seen.deleting):
+                raise unreachable()
+            await self.until(volume, lambda seen: seen is None)
+
+    async def until(self, volume: Volume, condition: Callable[[Volume | None], bool]) -> bool:
+        return await self._inventory.changes.until(
+            ("claims", volume.namespace),
+            lambda: condition(self._ledger.observed(volume)),
+            WATCH_SECONDS,
+        )
+
+    async def _patch(self, volume: Volume, changes: Json, meaning: Mapping[str, Any]) -> None:
+        changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": volume.uid}}
+        path = CLAIMS.path(volume.namespace, volume.name)
+
+        def shows_it(seen: Volume | None) -> bool:
+            return seen is None or all(getattr(seen, key) == meaning[key] for key in meaning)
+
+        with self._ledger.amending(volume, **meaning):
+            await self._write(lambda: self._api.patch(path, changes))
+            if not await self.until(volume, shows_it):
+                raise unreachable()
+
+    async def _remove_ended_pods(self, volume: Volume) -> None:
+        """Kubernetes keeps a claim for as long as any pod names it."""
+        pods = self._inventory.pods
+        for key in [key for key in pods if key.startswith(f"{volume.namespace}/")]:
+            if (pod := pods.get(key)) and has_ended(pod) and volume.name in claims_of(pod["spec"]):
+                ref = Ref.of(pod)
+                with kubernetes_errors(self._inventory):
+                    await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
+
+    async def _write(self, write: Callable[[], Awaitable[object]]) -> None:
+        """Where its answer is lost, only the watch can tell, so that is no error here."""
+        deadline = time.monotonic() + _LAG_SECONDS
+        with kubernetes_errors(self._inventory):
+            for pause in pauses(longest=1):
+                try:
+                    await write()
+                    return
+                except KubeError as error:
+                    if error.in_doubt:
+                        return
+                    is_brief = error.passing or "quota" in error.message
+                    if not is_brief or time.monotonic() > deadline:
+                        raise
+                await asyncio.sleep(pause)

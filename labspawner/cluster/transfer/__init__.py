@@ -1,0 +1,1 @@
+"""Moving a volume's files, through short-lived pods."""

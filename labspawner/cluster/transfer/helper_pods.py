@@ -1,0 +1,129 @@
+"""A short-lived pod that runs one of our scripts on a volume, and serves the hub alone."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from importlib.resources import files
+from uuid import uuid4
+
+import aiohttp
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node
+from labspawner.cluster.pods.cards import NO_CARDS
+from labspawner.cluster.pods.removal import launch_of, remove_pod
+from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
+from labspawner.cluster.scripts.archive_server import PORT
+from labspawner.core.base.paths import HOME
+from labspawner.core.base.refusals import Kind
+from labspawner.core.model.holdings import Access, Volume
+
+PATIENCE = aiohttp.ClientTimeout(sock_connect=10, sock_read=3600)
+_START_SECONDS = 300
+_LONGEST_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Helper:
+    """`basics` is a pod's spec with the image and user of a notebook."""
+
+    inventory: Inventory
+    kind: str
+    script: str
+    volume: Volume
+    basics: Json
+    token: str = field(default_factory=secrets.token_hex, repr=False)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": self.token}
+
+    @asynccontextmanager
+    async def running(
+        self, labels: Mapping[str, str], mount: Json, **variables: str
+    ) -> AsyncIterator[str]:
+        """Its address."""
+        inventory, namespace, launch = self.inventory, self.volume.namespace, uuid4().hex
+        # People can have their homes in folders of one claim.
+        whose = sha256(f"{self.volume.name}/{self.volume.user}".encode(errors="replace"))
+        name = f"{self.kind}-{whose.hexdigest()[:16]}"
+        key, spec = f"{namespace}/{name}", self._spec(mount, variables)
+        if leftover := launch_of(inventory.pods.get(key)):
+            await remove_pod(inventory, namespace, name, leftover, grace=0)
+        there = None
+        for other in inventory.snapshot().mounted_by(self.volume)[:1]:
+            if other.scheduled and other.spot and self.volume.access is not Access.MANY_NODES:
+                keep_to_node(spec, there := other.spot.node)
+        keep_off_nodes(spec, inventory.nodes.in_maintenance.keys() - {there})
+        metadata = {
+            "name": name,
+            "labels": {**labels, labelling.KIND: self.kind, labelling.LAUNCH: launch},
+            "annotations": {labelling.USER: self.volume.user},
+        }
+        inventory.followed.add(launch)
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                await inventory.api.create(
+                    PODS.path(namespace), {"metadata": metadata, "spec": spec}
+                )
+                await inventory.changes.until(("pod", key), lambda: key in inventory.pods)
+                url = await StartupWatch(inventory, key, Narration(), _url).url(
+                    Allowance(_START_SECONDS, _START_SECONDS, 60)
+                )
+            yield url
+        finally:
+            await remove_pod(inventory, namespace, name, launch, grace=0)
+            inventory.followed.discard(launch)
+
+    def _spec(self, mount: Json, variables: Mapping[str, str]) -> Json:
+        # Zero, which the quota does not charge: a full lab must not keep anyone from their files.
+        nothing = {"cpu": "0", "memory": "0"}
+        source = files("labspawner.cluster.scripts").joinpath(self.script).read_text()
+        container = {
+            **self.basics["containers"][0],
+            "name": self.kind,
+            # Isolated, so that no file in the workspace is imported.
+            "command": ["python3", "-I", "-c", source],
+            "workingDir": HOME,
+            "env": [
+                {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+                *(
+                    {"name": name, "value": value}
+                    for name, value in {**variables, "HELPER_TOKEN": self.token}.items()
+                ),
+                NO_CARDS,
+            ],
+            "resources": {"requests": nothing, "limits": nothing},
+            "volumeMounts": [{"name": "files", "mountPath": HOME, **mount}],
+        }
+        return {
+            **self.basics,
+            "containers": [container],
+            "volumes": [
+                {"name": "files", "persistentVolumeClaim": {"claimName": self.volume.name}}
+            ],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "activeDeadlineSeconds": _LONGEST_SECONDS,
+        }
+
+
+async def remove_leftovers(inventory: Inventory) -> None:
+    """Helpers of an earlier hub process, which would keep their volumes busy for a day."""
+    await inventory.until_known()
+    async for each in in_turns(inventory.ledger.all_workloads):
+        is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
+        is_ours = each.pod_key in inventory.pods
+        if is_helper and is_ours and each.launch not in inventory.followed:
+            await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=0)
+
+
+def _url(pod: Json) -> str:
+    address = pod["status"]["podIP"]
+    return f"http://[{address}]:{PORT}/" if ":" in address else f"http://{address}:{PORT}/"

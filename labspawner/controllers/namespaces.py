@@ -1,0 +1,162 @@
+"""Makes each lab's namespace match its `Lab` object, from whatever state it is in."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import LABS, NAMESPACES, Json, KubeError
+from labspawner.cluster.client.backoff import pauses
+from labspawner.cluster.client.watch import Ref
+from labspawner.cluster.objects import labs as lab_objects
+from labspawner.cluster.objects.namespace_objects import Guard
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.text import _
+from labspawner.core.model.labs import Lab
+
+_WORKERS = 8
+# A new namespace and its role binding take a moment to reach the API server's own caches,
+# so early errors are expected and are not shown.
+_PATIENCE_SECONDS = 5
+
+
+class Reconciler:
+    """Writes only what differs, so a restart touches no lab that has not changed."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._api = inventory.api
+        self._directory = inventory.directory
+        self._queue: asyncio.Queue[str] = asyncio.Queue()
+        self._due: set[str] = set()
+        self._busy: set[str] = set()
+        self._failing: dict[str, tuple[float, Iterator[float]]] = {}
+        inventory.lab_listeners.append(self._schedule)
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._work() for _worker in range(_WORKERS)))
+
+    def _schedule(self, name: str) -> None:
+        if name not in self._due and name not in self._busy:
+            self._queue.put_nowait(name)
+        self._due.add(name)
+
+    async def _work(self) -> None:
+        while True:
+            name = await self._queue.get()
+            await self._inventory.until_known()
+            self._due.discard(name)
+            self._busy.add(name)
+            try:
+                await self._attempt(name)
+            finally:
+                self._busy.discard(name)
+            if name in self._due:
+                self._queue.put_nowait(name)
+            # A lab with nothing to do never suspends, and hundreds in a row would stall the hub.
+            await asyncio.sleep(0)
+
+    async def _attempt(self, name: str) -> None:
+        try:
+            try:
+                await self._reconcile(name)
+            finally:
+                await self._write_status(name)
+        except Exception as error:
+            self._failed(name, error)
+        else:
+            self._failing.pop(name, None)
+            self._directory.set_trouble(name, None)
+
+    def _failed(self, name: str, error: Exception) -> None:
+        since, waits = self._failing.setdefault(name, (time.monotonic(), pauses(longest=15)))
+        asyncio.get_running_loop().call_later(next(waits), self._schedule, name)
+        if time.monotonic() - since < _PATIENCE_SECONDS:
+            return
+        unexpected = not isinstance(error, KubeError)
+        self._inventory.log.warning("Cannot set up lab %s: %s", name, error, exc_info=unexpected)
+        text = _("Kubernetes did not accept a change to this lab. Tell an administrator.")
+        lab = self._directory.labs.get(name)
+        # A trouble whose details vary would otherwise reschedule the lab with no pause.
+        if lab and lab.problem is None:
+            self._directory.set_trouble(name, Problem("setup_failed", text, str(error)))
+
+    async def _reconcile(self, name: str) -> None:
+        item, namespace = self._directory.objects.get(name), self._directory.namespaces.get(name)
+        confirmed = item is not None and lab_objects.is_deletion_confirmed(item)
+        if namespace and (confirmed or lab_objects.is_deletion_confirmed(namespace)):
+            await self._delete_namespace(namespace)
+        elif item is None:
+            return
+        elif confirmed:
+            await self._delete_lab(item)
+        elif not self._directory.is_strangers(name):
+            await self._build(item, self._directory.described(name), namespace)
+
+    async def _build(self, item: Json, lab: Lab, namespace: Json | None) -> None:
+        if lab.problem or (namespace and labelling.is_deleting(namespace)):
+            return
+        labels = self._inventory.furnishing.namespace_labels
+        if namespace is None:
+            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site, labels)
+            # Nothing goes in until the watch shows it: one that exists may be a stranger's.
+            await self._create_unless_there(NAMESPACES.path(), manifest)
+            return
+        if any(labelling.labels_of(namespace).get(key) != value for key, value in labels.items()):
+            await self._api.patch(
+                NAMESPACES.path(name=lab.namespace), {"metadata": {"labels": labels}}
+            )
+        mirror = lab_objects.mirror_of(item)
+        if labelling.annotations_of(namespace).get(labelling.LAB_SPEC) != mirror:
+            changes = {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}}
+            await self._api.patch(NAMESPACES.path(name=lab.namespace), changes)
+        for guard, seen in self._directory.guards(lab):
+            if seen is None or not guard.matches(seen):
+                await self._put_back(guard, lab.namespace, seen is not None)
+        await self._inventory.copies.bring_up_to_date(lab.name, namespace)
+
+    async def _put_back(self, guard: Guard, namespace: str, exists: bool) -> None:
+        collection = guard.collection.path(namespace)
+        if not exists and await self._create_unless_there(collection, guard.manifest):
+            return
+        await self._api.put(guard.collection, namespace, guard.manifest)
+
+    async def _create_unless_there(self, collection: str, manifest: Json) -> bool:
+        try:
+            await self._api.create(collection, manifest)
+        except KubeError as error:
+            if error.reason != "AlreadyExists":
+                raise
+            return False
+        return True
+
+    async def _delete_namespace(self, namespace: Json) -> None:
+        if labelling.is_deleting(namespace):
+            return
+        ref = Ref.of(namespace)
+        path = NAMESPACES.path(name=ref.name)
+        if not lab_objects.is_deletion_confirmed(namespace):
+            await self._api.patch(path, lab_objects.deletion_mark(ref.uid))
+        await self._api.delete(path, uid=ref.uid)
+
+    async def _delete_lab(self, item: Json) -> None:
+        ref = Ref.of(item)
+        # A lab deleted as it was made can have a namespace that the watch has yet to show.
+        path = NAMESPACES.path(name=self._directory.described(ref.name).namespace)
+        namespace = await self._api.find(path)
+        if namespace is None or self._inventory.site.lab_of(namespace) != ref.name:
+            await self._api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
+
+    async def _write_status(self, name: str) -> None:
+        if name not in self._directory.objects:
+            return
+        status = lab_objects.lab_status(self._directory.labs[name])
+        written = self._directory.objects[name].get("status", {})
+        if any(written.get(key) != value for key, value in status.items()):
+            path = LABS.path(self._inventory.site.namespace, name)
+            try:
+                await self._api.patch(f"{path}/status", {"status": status})
+            except KubeError as error:
+                if error.status != 404:
+                    raise

@@ -1,0 +1,91 @@
+"""How much VRAM a request for GPUs can be given, which depends on the cards that there are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from labspawner.core.base.amounts import SMALLEST_SIZE
+from labspawner.core.base.refusals import invalid
+from labspawner.core.base.resources import MIB
+from labspawner.core.base.text import _
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import GpuAsk, Vendor
+from labspawner.core.model.hardware import Constraints, Node
+from labspawner.core.model.request import Request
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The amounts of VRAM that can be had per card: any up to `divisible`, or one of `whole`."""
+
+    divisible: int
+    whole: list[int]
+
+    @classmethod
+    def on(cls, nodes: Iterable[Node], ask: GpuAsk) -> "Sizes":
+        ask, divisible, whole = replace(ask, vram=0), 0, set()
+        for node in nodes:
+            parts: list[int] = []
+            for kind, number in node.kinds.items():
+                if kind.divisible and ask.accepts(kind):
+                    parts += [kind.vram] * number
+                elif number >= ask.count and ask.accepts(kind):
+                    whole.add(kind.vram)
+            if len(parts) >= ask.count:
+                divisible = max(divisible, sorted(parts)[-ask.count])
+        return cls(divisible, sorted(whole))
+
+    @property
+    def largest(self) -> int:
+        return max([self.divisible, *self.whole])
+
+    def at_most(self, amount: int) -> int:
+        return max([min(amount, self.divisible), *(size for size in self.whole if size <= amount)])
+
+    def at_least(self, amount: int) -> list[int]:
+        exact = [amount] if amount <= self.divisible else []
+        return sorted({*exact, *(size for size in self.whole if size >= amount)})
+
+    def is_whole(self, amount: int) -> bool:
+        return amount > self.divisible and amount in self.whole
+
+
+def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
+    """With no VRAM if the request leaves that open."""
+    options, template = request.options, request.template
+    gpus = template.gpus if options.gpus is None else options.gpus
+    if gpus == 0:
+        for field in ("vram", "gpu_model", "gpu_vendor"):
+            if getattr(options, field):
+                raise invalid(field, _("It needs at least one GPU. Set gpus, or leave it out."))
+        return None
+    if options.vram == 0:
+        raise invalid("vram", _("A GPU needs some VRAM. Leave it out to take the lab's share."))
+    ask = GpuAsk(gpus, options.vram or template.vram or 0, options.gpu_model, options.gpu_vendor)
+    if ask.model or ask.vendor:
+        return ask
+    vendor = template.gpu_vendor or _usual_vendor(snapshot, template.unusable_vendors)
+    return replace(ask, vendor=vendor, resource=template.gpu_resource)
+
+
+def asks_to_try(
+    snapshot: Snapshot, budget: int, ask: GpuAsk, constraints: Constraints
+) -> list[tuple[GpuAsk, bool]]:
+    """Each has an exact amount, and says if that is a whole card. The best comes first."""
+    nodes = snapshot.ledger.fleet.samples(constraints)
+    sizes = Sizes.on(nodes, ask)
+    if ask.vram:
+        amounts = sizes.at_least(ask.vram) or [ask.vram]
+    else:
+        share = max(budget // ask.count // MIB * MIB, SMALLEST_SIZE)
+        in_service = Sizes.on((node for node in nodes if node.available), ask)
+        best = in_service.at_most(share) or sizes.at_most(share)
+        # Someone who names no amount wants a card, and a smaller one is better than none.
+        smaller = [size for size in reversed(sizes.whole) if size < best]
+        amounts = [best, *smaller] if best else sizes.at_least(share)[:1] or [SMALLEST_SIZE]
+    return [(replace(ask, vram=amount), sizes.is_whole(amount)) for amount in amounts]
+
+
+def _usual_vendor(snapshot: Snapshot, unusable: frozenset[Vendor]) -> Vendor | None:
+    """An image serves one vendor's cards, so a mixed cluster must not pick by chance."""
+    present = {kind.vendor for kind in snapshot.card_kinds}
+    return next((each for each in Vendor if each in (present - unusable or present)), None)

@@ -1,0 +1,117 @@
+"""A lab's defaults and its limit for each member: how they are written, and how they apply."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from labspawner.core.base.fields import Fields, Size, SomeCores, SomeSize
+from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Shortage
+from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.base.text import ngettext
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.holdings import Volume
+from labspawner.core.model.labs import Lab, Person, Role
+from labspawner.core.model.options import LaunchOptions
+
+_OF_A_GPU = ("vram", "gpu_model", "gpu_vendor")
+
+
+class MemberLimit(Fields):
+    cpu: SomeCores | None = None
+    memory: SomeSize | None = None
+    vram: Size | None = None
+    disk: SomeSize | None = None
+    running: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+    def amounts(self) -> dict[str, int]:
+        return self.model_dump(exclude_none=True)
+
+
+def limit_as(limit: Mapping[str, int], write: Callable[[Resource, int], object]) -> dict[str, Any]:
+    return {
+        key: most if key == "running" else write(Resource(key), most) for key, most in limit.items()
+    }
+
+
+def with_defaults(
+    lab: Lab | None, ledger: Ledger, given: Mapping[str, Any], usual_gpus: int = 0
+) -> dict[str, Any]:
+    """`usual_gpus` is the environment's own number."""
+    if lab is None or not lab.defaults:
+        return dict(given)
+    defaults = dict(lab.defaults)
+    if given.get("profile") not in (None, "", defaults.get("profile")):
+        defaults = {
+            key: value for key, value in defaults.items() if key in LaunchOptions.model_fields
+        }
+    # One that has been deleted must not keep a whole class from starting.
+    defaults["volumes"] = [
+        each for each in default_mounts(lab) if ledger.volume(lab.namespace, each["name"])
+    ]
+    options = defaults | {key: value for key, value in given.items() if value is not None}
+    return {
+        key: value
+        for key, value in options.items()
+        if options.get("gpus", usual_gpus) or key in given or key not in _OF_A_GPU
+    }
+
+
+def is_kept_from_writing(lab: Lab, person: Person, volume: Volume) -> bool:
+    """What the defaults mount read-only is the course's own, whatever a launcher asks."""
+    is_the_courses = any(
+        each["name"] == volume.name and each.get("read_only") for each in default_mounts(lab)
+    )
+    return is_the_courses and not lab.grants(person, Role.EDITOR)
+
+
+def over_member_limit(
+    snapshot: Snapshot, lab: Lab, person: Person, demand: Resources
+) -> Iterator[Reason]:
+    """A demand for disk alone starts nothing."""
+    if not (limit := lab.limit_for(person)):
+        return
+    ledger = snapshot.ledger
+    work = [
+        each
+        for each in ledger.workloads_of(person.name or "")
+        if each.namespace == lab.namespace and each.kind in (Kind.NOTEBOOK, Kind.JOB)
+    ]
+    for resource in Resource:
+        if (most := limit.get(resource)) is None or not (asked := demand[resource]):
+            continue
+        if resource is Resource.DISK:
+            holders = [
+                each.holder() for each in ledger.volumes(lab.namespace) if each.user == person.name
+            ]
+        else:
+            holders = [each.holder(resource) for each in work if each.demand[resource]]
+        if asked > (free := max(0, most - sum(each.amount for each in holders))):
+            yield Shortage(
+                Code.OVER_LIMIT,
+                resource,
+                asked,
+                free,
+                most,
+                lab.name,
+                tuple(holders),
+                passes=asked <= most,
+            )
+    if demand.cpu and (most := limit.get("running")) and len(work) >= most:
+        text = ngettext(
+            "Each member of lab {lab} can run {count} notebook or job at a time.",
+            "Each member of lab {lab} can run {count} notebooks or jobs at a time.",
+            most,
+            lab=lab.name,
+        )
+        yield Objection(Code.OVER_LIMIT, text, passes=True)
+
+
+def default_mounts(lab: Lab) -> list[dict[str, Any]]:
+    listed = lab.defaults.get("volumes")
+    return [
+        each
+        for each in (listed if isinstance(listed, list) else ())
+        if isinstance(each, dict) and isinstance(each.get("name"), str)
+    ]

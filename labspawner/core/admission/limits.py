@@ -1,0 +1,132 @@
+"""The three limits on a demand: its lab, its tenant and the cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from labspawner.core.base.refusals import Code, Objection, Reason, Shortage
+from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.base.text import Text, _, all_of, quoted
+from labspawner.core.ledger.holders import lab_holders, node_holders, tenant_holders
+from labspawner.core.ledger.node_fit import Lack
+from labspawner.core.ledger.scoring import Vacancy, closest, large_enough
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.labs import Lab, Person
+
+
+def lab_shortages(snapshot: Snapshot, lab: Lab, demand: Resources) -> Iterator[Shortage]:
+    free = snapshot.free(lab)
+    for resource in Resource:
+        asked, limit = demand[resource], lab.budget[resource]
+        if asked > free[resource]:
+            code = Code.LAB_TOO_SMALL if asked > limit else Code.LAB_FULL
+            holders = lab_holders(snapshot, lab, resource)
+            yield Shortage(code, resource, asked, free[resource], limit, lab.name, holders)
+
+
+def tenant_shortages(
+    snapshot: Snapshot, tenant: str, demand: Resources, person: Person
+) -> Iterator[Shortage]:
+    limits = snapshot.policy.tenant(tenant).limit
+    if not limits:
+        return
+    used = snapshot.tenant_used(tenant)
+    for resource, limit in limits.items():
+        asked, free = demand[resource], max(0, limit - used[resource])
+        if asked > free:
+            code = Code.TENANT_TOO_SMALL if asked > limit else Code.TENANT_FULL
+            holders = tenant_holders(snapshot, tenant, resource, person)
+            yield Shortage(code, resource, asked, free, limit, tenant, holders)
+
+
+def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list[Reason]:
+    """Where the pod is likely to land, or why it cannot."""
+    occupancy = snapshot.ledger.occupancy
+    if spot := occupancy.spot_for(needs):
+        return spot
+    if not (vacancies := occupancy.vacancies(needs)):
+        return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
+    large = large_enough(vacancies, needs)
+    code = Code.CLUSTER_FULL if large else Code.NO_SUCH_HARDWARE
+    if large and not any(each.node.available or each.node.future for each in large):
+        return _out_of_service(vacancies, needs)
+    nearest = closest(large or [each.emptied for each in vacancies], needs)
+    lacks = nearest.lacks(needs)
+    if large and [lack.resource for lack in lacks] == [Resource.VRAM]:
+        lacks = [_largest_piece(vacancies, needs, lacks[0])]
+    shortages: list[Reason] = []
+    for lack in lacks:
+        cards = needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0
+        # Any card that is large enough would do, so all of their holders matter.
+        held = [each.node.name for each in large] if cards or not large else [nearest.node.name]
+        holders = node_holders(snapshot, held, lack.resource, person)
+        is_spoken_for = occupancy.waited_for and not occupancy.waited_for.keys().isdisjoint(held)
+        note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
+        shortages.append(
+            Shortage(
+                code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards, note
+            )
+        )
+    return shortages
+
+
+def _out_of_service(vacancies: list[Vacancy], needs: Needs) -> list[Reason]:
+    """With what the other nodes have, from which a smaller request can be offered."""
+    in_service = [each for each in vacancies if each.node.available]
+    lacks = closest(in_service or vacancies, needs).lacks(needs)[0 if in_service else -1 :]
+    note = _("The nodes that could take it are out of service.")
+    return [
+        Shortage(
+            Code.CLUSTER_FULL,
+            lack.resource,
+            lack.asked,
+            lack.free,
+            lack.limit,
+            cards=needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0,
+            note=note if lack is lacks[-1] else None,
+        )
+        for lack in lacks
+    ]
+
+
+def _largest_piece(vacancies: list[Vacancy], needs: Needs, lack: Lack) -> Lack:
+    """A card that could never hold the request may still have the most that is free."""
+    cpu, memory = needs.cpu, needs.memory
+    pieces = [each.piece for each in vacancies if each.cpu >= cpu and each.memory >= memory]
+    return replace(lack, free=max([lack.free, *pieces]))
+
+
+def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:
+    if needs.gpu and (text := _no_such_cards(snapshot, replace(needs.gpu, vram=0))):
+        return text
+    return _(
+        "No node of the cluster accepts this environment. "
+        "Choose another environment, or tell an administrator."
+    )
+
+
+def _no_such_cards(snapshot: Snapshot, ask: GpuAsk) -> Text | None:
+    nodes = list(snapshot.ledger.fleet.candidates())
+    if not snapshot.has_gpus:
+        if any(node.unsized for node in nodes):
+            return _(
+                "The hub does not know the VRAM of this cluster's GPUs. Tell an administrator."
+            )
+        return _("This cluster has no GPUs.")
+    if not any(map(ask.matches, snapshot.card_kinds)):
+        vendor = ask.vendor and ask.vendor.upper()
+        return _(
+            "This cluster has no {model} card. It has {models}.",
+            model=quoted(ask.resource or " ".join(filter(None, (vendor, ask.model)))),
+            models=all_of(sorted({kind.model for kind in snapshot.card_kinds})),
+        )
+    most = max(1, *(node.most_cards(ask) for node in nodes))
+    if most >= ask.count:
+        return None
+    return _(
+        "A notebook runs on one node, and no node can give it {asked} such GPUs. "
+        "The most is {most}.",
+        asked=ask.count,
+        most=most,
+    )

@@ -1,0 +1,210 @@
+"""Filling in what a request leaves open."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+
+from labspawner.core.admission.gpu_choice import Sizes, asks_to_try, read_ask
+from labspawner.core.admission.mounts import plan_mounts, tie_to_node
+from labspawner.core.admission.storage import allowed_storage_class, refuse_if_changing
+from labspawner.core.base.refusals import Kind, invalid
+from labspawner.core.base.resources import Resources
+from labspawner.core.base.text import Text, _, one_of, quoted
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.hardware import Needs
+from labspawner.core.model.holdings import Volume, Workload, workspace_name
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.options import WorkspaceOptions
+from labspawner.core.model.request import Footprint, Layout, Plan, Request
+
+
+def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
+    """One for each size of card that could serve, the best first."""
+    options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
+    # Hooks may yet change the pod, and the final check will see what they made of it.
+    if request.measured is not None or not template.has_hooks:
+        for fault in storage_faults(snapshot, lab, template.layout):
+            raise invalid("profile", fault)
+    vet_choice("partition", [options.partition], snapshot.policy.partitions)
+    vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
+    cpu, most_cpu = template.cpu.settle(options.cpu, defaults.cpu, lab.budget.cpu)
+    memory, most_memory = template.memory.settle(options.memory, defaults.memory, lab.budget.memory)
+    footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
+
+    site = tuple(
+        each.for_(request.user, lab) for each in snapshot.policy.site_volumes if each.serves(lab)
+    )
+    at_site = has_site_home(snapshot, lab, request)
+    if workspace := _workspace(snapshot, lab, request, has_site_home=at_site):
+        refuse_if_changing(snapshot, workspace)
+        site = tuple(each for each in site if not each.is_home)
+    mounts = plan_mounts(snapshot, lab, request, [each.path for each in site])
+    volumes = [*filter(None, [workspace]), *(mount.volume for mount in mounts)]
+    new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
+    tie = tie_to_node(snapshot, volumes, request)
+
+    def workload(footprint: Footprint) -> Workload:
+        return Workload(
+            request.id,
+            request.kind,
+            request.user,
+            request.name,
+            lab.namespace,
+            footprint.demand,
+            footprint.needs,
+            claims=tuple(volume.name for volume in volumes),
+        )
+
+    return [
+        Plan(
+            lab,
+            workload(footprint),
+            cpu,
+            memory,
+            gpu,
+            workspace,
+            new,
+            mounts,
+            tie,
+            is_whole,
+            site_mounts=site,
+            limits=Resources(most_cpu, most_memory),
+            has_site_home=at_site and workspace is None,
+        )
+        for footprint, gpu, is_whole in footprints
+    ]
+
+
+def has_site_home(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
+    """Whether the person's folder on the site's storage can be their home in this lab."""
+    return request.template.layout.has_site_home or any(
+        each.template.is_home and each.serves(lab) for each in snapshot.policy.site_volumes
+    )
+
+
+def mounts_private_files(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
+    """Whether it would see files that only its person can open: a workspace or a home."""
+    named = (
+        snapshot.ledger.volume(lab.namespace, each.name) for each in request.options.volumes or ()
+    )
+    return (
+        has_site_home(snapshot, lab, request)
+        or request.template.layout.has_other_home
+        or any(each.is_personal and each.serves(lab) for each in snapshot.policy.site_volumes)
+        or any(each and each.kind is Kind.WORKSPACE for each in named)
+        # One that is asked for by its size is the job's own, unless it is there already.
+        or (
+            request.home is not None
+            and (
+                request.home != request.name
+                or bool(snapshot.workspace(lab, request.user, request.home))
+            )
+        )
+    )
+
+
+def storage_faults(snapshot: Snapshot, lab: Lab, layout: Layout) -> Iterator[Text]:
+    """Why a pod of this layout would lose files in this lab, or could not mount its volumes."""
+    site_paths = [each.template.path for each in snapshot.policy.site_volumes if each.serves(lab)]
+    if folder := layout.unsafe_folder:
+        yield _(
+            "This environment saves files in {path}, which is on no lasting volume, and a "
+            "workspace cannot be put there. Choose another, or tell an administrator.",
+            path=quoted(folder),
+        )
+    for claim in dict.fromkeys(claim for claim, path in layout.claims if path not in site_paths):
+        if snapshot.ledger.volume(lab.namespace, claim) is None:
+            yield _(
+                "This environment needs a volume named {name}, which lab {lab} does not have. "
+                "Choose another, or tell an administrator.",
+                name=quoted(claim),
+                lab=lab.name,
+            )
+
+
+def vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
+    for name in chosen:
+        if name is not None and name not in offered:
+            text = _(
+                "There is no choice {given}. Choose {choices}.",
+                given=quoted(name),
+                choices=one_of(offered),
+            )
+            raise invalid(field, text if offered else _("This hub offers none. Leave it out."))
+
+
+def _footprints(
+    snapshot: Snapshot, lab: Lab, request: Request, main: Resources
+) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
+    template, measured = request.template, request.measured
+    ask = read_ask(snapshot, request)
+    if measured is None:
+        demand = (main + template.beside).at_least(template.before)
+        constraints = template.gpu_constraints if ask else template.constraints
+        needs = Needs(demand.cpu, demand.memory, None, constraints)
+    elif measured.gpus_as_planned:
+        demand, needs = replace(measured.demand, vram=0), measured.needs
+    else:
+        yield _with_whole_cards_charged(snapshot, measured), None, False
+        return
+    if ask is None:
+        yield Footprint(demand, needs), None, False
+        return
+    policy = snapshot.policy
+    limits = (
+        lab.limit_for(request.person).get("vram"),
+        policy.person_limit.vram,
+        policy.partition(request.options.partition).limit.vram,
+    )
+    for gpu, is_whole in asks_to_try(
+        snapshot, min([lab.budget.vram, *filter(None, limits)]), ask, needs.constraints
+    ):
+        vram = Resources(vram=gpu.count * gpu.vram)
+        yield Footprint(demand + vram, replace(needs, gpu=gpu)), gpu, is_whole
+
+
+def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footprint:
+    # A hook can ask for cards with no amount, and then gets whichever the scheduler picks.
+    gpu = measured.needs.gpu
+    if gpu is None or gpu.vram:
+        return measured
+    nodes = snapshot.ledger.fleet.samples(measured.needs.constraints)
+    most = gpu.count * Sizes.on(nodes, gpu).largest * gpu.percent // 100
+    return replace(measured, demand=measured.demand.at_least(Resources(vram=most)))
+
+
+def _workspace(
+    snapshot: Snapshot, lab: Lab, request: Request, *, has_site_home: bool
+) -> Volume | None:
+    """One that exists or is asked for comes before the site's home, so that no files vanish."""
+    if (home := request.home) is None:
+        return None
+    existing = snapshot.workspace(lab, request.user, home)
+    if existing or (has_site_home and request.options.workspace is None):
+        return existing
+    return new_workspace(snapshot, lab, request, home)
+
+
+def new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> Volume:
+    asked = request.options.workspace or WorkspaceOptions()
+    allowed = snapshot.allowed_storage_classes
+    storage_class: str | None
+    if asked.storage_class:
+        field = "workspace.storage_class"
+        storage_class = allowed_storage_class(snapshot, asked.storage_class, field)
+    elif request.template.storage_class in allowed:
+        storage_class = request.template.storage_class
+    else:
+        storage_class = next(iter(allowed), None)
+    usual = snapshot.policy.launch_defaults.disk
+    names = (workspace_name(request.user, home, attempt) for attempt in count())
+    return Volume(
+        next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
+        lab.namespace,
+        Kind.WORKSPACE,
+        asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
+        storage_class,
+        request.user,
+        home,
+    )

@@ -1,0 +1,1 @@
+"""Values with no domain: text, resources, amounts, names, fields and refusals."""

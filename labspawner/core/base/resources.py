@@ -1,0 +1,102 @@
+"""The four amounts of a budget, as integers so that they add up exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from operator import attrgetter
+
+from labspawner.core.base.text import Text, _, ngettext
+
+CORE = 1000
+MIB = 2**20
+GIB = 2**30
+
+_amounts = attrgetter("cpu", "memory", "vram", "disk")
+
+
+class Resource(StrEnum):
+    CPU = "cpu"
+    MEMORY = "memory"
+    VRAM = "vram"
+    DISK = "disk"
+
+    def public(self, amount: int) -> int | float:
+        """The amount as the API gives it: cores or MiB."""
+        unit = CORE if self is Resource.CPU else MIB
+        return amount // unit if amount % unit == 0 else amount / unit
+
+    def compact(self, amount: int) -> str:
+        """The amount as people type it, which is also how Kubernetes reads it: 1.5, 4Gi."""
+        if self is Resource.CPU:
+            return str(self.public(amount))
+        if amount % GIB == 0:
+            return f"{amount // GIB}Gi"
+        return f"{self.public(amount)}Mi"
+
+    def in_words(self, amount: int) -> Text:
+        """The amount alone: "2 CPUs", "4 GiB"."""
+        if self is Resource.CPU:
+            return ngettext("{count} CPU", "{count} CPUs", self.public(amount))
+        # GiB only where that is exact, so that the figures in a sentence add up.
+        if amount % (GIB // 4) == 0 and not 0 < amount < GIB:
+            return _("{number} GiB", number=amount / GIB)
+        return _("{number} MiB", number=self.public(amount))
+
+    def named(self, amount: int) -> Text:
+        """The amount and what it is of: "2 CPUs", "4 GiB of VRAM"."""
+        words = self.in_words(amount)
+        match self:
+            case Resource.CPU:
+                return words
+            case Resource.MEMORY:
+                return _("{amount} of memory", amount=words)
+            case Resource.VRAM:
+                return _("{amount} of VRAM", amount=words)
+            case Resource.DISK:
+                return _("{amount} of disk", amount=words)
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    """CPU in millicores; memory, VRAM and disk in bytes."""
+
+    cpu: int = 0
+    memory: int = 0
+    vram: int = 0
+    disk: int = 0
+
+    def __getitem__(self, resource: Resource) -> int:
+        amount: int = getattr(self, resource)
+        return amount
+
+    def __add__(self, other: Resources) -> Resources:
+        return Resources(
+            self.cpu + other.cpu,
+            self.memory + other.memory,
+            self.vram + other.vram,
+            self.disk + other.disk,
+        )
+
+    def __sub__(self, other: Resources) -> Resources:
+        return Resources(
+            self.cpu - other.cpu,
+            self.memory - other.memory,
+            self.vram - other.vram,
+            self.disk - other.disk,
+        )
+
+    def at_least(self, other: Resources) -> Resources:
+        return Resources(*map(max, _amounts(self), _amounts(other)))
+
+    def at_most(self, other: Resources) -> Resources:
+        return Resources(*map(min, _amounts(self), _amounts(other)))
+
+    def public(self) -> dict[str, int | float]:
+        return {resource.value: resource.public(self[resource]) for resource in Resource}
+
+    def compact(self) -> dict[str, str]:
+        return {resource.value: resource.compact(self[resource]) for resource in Resource}
+
+
+NOTHING = Resources()

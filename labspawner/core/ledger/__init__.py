@@ -1,0 +1,1 @@
+"""Who holds what, and what is free: the ledger, each node's use, fit and scoring."""

@@ -1,0 +1,250 @@
+"""Who holds what: observed pods and claims, plus reservations for those not seen yet."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from labspawner.core.base.lru import Recent
+from labspawner.core.base.resources import NOTHING, Resources
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.ledger.node_usage import Occupancy
+from labspawner.core.model.hardware import Affinity, Node, Pool, Spot
+from labspawner.core.model.holdings import Volume, Workload
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Ledger:
+    """Totals are kept as things change, so a decision never walks the whole cluster."""
+
+    def __init__(self, pools: Iterable[Pool] = ()) -> None:
+        self.fleet = Fleet(pools)
+        self.occupancy = Occupancy(self.fleet)
+        self.reach: dict[str, Affinity] = {}
+        """For each persistent volume that only some nodes can use, which."""
+        self._workloads: dict[str, Workload] = {}
+        self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self._unplaced: dict[str, None] = {}
+        self._unsettled: set[str] = set()
+        self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self.version = 0
+        """Changes whenever a decision might."""
+        self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
+        self._reserved_volumes: set[tuple[str, str]] = set()
+        self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
+        self._volumes_of: defaultdict[str, dict[tuple[str, str], Volume]] = defaultdict(dict)
+        self._used: dict[str, Resources] = {}
+        self._sums: Recent[frozenset[str], Resources] = Recent()
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        return self.fleet.nodes
+
+    @property
+    def all_workloads(self) -> Collection[Workload]:
+        return self._workloads.values()
+
+    @property
+    def ids(self) -> Set[str]:
+        return self._workloads.keys()
+
+    def used(self, namespace: str) -> Resources:
+        return self._used.get(namespace, NOTHING)
+
+    def used_in(self, namespaces: frozenset[str]) -> Resources:
+        return self._sums.recall(namespaces, lambda: sum(map(self.used, namespaces), NOTHING))
+
+    def workload(self, id: str) -> Workload | None:
+        return self._workloads.get(id)
+
+    def workloads(self, namespace: str) -> Collection[Workload]:
+        return self._in_namespace.get(namespace, {}).values()
+
+    def workloads_of(self, user: str) -> Collection[Workload]:
+        return self._of_user.get(user, {}).values()
+
+    def workloads_on(self, node: str) -> Collection[Workload]:
+        return self.occupancy.workloads_on(node)
+
+    def volumes(self, namespace: str) -> Collection[Volume]:
+        return self._volumes.get(namespace, {}).values()
+
+    def volumes_of(self, user: str) -> Collection[Volume]:
+        return self._volumes_of.get(user, {}).values()
+
+    def volume(self, namespace: str, name: str) -> Volume | None:
+        return self._volumes.get(namespace, {}).get(name)
+
+    def is_reserved(self, volume: Volume) -> bool:
+        return (volume.namespace, volume.name) in self._reserved_volumes
+
+    def put_node(self, node: Node) -> None:
+        if node != self.nodes.get(node.name):
+            self.version += 1
+            self.fleet.put(node)
+            self.occupancy.outdate(node.name)
+            self._unsettled.add(node.name)
+
+    def drop_node(self, name: str) -> None:
+        self.version += 1
+        self.fleet.drop(name)
+        self.occupancy.outdate(name)
+
+    def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
+        """Record a workload. It takes the place of its `reservation` in the same step."""
+        earlier = self.drop_workload(workload.id)
+        if reservation is not None:
+            earlier = self.drop_workload(reservation) or earlier
+        if earlier and (workload.spot is None or _is_where_it_was(workload, earlier)):
+            workload = _at(workload, earlier.spot)
+        elif workload.scheduled and workload.spot:
+            self._unsettled.add(workload.spot.node)
+        self._enter(workload)
+
+    def _enter(self, workload: Workload) -> None:
+        self._workloads[workload.id] = workload
+        self._in_namespace[workload.namespace][workload.id] = workload
+        self._of_user[workload.user or ""][workload.id] = workload
+        self._charge(workload.namespace, workload.demand)
+        if workload.spot is not None:
+            self.occupancy.count(workload, +1)
+        else:
+            self._unplaced[workload.id] = None
+
+    def drop_workload(self, id: str) -> Workload | None:
+        workload = self._workloads.pop(id, None)
+        if workload is None:
+            return None
+        self._unplaced.pop(id, None)
+        _discard(self._in_namespace, workload.namespace, id)
+        _discard(self._of_user, workload.user or "", id)
+        self._charge(workload.namespace, NOTHING - workload.demand)
+        if workload.spot is not None:
+            self.occupancy.count(workload, -1)
+        return workload
+
+    def put_volume(self, volume: Volume) -> None:
+        self.drop_volume(volume.namespace, volume.name)
+        if amendment := self._amendments.get(key := (volume.namespace, volume.name)):
+            self._amendments[key] = volume, amendment[1]
+            volume = replace(volume, **amendment[1])
+        self._volumes[volume.namespace][volume.name] = volume
+        self._volumes_of[volume.user or ""][volume.namespace, volume.name] = volume
+        self._charge(volume.namespace, Resources(disk=volume.size))
+
+    def drop_volume(self, namespace: str, name: str) -> None:
+        if (volume := self.volume(namespace, name)) is not None:
+            self._reserved_volumes.discard((namespace, name))
+            _discard(self._volumes, namespace, name)
+            _discard(self._volumes_of, volume.user or "", (namespace, name))
+            self._charge(namespace, Resources(disk=-volume.size))
+
+    def reserve_volume(self, volume: Volume) -> None:
+        self.put_volume(volume)
+        self._reserved_volumes.add((volume.namespace, volume.name))
+
+    def release_volume(self, volume: Volume) -> None:
+        """End a reservation. A volume that has been observed since stays."""
+        if self.is_reserved(volume):
+            self.drop_volume(volume.namespace, volume.name)
+
+    @contextmanager
+    def amending(self, volume: Volume, **changes: Any) -> Iterator[None]:
+        """Let decisions see a change while it is being written. Afterwards, what was observed."""
+        key = volume.namespace, volume.name
+        self._amendments[key] = volume, changes
+        self.put_volume(volume)
+        try:
+            yield
+        finally:
+            observed, _changes = self._amendments.pop(key)
+            if self.volume(*key):
+                self.put_volume(observed)
+
+    def observed(self, volume: Volume) -> Volume | None:
+        """The volume as it was last seen, without any change that is under way."""
+        current = self.volume(volume.namespace, volume.name)
+        if current is None or self.is_reserved(current):
+            return None
+        return self._amendments.get((volume.namespace, volume.name), (current,))[0]
+
+    def place_pending(self) -> None:
+        """Guess a node and cards for pods that have none yet, so that their room is not free."""
+        while self._unsettled:
+            if node := self.nodes.get(self._unsettled.pop()):
+                self._settle(node)
+        for workload in [self._workloads[id] for id in self._unplaced]:
+            if spot := self.occupancy.spot_for(workload.needs):
+                self.drop_workload(workload.id)
+                self._enter(_at(workload, spot))
+
+    def _settle(self, node: Node) -> None:
+        """What the scheduler has put on a node comes before what we guessed it would."""
+        movable = [
+            workload
+            for workload in self.workloads_on(node.name)
+            if not workload.scheduled
+            or (workload.needs.gpu and workload.spot and not workload.spot.reported)
+        ]
+        for workload in movable:
+            self.drop_workload(workload.id)
+        for workload in sorted(movable, key=lambda each: not each.scheduled):
+            needs = workload.needs
+            if workload.scheduled and needs.gpu:
+                self._enter(_at(workload, self.occupancy.room(node).seat(needs.gpu)))
+            else:
+                self._enter(_at(workload, self.occupancy.room(node).spot_for(needs)))
+
+    @contextmanager
+    def without(self, workloads: Iterable[str]) -> Iterator[None]:
+        """Leave some workloads out for the length of one decision."""
+        version = self.version
+        removed = [workload for id in list(workloads) if (workload := self.drop_workload(id))]
+        try:
+            yield
+        finally:
+            for workload in removed:
+                self._enter(workload)
+            self.version = version
+
+    @contextmanager
+    def supposing(self, workloads: Collection[Workload]) -> Iterator[None]:
+        """Add some for the length of one decision."""
+        version = self.version
+        for workload in workloads:
+            self._enter(workload)
+        try:
+            yield
+        finally:
+            for workload in workloads:
+                self.drop_workload(workload.id)
+            self.version = version
+
+    def _charge(self, namespace: str, change: Resources) -> None:
+        self.version += 1
+        total = self._used.pop(namespace, NOTHING) + change
+        if total != NOTHING:
+            self._used[namespace] = total
+        for namespaces in self._sums:
+            if namespace in namespaces:
+                self._sums[namespaces] += change
+
+
+def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
+    now, before = workload.spot, earlier.spot
+    return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
+
+
+def _at(workload: Workload, spot: Spot | None) -> Workload:
+    # A pod that asks for whole cards has no VRAM figure until it has cards.
+    demand = workload.demand.at_least(Resources(vram=spot.vram if spot else 0))
+    return replace(workload, spot=spot, demand=demand)
+
+
+def _discard(index: dict[str, dict[Key, Value]], group: str, key: Key) -> None:
+    del index[group][key]
+    if not index[group]:
+        del index[group]

@@ -1,0 +1,130 @@
+"""Whether a pod fits a real node, and its VRAM single cards there."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from labspawner.core.base.resources import Resource
+from labspawner.core.model.cards import Card, GpuAsk
+from labspawner.core.model.hardware import Needs, Node, Spot
+
+
+@dataclass(slots=True)
+class Load:
+    """What some of a node's pods take."""
+
+    cpu: int = 0
+    memory: int = 0
+    pods: int = 0
+    vram: Counter[str] = field(default_factory=Counter)
+    shares: Counter[str] = field(default_factory=Counter)
+
+    def count(self, needs: Needs, spot: Spot, times: int) -> None:
+        self.cpu += times * needs.cpu
+        self.memory += times * needs.memory
+        self.pods += times
+        for card, amount in spot.cards:
+            self.vram[card] += times * amount
+            self.shares[card] += times
+
+
+@dataclass(frozen=True, slots=True)
+class Lack:
+    """A resource that one node is short of. For VRAM the amounts are per card."""
+
+    resource: Resource
+    asked: int
+    free: int
+    limit: int
+
+
+class Room:
+    """What a node has free under some loads. Under none, what it could ever hold."""
+
+    __slots__ = ("_free", "_users", "cpu", "memory", "node")
+
+    def __init__(
+        self, node: Node, loads: Iterable[Load] = (), in_service_only: bool = True
+    ) -> None:
+        self.node = node
+        cpu, memory, pods = node.cpu, node.memory, node.pods
+        self._free = {card.id: card.vram for card in node.cards}
+        self._users = dict.fromkeys(self._free, 0)
+        for load in loads:
+            cpu, memory, pods = cpu - load.cpu, memory - load.memory, pods - load.pods
+            for id in self._free:
+                self._free[id] -= load.vram.get(id, 0)
+                self._users[id] += load.shares.get(id, 0)
+        is_open = not in_service_only or (node.available and pods > 0)
+        self.cpu, self.memory = (max(0, cpu), max(0, memory)) if is_open else (0, 0)
+        for card in node.cards:
+            is_out = in_service_only and not (card.healthy and node.available)
+            if is_out or self._users[card.id] >= card.shares or self._free[card.id] < 0:
+                self._free[card.id] = 0
+
+    def vram(self, card: Card) -> int:
+        return self._free[card.id]
+
+    def cards_for(self, ask: GpuAsk) -> list[Card] | None:
+        return self.pick(self.choices(ask), ask)
+
+    def pick(self, choices: list[list[Card]], ask: GpuAsk, least: int = 0) -> list[Card] | None:
+        """The smallest and fullest cards that serve, so that large pieces stay whole.
+
+        `least` stands in for the amount that is asked.
+        """
+        free = self._free
+        for cards in choices:
+            serving = [
+                card for card in cards if free[card.id] >= (least or ask.takes_of(card) or 1)
+            ]
+            if len(serving) >= ask.count:
+                return sorted(serving, key=lambda card: (card.vram, free[card.id]))[: ask.count]
+        return None
+
+    def seat(self, ask: GpuAsk) -> Spot:
+        """Cards for a pod that is here already, and so has some even if none seems free."""
+        cards = [card for card in self.node.cards if ask.matches(card.kind)]
+        cards.sort(key=lambda card: (self._users[card.id], not card.healthy))
+        return self._spot(ask, self.cards_for(ask) or cards[: ask.count])
+
+    def spot_for(self, needs: Needs) -> Spot | None:
+        if self.cpu < needs.cpu or self.memory < needs.memory:
+            return None
+        if needs.gpu is None:
+            return Spot(self.node.name)
+        cards = self.cards_for(needs.gpu)
+        return self._spot(needs.gpu, cards) if cards else None
+
+    def lacks(self, needs: Needs) -> list[Lack]:
+        """Why there is no spot. The node must have as many cards as are asked for."""
+        lacks = [
+            Lack(Resource.CPU, needs.cpu, self.cpu, self.node.cpu),
+            Lack(Resource.MEMORY, needs.memory, self.memory, self.node.memory),
+        ]
+        if needs.gpu and self.cards_for(needs.gpu) is None:
+            count = needs.gpu.count
+            lasts = (sorted(cards, key=self.vram)[-count] for cards in self.choices(needs.gpu))
+            last = max(lasts, key=self.vram)
+            lacks.append(Lack(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram))
+        return [lack for lack in lacks if lack.asked > lack.free]
+
+    def choices(self, ask: GpuAsk) -> list[list[Card]]:
+        """The cards of each resource that has enough, since a container asks for one resource."""
+        by_resource: dict[str, list[Card]] = {}
+        for card in self.node.cards:
+            if ask.accepts(card.kind):
+                by_resource.setdefault(card.kind.resource, []).append(card)
+        return [cards for cards in by_resource.values() if len(cards) >= ask.count]
+
+    def _spot(self, ask: GpuAsk, cards: list[Card]) -> Spot:
+        return Spot(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
+
+
+def suits(node: Node, needs: Needs) -> bool:
+    """Whether the pod is allowed there and finds enough cards of its model, whatever their size."""
+    if needs.gpu and node.most_cards(needs.gpu) < needs.gpu.count:
+        return False
+    return needs.constraints.allow(node)

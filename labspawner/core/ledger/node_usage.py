@@ -1,0 +1,135 @@
+"""What is on each node. A change to one node outdates only what was worked out for that node."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+
+from labspawner.core.base.lru import Recent
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import Resource
+from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.ledger.node_fit import Load, Room, suits
+from labspawner.core.ledger.scoring import Vacancy, best_spot
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.hardware import Constraints, Needs, Node, Spot
+from labspawner.core.model.holdings import Workload
+
+
+@dataclass(frozen=True)
+class FreeCards:
+    """Those that have any VRAM free."""
+
+    number: int
+    vram: int
+    largest: int
+
+
+@dataclass
+class _Survey:
+    outdated: dict[str, None]
+    vacancies: dict[str, Vacancy] = field(default_factory=dict)
+
+
+class Occupancy:
+    def __init__(self, fleet: Fleet) -> None:
+        self.waited_for: Counter[str] = Counter()
+        """For each node, how many of the waitlist hold room on it."""
+        self._fleet = fleet
+        self._workloads: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
+        self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
+        self._rooms: dict[str, Room] = {}
+        self._surveys: Recent[Hashable, _Survey] = Recent()
+        self._spots: Recent[Needs, Spot | None] = Recent()
+        self._free_cards: Recent[Hashable, FreeCards] = Recent()
+        self._held: Recent[tuple[frozenset[str], Resource], Counter[str]] = Recent()
+
+    def workloads_on(self, node: str) -> Collection[Workload]:
+        return self._workloads.get(node, {}).values()
+
+    def room(self, node: Node) -> Room:
+        room = self._rooms.get(node.name)
+        if room is None or room.node is not node:
+            room = self._rooms[node.name] = Room(node, self._loads.get(node.name, {}).values())
+        return room
+
+    def vacancies(self, needs: Needs) -> list[Vacancy]:
+        """Of every node that suits, without the pods that this one would preempt."""
+        fleet, ask = self._fleet, needs.gpu
+        cards = ask and (
+            ask.count,
+            not ask.vram and ask.percent,
+            frozenset(filter(ask.accepts, fleet.kinds)),
+        )
+        survey = self._surveys.recall(
+            (needs.constraints, cards), lambda: _Survey(dict.fromkeys(fleet.nodes))
+        )
+        for name in survey.outdated:
+            if (node := fleet.nodes.get(name)) and suits(node, needs):
+                survey.vacancies[name] = self._vacancy(node, needs)
+            else:
+                survey.vacancies.pop(name, None)
+        survey.outdated.clear()
+        to_come = (node for node in fleet.to_come(self._loads) if suits(node, needs))
+        return [*survey.vacancies.values(), *(self._vacancy(node, needs) for node in to_come)]
+
+    def spot_for(self, needs: Needs) -> Spot | None:
+        """Most fixes of one refusal ask this of the same needs."""
+        return self._spots.recall(needs, lambda: best_spot(self.vacancies(needs), needs))
+
+    def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
+        def add_up() -> FreeCards:
+            vacancies = self.vacancies(Needs(0, 0, GpuAsk(1, model=model), constraints))
+            amounts = [amount for each in vacancies if not each.node.future for amount in each.free]
+            return FreeCards(len(amounts), sum(amounts), max(amounts, default=0))
+
+        return self._free_cards.recall((model, constraints), add_up)
+
+    def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
+        """By namespace."""
+
+        def add_up() -> Counter[str]:
+            held: Counter[str] = Counter()
+            for node in nodes:
+                for workload in self.workloads_on(node):
+                    held[workload.namespace] += workload.demand[resource]
+            return held
+
+        return self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
+
+    def count(self, workload: Workload, times: int) -> None:
+        """1 as it comes, and -1 as it goes."""
+        assert workload.spot is not None
+        node, priority = workload.spot.node, workload.needs.constraints.priority
+        load = self._loads[node].setdefault(priority, Load())
+        load.count(workload.needs, workload.spot, times)
+        if times > 0:
+            self._workloads[node][workload.id] = workload
+        else:
+            del self._workloads[node][workload.id]
+        if load.pods == 0:
+            del self._loads[node][priority]
+        if not self._workloads[node]:
+            del self._workloads[node], self._loads[node]
+        if workload.kind is Kind.WAITER:
+            self.waited_for += Counter({node: times})
+        for (nodes, resource), held in self._held.items():
+            if node in nodes:
+                held[workload.namespace] += times * workload.demand[resource]
+        self.outdate(node)
+
+    def outdate(self, node: str) -> None:
+        self._rooms.pop(node, None)
+        self._spots.clear()
+        self._free_cards.clear()
+        for survey in self._surveys.values():
+            survey.outdated[node] = None
+
+    def _vacancy(self, node: Node, needs: Needs) -> Vacancy:
+        constraints, loads = needs.constraints, self._loads.get(node.name, {})
+        staying = [
+            load
+            for priority, load in loads.items()
+            if not (constraints.preempts and priority < constraints.priority)
+        ]
+        room = self.room(node) if len(staying) == len(loads) else Room(node, staying)
+        return Vacancy(room, needs.gpu)

@@ -1,0 +1,98 @@
+"""Choosing among nodes. Each node's part of the work is done once, whatever amounts are asked."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from labspawner.core.ledger.node_fit import Room
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.hardware import Needs, Spot
+
+
+class Vacancy:
+    """What one room has for pods that ask for the same number and kinds of cards."""
+
+    __slots__ = (
+        "_ask",
+        "_emptied",
+        "cpu",
+        "free",
+        "memory",
+        "node",
+        "piece",
+        "pieces",
+        "room",
+        "wastes",
+    )
+
+    def __init__(self, room: Room, ask: GpuAsk | None) -> None:
+        self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
+        self._ask = ask
+        self._emptied: Vacancy | None = None
+        choices = room.choices(ask) if ask else []
+        self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
+        self.pieces: list[int] = []
+        """The amounts per card, in rising order, up to which it would choose the same cards."""
+        self.wastes: list[int] = []
+        for piece in sorted(set(self.free)) if ask and ask.vram else [0]:
+            if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
+                size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
+                self.pieces.append(piece or 1)
+                self.wastes.append(
+                    _in_one(self.node.future, size, left, bool(self.node.cards), -self.cpu)
+                )
+        self.piece = self.pieces[-1] if self.pieces else 0
+
+    @property
+    def emptied(self) -> "Vacancy":
+        self._emptied = self._emptied or Vacancy(Room(self.node, in_service_only=False), self._ask)
+        return self._emptied
+
+
+def fitting(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    return [
+        each
+        for each in vacancies
+        if each.piece >= piece and each.cpu >= cpu and each.memory >= memory
+    ]
+
+
+def large_enough(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+    """Those that it would fit if they were empty and in service."""
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    return [
+        each
+        for each in vacancies
+        if (most := each.emptied).piece >= piece and most.cpu >= cpu and most.memory >= memory
+    ]
+
+
+def best_spot(vacancies: Iterable[Vacancy], needs: Needs) -> Spot | None:
+    """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
+    candidates, piece = fitting(vacancies, needs), _piece(needs)
+    wastes = [each.wastes[bisect_left(each.pieces, piece)] for each in candidates]
+    return candidates[wastes.index(min(wastes))].room.spot_for(needs) if wastes else None
+
+
+def closest(vacancies: Sequence[Vacancy], needs: Needs) -> Room:
+    """The room that lacks the fewest resources, and of those the smallest parts."""
+    cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
+    # Each lack counts between 3 and 4, so that their number comes before their size.
+    distances = [
+        (4 - each.cpu / cpu if each.cpu < cpu else 0)
+        + (4 - each.memory / memory if each.memory < memory else 0)
+        + (4 - each.piece / piece if each.piece < piece else 0)
+        for each in vacancies
+    ]
+    return vacancies[distances.index(min(distances))].room
+
+
+def _piece(needs: Needs) -> int:
+    """Without an amount of VRAM, a vacancy's piece is only 1 for yes or 0 for no."""
+    return (needs.gpu and needs.gpu.vram) or 1
+
+
+def _in_one(*parts: int) -> int:
+    """A number that sorts as the tuple would, and compares several times as fast."""
+    return reduce(lambda whole, part: (whole << 64) + part, parts)

@@ -1,0 +1,91 @@
+"""Everything that a decision may look at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import NOTHING, Resources
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.model.cards import CardKind
+from labspawner.core.model.holdings import StorageClass, Volume, Workload
+from labspawner.core.model.lab_table import LabTable
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A view, not a copy: it holds until the next `await`."""
+
+    policy: Policy
+    labs: LabTable
+    ledger: Ledger
+    storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
+    lost_labs: Mapping[str, Lab] = field(default_factory=dict)
+    """Those whose `Lab` object is gone. What is in their namespaces still counts."""
+    ahead: tuple[Workload, ...] = ()
+    """Waiters that are stuck on their own lab's budget, and so hold that and nothing else."""
+    tells_holders: bool = True
+    """False for decisions whose reasons nobody reads."""
+
+    def used(self, lab: Lab) -> Resources:
+        # Without an id, the namespace is missing or is a stranger's.
+        return self.ledger.used(lab.namespace) if lab.id else NOTHING
+
+    def free(self, lab: Lab) -> Resources:
+        waited_for = (each.demand for each in self.ahead if each.namespace == lab.namespace)
+        return (lab.budget - sum(waited_for, self.used(lab))).at_least(NOTHING)
+
+    def work_of(self, user: str) -> list[Workload]:
+        """Their notebooks and jobs in this hub's labs."""
+        return [
+            each
+            for each in self.ledger.workloads_of(user)
+            if each.kind in (Kind.NOTEBOOK, Kind.JOB) and self.labs.at(each.namespace)
+        ]
+
+    def tenant_used(self, tenant: str) -> Resources:
+        lost = (
+            self.ledger.used(lab.namespace)
+            for lab in self.lost_labs.values()
+            if lab.tenant == tenant
+        )
+        return sum(lost, self.ledger.used_in(self.labs.namespaces_of(tenant)))
+
+    def workspace(self, lab: Lab, user: str, notebook: str) -> Volume | None:
+        for volume in self.ledger.volumes_of(user):
+            if (volume.kind, volume.namespace, volume.notebook) == (
+                Kind.WORKSPACE,
+                lab.namespace,
+                notebook,
+            ):
+                return volume
+        return None
+
+    def mounted_by(self, volume: Volume) -> list[Workload]:
+        workloads = self.ledger.workloads(volume.namespace)
+        return [workload for workload in workloads if volume.name in workload.claims]
+
+    @property
+    def has_gpus(self) -> bool:
+        return bool(self.card_kinds)
+
+    @property
+    def card_kinds(self) -> list[CardKind]:
+        """Those on the nodes, and those that a pool could bring."""
+        return self.ledger.fleet.kinds
+
+    @property
+    def allowed_storage_classes(self) -> tuple[str, ...]:
+        """The first is the one that a workspace gets by default."""
+        usual = [self.policy.home_storage_class] if self.policy.home_storage_class else []
+        usual += [each.name for each in self.storage_classes.values() if each.default]
+        allowed = [*(self.policy.storage_classes or usual), *self.policy.shared_storage_classes]
+        return tuple(dict.fromkeys([*(name for name in usual if name in allowed), *allowed]))
+
+    @property
+    def shared_storage_classes(self) -> tuple[str, ...]:
+        """The allowed ones that serve many nodes at once. The first is a data volume's default."""
+        known = [each.name for each in self.storage_classes.values() if each.shared]
+        shared = dict.fromkeys([*self.policy.shared_storage_classes, *known])
+        return tuple(name for name in shared if name in self.allowed_storage_classes)

@@ -1,0 +1,1 @@
+"""The nouns: labs, policy, GPUs, nodes, workloads, volumes, options, jobs and events."""

@@ -1,0 +1,133 @@
+"""One stream of what happened, for logs, audit and notices."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from labspawner.core.base.refusals import Problem, Refusal, Shortage
+from labspawner.core.base.text import to_stored
+from labspawner.core.model.wording import as_problem
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Action(StrEnum):
+    """Stored in the history database, so a value is never changed or removed."""
+
+    LAB_CREATED = "lab_created"
+    LAB_RESIZED = "lab_resized"
+    LAB_MOVED = "lab_moved"
+    LAB_DELETED = "lab_deleted"
+    LAB_RESTORED = "lab_restored"
+    LAB_SUSPENDED = "lab_suspended"
+    LAB_RESUMED = "lab_resumed"
+    LAB_END_SET = "lab_end_set"
+    LAB_ENDED = "lab_ended"
+    DEFAULTS_SET = "defaults_set"
+    MEMBER_LIMIT_SET = "member_limit_set"
+    BOOST_GRANTED = "boost_granted"
+    BOOST_ENDED = "boost_ended"
+    INVITATION_CREATED = "invitation_created"
+    INVITATION_REVOKED = "invitation_revoked"
+    MEMBER_JOINED = "member_joined"
+    MEMBER_ENDED = "member_ended"
+    MEMBER_SET = "member_set"
+    MEMBER_REMOVED = "member_removed"
+    USER_DELETED = "user_deleted"
+    USER_RENAMED = "user_renamed"
+    VOLUME_CREATED = "volume_created"
+    VOLUME_GROWN = "volume_grown"
+    VOLUME_LOCKED = "volume_locked"
+    VOLUME_UNLOCKED = "volume_unlocked"
+    VOLUME_DELETED = "volume_deleted"
+    WORKSPACE_MOVED = "workspace_moved"
+    WORKSPACE_DOWNLOADED = "workspace_downloaded"
+    HOME_COPIED = "home_copied"
+    HOME_NOT_COPIED = "home_not_copied"
+    MAINTENANCE_BEGAN = "maintenance_began"
+    MAINTENANCE_ENDED = "maintenance_ended"
+    LAUNCHED = "launched"
+    REFUSED = "refused"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    WAIT_BEGAN = "wait_began"
+    WAIT_ENDED = "wait_ended"
+    WAIT_LEFT = "wait_left"
+    JOB_SUBMITTED = "job_submitted"
+    JOB_STARTED = "job_started"
+    JOB_REQUEUED = "job_requeued"
+    JOB_SUCCEEDED = "job_succeeded"
+    JOB_FAILED = "job_failed"
+    JOB_CANCELLED = "job_cancelled"
+    NOTEBOOK_EDITED = "notebook_edited"
+    NOTEBOOK_REMOVED = "notebook_removed"
+    NOTEBOOK_OPENED = "notebook_opened"
+    NOTEBOOK_CLOSED = "notebook_closed"
+
+
+@dataclass(frozen=True)
+class Event:
+    """With no `actor`, the hub itself did it. `details` is JSON."""
+
+    time: datetime
+    action: Action
+    actor: str | None
+    lab: str
+    lab_id: str | None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+def problem_details(problem: Problem | None) -> dict[str, Any]:
+    return {"code": str(problem.code), "problem": to_stored(problem.text)} if problem else {}
+
+
+class Events:
+    """Listeners run in the publisher's step, so they must hand slow work elsewhere."""
+
+    def __init__(
+        self, clock: Clock, id_of: Callable[[str], str | None], log: logging.Logger
+    ) -> None:
+        self.clock = clock
+        self._id_of = id_of
+        self._log = log
+        self._listeners: list[Callable[[Event], None]] = []
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        self._listeners.append(listener)
+
+    def publish(self, action: Action, actor: str | None, lab: str, /, **details: Any) -> None:
+        event = Event(self.clock(), action, actor, lab, self._id_of(lab), details)
+        for listener in self._listeners:
+            try:
+                listener(event)
+            except Exception:
+                # What the event reports has already happened, and must not look as if it failed.
+                self._log.exception("A listener failed on %s in lab %r", action, lab)
+
+    @contextmanager
+    def refusals(self, actor: str | None, lab: str, subject: str, **details: Any) -> Iterator[None]:
+        """Publish a refusal that is raised inside."""
+        try:
+            yield
+        except Refusal as refusal:
+            details |= problem_details(as_problem(refusal))
+            resource = getattr(first := refusal.reasons[0], "resource", None)
+            if isinstance(first, Shortage):
+                details["asked"] = first.resource.public(first.asked)
+            self.publish(
+                Action.REFUSED,
+                actor,
+                lab,
+                subject=str(subject),
+                resource=resource and str(resource),
+                **details,
+            )
+            raise

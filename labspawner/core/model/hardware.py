@@ -1,0 +1,173 @@
+"""Nodes, and what a pod needs of them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from labspawner.core.model.cards import Card, CardKind, GpuAsk
+
+NODE_NAME_FIELD = "metadata.name"
+_HOST_NAME = "kubernetes.io/hostname"
+
+
+@dataclass(frozen=True, slots=True)
+class Taint:
+    key: str
+    value: str
+    effect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    deadline: datetime
+    reason: str = ""
+    cordoned: bool = False
+    """Whether the hub cordoned the node for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    cpu: int
+    memory: int
+    pods: int = 110
+    cards: tuple[Card, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    """Only the lasting ones that keep pods off. A passing state is in `available`."""
+    available: bool = True
+    answers: bool = True
+    future: bool = False
+    """Whether it is one that an autoscaler would add."""
+    unsized: tuple[str, ...] = ()
+    """GPU resources that it advertises, but whose VRAM nothing tells."""
+    cordoned: bool = False
+    maintenance: Maintenance | None = None
+    kinds: Mapping[CardKind, int] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", Counter(card.kind for card in self.cards))
+
+    def most_cards(self, ask: GpuAsk) -> int:
+        """How many one pod could have, whatever their size. They must be of one resource."""
+        counts: dict[str, int] = {}
+        for kind, number in self.kinds.items():
+            if ask.accepts(kind):
+                counts[kind.resource] = counts.get(kind.resource, 0) + number
+        return max(counts.values(), default=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """Nodes that an autoscaler adds on demand. Each is like `node`, and has its labels."""
+
+    node: Node
+    most: int | None = None
+
+    def has(self, node: Node) -> bool:
+        return self.node.labels.items() <= node.labels.items()
+
+
+@dataclass(frozen=True, slots=True)
+class Toleration:
+    """An empty key or effect matches every one, and a `value` of None every value."""
+
+    key: str = ""
+    value: str | None = None
+    effect: str = ""
+
+    def covers(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.value in (None, taint.value)
+            and self.effect in ("", taint.effect)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    """One line of a node selector or of a required node affinity."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def met_by(self, node: Node) -> bool:
+        value = node.name if self.key == NODE_NAME_FIELD else node.labels.get(self.key)
+        if value is None and node.future and _is_set_by_the_cloud(self.key):
+            return True
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        try:
+            difference = int(value or "") - int(self.values[0])
+        except (ValueError, IndexError):
+            return False
+        return difference > 0 if self.operator == "Gt" else difference < 0
+
+
+Affinity = tuple[tuple[Requirement, ...], ...]
+"""Alternatives, of which one must be met in full."""
+
+
+@dataclass(frozen=True, slots=True)
+class Constraints:
+    selector: tuple[Requirement, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
+    """The pod's own, and its volumes'."""
+    tolerations: tuple[Toleration, ...] = ()
+    priority: int = 0
+    preempts: bool = True
+
+    def only_on(self, node: str) -> "Constraints":
+        return replace(self, selector=(*self.selector, Requirement(NODE_NAME_FIELD, "In", (node,))))
+
+    def allow(self, node: Node) -> bool:
+        return (
+            all(requirement.met_by(node) for requirement in self.selector)
+            and all(
+                any(all(each.met_by(node) for each in term) for term in affinity)
+                for affinity in self.affinities
+            )
+            and all(any(each.covers(taint) for each in self.tolerations) for taint in node.taints)
+        )
+
+
+ANYWHERE = Constraints(tolerations=(Toleration(),))
+"""Every node, less placeholders: their priority is below zero, so any notebook displaces them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """What the scheduler must find on one node."""
+
+    cpu: int
+    memory: int
+    gpu: GpuAsk | None = None
+    constraints: Constraints = Constraints()
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """Where a pod is, or is expected to land. `cards` pairs a card's id with the VRAM taken."""
+
+    node: str
+    cards: tuple[tuple[str, int], ...] = ()
+    reported: bool = False
+    """Whether a provider named the cards. A device plugin does not, and then we choose some."""
+
+    @property
+    def vram(self) -> int:
+        return sum(amount for _, amount in self.cards)
+
+
+def _is_set_by_the_cloud(label: str) -> bool:
+    """Nobody declares a pool's zone or architecture, so a node to come may have any."""
+    return label != _HOST_NAME and ("kubernetes.io/" in label or label.startswith("topology."))

@@ -1,0 +1,112 @@
+"""The two things that draw on a budget: workloads and volumes."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import lru_cache
+from hashlib import sha256
+
+from labspawner.core.base.names import nearest_name
+from labspawner.core.base.refusals import Holder, Kind
+from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.model.hardware import Needs, Spot
+
+DEFAULT_NOTEBOOK = "-"
+"""How the default server, whose name is empty, is written in paths and lists."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A pod, or a launch that is about to be one. Its lab is the one that has `namespace`."""
+
+    id: str
+    kind: Kind
+    user: str | None
+    name: str
+    namespace: str
+    demand: Resources
+    needs: Needs
+    spot: Spot | None = None
+    claims: tuple[str, ...] = ()
+    scheduled: bool = False
+    """Whether `spot` is the scheduler's choice, and no longer our guess."""
+    pod: str = ""
+    launch: str = ""
+    """The id that its pod is marked with."""
+    is_leaving: bool = False
+    started: datetime | None = None
+    time_limit: timedelta | None = None
+    lease_ends: datetime | None = None
+    """Set once its holder has been warned."""
+
+    @property
+    def pod_key(self) -> str:
+        return f"{self.namespace}/{self.pod}"
+
+    @property
+    def gpus(self) -> int:
+        return self.needs.gpu.count if self.needs.gpu else 0
+
+    def holder(self, resource: Resource) -> Holder:
+        return Holder(self.kind, self.demand[resource], self.name or DEFAULT_NOTEBOOK, self.user)
+
+
+class Access(StrEnum):
+    MANY_NODES = "ReadWriteMany"
+    ONE_NODE = "ReadWriteOnce"
+    ONE_POD = "ReadWriteOncePod"
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    """A claim, or one that is about to be created.
+
+    A workspace has a `notebook`, and a `user` unless that person was deleted.
+    """
+
+    name: str
+    namespace: str
+    kind: Kind
+    size: int
+    storage_class: str | None = None
+    user: str | None = None
+    notebook: str | None = None
+    access: Access = Access.ONE_NODE
+    uid: str | None = None
+    bound: bool = False
+    deleting: bool = False
+    locked: bool = False
+    left_at: datetime | None = None
+    """When a workspace's person stopped being a member of its lab."""
+    former_user: str | None = None
+    backing: str | None = None
+    """The persistent volume that it is bound to."""
+    last_used: datetime | None = None
+    home_copy: str | None = None
+    """How the latest copy of a home into it went, as it is stored."""
+
+    @property
+    def label(self) -> str:
+        if self.kind is Kind.WORKSPACE:
+            return f"{self.notebook or 'default'}-workspace"
+        return self.name
+
+    def holder(self) -> Holder:
+        return Holder(self.kind, self.size, self.label, self.user)
+
+
+@dataclass(frozen=True, slots=True)
+class StorageClass:
+    name: str
+    default: bool = False
+    expandable: bool = False
+    shared: bool = False
+    """Whether its volumes can be mounted on many nodes at once."""
+    binds_late: bool = False
+
+
+@lru_cache(maxsize=1024)
+def workspace_name(user: str, notebook: str, attempt: int = 0) -> str:
+    """The same for the same person and notebook, so that a repeated create makes no twin."""
+    digest = sha256(f"{user}/{notebook}/{attempt}".encode(errors="replace")).hexdigest()
+    return f"{nearest_name(notebook) or 'default'}-workspace-{digest[:10]}"

@@ -1,0 +1,151 @@
+"""A job: what was asked for, and how it stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from posixpath import join, normpath, split, splitext
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from labspawner.core.base.amounts import BadInput
+from labspawner.core.base.fields import Fields, Name, ShortText
+from labspawner.core.base.paths import HOME
+from labspawner.core.base.refusals import Kind, Problem
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
+from labspawner.core.model.hours import Hours
+from labspawner.core.model.policy import Partition
+from labspawner.core.model.request import Key
+
+_LONGEST_COMMAND = 16_000
+_YEAR_MINUTES = 366 * 24 * 60
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    STARTING = "starting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+def _runnable(words: list[str]) -> list[str]:
+    whole = "".join(words)
+    if (
+        not (words and words[0])
+        or len(whole) > _LONGEST_COMMAND
+        or "\0" in whole
+        or whole.encode(errors="ignore").decode() != whole
+    ):
+        raise BadInput(
+            _(
+                "It must be a program and its arguments, of at most {most} characters.",
+                most=_LONGEST_COMMAND,
+            )
+        )
+    return words
+
+
+def _moment(given: str) -> str:
+    try:
+        time = datetime.fromisoformat(given)
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC).isoformat()
+    except (OverflowError, ValueError):
+        raise BadInput(
+            _("{given} is not a time. Write 2030-01-31T22:00Z.", given=quoted(given))
+        ) from None
+
+
+class JobSpec(Fields):
+    """The keys of a job's body that are not launch options."""
+
+    command: Annotated[list[str], Field(max_length=1000), AfterValidator(_runnable)] | None = None
+    notebook: ShortText | None = None
+    workspace_of: ShortText | None = None
+    after: Name | None = None
+    not_before: Annotated[ShortText, AfterValidator(_moment)] | None = None
+    hours: Hours | None = None
+    minutes: Annotated[float, Field(ge=0.01, le=_YEAR_MINUTES, allow_inf_nan=False)] | None = None
+    signal: Literal["SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM", "SIGHUP"] = "SIGUSR1"
+    grace_seconds: Annotated[int, Field(ge=0, le=600)] = 60
+    requeue: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_thing_to_run(self) -> Self:
+        if (self.command is None) == (self.notebook is None):
+            raise BadInput(_("Give a command or a notebook file, and not both."))
+        return self
+
+    @property
+    def home(self) -> str | None:
+        return "" if self.workspace_of == DEFAULT_NOTEBOOK else self.workspace_of
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True, by_alias=True)
+
+    def time_limit(self, partition: Partition) -> timedelta | None:
+        own = timedelta(minutes=self.minutes or 0)
+        return min(filter(None, (own, partition.time_limit)), default=None)
+
+    def command_line(self, name: str) -> list[str]:
+        """A notebook file is left as it is, and its results go into a copy beside it."""
+        if self.command:
+            return self.command
+        path = normpath(join(HOME, self.notebook or ""))
+        output = f"--output={splitext(split(path)[1])[0]}.{name}.ipynb"
+        # Relative to the home, which is the working folder. "./" keeps it from reading as a flag.
+        return [
+            "jupyter",
+            "nbconvert",
+            "--to=notebook",
+            "--execute",
+            output,
+            path.replace(f"{HOME}/", "./", 1) if path.startswith(f"{HOME}/") else path,
+        ]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: JobState
+    time: datetime
+    exit_code: int | None = None
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each wait and each run is a Kubernetes Job of its own, and the highest `serial` counts."""
+
+    id: str
+    lab: str
+    namespace: str
+    name: str
+    user: str
+    spec: JobSpec
+    options: Mapping[str, Any]
+    since: datetime
+    groups: frozenset[str] = frozenset()
+    serial: int = 1
+    requeues: int = 0
+    launch: str | None = None
+    """None while it waits."""
+    outcome: Outcome | None = None
+    is_drained: bool = False
+    """Whether this run is being ended for maintenance."""
+    has_succeeded: bool | None = None
+    """By Kubernetes' own account, which outlives the pod. None until that has ended."""
+
+    @property
+    def key(self) -> Key:
+        return Kind.JOB, self.lab, self.name
+
+    @property
+    def object_name(self) -> str:
+        return f"{self.name}-{self.serial}"
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.launch is None and self.outcome is None

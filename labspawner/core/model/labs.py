@@ -1,0 +1,171 @@
+"""Labs, and who may do what in them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.resources import Resources
+from labspawner.core.base.text import _, moment
+
+
+class Role(StrEnum):
+    """Each role can do all that the ones before it can."""
+
+    VIEWER = "viewer"
+    LAUNCHER = "launcher"
+    EDITOR = "editor"
+    OWNER = "owner"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {role: rank for rank, role in enumerate(Role)}
+ROLE_NAMES = {
+    Role.VIEWER: _("viewer"),
+    Role.LAUNCHER: _("launcher"),
+    Role.EDITOR: _("editor"),
+    Role.OWNER: _("owner"),
+}
+
+
+class LabState(StrEnum):
+    PENDING = "pending"
+    PREPARING = "preparing"
+    READY = "ready"
+    FAILED = "failed"
+    DELETING = "deleting"
+
+
+@dataclass(frozen=True)
+class Person:
+    """Whoever asks. A hub service has no name."""
+
+    name: str | None
+    groups: frozenset[str] = frozenset()
+    admin: bool = False
+
+
+MemberKind = Literal["user", "group"]
+
+
+@dataclass(frozen=True)
+class Member:
+    kind: MemberKind
+    name: str
+    role: Role
+    ends: datetime | None = None
+
+    def role_at(self, now: datetime) -> Role:
+        """A membership that has ended launches nothing, and loses nothing."""
+        return Role.VIEWER if self.ends and now >= self.ends else self.role
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """Only a hash of its code is kept."""
+
+    id: str
+    digest: str
+    role: Role
+    expires: datetime
+
+
+@dataclass(frozen=True)
+class Boost:
+    """What an administrator has granted for a while."""
+
+    until: datetime
+    budget: Resources
+    priority: int
+
+
+@dataclass(frozen=True)
+class Lab:
+    """`budget`, `users` and `groups` are those in force, after any boost or end."""
+
+    name: str
+    tenant: str
+    size: str | None
+    budget: Resources
+    namespace: str
+    users: Mapping[str, Role] = field(default_factory=dict)
+    groups: Mapping[str, Role] = field(default_factory=dict)
+    state: LabState = LabState.PENDING
+    problem: Problem | None = None
+    id: str | None = None
+    """Tells this lab from an earlier one of its name. None until it has a namespace of its own."""
+
+    suspended: bool = False
+    suspension_reason: str = ""
+    members: tuple[Member, ...] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Launch options."""
+    member_limit: Mapping[str, int] = field(default_factory=dict)
+    """By resource, and `running`. It does not hold for owners."""
+    invitations: tuple[Invitation, ...] = ()
+    ends: datetime | None = None
+    end_is_fixed: bool = False
+    """Whether an administrator set it, so that owners cannot put it off."""
+    has_ended: bool = False
+    boost: Boost | None = None
+
+    @property
+    def suspension(self) -> Problem | None:
+        if self.ends and self.has_ended and not self.suspended:
+            return Problem(
+                "ended",
+                _(
+                    "Lab {lab} ended at {time}. Its files are kept.",
+                    lab=self.name,
+                    time=moment(self.ends),
+                ),
+            )
+        if not self.suspended:
+            return None
+        if not self.suspension_reason:
+            return Problem(
+                "suspended", _("An administrator has suspended lab {lab}.", lab=self.name)
+            )
+        text = _(
+            "An administrator has suspended lab {lab}: {reason}",
+            lab=self.name,
+            reason=self.suspension_reason,
+        )
+        return Problem("suspended", text)
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return tuple(sorted(user for user, role in self.users.items() if role is Role.OWNER))
+
+    def with_members(self, members: Iterable[Member], now: datetime) -> "Lab":
+        """Of two entries for one name, the higher role counts."""
+        members = tuple(members)
+        ranked = sorted(members, key=lambda each: (each.name, each.role_at(now).rank))
+        users, groups = (
+            {each.name: each.role_at(now) for each in ranked if each.kind == kind}
+            for kind in ("user", "group")
+        )
+        return replace(self, members=members, users=users, groups=groups)
+
+    def limit_for(self, person: Person) -> Mapping[str, int]:
+        return {} if self.grants(person, Role.OWNER) else self.member_limit
+
+    def role_of(self, person: Person) -> Role | None:
+        highest = self.users.get(person.name or "")
+        for group in person.groups:
+            if (role := self.groups.get(group)) and (highest is None or role.rank > highest.rank):
+                highest = role
+        return highest
+
+    def grants(self, person: Person, role: Role) -> bool:
+        """Whether membership gives this much. Being an admin does not."""
+        held = self.role_of(person)
+        return held is not None and held.rank >= role.rank
+
+    def permits(self, person: Person, role: Role) -> bool:
+        return person.admin or self.grants(person, role)

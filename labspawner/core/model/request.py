@@ -1,0 +1,190 @@
+"""A launch as admission sees it, and what admission makes of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from labspawner.core.base.paths import HOME
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import NOTHING, Resource, Resources
+from labspawner.core.model.cards import CardKind, GpuAsk, Vendor
+from labspawner.core.model.hardware import Constraints, Needs, Toleration
+from labspawner.core.model.holdings import Volume, Workload
+from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.site_storage import SiteMount
+
+Key = tuple[Kind, str, str]
+
+
+@dataclass(frozen=True)
+class Range:
+    """What an environment says of CPU or of memory."""
+
+    guarantee: int | None = None
+    limit: int | None = None
+    hub_guarantee: int | None = None
+    """The hub-wide one, which counts only under a limit that no budget could cover."""
+
+    def settle(self, named: int | None, usual: int, budget: int) -> tuple[int, int]:
+        """What is reserved, and the most that may be used. A named amount is both."""
+        if named:
+            return named, named
+        if self.guarantee:
+            limit = self.limit or max(self.guarantee, budget)
+            return min(self.guarantee, limit), limit
+        limit = self.limit or usual
+        if self.limit and self.hub_guarantee and limit > budget:
+            return min(self.hub_guarantee, limit), limit
+        return limit, limit
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the operator's pod keeps files."""
+
+    homes: tuple[str, ...] = (HOME,)
+    """The folders in which work is saved. The first is the person's home."""
+    mount_paths: tuple[str, ...] = ()
+    """Those of its other mounts."""
+    claims: tuple[tuple[str, str], ...] = ()
+    """Each claim that it needs in the lab, with the path at which it is mounted."""
+    has_site_home: bool = False
+    """Whether the person's home outside labs is at /home/jovyan, so that it needs no workspace."""
+    has_other_home: bool = False
+    """Whether that home is mounted somewhere else, beside the workspace."""
+    unsafe_folder: str | None = None
+    """A folder for work that is on no lasting volume, and where the workspace cannot go."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """What the operator's settings and the chosen environment put in the pod."""
+
+    cpu: Range = Range()
+    memory: Range = Range()
+    gpus: int = 0
+    vram: int | None = None
+    gpu_vendor: Vendor | None = None
+    gpu_resource: str | None = None
+    unusable_vendors: frozenset[Vendor] = frozenset()
+    """Those whose cards the environment is marked as having no libraries for."""
+    beside: Resources = NOTHING
+    """Taken by the containers that run beside the main one."""
+    before: Resources = NOTHING
+    """The most that is taken while init containers run."""
+    constraints: Constraints = field(default_factory=Constraints)
+    gpu_tolerations: tuple[Toleration, ...] = ()
+    has_hooks: bool = False
+    storage_class: str | None = None
+    layout: Layout = Layout()
+    is_privileged: bool = False
+
+    @property
+    def gpu_constraints(self) -> Constraints:
+        tolerations = self.constraints.tolerations + self.gpu_tolerations
+        return replace(self.constraints, tolerations=tolerations)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a finished manifest really takes."""
+
+    demand: Resources
+    needs: Needs
+    gpus_as_planned: bool = False
+    """Whether hooks left the GPUs alone, so that the cards are still ours to choose."""
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    person: Person
+    name: str
+    options: LaunchOptions
+    template: Template = field(default_factory=Template)
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    """The environment's and the site's own options, which fixes must carry along."""
+    kind: Kind = Kind.NOTEBOOK
+    belongs_to: str | None = None
+    """The id of the lab in which a notebook of this name already is."""
+    measured: Footprint | None = None
+    """Known once hooks have had their say. It then stands in for the options' amounts."""
+    actor: str | None = None
+    """Who asked, if it was not the person themselves."""
+    user_options: Mapping[str, Any] = field(default_factory=dict)
+    """The options as the site's own code gets them: as given, over every default."""
+    workspace_of: str | None = None
+    """For a job, the notebook whose workspace is its home. With None it has no lasting home."""
+
+    @property
+    def home(self) -> str | None:
+        return self.name if self.kind is Kind.NOTEBOOK else self.workspace_of
+
+    @property
+    def key(self) -> Key:
+        """A notebook's name is unique to its person, and a job's to its lab."""
+        return (
+            self.kind,
+            self.user if self.kind is Kind.NOTEBOOK else self.options.lab or "",
+            self.name,
+        )
+
+    @property
+    def user(self) -> str:
+        return self.person.name or ""
+
+
+@dataclass(frozen=True)
+class Mount:
+    volume: Volume
+    path: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Tie:
+    """The node that a launch must go to, because `holder` has `volume` mounted there."""
+
+    node: str
+    volume: Volume
+    holder: Workload
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request with every default filled in. The main container reserves `cpu` and `memory`."""
+
+    lab: Lab
+    workload: Workload
+    cpu: int
+    memory: int
+    gpu: GpuAsk | None
+    workspace: Volume | None
+    new_volumes: tuple[Volume, ...]
+    mounts: tuple[Mount, ...] = ()
+    tie: Tie | None = None
+    whole_cards: bool = False
+    """Whether its VRAM is the size of a card that cannot be divided."""
+    cards: tuple[CardKind, ...] = ()
+    """Those on which it is expected to land."""
+    needs_new_node: bool = False
+    site_mounts: tuple[SiteMount, ...] = ()
+    limits: Resources = NOTHING
+    """The most CPU and memory that the main container may use."""
+    has_site_home: bool = False
+    """Whether the person's own folder on the site's storage takes the workspace's place."""
+
+    @property
+    def bursts(self) -> list[Resource]:
+        """The resources of which it may use more than it reserves."""
+        reserved = Resources(self.cpu, self.memory)
+        return [each for each in Resource if self.limits[each] > reserved[each]]
+
+    @property
+    def volumes(self) -> list[Volume]:
+        return [*filter(None, [self.workspace]), *(mount.volume for mount in self.mounts)]
+
+    @property
+    def demand(self) -> Resources:
+        return self.workload.demand + Resources(disk=sum(each.size for each in self.new_volumes))

@@ -1,0 +1,258 @@
+"""A refusal in sentences: each limit, who holds it, then what would work."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from labspawner.core.base.refusals import (
+    Code,
+    FixKind,
+    Holder,
+    Kind,
+    Objection,
+    Problem,
+    Reason,
+    Refusal,
+    Shortage,
+)
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import Text, Value, _, all_of, ngettext, one_of, sentences
+from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
+
+_MOST_HOLDERS_NAMED = 3
+
+
+def explain(refusal: Refusal) -> Text:
+    parts = [explain_reason(reason, refusal.subject, refusal.asker) for reason in refusal.reasons]
+    if remedies := list(_remedies(refusal)):
+        parts.append(_("You can {remedies}.", remedies=one_of(remedies)))
+    return sentences(parts)
+
+
+def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
+    if isinstance(reason, Objection):
+        return reason.text
+    limit = _limit(reason, _subject(subject))
+    if reason.note:
+        limit = sentences([limit, reason.note])
+    # Where nothing that is stopped would help, holders are beside the point.
+    if not reason.holders or not (reason.retryable or reason.code is Code.BELOW_USAGE):
+        return limit
+    return sentences([limit, *_held_by(reason, asker)])
+
+
+def as_problem(refusal: Refusal) -> Problem:
+    """The refusal as a whole lab may read it later: with no holders and no advice."""
+    reasons = [impersonal(reason) for reason in refusal.reasons]
+    words = sentences(explain_reason(reason, refusal.subject, None) for reason in reasons)
+    return Problem(refusal.code, words)
+
+
+def impersonal(reason: Reason) -> Reason:
+    if isinstance(reason, Objection) and reason.holders:
+        return Objection(reason.code, _("A volume that it needs is in use."))
+    return replace(reason, holders=())
+
+
+def _subject(kind: Kind) -> Text:
+    match kind:
+        case Kind.LAB:
+            return _("this size")
+        case Kind.DATA | Kind.WORKSPACE:
+            return _("this volume")
+        case Kind.JOB:
+            return _("this job")
+    return _("this notebook")
+
+
+def _limit(shortage: Shortage, subject: Text) -> Text:
+    resource = shortage.resource
+    is_cpu = resource is Resource.CPU
+    values: dict[str, Value] = {
+        "name": shortage.of,
+        "subject": subject,
+        "asked": resource.in_words(shortage.asked),
+        "free": resource.public(shortage.free) if is_cpu else resource.in_words(shortage.free),
+        "limit": resource.named(shortage.limit),
+    }
+    match shortage.code:
+        case Code.LAB_FULL:
+            return _(
+                "Lab {name} has {free} of its {limit} free and {subject} needs {asked}.", **values
+            )
+        case Code.TENANT_FULL:
+            return _(
+                "Tenant {name} has {free} of its {limit} free and {subject} needs {asked}.",
+                **values,
+            )
+        case Code.LAB_TOO_SMALL if shortage.limit == 0 and resource is Resource.VRAM:
+            return _("Lab {name} has no VRAM, so {subject} can never have a GPU there.", **values)
+        case Code.LAB_TOO_SMALL:
+            return _(
+                "Lab {name} has only {limit} in all, {free} free, and {subject} needs {asked}, "
+                "so it can never fit as asked.",
+                **values,
+            )
+        case Code.TENANT_TOO_SMALL:
+            return _(
+                "Tenant {name} has only {limit} in all and {subject} needs {asked}, "
+                "so it can never fit as asked.",
+                **values,
+            )
+        case Code.OVER_LIMIT:
+            return _(
+                "Each member of lab {name} can have {limit}, of which {free} is left, and "
+                "{subject} needs {asked}.",
+                **values,
+            )
+        case Code.BELOW_USAGE:
+            return _(
+                "Lab {name} uses more than {asked}, so it cannot shrink to that.",
+                name=shortage.of,
+                asked=resource.named(shortage.asked),
+            )
+    return _cluster_limit(shortage, subject)
+
+
+def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
+    resource = shortage.resource
+    values: dict[str, Value] = {
+        "subject": subject,
+        "asked": resource.named(shortage.asked),
+        "free": resource.in_words(shortage.free),
+        "limit": resource.in_words(shortage.limit),
+    }
+    if resource is Resource.VRAM and not shortage.cards:
+        return _(
+            "The cluster has {free} of its {limit} free and {subject} needs {asked}.", **values
+        )
+    if shortage.cards:
+        values["where"] = ngettext(
+            "on one card", "on each of {count} cards of one node", shortage.cards
+        )
+    else:
+        values["where"] = _("on one node")
+    if shortage.code is Code.NO_SUCH_HARDWARE:
+        return _(
+            "No hardware here is large enough: {subject} needs {asked} {where}, "
+            "and the largest has {limit}.",
+            **values,
+        )
+    return _(
+        "The cluster, not your lab, is full: {subject} needs {asked} {where}, "
+        "and the most that is free is {free}.",
+        **values,
+    )
+
+
+def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
+    words = shortage.resource.in_words
+    for holder in shortage.holders[:_MOST_HOLDERS_NAMED]:
+        if holder.kind is Kind.WAITER:
+            yield _(
+                "{user} is ahead in the waitlist, for {amount}.",
+                user=holder.user or "",
+                amount=words(holder.amount),
+            )
+            continue
+        yield _(
+            "{holder} holds {amount}.",
+            holder=holder_name(holder, asker),
+            amount=words(holder.amount),
+        )
+    rest = shortage.holders[_MOST_HOLDERS_NAMED:]
+    if rest and rest[-1].kind is Kind.OTHERS:
+        amount = words(sum(holder.amount for holder in rest))
+        yield _("{holder} holds {amount}.", holder=holder_name(rest[-1], asker), amount=amount)
+    elif rest:
+        yield ngettext(
+            "{count} more holds {amount}.",
+            "{count} more hold {amount}.",
+            len(rest),
+            amount=words(sum(holder.amount for holder in rest)),
+        )
+
+
+def holder_name(holder: Holder, asker: str | None) -> Text:
+    """As the start of a sentence."""
+    name, user = holder.name or "", holder.user or ""
+    is_own = holder.user is not None and holder.user == asker
+    match holder.kind:
+        case Kind.NOTEBOOK if name == DEFAULT_NOTEBOOK:
+            return (
+                _("Your default notebook") if is_own else _("{user}'s default notebook", user=user)
+            )
+        case Kind.NOTEBOOK if is_own:
+            return _("Your notebook {name}", name=name)
+        case Kind.NOTEBOOK:
+            return _("{user}'s notebook {name}", user=user, name=name)
+        case Kind.WORKSPACE if is_own:
+            return _("Your volume {name}", name=name)
+        case Kind.WORKSPACE if user:
+            return _("{user}'s volume {name}", user=user, name=name)
+        case Kind.WORKSPACE | Kind.DATA:
+            return _("The volume {name}", name=name)
+        case Kind.JOB if is_own:
+            return _("Your job {name}", name=name)
+        case Kind.JOB:
+            return _("{user}'s job {name}", user=user, name=name)
+        case Kind.POD | Kind.COPY:
+            return _("The pod {name}", name=name)
+        case Kind.LAB if holder.owners:
+            return _("Lab {name}, of {owners},", name=name, owners=all_of(holder.owners))
+        case Kind.LAB:
+            return _("Lab {name}", name=name)
+    return _("Other work")
+
+
+def _remedies(refusal: Refusal) -> Iterator[Text]:
+    # One of each kind keeps the sentence short. The buttons have them all.
+    firsts = {fix.kind: fix for fix in reversed(refusal.fixes)}
+    yield from (
+        fix.advice
+        for fix in refusal.fixes
+        if fix is firsts[fix.kind] or fix.kind is FixKind.OTHER_SIZE
+    )
+    shortages = [reason for reason in refusal.reasons if isinstance(reason, Shortage)]
+    codes = {shortage.code for shortage in shortages}
+    if Code.BELOW_USAGE in codes:
+        yield _("free some of it first")
+    if Code.LAB_TOO_SMALL in codes and FixKind.GROW_LAB not in firsts:
+        yield _("have an owner grow the lab")
+    if FixKind.STOP in firsts or not all(reason.retryable for reason in refusal.reasons):
+        return
+    in_lab = [shortage for shortage in shortages if shortage.code is Code.LAB_FULL]
+    if remedy := _stopping_that_helps(in_lab, refusal.asker):
+        yield remedy
+    elif in_lab and FixKind.GROW_LAB not in firsts:
+        yield _("have an owner grow the lab")
+    if (
+        codes - {Code.OVER_LIMIT}
+        and not in_lab
+        and all(each.asked <= each.limit for each in shortages)
+    ):
+        yield _("try again later")
+
+
+def _stopping_that_helps(shortages: list[Shortage], asker: str | None) -> Text | None:
+    """Name a notebook only if stopping it alone would cover every shortage."""
+    enough = [
+        [
+            (holder.user or "", holder.name or "")
+            for holder in shortage.holders
+            if holder.kind is Kind.NOTEBOOK and holder.amount >= shortage.asked - shortage.free
+        ]
+        for shortage in shortages
+    ]
+    if not enough:
+        return None
+    candidates = [each for each in enough[0] if all(each in other for other in enough[1:])]
+    if not candidates:
+        return None
+    user, name = min(candidates, key=lambda candidate: candidate[0] != asker)
+    if name == DEFAULT_NOTEBOOK:
+        if user == asker:
+            return _("stop your default notebook")
+        return _("ask {user} to stop it", user=user)
+    if user == asker:
+        return _("stop {name}", name=name)
+    return _("ask {user} to stop {name}", user=user, name=name)

@@ -1,0 +1,1 @@
+"""The waitlist's order, reservations and forecasts."""

@@ -1,0 +1,201 @@
+"""What the operator's pod settings need that a lab's namespace will not have.
+
+Only what is written in the configuration can be seen here, not what a hook or a callable adds.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from kubespawner import KubeSpawner
+from traitlets.config.loader import LazyConfigValue
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.objects.pods import claims_of
+from labspawner.cluster.objects.references import (
+    CLAIM,
+    SERVICE_ACCOUNT,
+    Reference,
+    entries_in,
+    references_in,
+)
+from labspawner.cluster.pods import homes
+from labspawner.hub.config.settings import COPY_SETTINGS
+from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
+
+_SHAPING = (
+    "environment",
+    "extra_container_config",
+    "extra_containers",
+    "extra_pod_config",
+    "image_pull_secrets",
+    "init_containers",
+    "privileged",
+    "service_account",
+    "volume_mounts",
+    "volumes",
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    message: str
+    remedy: str
+
+
+class PodSettings:
+    def __init__(self, spawner: Mapping[str, Any]) -> None:
+        self._spawner = {key: _plain(value) for key, value in spawner.items()}
+        profiles = entries_in(self._spawner.get("profile_list"))
+        layers = [
+            self._spawner,
+            *(value for key, value in profiles if key == "kubespawneroverride"),
+        ]
+        self._layers = [{key: layer[key] for key in _SHAPING if key in layer} for layer in layers]
+        self._references = {
+            each
+            for each in references_in(self._layers)
+            if each.kind != CLAIM and each != Reference(SERVICE_ACCOUNT, "default")
+        }
+        self._own_claims = {"{pvc_name}", self._spawner.get("pvc_name_template", "{pvc_name}")}
+        specs = (
+            sketch_spec(_AsConfigured(self._spawner, overrides))
+            for overrides in _environments(self._spawner.get("profile_list"))
+        )
+        self._specs = list({repr(spec): spec for spec in specs}.values())
+
+    @property
+    def notebook_labels(self) -> dict[str, str]:
+        component = self._spawner.get("component_label", "singleuser-server")
+        return {
+            **self._spawner.get("common_labels", {"app": "jupyterhub"}),
+            **self._spawner.get("extra_labels", {}),
+            "component": component,
+            "app.kubernetes.io/component": component,
+        }
+
+    def mention(self, key: str) -> bool:
+        return any(found == key and value for found, value in entries_in(self._layers))
+
+    def gaps(self, inventory: Inventory) -> Iterator[Gap]:
+        yield from dict.fromkeys(self._storage_gaps(inventory))
+        for each in sorted(self._references):
+            if "{" in each.name:
+                yield Gap(
+                    f"Notebooks need {each}, whose name varies, so it cannot be copied to labs.",
+                    "Mark it optional, or have pre_spawn_hook create it in spawner.namespace.",
+                )
+            elif each not in inventory.furnishing.copied:
+                yield Gap(
+                    f"Notebooks need {each}, which labs do not have.",
+                    f"Add {each.name} to Labs.{COPY_SETTINGS[each.kind]}.",
+                )
+            elif inventory.known and each not in inventory.copies.originals:
+                yield Gap(
+                    f"Notebooks need {each}, which does not exist.",
+                    f"Create it in the namespace {inventory.site.namespace}.",
+                )
+        if inventory.furnishing.pod_security and (
+            self.mention("privileged") or self.mention("hostpath")
+        ):
+            yield Gap(
+                "Notebooks have a privileged container or a host path, which Pod Security forbids.",
+                "Remove it. In the chart, set singleuser.cloudMetadata.blockWithIptables to false.",
+            )
+
+    def cautions(self, inventory: Inventory) -> Iterator[Gap]:
+        """Where launches work, but their storage is not what it is outside labs."""
+        claims, found = inventory.site_claims, []
+        has_declared_home = any(each.template.is_home for each in inventory.policy.site_volumes)
+        for spec in self._specs:
+            home = homes.mount_holding(spec["containers"][0], homes.home_of(spec))
+            claim = home and homes.claim_of(spec, home)
+            is_static = claim and "{" not in claim and claims.keeps_homes and not has_declared_home
+            if claim and is_static and claims.source_of(claim) is None:
+                message = (
+                    f"Homes are on the claim {claim}, which labs cannot mount, so a notebook in a "
+                    "lab starts with an empty workspace."
+                )
+                remedy = (
+                    f"To keep the homes, give their storage as Labs.site_claims.{claim}. To "
+                    "use workspaces, set Labs.keep_site_homes to false."
+                )
+                found.append(Gap(message, remedy))
+            for claim in claims_of(spec):
+                if options := claims.lost_options(claim):
+                    message = (
+                        f"Labs mount the export behind the claim {claim} without its mount "
+                        f"options ({options}), since a pod's NFS volume takes none."
+                    )
+                    remedy = (
+                        "If they matter, set them in the nodes' /etc/nfsmount.conf, or give a csi "
+                        f"volume that has them as Labs.site_claims.{claim}."
+                    )
+                    found.append(Gap(message, remedy))
+        yield from dict.fromkeys(found)
+
+    def _storage_gaps(self, inventory: Inventory) -> Iterator[Gap]:
+        policy, claims = inventory.policy, inventory.site_claims
+        declared = [
+            each.template.path
+            for each in policy.site_volumes
+            if not (each.tenants or each.labs) or each.tenants >= policy.tenants.keys()
+        ]
+        for spec in deepcopy(self._specs):
+            for own in self._own_claims:
+                homes.use_workspace_for(spec, own)
+            layout = homes.read_layout(spec, claims)
+            for claim, path in layout.claims:
+                if path not in declared:
+                    yield Gap(
+                        f"Notebooks mount the claim {claim}, which cannot cross namespaces and is "
+                        "not bound to an NFS volume that labs could mount instead.",
+                        f"Give its storage as Labs.site_claims.{claim}, replace each of its mounts "
+                        "with Labs.site_volumes, or give labs a data volume of that name.",
+                    )
+            if folder := layout.unsafe_folder:
+                yield Gap(
+                    f"Notebooks save files in {folder}, which is on no lasting volume, and a "
+                    "workspace cannot be put there.",
+                    "Set their HOME, working_dir and notebook_dir to folders outside the system's.",
+                )
+
+
+class _AsConfigured(Overlay):
+    """The settings for no person in particular: templates stay, and callables are not called."""
+
+    def __init__(self, settings: Mapping[str, Any], overrides: Sequence[Json]) -> None:
+        super().__init__(
+            SimpleNamespace(**(dict.fromkeys(KubeSpawner.class_trait_names()) | dict(settings))),
+            overrides,
+        )
+
+    def expand(self, template: str) -> str:
+        return template
+
+    def call(self, function: Callable[[Any], Any]) -> Any:
+        return None
+
+    def hub_variables(self) -> dict[str, str]:
+        return {"JUPYTERHUB_USER": "{username}", "JUPYTERHUB_ROOT_DIR": self["notebook_dir"]}
+
+
+def _environments(profiles: Any) -> Iterator[list[Json]]:
+    """The overrides of each profile, alone and with each one of its options' choices."""
+    listed = list(profiles.values()) if isinstance(profiles, dict) else profiles
+    for profile in listed if isinstance(listed, list) and listed else [{}]:
+        own = profile.get("kubespawner_override", {})
+        yield [own]
+        for key, choice in entries_in(profile.get("profile_options")):
+            if key == "kubespawneroverride" and choice.keys() & {*_SHAPING, "working_dir"}:
+                yield [own, choice]
+
+
+def _plain(value: Any) -> Any:
+    """A setting that was only ever appended to or updated has no value yet."""
+    if not isinstance(value, LazyConfigValue):
+        return value
+    return value.to_dict().get("update") or value.to_dict().get("extend", [])

@@ -1,0 +1,452 @@
+"""The operator's settings, `c.Labs`."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy.exc import ArgumentError
+from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
+from traitlets.config import Config, Configurable
+
+from labspawner.cluster.client.labelling import Site
+from labspawner.cluster.gpus import Providers, hami
+from labspawner.cluster.objects import kubeflow, references
+from labspawner.cluster.objects.namespace_settings import Furnishing
+from labspawner.core.base.fields import Budget, Name, ShortText, findings
+from labspawner.core.base.resources import Resources
+from labspawner.core.model.policy import (
+    DEFAULT_SIZES,
+    DEFAULT_TENANT,
+    Configuration,
+    NoLab,
+    Partition,
+    Policy,
+)
+from labspawner.core.model.site_storage import SiteVolume
+from labspawner.history.database import Database, default_url
+from labspawner.history.notices import Notice
+from labspawner.hub.config import shapes
+from labspawner.hub.config.channels import deliverer
+from labspawner.locales import languages
+
+Parsed = TypeVar("Parsed")
+
+COPY_SETTINGS = {
+    references.SECRET: "copied_secrets",
+    references.CONFIG_MAP: "copied_config_maps",
+    references.SERVICE_ACCOUNT: "copied_service_accounts",
+}
+_LONGEST_DAYS = 36_500
+
+
+class SettingsError(Exception):
+    """Its message names the setting."""
+
+
+class Labs(Configurable):
+    sizes = Dict(
+        default_value={name: budget.compact() for name, budget in DEFAULT_SIZES.items()},
+        help="The sizes on offer, each with `cpu`, `memory`, `disk` and optionally `vram`. "
+        "Existing labs keep their budgets when this changes.",
+    ).tag(config=True)
+
+    default_size = Unicode(
+        help="The size that is preselected. By default M, or else the first."
+    ).tag(config=True)
+
+    tenants = Dict(
+        help="Organisations, each with its hub `groups` and an optional `limit` over all its labs. "
+        "Optional too: `creators`, the groups that may create labs; `sizes`, those they may "
+        "choose; `custom_resources`, which is true unless `sizes` is given; and "
+        "`labs_per_person`, 10 by default. "
+        "With none there is one, `default`, that holds everyone and has no limit."
+    ).tag(config=True)
+
+    allow_anyway = Bool(
+        True, help="Whether a lab may be created or grown beyond what is free at that moment."
+    ).tag(config=True)
+
+    no_lab = Enum(
+        [choice.value for choice in NoLab],
+        default_value=NoLab.ON.value,
+        help="Whether servers may start outside every lab, as with stock KubeSpawner: "
+        "`on`, `cpu-only` or `off`.",
+    ).tag(config=True)
+
+    launch_defaults = Dict(
+        help="`cpu`, `memory` and `workspace` for a launch whose options and environment give "
+        "none. By default 1, 4Gi and 10Gi."
+    ).tag(config=True)
+
+    sidecar_defaults = Dict(
+        help="`cpu` and `memory` for a container that declares none. By default 100m and 128Mi."
+    ).tag(config=True)
+
+    storage_classes = List(
+        Unicode(),
+        help="The storage classes that labs may use. By default, the cluster's default class and "
+        "`KubeSpawner.storage_class`.",
+    ).tag(config=True)
+
+    shared_storage_classes = List(
+        Unicode(),
+        help="Storage classes that serve ReadWriteMany, for data volumes. Labs may use them. "
+        "Allowed classes of well-known NFS, CephFS and cloud file provisioners count without this.",
+    ).tag(config=True)
+
+    site_volumes = Dict(
+        help="[The site's own storage](site-storage.md), by name: each has `nfs` or `csi` and "
+        "a `mount_path`, and optionally `sub_path`, `read_only`, `tenants` and `labs`."
+    ).tag(config=True)
+    site_claims = Dict(
+        help="[What labs mount in place of a claim](site-storage.md#static-claims) of the hub's "
+        "namespace, by its name: `nfs` or `csi`. A claim that is bound to NFS needs no entry."
+    ).tag(config=True)
+    keep_site_homes = Bool(
+        True,
+        help="Whether a home on a static claim that labs can mount is also the home in a lab. "
+        "With false, each notebook gets a workspace.",
+    ).tag(config=True)
+    site_options = Dict(
+        help="[Keys of `user_options` for your own code](existing-hubs.md#your-own-options), "
+        "by name: each has `choices` or a `pattern`, and optionally `title` and `default`."
+    ).tag(config=True)
+    end_warning_days = Float(
+        7,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long before a lab or a membership ends its people are told.",
+    ).tag(config=True)
+    group_grace_hours = Float(
+        72,
+        min=0,
+        max=_LONGEST_DAYS * 24,
+        help="How long running work goes on after its person drops out of the group that let "
+        "them launch it. New launches are refused at once.",
+    ).tag(config=True)
+
+    former_member_days = Float(
+        30,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long a former member's workspace is safe from deletion by the lab's owners.",
+    ).tag(config=True)
+
+    history_url = Unicode(
+        help="The SQLAlchemy URL of the history database. By default `labspawner.sqlite` beside "
+        "the hub's SQLite file, or in the hub's working folder. It may be the hub's own PostgreSQL."
+    ).tag(config=True)
+
+    history_days = Float(
+        365, min=0, max=_LONGEST_DAYS, help="How long events stay in the history database."
+    ).tag(config=True)
+
+    partitions = Dict(
+        help="[Classes of launch](turns.md#partitions), by name. Each can have "
+        "the most `cpu`, `memory`, `vram` and `gpus` of one launch, a time limit in `hours`, "
+        "and a `priority` in the waitlist."
+    ).tag(config=True)
+    default_partition = Unicode(
+        help="The partition of a launch that names none. By default the first."
+    ).tag(config=True)
+    person_limit = Dict(
+        help="The most `cpu`, `memory`, `vram`, `gpus` and `running` notebooks and jobs that "
+        "one person can have at a time, over all labs."
+    ).tag(config=True)
+    wait_hours = Float(
+        72, min=0, max=_LONGEST_DAYS, help="How long a notebook stays in the waitlist."
+    ).tag(config=True)
+    lease_hours = Float(
+        0,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="The [lease](turns.md#leases) of a GPU notebook, which renews while nobody waits. "
+        "0 is none.",
+    ).tag(config=True)
+    idle_gpu_minutes = Float(
+        0,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="A notebook whose GPU is known to be idle for this long is stopped. 0 is never. "
+        "It needs `prometheus_url`.",
+    ).tag(config=True)
+    warning_minutes = Float(
+        30,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long before a lease or a limit stops a notebook its person is told.",
+    ).tag(config=True)
+    notify_urls = List(
+        Unicode(),
+        help="[Apprise addresses](turns.md#notices) to which notices also go, with `{user}` "
+        "for the person's name. It needs the `apprise` extra.",
+    ).tag(config=True)
+    notify_language = Enum(
+        list(languages()), default_value="en", help="The language of those: `en`, `es` or `pt`."
+    ).tag(config=True)
+    configurations = Dict(
+        help="[Bundles that users can tick](configurations.md), by name: each can have `title`, "
+        "`description`, `environment`, `labels`, `volumes`, `volume_mounts` and `service_account`."
+    ).tag(config=True)
+    kubeflow_pipelines = Bool(
+        False,
+        help="Whether to offer the configuration "
+        "[`kubeflow-pipelines`](configurations.md#kubeflow-pipelines).",
+    ).tag(config=True)
+    pipelines_url = Unicode(
+        help="The address of a Pipelines link in each lab's menu. `{namespace}` is the lab's."
+    ).tag(config=True)
+    gpu_nodes: List[Any] = List(
+        help="The cards of [nodes that have no feature labels](gpus.md#nodes-without-labels): "
+        "each entry has `vram`, and optionally `model`, `labels`, `resource` and `shares`."
+    ).tag(config=True)
+
+    autoscaled_pools = Dict(
+        help="[Nodes that an autoscaler adds](gpus.md#autoscaled-pools), by name: each has "
+        "`labels`, `cpu` and `memory`, and optionally `gpus`, `taints` and `max_nodes`."
+    ).tag(config=True)
+
+    gpu_runtime_class = Unicode(
+        help="The RuntimeClass for pods with an NVIDIA GPU, where NVIDIA's runtime is not the "
+        "nodes' default. Usually `nvidia`."
+    ).tag(config=True)
+
+    slow_start_minutes = Float(
+        60,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long a start may spend fetching its image, waiting for a new node or a volume, "
+        "or in a queue. That time does not count towards `Spawner.start_timeout`.",
+    ).tag(config=True)
+
+    prometheus_url = Unicode(
+        help="A Prometheus that scrapes DCGM's exporter or HAMi's monitor, for real VRAM and GPU "
+        "use. It may hold a user name and password."
+    ).tag(config=True)
+
+    usage_seconds = Float(
+        30, min=1, max=3600, help="How often metrics-server and Prometheus are asked."
+    ).tag(config=True)
+
+    copied_secrets = List(
+        Unicode(),
+        help="Secrets of the hub's namespace that notebooks need, such as pull secrets. Each lab "
+        "gets a copy that is kept current. One that does not exist is skipped.",
+    ).tag(config=True)
+
+    copied_config_maps = List(Unicode(), help="The same for ConfigMaps.").tag(config=True)
+
+    copied_service_accounts = List(
+        Unicode(),
+        help="The same for ServiceAccounts, with their annotations but not their role bindings.",
+    ).tag(config=True)
+
+    pod_security = Enum(
+        ["", "baseline"],
+        default_value="",
+        help="`baseline` enforces that Pod Security level in every lab's namespace.",
+    ).tag(config=True)
+
+    hami_scheduler = Unicode(
+        hami.DEFAULT_SCHEDULER, help="The name of HAMi's scheduler, which GPU pods are sent to."
+    ).tag(config=True)
+
+    namespace_prefix = Unicode(
+        help="The start of each lab's namespace. By default the hub's namespace and `-lab-`. "
+        "Give the same to `labspawner manifests --prefix`."
+    ).tag(config=True)
+
+    service_account = Unicode(
+        "hub",
+        help="The hub's ServiceAccount. Give the same to `labspawner manifests --service-account`.",
+    ).tag(config=True)
+
+    @classmethod
+    def load(cls, config: Config) -> "Labs":
+        refuse_unknown_keys(config, cls.__name__, cls.class_trait_names(config=True))
+        try:
+            return cls(config=config)
+        except TraitError as error:
+            raise SettingsError(f"Labs: {error}") from error
+
+    def policy(self, home_storage_class: str | None = None) -> Policy:
+        sizes = self._parse("sizes", dict[ShortText, Budget])
+        if not sizes:
+            raise SettingsError("Labs.sizes: Give at least one size.")
+        default_size = self.default_size or ("M" if "M" in sizes else next(iter(sizes)))
+        if default_size not in sizes:
+            raise SettingsError(
+                f"Labs.default_size: There is no size {default_size!r}. "
+                f"Labs.sizes has {', '.join(sizes)}."
+            )
+        tenants = self._parse("tenants", dict[Name, shapes.TenantShape]) or {
+            DEFAULT_TENANT: shapes.TenantShape()
+        }
+        for name, tenant in tenants.items():
+            if unknown := set(tenant.sizes or ()) - sizes.keys():
+                raise SettingsError(
+                    f"Labs.tenants.{name}.sizes: There is no size {min(unknown)!r}."
+                )
+        launch = self._parse("launch_defaults", shapes.LaunchDefaultsShape)
+        sidecar = self._parse("sidecar_defaults", shapes.SidecarDefaultsShape)
+        return Policy(
+            sizes={name: budget.resources() for name, budget in sizes.items()},
+            default_size=default_size,
+            tenants={name: tenant.named(name) for name, tenant in tenants.items()},
+            allow_anyway=self.allow_anyway,
+            no_lab=NoLab(self.no_lab),
+            launch_defaults=Resources(launch.cpu, launch.memory, disk=launch.workspace),
+            sidecar_defaults=Resources(sidecar.cpu, sidecar.memory),
+            storage_classes=tuple(self.storage_classes),
+            shared_storage_classes=tuple(self.shared_storage_classes),
+            home_storage_class=home_storage_class,
+            group_grace=timedelta(hours=self.group_grace_hours),
+            former_member_period=timedelta(days=self.former_member_days),
+            pools=tuple(pool.named(name) for name, pool in self._pools.items()),
+            slow_start=timedelta(minutes=self.slow_start_minutes),
+            partitions=self._partitions(),
+            person_limit=self._parse("person_limit", shapes.PersonLimitShape).limit(),
+            configurations=self._configurations(),
+            longest_wait=timedelta(hours=self.wait_hours),
+            lease=timedelta(hours=self.lease_hours) or None,
+            idle_limit=timedelta(minutes=self.idle_gpu_minutes) or None,
+            warning=timedelta(minutes=self.warning_minutes),
+            site_volumes=self._site_volumes(tenants),
+            site_claims={
+                name: each.source()
+                for name, each in self._parse(
+                    "site_claims", dict[ShortText, shapes.VolumeSourceShape]
+                ).items()
+            },
+            keeps_site_homes=self.keep_site_homes,
+            site_options={
+                key: each.named(key)
+                for key, each in self._parse(
+                    "site_options", dict[shapes.SiteKey, shapes.SiteOptionShape]
+                ).items()
+            },
+            end_warning=timedelta(days=self.end_warning_days),
+            pipelines_url=self.web_address("pipelines_url"),
+        )
+
+    @property
+    def retention(self) -> timedelta:
+        return timedelta(days=self.history_days)
+
+    def history(self, config: Config) -> Database:
+        try:
+            return Database(self.history_url or default_url(config.JupyterHub.get("db_url", "")))
+        except ImportError as error:
+            raise SettingsError(
+                f"Labs.history_url: Its driver is not installed ({error})."
+            ) from None
+        except (ArgumentError, ValueError):
+            # Without the error's text, which can repeat a password.
+            raise SettingsError(
+                "Labs.history_url: It is not a database URL that SQLAlchemy knows."
+            ) from None
+
+    def site(self, hub_namespace: str) -> Site:
+        site = Site(hub_namespace, self.service_account, self.namespace_prefix)
+        settings = {
+            "namespace": "KubeSpawner.namespace",
+            "service_account": "Labs.service_account",
+            "prefix": "Labs.namespace_prefix",
+        }
+        if faults := site.faults():
+            raise SettingsError(" ".join(f"{settings[key]}: {faults[key]}" for key in faults))
+        return site
+
+    def providers(self) -> Providers:
+        return Providers.standard(
+            hami.Hami(self.hami_scheduler),
+            [pool.gpus.on(pool.labels) for pool in self._pools.values() if pool.gpus],
+            [each.on(each.labels) for each in self._parse("gpu_nodes", list[shapes.GpuNodesShape])],
+            self.gpu_runtime_class,
+        )
+
+    def furnishing(self, notebook_labels: Mapping[str, str]) -> Furnishing:
+        copied = set()
+        for kind, setting in COPY_SETTINGS.items():
+            for name in getattr(self, setting):
+                if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
+                    raise SettingsError(f"Labs.{setting}: {name!r} is not a Kubernetes name.")
+                copied.add(references.Reference(kind, name))
+        return Furnishing(
+            notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines
+        )
+
+    def web_address(self, setting: str) -> str:
+        address: str = getattr(self, setting)
+        if address and not address.startswith(("http://", "https://")):
+            raise SettingsError(f"Labs.{setting}: It must start with http:// or https://.")
+        return address
+
+    def deliverer(self) -> Callable[[Notice], bool] | None:
+        try:
+            return (
+                deliverer(self.notify_urls, languages()[self.notify_language])
+                if self.notify_urls
+                else None
+            )
+        except ImportError:
+            raise SettingsError("Labs.notify_urls: Install labspawner[apprise] for it.") from None
+        except ValueError as error:
+            raise SettingsError(f"Labs.notify_urls: {error}") from None
+
+    def without_secrets(self) -> dict[str, Any]:
+        # Addresses hold passwords, and so can the operator's pieces of manifests.
+        secret = ("_url", "_urls", "configurations", "site_volumes", "site_claims")
+        names = (name for name in self.trait_names(config=True) if not name.endswith(secret))
+        return {name: getattr(self, name) for name in names}
+
+    def _site_volumes(self, tenants: Collection[str]) -> tuple[SiteVolume, ...]:
+        given = self._parse("site_volumes", dict[Name, shapes.SiteVolumeShape])
+        for name, each in given.items():
+            if unknown := set(each.tenants) - set(tenants):
+                raise SettingsError(
+                    f"Labs.site_volumes.{name}.tenants: There is no tenant {min(unknown)!r}."
+                )
+        return tuple(each.named(name) for name, each in given.items())
+
+    def _partitions(self) -> dict[str, Partition]:
+        given = self._parse("partitions", dict[Name, shapes.PartitionShape])
+        if self.default_partition not in ("", *given):
+            raise SettingsError(
+                f"Labs.default_partition: There is no partition {self.default_partition!r}."
+            )
+        names = sorted(given, key=lambda name: name != self.default_partition)
+        return {name: given[name].named(name) for name in names}
+
+    def _configurations(self) -> dict[str, Configuration]:
+        given = self._parse("configurations", dict[Name, shapes.ConfigurationShape])
+        if self.kubeflow_pipelines and not self.pod_security:
+            raise SettingsError(
+                "Labs.kubeflow_pipelines: It lets members create pods, so it needs "
+                "Labs.pod_security = 'baseline'."
+            )
+        shipped = {kubeflow.NAME: kubeflow.CONFIGURATION} if self.kubeflow_pipelines else {}
+        return shipped | {name: each.named(name) for name, each in given.items()}
+
+    @property
+    def _pools(self) -> dict[str, shapes.PoolShape]:
+        return self._parse("autoscaled_pools", dict[Name, shapes.PoolShape])
+
+    def _parse(self, setting: str, shape: type[Parsed]) -> Parsed:
+        try:
+            return TypeAdapter(shape).validate_python(getattr(self, setting))
+        except ValidationError as error:
+            faults = (f"Labs.{setting}.{path}: {text}" for path, text in findings(error))
+            raise SettingsError(" ".join(faults)) from None
+
+
+def refuse_unknown_keys(config: Mapping[str, Any], section: str, known: Iterable[str]) -> None:
+    """traitlets only warns of a misspelt key, and the hub would run without the setting."""
+    known = list(known)
+    for key in config.get(section, {}):
+        if key not in known:
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(key, known, 1))
+            raise SettingsError(f"{section}.{key}: There is no such setting.{hint}")

@@ -1,0 +1,101 @@
+"""Reading launch options, from any route, into a request for admission."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from tornado.web import HTTPError
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client.api import Json
+from labspawner.core.admission.lab_terms import with_defaults
+from labspawner.core.base.refusals import Code, Refusal, refuse
+from labspawner.core.base.text import _
+from labspawner.core.model.options import LaunchOptions, read_options
+from labspawner.core.model.policy import NoLab
+from labspawner.core.model.request import Request
+from labspawner.hub.compat.spawner import profiles_of
+from labspawner.hub.people import person_of
+from labspawner.hub.spawner.environments import Environment, choose_environment, choose_site_options
+from labspawner.hub.spawner.pod_sketch import Overlay
+from labspawner.hub.spawner.pod_template import gpus_of, read_template
+from labspawner.hub.spawner.site_code import has_form_code
+
+
+def wants_a_lab(options: object) -> bool:
+    return isinstance(options, dict) and options.get("lab") not in (None, "")
+
+
+async def read_request(
+    spawner: Any,
+    inventory: Inventory,
+    name: str,
+    options: Mapping[str, Any],
+    belongs_to: str | None,
+) -> Request:
+    """It is the server's owner who is checked, whoever pressed the button."""
+    lab = inventory.directory.labs.get(str(options.get("lab")))
+    person = person_of(spawner.user)
+    defaulted = partial(
+        with_defaults, lab if lab and lab.role_of(person) else None, inventory.ledger, options
+    )
+    environment = choose_environment(await offered_profiles(spawner), defaulted())
+    given = defaulted(gpus_of(spawner, environment, inventory).count)
+    site_options = inventory.policy.site_options
+    of_site = choose_site_options(site_options, given)
+    ours = read_options(given, {**site_options, **environment.choices})
+    profile = {"profile": environment.slug} if environment.slug else {}
+    return Request(
+        uuid4().hex,
+        person,
+        name,
+        ours,
+        read_template(spawner, environment, inventory, ours.configurations or ()),
+        environment.choices | {key: of_site[key] for key in of_site if key in given},
+        belongs_to=belongs_to,
+        actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),
+        user_options=given | of_site | profile,
+    )
+
+
+async def offered_profiles(spawner: Any) -> list[Json]:
+    """The profiles that the site's form would list, for a launch that may not have come by it."""
+    if has_form_code(spawner):
+        try:
+            await spawner.get_site_form()
+        except Exception as error:
+            if isinstance(error, HTTPError) and error.status_code == 403:
+                raise
+            # It may need a browser's request, and the hub's own REST route does not draw it.
+            spawner.log.warning("The site's form failed, so it set no profiles: %r", error)
+    return await profiles_of(spawner)
+
+
+async def vet_outside_labs(spawner: Any, inventory: Inventory, options: Mapping[str, Any]) -> None:
+    """As stock, except that what stock would crash on or hand out unchecked is refused."""
+    if inventory.policy.no_lab is NoLab.OFF:
+        raise refuse(Code.NOT_ALLOWED, _("On this hub every notebook runs in a lab. Choose one."))
+    is_stock = not spawner.may_have_own_options
+    if not is_stock and inventory.policy.no_lab is NoLab.ON:
+        return
+    environment = Environment()
+    try:
+        if profiles := await profiles_of(spawner):
+            environment = choose_environment(profiles, options)
+        ours = {
+            key: options[key] for key in LaunchOptions.model_fields if options.get(key, "") != ""
+        }
+        read_options(ours, environment.choices)
+    except Refusal:
+        if is_stock:
+            raise
+    traits = Overlay(spawner, environment.overrides)
+    resources = {**traits["extra_resource_guarantees"], **traits["extra_resource_limits"]}
+    refuse_gpus_outside_labs(inventory, resources)
+
+
+def refuse_gpus_outside_labs(inventory: Inventory, resources: Mapping[str, Any]) -> None:
+    if inventory.policy.no_lab is NoLab.CPU_ONLY and inventory.gpus.asked(resources):
+        text = _("On this hub only labs have GPUs. Choose a lab, or an environment without a GPU.")
+        raise refuse(Code.NOT_ALLOWED, text)

@@ -1,0 +1,123 @@
+"""A notebook's manifest: KubeSpawner's pod and the operator's hook, made into a lab's pod."""
+
+import os
+from contextlib import suppress
+from functools import partial
+from math import ceil
+from typing import Any
+from urllib.parse import urlsplit
+
+from kubernetes_asyncio.client import V1Toleration
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import CLAIMS, REQUEST_SECONDS, Json, KubeError
+from labspawner.cluster.client.scheduling import keep_off_nodes
+from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
+from labspawner.cluster.pods import builder as pod_builder
+from labspawner.cluster.pods.cards import planned_limits, tolerate_gpu_nodes
+from labspawner.cluster.pods.homes import read_layout
+from labspawner.core.base.resources import CORE
+from labspawner.core.model.request import Plan
+from labspawner.hub.compat.spawner import as_manifests, profiles_of, resolved, to_json
+from labspawner.hub.spawner.environments import default_overrides
+from labspawner.hub.spawner.pod_sketch import Overlay
+from labspawner.hub.spawner.pod_template import mark_own_claim
+
+
+async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
+    """The pod for the final check. Its volumes and cards are added after that."""
+    await spawner.load_user_options()
+    # A profile may have set another.
+    spawner.namespace = plan.lab.namespace
+    spawner.hub_connect_url = _from_another_namespace(spawner, inventory.site.namespace)
+    _set_resources(spawner, plan, inventory)
+    model = await spawner.get_pod_manifest()
+    if spawner.modify_pod_hook:
+        model = await resolved(spawner.modify_pod_hook(spawner, model))
+    pod: Json = to_json(model)
+
+    spec, policy = pod["spec"], inventory.policy
+    _put_notebook_first(spec)
+    pod_builder.stamp(pod, plan, inventory.site)
+    pod_builder.settle_resources(spec, policy.sidecar_defaults, plan.bursts)
+    mark_own_claim(spec, spawner, inventory.site_claims)
+    for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):
+        pod_builder.configure(pod, policy.configurations[name])
+    if limit := policy.partition(spawner.user_options.get("partition")).time_limit:
+        pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(limit.total_seconds()))
+    keep_off_nodes(spec, inventory.nodes.in_maintenance)
+    pod_builder.mount_shared_memory(spec)
+    tolerate_gpu_nodes(spec, inventory.gpus)
+    await _see_new_claims(spec, plan.lab.namespace, inventory)
+    return pod
+
+
+def _put_notebook_first(spec: Json) -> None:
+    """A hook may have put a container of its own in front of it."""
+    spec["containers"].sort(key=lambda container: container["name"] != "notebook")
+
+
+async def _see_new_claims(spec: Json, namespace: str, inventory: Inventory) -> None:
+    """A claim that a hook has just made must not be taken for missing by the final check."""
+    for claim, _path in read_layout(spec, inventory.site_claims).claims:
+        is_seen = partial(inventory.ledger.volume, namespace, claim)
+        with suppress(KubeError):
+            if not is_seen() and await inventory.api.find(CLAIMS.path(namespace, claim)):
+                await inventory.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)
+
+
+def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
+    """The chart gives the hub's Service by its short name, which resolves only beside it."""
+    chosen: str | None = spawner.hub_connect_url
+    address = urlsplit(chosen or spawner.hub.api_url)
+    host = address.hostname or ""
+    is_service = f"{host.upper().replace('-', '_')}_SERVICE_HOST" in os.environ
+    if not is_service:
+        return chosen
+    netloc = address.netloc.replace(host, f"{host}.{namespace}.svc", 1)
+    return address._replace(netloc=netloc, path=address.path if chosen else "").geturl()
+
+
+def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
+    """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
+    spawner.cpu_guarantee, spawner.cpu_limit = plan.cpu / CORE, plan.limits.cpu / CORE
+    spawner.mem_guarantee, spawner.mem_limit = plan.memory, plan.limits.memory
+    cards = planned_limits(plan, inventory.gpus)
+
+    def is_replaced(key: str) -> bool:
+        # With a share of a card's cores left on it, HAMi would give the pod a whole card.
+        is_for_no_card = not cards and key.startswith("nvidia.com/")
+        return key in ("cpu", "memory") or is_about_gpus(key) or is_for_no_card
+
+    for trait in ("extra_resource_limits", "extra_resource_guarantees"):
+        others = {
+            key: value for key, value in getattr(spawner, trait).items() if not is_replaced(key)
+        }
+        setattr(spawner, trait, others | cards)
+
+
+async def pod_basics(spawner: Any) -> Json:
+    """The image, user and placement of the default environment, for a pod that only reads files."""
+    traits = Overlay(spawner, [default_overrides(await profiles_of(spawner))])
+
+    async def identity(trait: str) -> Any:
+        value = traits[trait]
+        return await resolved(value(spawner)) if callable(value) else value
+
+    security = {
+        "runAsUser": await identity("uid"),
+        "runAsGroup": await identity("gid"),
+        "fsGroup": await identity("fs_gid"),
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "supplementalGroups": await identity("supplemental_gids"),
+    }
+    secrets = traits["image_pull_secrets"]
+    names = [secrets] if isinstance(secrets, str) else secrets
+    container = {"image": traits["image"], "securityContext": {"allowPrivilegeEscalation": False}}
+    return {
+        "containers": [container],
+        "securityContext": security,
+        "imagePullSecrets": [{"name": each} if isinstance(each, str) else each for each in names],
+        "tolerations": [*as_manifests(V1Toleration, traits["tolerations"]), *TOLERATIONS],
+    }

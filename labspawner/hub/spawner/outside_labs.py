@@ -1,0 +1,58 @@
+"""A server outside every lab: stock KubeSpawner, fed by our watch and held to `Labs.no_lab`."""
+
+from typing import Any
+
+from kubernetes_asyncio.client import V1EnvVar
+
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.scheduling import keep_off_nodes
+from labspawner.cluster.objects.pods import containers_of, limits_of
+from labspawner.cluster.pods.cards import NO_CARDS
+from labspawner.core.base.refusals import Refusal
+from labspawner.core.model.policy import NoLab
+from labspawner.hub.compat.spawner import HookedKubeSpawner, SharedReflector, to_json
+from labspawner.hub.errors import SpawnError, language_of
+from labspawner.hub.runtime import Runtime, get_runtime
+from labspawner.hub.spawner.launch_request import refuse_gpus_outside_labs, wants_a_lab
+
+
+class SpawnerOutsideLabs(HookedKubeSpawner):
+    @property
+    def runtime(self) -> Runtime:
+        return get_runtime(self.config, type(self))
+
+    def shared_reflector(self) -> SharedReflector | None:
+        # Without our cluster-wide rights, or in a profile's own namespace, stock's still works.
+        inventory = self.runtime.inventory
+        if inventory.pod_watch.has_synced and self.namespace == inventory.site.namespace:
+            return SharedReflector(inventory.pods)
+        return None
+
+    async def poll(self) -> int | None:
+        await self.runtime.first_sync()
+        if self.shared_reflector() and not self.runtime.inventory.pod_watch.fresh:
+            return None
+        status: int | None = await super().poll()
+        return status
+
+    async def get_pod_manifest(self) -> Any:
+        pod, inventory = await super().get_pod_manifest(), self.runtime.inventory
+        if wants_a_lab(self.user_options):
+            return pod
+        if closed := inventory.nodes.in_maintenance:
+            spec = {"affinity": to_json(pod.spec.affinity) or {}}
+            keep_off_nodes(spec, closed)
+            pod.spec.affinity = spec["affinity"]
+        if inventory.policy.no_lab is not NoLab.CPU_ONLY:
+            return pod
+        for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
+            # Of two variables with one name, the last counts.
+            container.env = [*(container.env or ()), V1EnvVar(**NO_CARDS)]
+        return pod
+
+    def check_finished_pod(self, pod: Json) -> None:
+        try:
+            for container in containers_of(pod["spec"]):
+                refuse_gpus_outside_labs(self.runtime.inventory, limits_of(container))
+        except Refusal as refusal:
+            raise SpawnError(refusal, language_of(self.handler)) from None

@@ -1,0 +1,106 @@
+"""What admission needs to know of a spawner's pod before it is built."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.site_claims import SiteClaims
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.scheduling import read_constraints, read_tolerations
+from labspawner.cluster.gpus.resources import NVIDIA, TOLERATIONS, vendor_of
+from labspawner.cluster.objects.pods import running_and_peak
+from labspawner.cluster.pods import homes
+from labspawner.cluster.pods.builder import configure, settle_resources
+from labspawner.core.base.resources import CORE, MIB
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.request import Range, Template
+from labspawner.hub.spawner.environments import Environment
+from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
+from labspawner.hub.spawner.site_code import may_change_the_pod
+
+
+def read_template(
+    spawner: Any, environment: Environment, inventory: Inventory, configurations: Iterable[str]
+) -> Template:
+    traits, offered = Overlay(spawner, environment.overrides), inventory.policy.configurations
+    spec = sketch_spec(traits)
+    mark_own_claim(spec, spawner, inventory.site_claims)
+    for name in dict.fromkeys(configurations):
+        if name in offered:
+            configure({"metadata": {}, "spec": spec}, offered[name])
+    main, *others = spec["containers"]
+    around_main = {**spec, "containers": others}
+    settle_resources(around_main, inventory.policy.sidecar_defaults)
+    beside, before = running_and_peak(around_main, inventory.gpus)
+    gpu = gpus_of(spawner, environment, inventory)
+    return Template(
+        cpu=_range(traits, "cpu"),
+        memory=_range(traits, "mem"),
+        gpus=gpu.count,
+        vram=gpu.vram or _by_percentage(gpu, inventory),
+        gpu_vendor=vendor_of(gpu.resource or ""),
+        # The plain name is what every NVIDIA profile says, and means no particular kind.
+        gpu_resource=None if gpu.resource == NVIDIA else gpu.resource,
+        unusable_vendors=environment.unusable_vendors,
+        beside=beside,
+        before=before,
+        constraints=read_constraints(spec, inventory.priority_classes),
+        gpu_tolerations=read_tolerations(TOLERATIONS),
+        storage_class=traits["storage_class"],
+        has_hooks=may_change_the_pod(spawner) or bool(traits.own("modify_pod_hook")),
+        layout=homes.read_layout(spec, inventory.site_claims),
+        is_privileged=bool(main.get("securityContext", {}).get("privileged")),
+    )
+
+
+def gpus_of(spawner: Any, environment: Environment, inventory: Inventory) -> GpuAsk:
+    """What the environment itself asks for."""
+    traits = Overlay(spawner, environment.overrides)
+    resources = {
+        **(traits.own("extra_resource_guarantees") or {}),
+        **(traits.own("extra_resource_limits") or {}),
+    }
+    return inventory.gpus.asked(resources) or GpuAsk(0)
+
+
+def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
+    """The claim that KubeSpawner makes for each person is the workspace in a lab.
+
+    With a fixed `pvc_name_template` it is one claim for all, and is kept where a lab can mount it.
+    """
+    if "{" in spawner.pvc_name_template or claims.source_of(spawner.pvc_name) is None:
+        homes.use_workspace_for(spec, spawner.pvc_name)
+
+
+def home_claim(traits: Overlay) -> tuple[str, str]:
+    """The claim that holds the home outside labs, and the folder in it. Empty if there is none."""
+    spec = sketch_spec(traits)
+    home = homes.home_of(spec)
+    mount = homes.mount_holding(spec["containers"][0], home)
+    if mount is None or "subPathExpr" in mount or not (claim := homes.claim_of(spec, mount)):
+        return "", ""
+    below = home.removeprefix(mount["mountPath"].rstrip("/"))
+    return claim, f"{mount.get('subPath', '')}{below}".strip("/")
+
+
+def _range(traits: Overlay, prefix: str) -> Range:
+    def amount(value: Any) -> int | None:
+        if not value:
+            return None
+        if prefix == "cpu":
+            return round(float(value) * CORE)
+        return int(type(traits.spawner).mem_limit.validate(traits.spawner, value))
+
+    guarantee, limit = f"{prefix}_guarantee", f"{prefix}_limit"
+    own_guarantee = amount(traits.own(guarantee))
+    # Over the environment's own guarantee, a hub-wide limit holds as it does outside labs.
+    most = amount(traits[limit] if own_guarantee else traits.own(limit))
+    if own_guarantee and most and traits.own(limit) is None:
+        most = max(most, own_guarantee)
+    return Range(own_guarantee, most, amount(traits[guarantee]))
+
+
+def _by_percentage(gpu: GpuAsk, inventory: Inventory) -> int | None:
+    """A part of the smallest card, which is where the request will go."""
+    sizes = [kind.vram for kind in inventory.ledger.fleet.kinds if kind.divisible]
+    return min(sizes) // MIB * gpu.percent // 100 * MIB if sizes and gpu.percent < 100 else None

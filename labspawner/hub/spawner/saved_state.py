@@ -1,0 +1,74 @@
+"""Our part of a spawner's state. docs/formats.md describes it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.text import from_stored, to_stored
+
+STATE_KEY = "labspawner"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Placement:
+    lab: str
+    lab_id: str
+    namespace: str
+
+
+@dataclass(frozen=True)
+class Run:
+    """A pod that was sent to Kubernetes, or is about to be."""
+
+    launch: str
+    pod: str
+
+
+@dataclass(frozen=True)
+class SavedState:
+    """With no `placement`, the server is outside every lab."""
+
+    placement: Placement | None = None
+    run: Run | None = None
+    options: Mapping[str, Any] | None = None
+    """The last ones that were admitted."""
+    problem: Problem | None = None
+    shared_with: tuple[int, ...] | None = None
+    """While the notebook is open to its lab, the ids of the users whose shares we made."""
+    groups: tuple[str, ...] = ()
+    """Those of the lab that its person was in at the launch."""
+
+    @property
+    def lab_id(self) -> str | None:
+        return self.placement.lab_id if self.placement else None
+
+    @classmethod
+    def read(cls, state: Mapping[str, Any] | None) -> "SavedState":
+        saved = (state or {}).get(STATE_KEY, {})
+        placement, run, problem = (saved.get(key) for key in ("placement", "run", "problem"))
+        return cls(
+            placement and Placement(placement["lab"], placement["lab_id"], placement["namespace"]),
+            run and Run(run["launch"], run["pod"]),
+            saved.get("options"),
+            problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
+            None if saved.get("shared_with") is None else tuple(saved["shared_with"]),
+            tuple(saved.get("groups", ())),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        problem = self.problem and {
+            "code": str(self.problem.code),
+            "text": to_stored(self.problem.text),
+            "details": self.problem.details,
+        }
+        return {
+            "version": VERSION,
+            "placement": self.placement and asdict(self.placement),
+            "run": self.run and asdict(self.run),
+            "options": self.options,
+            "problem": problem,
+            "shared_with": None if self.shared_with is None else list(self.shared_with),
+            "groups": list(self.groups),
+        }

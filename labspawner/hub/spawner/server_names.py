@@ -1,0 +1,43 @@
+"""Server names that JupyterHub would confuse with those of another user."""
+
+from itertools import count
+from typing import Any
+
+from labspawner.core.base.names import LONGEST_NAME
+from labspawner.core.base.refusals import Code, Objection, Refusal
+from labspawner.core.base.text import _
+from labspawner.hub.compat.users import servers_with_same_client
+from labspawner.hub.errors import SpawnError, language_of
+from labspawner.hub.spawner.launch_request import wants_a_lab
+from labspawner.hub.spawner.saved_state import SavedState
+
+
+def refuse_if_ambiguous(db: Any, user: Any, name: str) -> None:
+    """A new name must be clear of others' servers. An old one can start while they are stopped."""
+    is_new = bool(name) and name not in user.orm_spawners
+    if any(is_new or row.server for row in servers_with_same_client(db, user.name, name)):
+        raise _refusal(db, user, name)
+
+
+def refuse_ambiguous_start(handler: Any, user: Any, name: str, options: Any) -> None:
+    """For the hub's own routes. Two servers outside labs are left to the hub."""
+    row = user.orm_spawners.get(name)
+    is_for_a_lab = wants_a_lab(row.user_options if row and options is None else options)
+    for other in servers_with_same_client(handler.db, user.name, name):
+        if other.server and (is_for_a_lab or SavedState.read(other.state).placement):
+            raise SpawnError(_refusal(handler.db, user, name), language_of(handler))
+
+
+def _refusal(db: Any, user: Any, name: str) -> Refusal:
+    stem = name[: LONGEST_NAME - 4].rstrip("-") or "notebook"
+    free = next(
+        each
+        for each in (f"{stem}-{number}" for number in count(2))
+        if each not in user.orm_spawners and not any(servers_with_same_client(db, user.name, each))
+    )
+    text = _(
+        "JupyterHub cannot tell this notebook from another user's, because of their names. "
+        "Name it {free}.",
+        free=free,
+    )
+    return Refusal([Objection(Code.NAME_TAKEN, text, "name")])

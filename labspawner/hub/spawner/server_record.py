@@ -1,0 +1,135 @@
+"""What a spawner remembers of its lab, and the changes to that."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from jupyterhub import orm
+
+from labspawner.cluster.pods.startup_watch import Narration
+from labspawner.core.base.refusals import Problem, Refusal
+from labspawner.core.base.text import ENGLISH
+from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.wording import as_problem
+from labspawner.hub.spawner.saved_state import Placement, SavedState
+
+# After a restart the hub no longer knows a server's token, but a log may still show it.
+_TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
+
+
+class ServerRecord:
+    def __init__(self, spawner: Any) -> None:
+        self.saved = SavedState()
+        self.setback: Problem | None = None
+        """What befell it while it ran on, which is still worth telling after a plain stop."""
+        self.is_admitted = False
+        self.was_refused = False
+        self.home_namespace: str | None = None
+        """The spawner's own namespace, while it has a lab's in its place."""
+        self.language = ENGLISH
+        self.narration = Narration()
+        self._spawner = spawner
+        self._earlier_options = spawner.user_options
+        self._stop: tuple[str | None, Problem | None] | None = None
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self.saved = SavedState.read(state)
+        if self.saved.options is not None:
+            self._earlier_options = self.saved.options
+
+    def commit(self) -> None:
+        self._spawner.orm_spawner.state = self._spawner.get_state()
+        self._spawner.user.db.commit()
+
+    def place(
+        self,
+        placement: Placement | None,
+        options: Mapping[str, Any] | None,
+        groups: Collection[str] = (),
+    ) -> None:
+        """With None, outside every lab. A notebook that leaves a lab is closed to it."""
+        if placement != self.saved.placement and self.saved.shared_with is not None:
+            self.share(None)
+        self._stop = None
+        self.was_refused = False
+        kept = None if options is None else dict(options)
+        self.saved = SavedState(
+            placement,
+            options=kept,
+            shared_with=self.saved.shared_with,
+            groups=tuple(sorted(groups)),
+        )
+
+    def save_options(self, options: Mapping[str, Any]) -> None:
+        self._earlier_options = dict(options)
+        self._spawner.orm_spawner.user_options = dict(options)
+        # During a run the spawner has them with their defaults, for the site's code.
+        if self._spawner.lab_run is None:
+            self._spawner.user_options = dict(options)
+        self.saved = replace(self.saved, options=dict(options), problem=None)
+        self.commit()
+
+    def note_refusal(self, refusal: Refusal) -> None:
+        self.was_refused = True
+        # The hub saved the refused options before asking us.
+        self._spawner.user_options = self._spawner.orm_spawner.user_options = self._earlier_options
+        problem = as_problem(refusal) if self.saved.placement else None
+        self.saved = replace(self.saved, options=self._earlier_options, problem=problem)
+        self._spawner.user.db.commit()
+
+    def note_failure(self, problem: Problem) -> Problem:
+        problem = replace(problem, details=self.without_token(problem.details))
+        self.saved = replace(self.saved, problem=problem)
+        self._publish(Action.FAILED, None, problem)
+        return problem
+
+    def without_token(self, details: str) -> str:
+        token = self._spawner.api_token
+        return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
+
+    def trouble(self) -> Problem | None:
+        """What has befallen a notebook that still runs."""
+        run = self._spawner.lab_run
+        problem = (run.silence() or run.restart()) if run else None
+        return problem and replace(problem, details=self.without_token(problem.details))
+
+    def expect_stop(self, actor: str | None, why: Problem | None) -> None:
+        """The first to say so is the one who stops it."""
+        self._stop = self._stop or (actor, why)
+
+    def note_removal(self) -> None:
+        self._publish(Action.NOTEBOOK_REMOVED, None, None)
+
+    def note_stop(self) -> None:
+        (actor, why), self._stop = self._stop or (None, None), None
+        setback, self.setback = self.setback, None
+        setback = setback and replace(setback, details=self.without_token(setback.details))
+        self.saved = replace(self.saved, problem=why or setback)
+        self._publish(Action.STOPPED, actor, None if actor else why)
+
+    def share(self, users: Collection[str] | None) -> None:
+        """Shares that were made or revoked through the hub itself are left as they are."""
+        db, row = self._spawner.user.db, self._spawner.orm_spawner
+        found = (orm.User.find(db, name) for name in users or () if name != row.user.name)
+        wanted, ours = {user.id: user for user in found if user}, set(self.saved.shared_with or ())
+        shares = db.query(orm.Share).filter_by(spawner_id=row.id)
+        present = {share.user_id: share.user for share in shares if share.user}
+        for id in (ours & present.keys()) - wanted.keys():
+            orm.Share.revoke(db, row, present[id])
+        ours &= wanted.keys()
+        if ours and ours.isdisjoint(present):
+            users, wanted = None, {}
+        for id in wanted.keys() - present.keys() - ours:
+            orm.Share.grant(db, row, wanted[id])
+            ours.add(id)
+        shared_with = None if users is None else tuple(sorted(ours))
+        if shared_with != self.saved.shared_with:
+            self.saved = replace(self.saved, shared_with=shared_with)
+            self.commit()
+
+    def _publish(self, action: Action, actor: str | None, problem: Problem | None) -> None:
+        spawner = self._spawner
+        if placement := self.saved.placement:
+            details = {"user": spawner.user.name, "name": spawner.name, **problem_details(problem)}
+            spawner.runtime.events.publish(action, actor, placement.lab, **details)

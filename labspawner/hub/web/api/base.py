@@ -1,0 +1,77 @@
+"""Reading a request's JSON, and answering a refusal."""
+
+import json
+from typing import Any
+
+from jupyterhub.apihandlers import APIHandler
+from tornado.web import HTTPError
+
+from labspawner.core.base.refusals import Refusal, invalid
+from labspawner.core.base.text import _
+from labspawner.core.model.labs import Lab
+from labspawner.hub.web.api import models
+from labspawner.hub.web.handlers import LabsHandler
+from labspawner.operations.access import lacks_access_scope
+
+_RETRY_AFTER = {429: 30, 503: 5}
+
+
+class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
+    largest_body_kib = 256
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        # Refuses before anything about the request is looked at.
+        self.caller  # noqa: B018
+
+    def json_body(self) -> dict[str, Any]:
+        if len(self.request.body) > self.largest_body_kib * 1024:
+            raise invalid("body", _("It is larger than {size} KiB.", size=self.largest_body_kib))
+        try:
+            body = json.loads(self.request.body.strip() or b"{}")
+        except (ValueError, RecursionError):
+            raise invalid("body", _("It is not valid JSON.")) from None
+        if not isinstance(body, dict):
+            raise invalid("body", _("It must be an object of names and values."))
+        return body
+
+    def answer(self, body: dict[str, Any], status: int = 200) -> None:
+        self.set_status(status)
+        self.set_header("Vary", "Accept-Language")
+        self.finish(json.dumps(body))
+
+    def answer_text(self, text: str, media_type: str) -> None:
+        self.set_header("Content-Type", f"{media_type}; charset=utf-8")
+        # It holds users' text, which no browser may take for a page.
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.finish(text.encode(errors="replace"))
+
+    def lab_model(self, lab: Lab) -> models.Model:
+        snapshot, latest = self.runtime.inventory.snapshot(), self.runtime.latest_problems.of(lab)
+        return models.lab(lab, snapshot, self.caller, latest, self.language)
+
+    @property
+    def may_open_files(self) -> bool:
+        """Whether this token could open its user's notebooks, and so read their files."""
+        return bool(self.has_scope(f"access:servers!user={self.caller.name}"))
+
+    def require_access_to_own_servers(self) -> None:
+        if not self.may_open_files:
+            raise lacks_access_scope()
+
+    def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
+        if not isinstance(error, Refusal):
+            super().log_exception(kind, error, traceback)
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info", (None, None))[1]
+        if isinstance(error, HTTPError) and status_code == 400:
+            # The hub's own reading of the address, as of `offset` and `limit`.
+            error = invalid("address", _("It has a value that cannot be read."))
+        if not isinstance(error, Refusal):
+            super().write_error(status_code, **kwargs)
+            return
+        status = error.code.status
+        if status in _RETRY_AFTER:
+            self.set_header("Retry-After", _RETRY_AFTER[status])
+        self.answer({"status": status, **models.refusal(error, self.language)}, status)

@@ -1,0 +1,137 @@
+"""The answer to a check: the verdict, and what the launch form shows beside its fields."""
+
+from collections.abc import Iterator
+
+from labspawner.core.admission.gpu_offers import model_offers
+from labspawner.core.admission.planning import storage_faults
+from labspawner.core.admission.storage import ONE_NODE_WARNING
+from labspawner.core.base.refusals import Kind, Refusal
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import Language, Text, _, all_of, sentences
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import ENFORCEMENT_TEXTS, Vendor
+from labspawner.core.model.holdings import Access
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.request import Plan, Request
+from labspawner.hub.web.api import models
+from labspawner.hub.web.form_choices import in_words
+from labspawner.hub.web.form_data import fields_from_options
+
+_DEFAULTED = ("cpu", "memory", "gpus", "vram", "workspace_size")
+_LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
+
+
+def verdict(
+    snapshot: Snapshot,
+    request: Request,
+    decided: Plan | Refusal,
+    language: Language,
+    *,
+    leaves_home: bool,
+    replaces_an_orphan: bool,
+) -> models.Model:
+    if isinstance(decided, Refusal):
+        return {"fits": False, **models.refusal(decided, language), "warnings": []}
+    warnings = list(_warnings(snapshot, request, decided))
+    if replaces_an_orphan:
+        warnings.append(_("An orphan of this name is still running. Starting this stops it."))
+    if leaves_home:
+        warnings.append(
+            _(
+                "{name} last ran outside labs. Its files stay there, and here it gets a workspace "
+                "of its own.",
+                name=request.name,
+            )
+        )
+    return {
+        "fits": True,
+        "message": language.say(sentences([*_account(request, decided), *warnings])),
+        "reasons": [],
+        "fixes": [],
+        "warnings": list(map(language.say, warnings)),
+        "asked": decided.demand.public(),
+        "cards": [{"model": kind.model, "enforcement": kind.enforcement} for kind in decided.cards],
+    }
+
+
+def _account(request: Request, plan: Plan) -> Iterator[Text]:
+    yield _("It fits. It takes {amounts}.", amounts=in_words(plan.demand))
+    if plan.bursts:
+        most = all_of(each.named(plan.limits[each]) for each in plan.bursts)
+        yield _("While its node has room, it can use up to {amounts}.", amounts=most)
+    if plan.cards:
+        yield _("It goes on {model}.", model=all_of(sorted({kind.model for kind in plan.cards})))
+        if not request.template.is_privileged:
+            yield ENFORCEMENT_TEXTS[plan.cards[0].enforcement]
+    if plan.needs_new_node:
+        yield _("A node has to start for it, which can take several minutes.")
+    if plan.has_site_home or request.template.layout.has_other_home:
+        yield _("Its home is your own folder on the site's storage.")
+    if plan.workspace and plan.workspace not in plan.new_volumes:
+        yield _("It reuses {volume}, with its files.", volume=plan.workspace.label)
+
+
+def _warnings(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text]:
+    for fault in storage_faults(snapshot, plan.lab, request.template.layout):
+        yield _("Unless this hub's hooks see to it, the launch will be refused. {why}", why=fault)
+    if plan.cards and request.template.is_privileged:
+        yield _(
+            "This environment is privileged, so it sees every GPU and no VRAM cap holds for it."
+        )
+    if plan.cards and (vendor := plan.cards[0].vendor) in request.template.unusable_vendors:
+        yield _(
+            "This environment has no {library}, so it cannot use the GPU. Choose another "
+            "environment, or no GPU.",
+            library=_LIBRARIES[vendor],
+        )
+    if any(
+        each.kind is Kind.DATA and each.access is not Access.MANY_NODES for each in plan.new_volumes
+    ):
+        yield ONE_NODE_WARNING
+
+
+def for_the_form(
+    snapshot: Snapshot, lab: Lab, request: Request, language: Language
+) -> models.Model:
+    free, template, usual = snapshot.free(lab), request.template, snapshot.policy.launch_defaults
+    workspace = snapshot.workspace(lab, request.user, request.name)
+    hints = {
+        each: _(
+            "{free} of {cap} free",
+            free=each.public(free[each]) if each is Resource.CPU else each.in_words(free[each]),
+            cap=each.in_words(lab.budget[each]),
+        )
+        for each in Resource
+    }
+    if workspace:
+        hints[Resource.DISK] = _("It keeps the workspace it has, {volume}.", volume=workspace.label)
+    return {
+        "free": free.public(),
+        "hints": {each: language.say(hint) for each, hint in hints.items()},
+        "has_workspace": workspace is not None,
+        "defaults": {
+            "cpu": Resource.CPU.compact(template.cpu.settle(None, usual.cpu, lab.budget.cpu)[0]),
+            "memory": Resource.MEMORY.compact(
+                template.memory.settle(None, usual.memory, lab.budget.memory)[0]
+            ),
+            "gpus": template.gpus,
+            "vram": template.vram and Resource.VRAM.compact(template.vram),
+            "workspace_size": Resource.DISK.compact(usual.disk),
+            **{
+                key: value
+                for key, value in fields_from_options(lab.defaults).items()
+                if key in _DEFAULTED
+            },
+            **({"workspace_size": Resource.DISK.compact(workspace.size)} if workspace else {}),
+        },
+        "gpu_models": [
+            {
+                "model": offer.model,
+                "vendor": offer.vendor,
+                "enforcement": offer.enforcement,
+                "largest_free": Resource.VRAM.public(offer.largest_free),
+                "label": language.say(offer.text),
+            }
+            for offer in model_offers(snapshot, template)
+        ],
+    }

@@ -1,0 +1,78 @@
+"""What pages and REST routes share: who is asking, in which language, and the use cases."""
+
+from functools import cached_property
+from typing import Any
+
+from jupyterhub.user import User
+
+from labspawner.core.base.refusals import Code, refuse
+from labspawner.core.base.text import Language, _
+from labspawner.core.model.labs import Person
+from labspawner.hub.compat.account_listeners import pending_changes
+from labspawner.hub.compat.handlers import HandlerWithPolls
+from labspawner.hub.errors import language_of
+from labspawner.hub.people import HubPeople, person_of
+from labspawner.hub.runtime import Runtime, get_runtime
+from labspawner.hub.servers import HubServers
+from labspawner.hub.web.scopes import ADMIN_SCOPE, is_labs_admin
+from labspawner.operations.context import Context, UseCases
+
+
+def context_for(handler: Any, runtime: Runtime) -> Context:
+    servers, people = HubServers(handler, runtime), HubPeople(handler)
+    return Context(
+        runtime.inventory,
+        runtime.store,
+        runtime.launches,
+        runtime.events,
+        servers,
+        people,
+        runtime.audit,
+        runtime.usage,
+        runtime.waitlist,
+        runtime.notifier,
+        runtime.meter,
+        runtime.job_logs,
+        runtime.copying,
+    )
+
+
+class LabsHandler(HandlerWithPolls):
+    @property
+    def runtime(self) -> Runtime:
+        return get_runtime(self.config, self.spawner_class)
+
+    @cached_property
+    def language(self) -> Language:
+        return language_of(self)
+
+    @cached_property
+    def context(self) -> Context:
+        return context_for(self, self.runtime)
+
+    def use(self, use_cases: type[UseCases]) -> UseCases:
+        return self.context.as_(use_cases)
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        await pending_changes.settle()
+
+    @cached_property
+    def caller(self) -> Person:
+        """Identity is not enough: a notebook's own token also identifies as its owner."""
+        who: Any = self.current_user
+        if who is None:
+            raise refuse(Code.NOT_ALLOWED, _("Sign in, or send an API token."))
+        admin = is_labs_admin(self)
+        scope = "read:servers" if self.request.method == "GET" else "servers"
+        if isinstance(who, User) and (admin or self.has_scope(f"{scope}!user={who.name}")):
+            pending_changes.refuse_for(who.name)
+            return person_of(who, admin=admin)
+        if admin:
+            return Person(None, admin=True)
+        text = _(
+            "This token cannot use labs. It needs a user's own {scope} scope, or {admin}.",
+            scope=scope,
+            admin=ADMIN_SCOPE,
+        )
+        raise refuse(Code.NOT_ALLOWED, text)

@@ -1,0 +1,26 @@
+"""The pages, and the files that they load."""
+
+from tornado.web import StaticFileHandler
+
+from labspawner.hub.web.links import LINK_PAGE
+from labspawner.hub.web.pages import admin, job, join, lab, labs, launch, link
+from labspawner.hub.web.rendering import STATIC
+
+
+class VersionedFiles(StaticFileHandler):
+    def get_cache_time(self, *_arguments: object) -> int:
+        return self.CACHE_MAX_AGE
+
+
+ROUTES = [
+    (r"/labs/?", labs.LabsPage),
+    (r"/labs/([^/]+)/?", lab.LabPage),
+    (r"/labs/([^/]+)/launch", launch.LaunchPage),
+    (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
+    (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
+    (r"/labs/([^/]+)/join", join.JoinPage),
+    (f"/{LINK_PAGE}", link.LinkPage),
+    (r"/admin/labs", admin.AdminPanel),
+    (r"/admin/labs/summary", admin.AdminSummary),
+    (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),
+]

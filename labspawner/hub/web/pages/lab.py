@@ -1,0 +1,118 @@
+"""One lab's page."""
+
+from dataclasses import replace
+from typing import Any
+
+from labspawner.core.admission.lab_terms import default_mounts, limit_as
+from labspawner.core.admission.sizing import too_small_for_a_card
+from labspawner.core.admission.storage import ONE_NODE_WARNING
+from labspawner.core.base.refusals import Refusal
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import all_of, ngettext
+from labspawner.core.ledger.holders import lab_holders
+from labspawner.core.model.activity import describe
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.usage import total_use
+from labspawner.core.model.wording import explain, holder_name
+from labspawner.hub.web.form_data import fields_from_options
+from labspawner.hub.web.gauges import (
+    Gauge,
+    gauge,
+    really_used,
+    shown_resources,
+    use_beside_reserved,
+)
+from labspawner.hub.web.pages.base import PAGE_SIZE, LivePage
+from labspawner.operations.activity.audit import Oversight
+from labspawner.operations.labs.members import Members
+from labspawner.operations.storage.volumes import Volumes
+from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.notebook_list import Overview
+
+
+class LabPage(LivePage):
+    async def get(self, name: str) -> None:
+        await self.show_live(name, "lab.html", one_node_warning=ONE_NODE_WARNING)
+
+    async def live(self) -> str:
+        (name,) = self.path_args
+        tab = self.tab("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+        context = await self._activity(name) if tab == "activity" else {}
+        if tab == "usage":
+            context = await self.usage(name)
+        lab = self.context.lab(self.caller, name)
+        if tab == "jobs":
+            jobs = self.use(Jobs).all(self.caller, name)[self.offset :]
+            context = {"jobs": jobs[:PAGE_SIZE], "pager": self.pager(len(jobs) > PAGE_SIZE)}
+        elif tab == "members":
+            members = sorted(lab.members, key=lambda each: (each.kind, each.name))[self.offset :]
+            context = {
+                "members": members[:PAGE_SIZE],
+                "pager": self.pager(len(members) > PAGE_SIZE),
+            }
+        elif tab == "settings":
+            context = _settings(lab)
+        elif tab == "notebooks":
+            context = {"notebooks": await self.use(Overview).notebooks(self.caller, lab)}
+        elif tab == "volumes":
+            context = {"volumes": self.use(Volumes).all(self.caller, name), "holder": self._mounter}
+        return self.fragment(
+            "lab/live.html",
+            lab=lab,
+            role=lab.role_of(self.caller),
+            has_owner=self.use(Members).has_owner(lab),
+            problem=self.runtime.latest_problems.of(lab),
+            warning=too_small_for_a_card(self.runtime.inventory.snapshot(), lab.budget),
+            gauges=self._gauges(lab),
+            use_beside_reserved=use_beside_reserved,
+            end_warning=self.runtime.inventory.policy.end_warning,
+            tab=tab,
+            **context,
+        )
+
+    def _gauges(self, lab: Lab) -> list[Gauge]:
+        snapshot = self.runtime.inventory.snapshot()
+        used, measured = snapshot.used(lab), self.use(Overview).measured(lab)
+
+        def split(resource: Resource) -> Gauge:
+            holders = lab_holders(snapshot, lab, resource) if lab.id else ()
+            held = [(holder_name(each, self.caller.name), each.amount) for each in holders]
+            reserved = gauge(resource, used[resource], lab.budget[resource], held)
+            if resource is Resource.DISK or not used[resource]:
+                return reserved
+            return replace(reserved, note=really_used(resource, total_use(measured, resource)))
+
+        return list(map(split, shown_resources(used, snapshot.has_gpus)))
+
+    def _mounter(self, workload: Any) -> Any:
+        return holder_name(workload.holder(Resource.DISK), self.caller.name)
+
+    async def _activity(self, name: str) -> dict[str, Any]:
+        try:
+            events = await self.use(Oversight).activity(
+                self.caller, name, self.offset, PAGE_SIZE + 1
+            )
+        except Refusal as refusal:
+            return {"unavailable": explain(refusal)}
+        return {
+            "events": events[:PAGE_SIZE],
+            "describe": describe,
+            "pager": self.pager(len(events) > PAGE_SIZE),
+        }
+
+
+def _settings(lab: Lab) -> dict[str, Any]:
+    limit, shown = lab.member_limit, fields_from_options(lab.defaults)
+    amounts = [Resource(key).named(most) for key, most in limit.items() if key != "running"]
+    if running := limit.get("running"):
+        amounts.append(ngettext("{count} notebook or job", "{count} notebooks or jobs", running))
+    defaults = [
+        f"{key}: {value}"
+        for key, value in shown.items()
+        if value and not key.startswith("profile-")
+    ]
+    return {
+        "defaults": defaults + [each["name"] for each in default_mounts(lab)],
+        "limit": limit_as(limit, Resource.compact),
+        "limit_in_words": all_of(amounts),
+    }

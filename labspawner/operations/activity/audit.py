@@ -1,0 +1,64 @@
+"""Reading what happened in a lab, and for administrators, in all of them."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from labspawner.core.base.fields import Fields, ShortText, read
+from labspawner.core.ledger.capacity import Capacity
+from labspawner.core.model.events import Action, Event
+from labspawner.core.model.labs import Person
+from labspawner.core.model.request import Request
+from labspawner.history.audit import Query
+from labspawner.operations.access import require_admin
+from labspawner.operations.context import Context
+from labspawner.operations.queue.manager import Standing
+
+RECENT = timedelta(days=7)
+# Larger numbers overflow a database's integers.
+_FARTHEST = 2**31
+
+
+class _Filters(Fields):
+    lab: ShortText | None = None
+    actor: ShortText | None = None
+    action: Annotated[Action, Field(strict=False)] | None = None
+
+
+class Oversight(Context):
+    async def activity(self, caller: Person, lab: str, offset: int, limit: int) -> list[Event]:
+        # By id, so that a lab never shows what happened in an earlier one of its name.
+        lab_id = self.inventory.directory.id_of(self.lab(caller, lab).name)
+        return await self.audit.events(Query(lab_id, offset=min(offset, _FARTHEST), limit=limit))
+
+    async def search(
+        self, caller: Person, filters: Mapping[str, str | None], offset: int, limit: int
+    ) -> list[Event]:
+        require_admin(caller)
+        asked = read(_Filters, {key: value for key, value in filters.items() if value})
+        query = Query(None, asked.lab, asked.actor, asked.action, min(offset, _FARTHEST), limit)
+        return await self.audit.events(query)
+
+    async def recent_refusals(self, caller: Person) -> dict[str, int]:
+        require_admin(caller)
+        return await self.audit.refusals_by_cause(RECENT)
+
+    def capacity(self, caller: Person) -> Capacity:
+        require_admin(caller)
+        return Capacity(self.inventory.snapshot())
+
+    def waiting(self, caller: Person, offset: int, limit: int) -> list[tuple[Request, Standing]]:
+        require_admin(caller)
+        waiters = [turn.waiter for turn in self.waitlist.turns()[offset : offset + limit]]
+        return [
+            (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))
+            for each in waiters
+        ]
+
+    def lost_labs(self, caller: Person) -> list[str]:
+        """Those whose `Lab` object is gone while their namespace and files remain."""
+        require_admin(caller)
+        directory = self.inventory.directory
+        return sorted(directory.namespaces.keys() - directory.labs.keys())

@@ -1,0 +1,1 @@
+"""What administrators do, and following changes to accounts."""

@@ -1,0 +1,177 @@
+"""Following the hub when it deletes or renames a user."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import JOBS, NAMESPACES, PODS, Json
+from labspawner.cluster.client.backoff import pauses
+from labspawner.cluster.objects import labs as lab_objects
+from labspawner.cluster.stores.claims import ClaimStore
+from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
+from labspawner.core.base.text import _
+from labspawner.core.model.events import Action
+from labspawner.core.model.jobs import JobState
+from labspawner.operations.context import Context
+from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.workloads.job_store import JobStore
+
+_SETTLE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class AccountChange:
+    """With no `new_name`, a deletion."""
+
+    name: str
+    new_name: str | None
+
+
+class PendingChanges:
+    """Changes that labs do not show yet. Until they do, the names in them cannot use labs."""
+
+    def __init__(self) -> None:
+        self._queue: deque[AccountChange] = deque()
+        self._added = asyncio.Event()
+        self._emptied = asyncio.Event()
+
+    def add(self, change: AccountChange) -> None:
+        self._queue.append(change)
+        self._emptied.clear()
+        self._added.set()
+
+    def involve(self, name: str | None) -> bool:
+        return name is not None and any(name in (each.name, each.new_name) for each in self._queue)
+
+    def refuse_for(self, name: str | None) -> None:
+        if self.involve(name):
+            raise refuse(Code.HUB_BUSY, _("This account has just changed. Try again in a moment."))
+
+    async def settle(self) -> None:
+        """Give them a moment to be written."""
+        if self._queue:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._emptied.wait(), _SETTLE_SECONDS)
+
+    async def apply_forever(self, accounts: "Accounts") -> None:
+        """In order, and through an outage of any length."""
+        waits = pauses(0.1, 10)
+        while await self._added.wait():
+            try:
+                await accounts.inventory.until_known()
+                await accounts.follow(self._queue[0])
+            except Exception as error:
+                accounts.inventory.log.warning("Cannot record %s yet: %r", self._queue[0], error)
+                await asyncio.sleep(next(waits))
+                continue
+            self._queue.popleft()
+            waits = pauses(0.1, 10)
+            if not self._queue:
+                self._added.clear()
+                self._emptied.set()
+
+
+class Accounts(Context):
+    async def stop_all_of(self, user: str) -> None:
+        """The hub cannot delete a user whose named servers run."""
+        why = Problem("user_deleted", _("Its person is being deleted from the hub."))
+        mine = [each for each in self.servers.of_user(user) if each.lab_id]
+        await asyncio.gather(
+            *(self.servers.stop(user, each.name, why=why, patiently=True) for each in mine)
+        )
+
+    async def follow(self, change: AccountChange) -> None:
+        directory = self.inventory.directory
+        if change.new_name:
+            await self._in_running_work(change.name, change.new_name)
+        await self._in_backlog(change)
+        for name in sorted({*directory.labs, *directory.namespaces}):
+            was_listed = await self._in_members(name, change)
+            if await self._in_workspaces(name, change) or was_listed:
+                action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
+                self.events.publish(action, None, name, user=change.name, name=change.new_name)
+
+    async def _in_running_work(self, user: str, new_name: str) -> None:
+        inventory, marks = self.inventory, {"metadata": {"annotations": {labelling.USER: new_name}}}
+        self.launches.rename(user, new_name)
+
+        def is_done(key: str) -> bool:
+            pod = inventory.pods.get(key)
+            return (
+                not (pod and inventory.site.lab_of(pod))
+                or labelling.annotations_of(pod).get(labelling.USER) != user
+            )
+
+        keys = [each.pod_key for each in inventory.ledger.workloads_of(user)]
+        for key in [key for key in keys if not is_done(key)]:
+            await inventory.api.patch(PODS.path(*key.split("/")), marks)
+            await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
+
+    async def _in_backlog(self, change: AccountChange) -> None:
+        backlog, waiting = self.inventory.backlog, self.as_(Waiting)
+        for entry in [each for each in backlog.notebooks.values() if each.user == change.name]:
+            if change.new_name:
+                await waiting.join(replace(entry, user=change.new_name), None)
+            await waiting.remove(entry)
+        for job in [each for each in backlog.jobs.values() if each.user == change.name]:
+            if change.new_name is None:
+                why = Problem("user_deleted", _("Its person is being deleted from the hub."))
+                await self.as_(JobStore).end(job, JobState.CANCELLED, why, actor=job.user)
+            # Without a person, no later user of the name can read its log.
+            marks = {"metadata": {"annotations": {labelling.USER: change.new_name}}}
+            await self.inventory.api.patch(JOBS.path(job.namespace, job.object_name), marks)
+        await self.inventory.changes.until(
+            BACKLOG,
+            lambda: all(each.user != change.name for each in backlog.jobs.values()),
+            _SETTLE_SECONDS,
+        )
+        with suppress(Refusal):
+            await self.notifier.store.remove(change.name)
+
+    async def _in_members(self, lab: str, change: AccountChange) -> bool:
+        directory = self.inventory.directory
+        async with self.store.editing(lab):
+            item, namespace = directory.objects.get(lab), directory.namespaces.get(lab)
+            # A lab that has lost its object may be restored from its namespace's copy.
+            spec = item["spec"] if item else namespace and lab_objects.mirrored_spec(namespace)
+            if not spec or (members := _members_after(spec, change)) is None:
+                return False
+            if item:
+                await self.store.change(lab, {"spec": {"members": members}})
+            elif namespace:
+                mirror = lab_objects.mirror_of({"spec": {**spec, "members": members}})
+                await self.inventory.api.patch(
+                    NAMESPACES.path(name=namespace["metadata"]["name"]),
+                    {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}},
+                )
+        return True
+
+    async def _in_workspaces(self, lab: str, change: AccountChange) -> bool:
+        ledger, namespace = self.inventory.ledger, self.inventory.directory.namespaces.get(lab)
+        volumes = ledger.volumes(namespace["metadata"]["name"]) if namespace else ()
+        theirs = [volume for volume in volumes if volume.user == change.name]
+        for each in theirs:
+            async with self.store.editing(lab, each.name):
+                if (volume := ledger.observed(each)) is None:
+                    continue
+                marks = {labelling.USER: change.new_name}
+                if change.new_name is None:
+                    marks[labelling.FORMER_USER] = change.name
+                    marks[labelling.LEFT_AT] = (volume.left_at or self.events.clock()).isoformat()
+                await ClaimStore(self.inventory).annotate(volume, marks, user=change.new_name)
+        return bool(theirs)
+
+
+def _members_after(spec: Json, change: AccountChange) -> list[Json] | None:
+    members = spec.get("members", ())
+    if all(member.get("user") != change.name for member in members):
+        return None
+    return [
+        {**member, "user": change.new_name} if member.get("user") == change.name else member
+        for member in members
+        if change.new_name or member.get("user") != change.name
+    ]

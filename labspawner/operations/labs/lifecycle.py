@@ -1,0 +1,188 @@
+"""Creating, resizing, deleting and restoring labs."""
+
+import asyncio
+
+from labspawner.cluster.cache.labs import namespace_taken
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import NAMESPACES
+from labspawner.cluster.objects import labs as lab_objects
+from labspawner.cluster.stores.labs import kubernetes_errors
+from labspawner.core.admission.decision import not_ready
+from labspawner.core.admission.sizing import (
+    NewLab,
+    Sizing,
+    choose_tenant,
+    grant_budget,
+    refuse_if_too_many_labs,
+)
+from labspawner.core.base.fields import Fields, ShortText, read
+from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.events import Action
+from labspawner.core.model.labs import Lab, LabState, Member, Person, Role
+from labspawner.operations.access import require_admin
+from labspawner.operations.context import Context
+
+
+class _Suspension(Fields):
+    reason: ShortText | None = None
+
+
+class _Move(Fields):
+    tenant: ShortText
+
+
+class LabOperations(Context):
+    def list(self, caller: Person, search: str = "") -> list[Lab]:
+        """`search` is part of the name of the lab, its tenant, or one of its members."""
+        labs, wanted = self.inventory.snapshot().labs, search.strip().casefold()
+        return [
+            lab
+            for name, lab in sorted(labs.items())
+            if lab.permits(caller, Role.VIEWER)
+            and any(
+                wanted in each.casefold() for each in (name, lab.tenant, *lab.users, *lab.groups)
+            )
+        ]
+
+    async def create(self, caller: Person, body: object) -> Lab:
+        asked = read(NewLab, body)
+        owner = self._first_owner(caller, asked.owner)
+        # By owner too, so that several at once cannot pass the limit on their number.
+        async with self.store.editing("", "creator", owner), self.store.editing(asked.name):
+            snapshot = self.inventory.snapshot()
+            self.refuse_if_taken(asked.name)
+            with self.events.refusals(caller.name, asked.name, Kind.LAB):
+                tenant = choose_tenant(snapshot, caller, asked.tenant)
+                refuse_if_too_many_labs(snapshot, caller, tenant)
+                grant = grant_budget(snapshot, caller, tenant, asked)
+            await self.refuse_if_strangers(asked.name)
+            spec = {
+                "tenant": tenant.name,
+                **lab_objects.budget_fields(grant.size, grant.budget),
+                "members": lab_objects.member_list([Member("user", owner, Role.OWNER)]),
+            }
+            await self.store.create(asked.name, spec)
+        budget = grant.budget.public()
+        self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
+        return self.lab(caller, asked.name)
+
+    async def resize(self, caller: Person, name: str, body: object) -> Lab:
+        """Returns once the new quota is in force, so that a launch can follow at once."""
+        async with self.store.editing(name):
+            lab = self.lab(caller, name, Role.OWNER)
+            asked = read(Sizing, body)
+            if asked.size is None and asked.resources is None:
+                raise invalid("size", _("Give a size or resources."))
+            if lab.state is LabState.DELETING:
+                raise Refusal([not_ready(lab)])
+            snapshot = self.inventory.snapshot()
+            with self.events.refusals(caller.name, name, Kind.LAB):
+                if lab.suspension and not caller.admin:
+                    raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
+                grant = grant_budget(
+                    snapshot, caller, snapshot.policy.tenant(lab.tenant), asked, lab
+                )
+            with self.inventory.directory.capped(name, grant.budget):
+                fields = lab_objects.budget_fields(grant.size, grant.budget)
+                await self.store.change(name, {"spec": fields})
+        budget = grant.budget.public()
+        self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
+        await self.store.until_in_force(name)
+        return self.lab(caller, name)
+
+    async def move(self, caller: Person, name: str, body: object) -> Lab:
+        """To another tenant. What runs goes on, even if that puts the tenant over its cap."""
+        async with self.store.editing(name):
+            self.lab(caller, name)
+            require_admin(caller)
+            tenant = choose_tenant(self.inventory.snapshot(), caller, read(_Move, body).tenant)
+            await self.store.change(name, {"spec": {"tenant": tenant.name}})
+        self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
+        return self.lab(caller, name)
+
+    async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
+        async with self.store.editing(name):
+            lab = self.lab(caller, name, Role.OWNER)
+            if confirmation != name:
+                text = _(
+                    "Deleting a lab also deletes all its volumes and files, for good. "
+                    "To confirm, give its name, {lab}.",
+                    lab=name,
+                )
+                raise invalid("confirm", text)
+            if lab.state is LabState.DELETING:
+                return
+            uid = self.inventory.directory.objects[name]["metadata"]["uid"]
+            await self.store.change(name, lab_objects.deletion_mark(uid))
+        self.events.publish(Action.LAB_DELETED, caller.name, name)
+        notebooks = self.servers.notebooks(lab)
+        await asyncio.gather(
+            *(self.servers.stop(each.user, each.name, caller.name) for each in notebooks)
+        )
+
+    async def suspend(self, caller: Person, name: str, suspended: bool, body: object) -> Lab:
+        """The warden then stops what runs. Files and members stay."""
+        async with self.store.editing(name):
+            lab = self.lab(caller, name)
+            require_admin(caller)
+            reason = read(_Suspension, body).reason
+            spec = {
+                "suspended": suspended or None,
+                "suspensionReason": reason if suspended else None,
+            }
+            await self.store.change(name, {"spec": spec})
+        if suspended != lab.suspended:
+            action = Action.LAB_SUSPENDED if suspended else Action.LAB_RESUMED
+            self.events.publish(action, caller.name, name, reason=reason)
+        return self.lab(caller, name)
+
+    async def restore(self, caller: Person, name: str) -> Lab:
+        """Make the `Lab` object again from the copy that its namespace keeps."""
+        require_admin(caller)
+        async with self.store.editing(name):
+            labs, namespace = (
+                self.inventory.snapshot().labs,
+                self.inventory.directory.namespaces.get(name),
+            )
+            spec = namespace and lab_objects.mirrored_spec(namespace)
+            if (
+                name in labs
+                or namespace is None
+                or spec is None
+                or labelling.is_deleting(namespace)
+            ):
+                text = _("There is no lost lab named {lab} to restore.", lab=quoted(name))
+                raise refuse(Code.NOT_FOUND, text)
+            await self.store.create(name, spec)
+        self.events.publish(Action.LAB_RESTORED, caller.name, name)
+        return self.lab(caller, name)
+
+    def _first_owner(self, caller: Person, chosen: str | None) -> str:
+        if chosen is not None:
+            require_admin(caller)
+            return self.people.normalize_name(chosen, "owner")
+        if caller.name is None:
+            raise invalid("owner", _("It is required."))
+        return caller.name
+
+    def refuse_if_taken(self, name: str) -> None:
+        directory = self.inventory.directory
+        if name in directory.labs:
+            text = _("There is already a lab named {lab}. Choose another name.", lab=name)
+        elif name in directory.namespaces:
+            text = _(
+                "The name {lab} is kept for an earlier lab whose files still exist. "
+                "Choose another name, or ask an administrator to restore that lab.",
+                lab=name,
+            )
+        else:
+            return
+        raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+
+    async def refuse_if_strangers(self, name: str) -> None:
+        # Asked directly: a namespace made a moment ago may not have reached the watch.
+        namespace = self.inventory.site.prefix + name
+        with kubernetes_errors(self.inventory):
+            if await self.inventory.api.find(NAMESPACES.path(name=namespace)):
+                raise Refusal([Objection(Code.NAME_TAKEN, namespace_taken(namespace).text, "name")])

@@ -1,0 +1,111 @@
+"""Giving users and groups a role in a lab, and taking it away."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from labspawner.cluster.objects.labs import member_list
+from labspawner.core.admission.decision import refuse_if_invalid
+from labspawner.core.base.fields import End, Fields, ShortText, read
+from labspawner.core.base.refusals import Code, invalid, refuse
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.events import Action
+from labspawner.core.model.labs import Lab, Member, MemberKind, Person, Role
+from labspawner.operations.access import require
+from labspawner.operations.context import Context
+from labspawner.operations.labs.settings import refuse_if_past
+
+MOST_MEMBERS = 2000
+# The list is mirrored in the namespace's annotations, which hold 256 KiB in all.
+_MOST_BYTES = 200 * 1024
+
+
+class _Membership(Fields):
+    role: Annotated[Role, Field(strict=False)]
+    ends: End | None = None
+
+
+class _Group(Fields):
+    group: ShortText
+
+
+class Members(Context):
+    """Only the `Lab` object is written here. The warden stops the work of those who lose out."""
+
+    async def set(
+        self, caller: Person, lab_name: str, kind: MemberKind, name: str, body: object
+    ) -> Lab:
+        async with self.store.editing(lab_name):
+            lab = self.lab(caller, lab_name, Role.OWNER)
+            asked = read(_Membership, body)
+            member = Member(kind, self.normalized(kind, name), asked.role, asked.ends)
+            if member not in lab.members:
+                if member.ends:
+                    refuse_if_past("ends", member.ends, self.events.clock())
+                await self.write(lab, [*_without(lab, kind, member.name), member])
+                self.announce(caller.name, lab.name, member)
+        return self.inventory.snapshot().labs.get(lab.name, lab)
+
+    async def remove(self, caller: Person, lab_name: str, kind: MemberKind, name: str) -> None:
+        async with self.store.editing(lab_name):
+            lab = self.lab(caller, lab_name)
+            # An entry written with kubectl may be in a spelling that nobody can sign in under.
+            if name not in (lab.users if kind == "user" else lab.groups):
+                name = self.normalized(kind, name)
+            if (kind, name) != ("user", caller.name):
+                require(lab, caller, Role.OWNER)
+            if len(others := _without(lab, kind, name)) == len(lab.members):
+                text = _(
+                    "{name} is not listed in lab {lab}. Someone who is there through a group "
+                    "leaves it by leaving that group.",
+                    name=quoted(name),
+                    lab=lab.name,
+                )
+                raise refuse(Code.NOT_FOUND, text)
+            await self.write(lab, others)
+        self.events.publish(Action.MEMBER_REMOVED, caller.name, lab.name, **{kind: name})
+
+    def has_owner(self, lab: Lab) -> bool:
+        groups = (group for group, role in lab.groups.items() if role is Role.OWNER)
+        return bool(lab.owners) or any(map(self.people.in_group, groups))
+
+    def normalized(self, kind: MemberKind, name: str) -> str:
+        if kind == "user":
+            return self.people.normalize_name(name, "user")
+        return read(_Group, {"group": name}).group
+
+    def vet(self, lab: Lab, members: Sequence[Member]) -> None:
+        refuse_if_invalid(lab)
+        if any(each.role is Role.OWNER and each.ends for each in {*members} - {*lab.members}):
+            raise invalid(
+                "ends", _("An owner's membership cannot end. Give the lab an end instead.")
+            )
+        if self.has_owner(lab) and not self.has_owner(
+            lab.with_members(members, self.events.clock())
+        ):
+            text = _(
+                "That would leave lab {lab} with no owner. Make someone else an owner first, "
+                "or delete the lab.",
+                lab=lab.name,
+            )
+            raise refuse(Code.NOT_ALLOWED, text)
+        if len(members) > MOST_MEMBERS or len(json.dumps(member_list(members))) > _MOST_BYTES:
+            text = _(
+                "A lab can list {most} members, or fewer with long names. Add a group instead.",
+                most=MOST_MEMBERS,
+            )
+            raise refuse(Code.OVER_LIMIT, text)
+
+    async def write(self, lab: Lab, members: Sequence[Member]) -> None:
+        self.vet(lab, members)
+        await self.store.change(lab.name, {"spec": {"members": member_list(members)}})
+
+    def announce(self, actor: str | None, lab: str, member: Member) -> None:
+        (details,) = member_list([member])
+        self.events.publish(Action.MEMBER_SET, actor, lab, **details)
+
+
+def _without(lab: Lab, kind: MemberKind, name: str) -> list[Member]:
+    return [each for each in lab.members if (each.kind, each.name) != (kind, name)]

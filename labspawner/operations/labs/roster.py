@@ -1,0 +1,299 @@
+"""Making labs and their members what a file says, or showing what that would change."""
+
+import asyncio
+import base64
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.objects.labs import budget_fields, member_list, own_budget
+from labspawner.core.admission.decision import not_ready, refuse_if_invalid
+from labspawner.core.admission.sizing import (
+    Grant,
+    Sizing,
+    choose_tenant,
+    grant_budget,
+    refuse_if_too_many_labs,
+)
+from labspawner.core.base.fields import Fields, Name, read
+from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.base.text import Text, _, moment, quoted, written
+from labspawner.core.model.events import Action
+from labspawner.core.model.lab_table import LabTable
+from labspawner.core.model.labs import ROLE_NAMES, Lab, LabState, Member, MemberKind, Person, Role
+from labspawner.core.model.policy import Tenant
+from labspawner.core.model.wording import explain
+from labspawner.operations.access import require
+from labspawner.operations.context import Context
+from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.labs.members import Members
+from labspawner.operations.labs.settings import (
+    Terms,
+    end_fields,
+    member_limit_fields,
+    refuse_if_past,
+)
+from labspawner.roster.files import read_roster
+from labspawner.roster.wanted import Listed, WantedLab, at_row
+
+
+class _Asked(Fields):
+    text: str | None = None
+    file: str | None = None
+    """Its bytes in base64, since their encoding is yet to be found out."""
+    lab: Name | None = None
+    dry_run: bool = False
+    prune: bool = False
+
+    def content(self) -> bytes:
+        if self.file is None:
+            return (self.text or "").encode(errors="replace")
+        try:
+            return base64.b64decode(self.file, validate=True)
+        except ValueError:
+            raise invalid("file", _("It must be in base64.")) from None
+
+
+@dataclass(frozen=True)
+class Change:
+    lab: str
+    text: Text
+    action: Action
+    details: Mapping[str, Any]
+
+
+@dataclass
+class _Draft:
+    """A lab as it will be, and the fields of its object that make it so."""
+
+    lab: Lab
+    is_new: bool
+    fields: Json = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+
+    def note(self, text: Text, action: Action, **details: Any) -> None:
+        self.changes.append(Change(self.lab.name, text, action, details))
+
+
+class Applying(Context):
+    async def apply(
+        self, caller: Person, body: object, only: str | None = None
+    ) -> tuple[list[Change], bool]:
+        """The changes, and whether they were made. Nothing is written until all is checked."""
+        if only:
+            self.lab(caller, only, Role.OWNER)
+        asked = read(_Asked, body)
+        wanted = (await asyncio.to_thread(read_roster, asked.content(), only or asked.lab)).labs
+        names = [each.name for each in wanted]
+        if only and names != [only]:
+            raise invalid("file", _("It names labs other than {lab}.", lab=only))
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise invalid("file", _("{volume} is listed twice.", volume=twice[0]))
+        async with AsyncExitStack() as locks:
+            await locks.enter_async_context(self.store.editing("", "creator", caller.name or ""))
+            for name in sorted(names):
+                await locks.enter_async_context(self.store.editing(name))
+            drafts: list[_Draft] = []
+            for each in wanted:
+                with _about_lab(each.name):
+                    drafts.append(await self._draft(caller, each, asked.prune, drafts))
+                await asyncio.sleep(0)
+            for draft in [] if asked.dry_run else drafts:
+                await self._write(caller, draft)
+        return [change for draft in drafts for change in draft.changes], not asked.dry_run
+
+    async def _draft(
+        self, caller: Person, wanted: WantedLab, prune: bool, earlier: list[_Draft]
+    ) -> _Draft:
+        lab = self.inventory.snapshot().labs.get(wanted.name)
+        if lab and lab.permits(caller, Role.VIEWER):
+            require(lab, caller, Role.OWNER)
+            draft = self._of_existing(caller, lab, wanted)
+        else:
+            draft = await self._of_new(
+                caller, wanted, [each.lab for each in earlier if each.is_new]
+            )
+        await self._plan_members(caller, draft, wanted, prune)
+        lab, spec = (
+            draft.lab,
+            {} if draft.is_new else self.inventory.directory.objects[draft.lab.name]["spec"],
+        )
+        terms = []
+        if wanted.defaults is not None:
+            fields = await self.as_(Terms).defaults_fields(caller, lab, wanted.defaults.to_json())
+            terms.append((fields, _("Set the launch defaults"), Action.DEFAULTS_SET))
+        if wanted.member_limit is not None:
+            terms.append(
+                (
+                    member_limit_fields(wanted.member_limit),
+                    _("Set the limit for each member"),
+                    Action.MEMBER_LIMIT_SET,
+                )
+            )
+        for fields, text, action in terms:
+            if any(spec.get(key) != value for key, value in fields.items()):
+                draft.fields |= fields
+                draft.note(text, action, **fields)
+        if wanted.ends not in (None, lab.ends) and wanted.ends:
+            draft.fields |= end_fields(caller, lab, wanted.ends, self.events.clock())
+            draft.note(
+                _("End it at {time}", time=moment(wanted.ends)),
+                Action.LAB_END_SET,
+                ends=written(wanted.ends),
+            )
+        return draft
+
+    async def _of_new(self, caller: Person, wanted: WantedLab, also_new: list[Lab]) -> _Draft:
+        labs = self.as_(LabOperations)
+        labs.refuse_if_taken(wanted.name)
+        await labs.refuse_if_strangers(wanted.name)
+        snapshot = self.inventory.snapshot()
+        tenant = choose_tenant(snapshot, caller, wanted.tenant)
+        refuse_if_too_many_labs(
+            replace(snapshot, labs=LabTable([*snapshot.labs.values(), *also_new])),
+            caller,
+            tenant,
+        )
+        grant = self._grant(caller, tenant, wanted, None)
+        lab = Lab(
+            wanted.name,
+            tenant.name,
+            grant.size,
+            grant.budget,
+            self.inventory.site.prefix + wanted.name,
+        )
+        draft = _Draft(
+            lab, True, {"tenant": tenant.name, **budget_fields(grant.size, grant.budget)}
+        )
+        draft.note(
+            _("Create it at size {size}", size=grant.size or _("Custom")),
+            Action.LAB_CREATED,
+            size=grant.size,
+            **grant.budget.public(),
+        )
+        return draft
+
+    def _of_existing(self, caller: Person, lab: Lab, wanted: WantedLab) -> _Draft:
+        refuse_if_invalid(lab)
+        if lab.state is LabState.DELETING:
+            raise Refusal([not_ready(lab)])
+        if wanted.tenant not in (None, lab.tenant):
+            raise invalid(
+                "tenant",
+                _("The lab is in tenant {name}. An administrator can move it.", name=lab.tenant),
+            )
+        draft, policy = _Draft(lab, False), self.inventory.policy
+        budget = own_budget(self.inventory.directory.objects[lab.name]["spec"], policy)
+        is_as_wanted = (
+            wanted.resources.resources() == budget
+            if wanted.resources
+            else self._size(wanted) in (None, lab.size)
+        )
+        if not is_as_wanted:
+            if lab.suspension and not caller.admin:
+                raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
+            grant = self._grant(caller, policy.tenant(lab.tenant), wanted, lab)
+            draft.lab, draft.fields = (
+                replace(lab, budget=grant.budget),
+                budget_fields(grant.size, grant.budget),
+            )
+            draft.note(
+                _("Resize it to size {size}", size=grant.size or _("Custom")),
+                Action.LAB_RESIZED,
+                size=grant.size,
+                **grant.budget.public(),
+            )
+        return draft
+
+    def _size(self, wanted: WantedLab) -> str | None:
+        sizes = {name.casefold(): name for name in self.inventory.policy.sizes}
+        return sizes.get((wanted.size or "").casefold(), wanted.size)
+
+    def _grant(self, caller: Person, tenant: Tenant, wanted: WantedLab, lab: Lab | None) -> Grant:
+        """A lab reserves nothing, so what is in use today is no reason to hold up a term."""
+        snapshot = self.inventory.snapshot()
+        if caller.admin:
+            snapshot = replace(snapshot, policy=replace(snapshot.policy, allow_anyway=True))
+        return grant_budget(
+            snapshot,
+            caller,
+            tenant,
+            Sizing(size=self._size(wanted), resources=wanted.resources, anyway=True),
+            lab,
+        )
+
+    async def _plan_members(
+        self, caller: Person, draft: _Draft, wanted: WantedLab, prune: bool
+    ) -> None:
+        before = {(each.kind, each.name): each for each in draft.lab.members}
+        listed: dict[tuple[MemberKind, str], Member] = {}
+        for entry in wanted.members or ():
+            with at_row(entry.row):
+                member = self._member(entry, before)
+                if listed.setdefault((member.kind, member.name), member) != member:
+                    raise invalid(
+                        member.kind,
+                        _("{name} is listed twice, in different ways.", name=quoted(member.name)),
+                    )
+            await asyncio.sleep(0)
+        # A class list does not have its teachers.
+        after = {
+            key: each
+            for key, each in before.items()
+            if each.role is Role.OWNER or not (prune and listed)
+        } | listed
+        has_owner = any(each.role is Role.OWNER for each in after.values())
+        if draft.is_new and not (caller.admin and has_owner):
+            if caller.name is None:
+                raise invalid("owner", _("It is required."))
+            after["user", caller.name] = Member("user", caller.name, Role.OWNER)
+        self.as_(Members).vet(draft.lab, list(after.values()))
+        for key, member in after.items():
+            if before.get(key) != member:
+                text = _(
+                    "Give {name} the role {role}", name=member.name, role=ROLE_NAMES[member.role]
+                )
+                text = (
+                    _("{change}, until {time}", change=text, time=moment(member.ends))
+                    if member.ends
+                    else text
+                )
+                draft.note(text, Action.MEMBER_SET, **member_list([member])[0])
+        for kind, name in sorted(before.keys() - after.keys()):
+            draft.note(_("Remove {name}", name=name), Action.MEMBER_REMOVED, **{kind: name})
+        if after != before:
+            draft.fields["members"] = member_list(after.values())
+            draft.lab = draft.lab.with_members(after.values(), self.events.clock())
+
+    def _member(self, entry: Listed, before: Mapping[tuple[MemberKind, str], Member]) -> Member:
+        kind: MemberKind = "user" if entry.user else "group"
+        name = self.as_(Members).normalized(kind, entry.user or entry.group or "")
+        earlier = before.get((kind, name), Member(kind, name, Role.LAUNCHER))
+        role = entry.role or earlier.role
+        if entry.ends and entry.ends != earlier.ends:
+            refuse_if_past("ends", entry.ends, self.events.clock())
+        return Member(kind, name, role, None if role is Role.OWNER else entry.ends or earlier.ends)
+
+    async def _write(self, caller: Person, draft: _Draft) -> None:
+        name = draft.lab.name
+        if draft.is_new:
+            await self.store.create(
+                name, {key: value for key, value in draft.fields.items() if value}
+            )
+        elif draft.fields:
+            with self.inventory.directory.capped(name, draft.lab.budget):
+                await self.store.replace(name, draft.fields)
+        for change in draft.changes:
+            self.events.publish(change.action, caller.name, name, **change.details)
+
+
+@contextmanager
+def _about_lab(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        problem = explain(Refusal(refusal.reasons, subject=refusal.subject, asker=refusal.asker))
+        raise refuse(refusal.code, _("Lab {lab}: {problem}", lab=name, problem=problem)) from None

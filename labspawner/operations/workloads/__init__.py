@@ -1,0 +1,1 @@
+"""Launching, listing, changing and stopping notebooks and jobs."""

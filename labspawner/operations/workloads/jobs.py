@@ -1,0 +1,231 @@
+"""Submitting, listing and cancelling jobs, and reading their logs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.objects import jobs as job_objects
+from labspawner.cluster.pods.diagnosis.status import main_status
+from labspawner.core.admission.planning import has_site_home, mounts_private_files
+from labspawner.core.admission.pre_launch import Steps
+from labspawner.core.base.fields import Fields, Name, ShortText, take
+from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.events import Action
+from labspawner.core.model.jobs import Job, JobSpec, JobState
+from labspawner.core.model.labs import Lab, Person, Role
+from labspawner.core.model.request import Request
+from labspawner.operations.access import in_lab, lacks_access_scope, require, stopped_by
+from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.queue.manager import Standing
+from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.orphans import Orphans
+
+
+class _Submission(Fields):
+    name: Name | None = None
+    stop_first: ShortText | None = None
+    # A job always waits, and a body that is meant for a notebook may say so.
+    wait: bool = True
+
+
+@dataclass(frozen=True)
+class SeenJob:
+    job: Job
+    state: JobState
+    standing: Standing | None
+
+
+class Jobs(JobStore):
+    def all(self, caller: Person, lab_name: str) -> list[SeenJob]:
+        """The latest first."""
+        lab = self.lab(caller, lab_name)
+        return [
+            self._seen(caller, job)
+            for job in sorted(self._of(lab), key=lambda job: job.since, reverse=True)
+        ]
+
+    def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
+        return self._seen(caller, self._find(self.lab(caller, lab_name), name))
+
+    async def submit(
+        self, caller: Person, lab_name: str, body: Mapping[str, Any], *, may_open_files: bool
+    ) -> SeenJob:
+        """Unless the caller's token `may_open_files`, the job must mount none of their own."""
+        lab = self.lab(caller, lab_name)
+        if caller.name is None:
+            raise refuse(
+                Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
+            )
+        asked, rest = take(_Submission, body)
+        spec, options = take(JobSpec, rest)
+        name = asked.name or f"job-{uuid4().hex[:6]}"
+        if "workspace" in options and spec.workspace_of is None:
+            spec = spec.model_copy(update={"workspace_of": name})
+        steps = Steps(stop_first=asked.stop_first)
+        if steps.stops is not None and self.servers.find(caller.name, steps.stops) is None:
+            raise invalid("stop_first", _("It no longer exists."))
+        groups = caller.groups & lab.groups.keys()
+        await self._queue(
+            caller,
+            lab,
+            Job(
+                uuid4().hex,
+                lab.name,
+                lab.namespace,
+                name,
+                caller.name,
+                spec,
+                in_lab(lab, options),
+                self.events.clock(),
+                frozenset(groups),
+            ),
+            steps,
+            may_open_files,
+        )
+        # Only now, when the job stands in line for what that frees.
+        if steps.stops is not None:
+            await self.as_(Orphans).stop_own(caller.name, steps.stops, caller.name, patiently=False)
+        return self.get(caller, lab_name, name)
+
+    async def run_again(
+        self, caller: Person, lab_name: str, name: str, *, may_open_files: bool
+    ) -> SeenJob:
+        job = self._find(self.lab(caller, lab_name), name)
+        if job.user != caller.name:
+            raise refuse(Code.NOT_ALLOWED, _("Only its own person can run a job again."))
+        return await self.submit(
+            caller,
+            lab_name,
+            {"name": name, **job.options, **job.spec.to_json()},
+            may_open_files=may_open_files,
+        )
+
+    async def cancel(self, caller: Person, lab_name: str, name: str) -> SeenJob:
+        lab = self.lab(caller, lab_name)
+        job = self._find(lab, name)
+        if job.user != caller.name:
+            require(lab, caller, Role.OWNER)
+        await self.end(
+            job, JobState.CANCELLED, stopped_by(caller.name, job.user), actor=caller.name
+        )
+        return self.get(caller, lab_name, name)
+
+    async def cancel_all(self, caller: Person, lab: Lab) -> None:
+        for job in sorted(self._of(lab), key=lambda job: not job.is_waiting):
+            await self.end(
+                job, JobState.CANCELLED, stopped_by(caller.name, job.user), actor=caller.name
+            )
+
+    async def log(self, caller: Person, lab_name: str, name: str) -> str:
+        job = self._find(self.lab(caller, lab_name), name)
+        if job.user != caller.name and not caller.admin:
+            raise refuse(Code.NOT_ALLOWED, _("Only its own person can read a job's log."))
+        live = await self.live_log(job)
+        runs = await self.job_logs.of(job.id) if job.requeues or not live else {}
+        runs |= {job.serial: live} if live else {}
+        return "".join(text for _serial, text in sorted(runs.items()))
+
+    async def _queue(
+        self, caller: Person, lab: Lab, job: Job, steps: Steps, may_open_files: bool
+    ) -> None:
+        async with self.store.editing(lab.name, "job", job.name):
+            request = await self.servers.read_job_request(job)
+            if not may_open_files and mounts_private_files(self.inventory.snapshot(), lab, request):
+                raise lacks_access_scope()
+            with self.events.refusals(
+                caller.name, lab.name, Kind.JOB, user=job.user, name=job.name
+            ):
+                verdict = self.launches.check(request, replaces_its_pod=False, steps=steps)
+                # A notebook is not stopped for a job that would have to wait all the same.
+                if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
+                    raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
+            earlier = self.current(job)
+            if earlier and (earlier.outcome is None or earlier.user != job.user):
+                text = _(
+                    "Lab {lab} already has a job named {name}. Choose another name.",
+                    lab=lab.name,
+                    name=job.name,
+                )
+                raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+            self._vet(lab, job, request)
+            self.as_(Waiting).refuse_if_too_many(job.user)
+            job = replace(job, serial=earlier.serial + 1 if earlier else 1)
+            await self.create(job, job_objects.waiting_manifest(job, self.inventory.site))
+        self.events.publish(
+            Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
+        )
+        await self.as_(Waiting).catch_up()
+
+    def _vet(self, lab: Lab, job: Job, request: Request) -> None:
+        spec, snapshot = job.spec, self.inventory.snapshot()
+        partition = snapshot.policy.partition(request.options.partition)
+        if (
+            spec.minutes
+            and partition.time_limit
+            and spec.minutes * 60 > partition.time_limit.total_seconds()
+        ):
+            text = _(
+                "Partition {name} allows at most {minutes} minutes.",
+                name=partition.name,
+                minutes=partition.time_limit.total_seconds() / 60,
+            )
+            raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
+        is_new = spec.home == job.name and "workspace" in job.options
+        at_site = has_site_home(snapshot, lab, request) or request.template.layout.has_other_home
+        if spec.home is not None and not (
+            has_site_home(snapshot, lab, request)
+            or is_new
+            or snapshot.workspace(lab, job.user, spec.home)
+        ):
+            raise invalid(
+                "workspace_of",
+                _("You have no workspace named {name}.", name=quoted(spec.workspace_of)),
+            )
+        if spec.notebook and spec.home is None and not (at_site or request.options.volumes):
+            raise invalid(
+                "notebook",
+                _("The job has no files to find it in. Give it a workspace or a volume."),
+            )
+        after = spec.after
+        while after:
+            earlier = self.inventory.backlog.jobs.get((lab.name, after))
+            if after == job.name or (earlier is None and after == spec.after):
+                raise invalid(
+                    "after", _("Name another job of this lab, that does not wait for this one.")
+                )
+            after = earlier.spec.after if earlier and earlier.is_waiting else None
+
+    def _of(self, lab: Lab) -> list[Job]:
+        return [
+            job for job in self.inventory.backlog.jobs.values() if job.lab == lab.name and lab.id
+        ]
+
+    def _find(self, lab: Lab, name: str) -> Job:
+        if (job := self.inventory.backlog.jobs.get((lab.name, name))) is None:
+            raise refuse(
+                Code.NOT_FOUND,
+                _("Lab {lab} has no job named {name}.", lab=lab.name, name=quoted(name)),
+            )
+        return job
+
+    def _seen(self, caller: Person, job: Job) -> SeenJob:
+        if outcome := job.outcome:
+            # The details are the end of its log.
+            if outcome.problem and job.user != caller.name and not caller.admin:
+                job = replace(
+                    job, outcome=replace(outcome, problem=replace(outcome.problem, details=""))
+                )
+            return SeenJob(job, outcome.state, None)
+        if job.is_waiting:
+            return SeenJob(
+                job, JobState.WAITING, self.waitlist.standing(job.key, job.since, caller.name)
+            )
+        pod = self.inventory.backlog.pod_of(job)
+        return SeenJob(job, JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING, None)
+
+
+def has_begun(pod: Json) -> bool:
+    return bool(main_status(pod).get("state", {}).keys() & {"running", "terminated"})

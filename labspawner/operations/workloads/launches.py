@@ -1,0 +1,207 @@
+"""A launch's reservation, from admission until its pod is gone."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+
+from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.scheduling import keep_to_node
+from labspawner.cluster.objects.pods import measure
+from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
+from labspawner.cluster.pods.homes import read_layout
+from labspawner.cluster.pods.storage import mount_storage
+from labspawner.cluster.pods.submission import Submission
+from labspawner.core.admission.admit import admit, admit_after, release, reserve
+from labspawner.core.admission.pre_launch import NO_STEPS, Steps
+from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import _
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.events import Action, Events
+from labspawner.core.model.labs import Person
+from labspawner.core.model.request import Plan, Request
+from labspawner.core.queue.order import holding
+from labspawner.operations.queue.manager import Waitlist
+
+
+@dataclass(eq=False)
+class Launch:
+    request: Request
+    plan: Plan
+    has_reached_spawner: bool = False
+    """Whether the hub has let a launch that our own route began through its throttles."""
+    passed_final_check: asyncio.Event = field(default_factory=asyncio.Event)
+    submission: Submission | None = None
+    ending: asyncio.Task[None] | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.request.user, self.request.name
+
+
+class Launches:
+    """No method here has an `await`, which is what makes checking and reserving one step."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        events: Events,
+        waitlist: Waitlist,
+        stopwatch: Callable[[], AbstractContextManager[object]],
+    ) -> None:
+        self._waitlist = waitlist
+        self._stopwatch = stopwatch
+        self._inventory = inventory
+        self._events = events
+        self._current: dict[tuple[str, str], Launch] = {}
+
+    def current(self, user: str, name: str) -> Launch | None:
+        return self._current.get((user, name))
+
+    def is_under_way(self, user: str, name: str) -> bool:
+        """Admitted, though the hub may not show it as starting yet."""
+        launch = self.current(user, name)
+        return launch is not None and launch.submission is None
+
+    def rename(self, user: str, new_name: str) -> None:
+        """Or a later user of the old name would find these launches, and end them."""
+        for launch in [each for key, each in self._current.items() if key[0] == user]:
+            del self._current[launch.key]
+            launch.request = replace(
+                launch.request, person=replace(launch.request.person, name=new_name)
+            )
+            self._current[launch.key] = launch
+
+    def names_of(self, user: str) -> list[str]:
+        return [name for owner, name in self._current if owner == user]
+
+    def check(
+        self,
+        request: Request,
+        *,
+        replaces_its_pod: bool,
+        steps: Steps = NO_STEPS,
+        was_admitted: bool = False,
+    ) -> Plan | Refusal:
+        with (
+            self._stopwatch(),
+            self.view_for(
+                request, replaces_its_pod=replaces_its_pod, was_admitted=was_admitted
+            ) as snapshot,
+        ):
+            if steps == NO_STEPS:
+                return admit(snapshot, request)
+            return admit_after(steps, snapshot, request)
+
+    @contextmanager
+    def view_for(
+        self, request: Request, *, replaces_its_pod: bool, was_admitted: bool = False
+    ) -> Iterator[Snapshot]:
+        """Behind those who wait, unless it has had its turn and is only being checked again.
+
+        A stopped notebook can have a pod left over from a crash, which its launch removes.
+        """
+        snapshot = self._inventory.snapshot()
+        holds = [] if was_admitted else self._waitlist.holds_ahead_of(request)
+        lab = snapshot.labs.get(request.options.lab or "")
+        itself = (request.kind, request.user, request.name)
+        leftovers = [
+            workload.id
+            for workload in snapshot.ledger.workloads(lab.namespace if lab else "")
+            if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
+        ]
+        with snapshot.ledger.without(leftovers), holding(snapshot, holds) as behind:
+            yield behind
+
+    def begin(self, request: Request) -> Launch:
+        """Admit and reserve. If our own route has just begun this launch, it is taken over."""
+        launch = self.current(request.user, request.name)
+        if launch is None:
+            launch = Launch(request, self.reserve(request))
+            self._current[launch.key] = launch
+        elif launch.submission is None:
+            launch.has_reached_spawner = True
+            self._decide_again(launch, request)
+        else:
+            self.end(launch)
+            text = _("Its last run is still being cleared away. Try again in a moment.")
+            raise refuse(Code.HUB_BUSY, text)
+        return launch
+
+    def submit(self, launch: Launch, pod: Json, person: Person) -> Submission:
+        """Check once more, against the manifest and the person as they are now, and send it."""
+        self._decide_again(
+            launch, replace(self.as_built(launch.request, launch.plan, pod), person=person)
+        )
+        self.finish(pod, launch.plan)
+        launch.submission = Submission(self._inventory, launch.plan, pod)
+        launch.passed_final_check.set()
+        self._announce(launch.request, launch.plan)
+        return launch.submission
+
+    def as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
+        """The request for the final check, which judges the pod and not the settings."""
+        inventory, spec = self._inventory, pod["spec"]
+        measured = measure(spec, inventory.gpus, inventory.priority_classes)
+        as_planned = has_gpus_as_planned(spec, plan, inventory.gpus)
+        return replace(
+            request,
+            template=replace(request.template, layout=read_layout(spec, inventory.site_claims)),
+            measured=replace(measured, gpus_as_planned=as_planned),
+        )
+
+    def finish(self, pod: Json, plan: Plan) -> None:
+        """Give the pod the volumes, node and cards that the final check chose."""
+        inventory = self._inventory
+        mount_storage(pod["spec"], plan, inventory.site_claims, inventory.ledger)
+        if plan.tie:
+            keep_to_node(pod["spec"], plan.tie.node)
+        give_cards(pod, plan, inventory.gpus, inventory.ledger.fleet)
+
+    def _announce(self, request: Request, plan: Plan) -> None:
+        actor, lab = request.actor or request.user, plan.lab.name
+        for volume in plan.new_volumes:
+            if volume.kind is Kind.DATA:
+                disk = Resource.DISK.public(volume.size)
+                self._events.publish(Action.VOLUME_CREATED, actor, lab, name=volume.name, disk=disk)
+        demand = plan.workload.demand.public()
+        self._events.publish(
+            Action.LAUNCHED, actor, lab, user=request.user, name=request.name, **demand
+        )
+
+    def end(self, launch: Launch, grace: int | None = None) -> asyncio.Task[None] | None:
+        """Idempotent. Once a create was sent it takes a task, which ends when all is free."""
+        if launch.submission is None:
+            self._forget(launch)
+        elif launch.ending is None:
+            launch.ending = asyncio.create_task(self._withdraw(launch, launch.submission, grace))
+        return launch.ending
+
+    async def _withdraw(self, launch: Launch, submission: Submission, grace: int | None) -> None:
+        await submission.withdraw(grace)
+        self._forget(launch)
+
+    def _forget(self, launch: Launch) -> None:
+        if self._current.get(launch.key) is launch:
+            del self._current[launch.key]
+            release(self._inventory.ledger, launch.plan)
+
+    def _decide_again(self, launch: Launch, request: Request) -> None:
+        self._forget(launch)
+        launch.plan, launch.request = self.reserve(request, was_admitted=True), request
+        self._current[launch.key] = launch
+
+    def reserve(self, request: Request, *, was_admitted: bool = False) -> Plan:
+        verdict = self.check(
+            request, replaces_its_pod=request.kind is Kind.NOTEBOOK, was_admitted=was_admitted
+        )
+        if isinstance(verdict, Refusal):
+            actor, lab = request.actor or request.user, request.options.lab or ""
+            with self._events.refusals(
+                actor, lab, request.kind, user=request.user, name=request.name
+            ):
+                raise verdict
+        reserve(self._inventory.ledger, verdict)
+        return verdict

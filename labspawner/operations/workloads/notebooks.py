@@ -1,0 +1,209 @@
+"""Checking, launching and stopping a lab's notebooks."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
+from labspawner.core.admission.pre_launch import NO_STEPS, Steps, split_steps
+from labspawner.core.base.fields import Fields, take
+from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import _, quoted
+from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
+from labspawner.core.model.hours import Hours
+from labspawner.core.model.labs import Lab, Person, Role
+from labspawner.core.model.request import Plan, Request
+from labspawner.operations.access import in_lab, stopped_by
+from labspawner.operations.context import Context
+from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.storage.volumes import Volumes
+from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.orphans import Orphans
+
+
+class _Wait(Fields):
+    wait: bool = False
+    hours: Hours | None = None
+
+
+def _split_wait(body: Mapping[str, Any]) -> tuple[_Wait, dict[str, Any]]:
+    wait, rest = take(_Wait, body)
+    if wait.hours and not wait.wait:
+        raise invalid("hours", _("They are for the waitlist. Set wait too."))
+    return wait, rest
+
+
+class Notebooks(Context):
+    """`caller` asks, and `user` owns the notebook. The hub's scopes say if they may differ."""
+
+    async def check(
+        self,
+        caller: Person,
+        lab_name: str,
+        user: str,
+        name: str,
+        options: Mapping[str, Any],
+        *,
+        is_named: bool,
+    ) -> tuple[Request, Plan | Refusal]:
+        """Unless it `is_named`, the question is about the amounts and no particular notebook."""
+        lab = self.lab(caller, lab_name)
+        steps, options = split_steps(_split_wait(options)[1])
+        request = await self.servers.read_request(user, name, in_lab(lab, options))
+        try:
+            await self.servers.vet_name(user, name)
+            if is_named and steps.stops != name:
+                self._refuse_if_active(lab, user, name)
+        except Refusal as refusal:
+            verdict: Plan | Refusal = refusal
+        else:
+            verdict = self._check(request, steps)
+        if isinstance(verdict, Refusal) and verdict.code is Code.INVALID_OPTION:
+            raise verdict
+        return request, verdict
+
+    async def launch(
+        self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
+    ) -> Notebook | None:
+        lab = self.lab(caller, lab_name)
+        wait, options = _split_wait(options)
+        steps, options = split_steps(options)
+        await self.servers.vet_name(user, name)
+        existing = self.find(lab, user, name)
+        if existing and existing.state is NotebookState.STOPPING:
+            await self.servers.stop(user, name)
+        if not options and existing and existing.options.get("lab") == lab.name:
+            options = existing.options
+        options = in_lab(lab, options)
+        request = await self.servers.read_request(user, name, options)
+        if steps != NO_STEPS:
+            await self._take(steps, caller, lab, request)
+        self._refuse_if_active(lab, user, name)
+        if wait.wait and self._has_to_wait(request, wait.hours):
+            entry = WaitingNotebook(
+                user, name, lab.id or "", self.events.clock(), options, wait.hours
+            )
+            await self.as_(Waiting).join(entry, caller.name)
+        else:
+            await self.start(lab, request, options)
+        return self.find(lab, user, name)
+
+    async def start(self, lab: Lab, request: Request, options: Mapping[str, Any]) -> None:
+        self._refuse_if_active(lab, request.user, request.name)
+        launch = self.launches.begin(request)
+        try:
+            await self.servers.start(launch, options)
+        except BaseException:
+            if launch.submission is None:
+                self.launches.end(launch)
+            raise
+        if entry := self.inventory.backlog.notebooks.get(object_name(request.user, request.name)):
+            await self.as_(Waiting).remove(entry)
+
+    def find(self, lab: Lab, user: str, name: str) -> Notebook | None:
+        notebook, entry = self.servers.find(user, name), self.as_(Waiting).find(lab, user, name)
+        if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
+            return notebook
+        return self._as_notebook(entry, NotebookState.WAITING)
+
+    def _as_notebook(self, entry: WaitingNotebook, state: NotebookState) -> Notebook:
+        url = self.servers.url_of(entry.user, entry.name)
+        return Notebook(entry.user, entry.name, entry.lab_id, state, url, entry.options)
+
+    def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
+        """A "never" does not, and is refused as any launch is."""
+        verdict = self._check(request, NO_STEPS)
+        if isinstance(verdict, Refusal):
+            return verdict.retryable
+        return hours is not None and not hours.include(self.events.clock())
+
+    async def stop(self, caller: Person, lab_name: str, user: str, name: str) -> Notebook | None:
+        lab, own = self.inventory.snapshot().labs.get(lab_name), self.servers.find(user, name)
+        # Someone who has dropped out of a group can stop what runs on during the grace period.
+        if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
+            lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
+        orphans = self.as_(Orphans)
+        if entry := self.as_(Waiting).find(lab, user, name):
+            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
+            if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
+                return self._as_notebook(entry, NotebookState.STOPPED)
+        elif orphan := orphans.named(lab, user, name):
+            await orphans.stop(orphan, caller.name)
+            if own is None or own.lab_id != lab.id:
+                return orphans.as_notebook(lab, orphan)
+        self.existing(lab, user, name)
+        await self.servers.stop(user, name, caller.name, stopped_by(caller.name, user))
+        return self.servers.find(user, name)
+
+    async def stop_all(self, caller: Person, lab_name: str) -> None:
+        lab = self.lab(caller, lab_name, Role.OWNER)
+        # First those that wait, or they would take the room as it is made.
+        for entry in [
+            each for each in self.inventory.backlog.notebooks.values() if each.lab_id == lab.id
+        ]:
+            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, entry.user))
+        await self.as_(Jobs).cancel_all(caller, lab)
+        notebooks, orphans = self.servers.notebooks(lab), self.as_(Orphans)
+        await asyncio.gather(
+            *(
+                self.servers.stop(
+                    each.user, each.name, caller.name, stopped_by(caller.name, each.user)
+                )
+                for each in notebooks
+            ),
+            *(orphans.stop(each, caller.name) for each in orphans.of(lab)),
+        )
+
+    def existing(self, lab: Lab, user: str, name: str) -> Notebook:
+        notebook = self.servers.find(user, name)
+        if notebook is None or lab.id is None or notebook.lab_id != lab.id:
+            text = _(
+                "{user} has no notebook named {name} in lab {lab}.",
+                user=quoted(user),
+                name=quoted(name or DEFAULT_NOTEBOOK),
+                lab=lab.name,
+            )
+            raise refuse(Code.NOT_FOUND, text)
+        return notebook
+
+    def _check(self, request: Request, steps: Steps) -> Plan | Refusal:
+        existing = self.servers.find(request.user, request.name)
+        is_stopped = existing is None or existing.state is NotebookState.STOPPED
+        return self.launches.check(request, replaces_its_pod=is_stopped, steps=steps)
+
+    async def _take(self, steps: Steps, caller: Person, lab: Lab, request: Request) -> None:
+        """Only if the launch fits afterwards, so that nothing is stopped or grown in vain."""
+        user, name = request.user, request.name
+        if steps.stops != name:
+            self._refuse_if_active(lab, user, name)
+        with self.events.refusals(caller.name, lab.name, request.kind, user=user, name=name):
+            if isinstance(verdict := self._check(request, steps), Refusal):
+                raise verdict
+        if steps.grow_lab:
+            await self.as_(LabOperations).resize(caller, lab.name, steps.grow_lab)
+        if steps.grow_workspace and verdict.workspace:
+            size = {"size": Resource.DISK.public(steps.grow_workspace)}
+            await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
+        if steps.stops is not None:
+            await self.as_(Orphans).stop_own(
+                user, steps.stops, request.actor or user, patiently=True
+            )
+
+    def _refuse_if_active(self, lab: Lab, user: str, name: str) -> None:
+        existing = self.servers.find(user, name)
+        state = existing.state if existing else NotebookState.STOPPED
+        if state is NotebookState.STOPPING:
+            raise refuse(Code.HUB_BUSY, _("It is still stopping. Try again in a moment."))
+        if state is NotebookState.STOPPED and not self.launches.is_under_way(user, name):
+            return
+        if not name:
+            text = _("Your default notebook is already running. Stop it first.")
+        elif existing and existing.lab_id != lab.id and state is not NotebookState.STOPPED:
+            text = _("You already have a notebook named {name}. Choose another name.", name=name)
+            raise refuse(Code.NAME_TAKEN, text)
+        else:
+            text = _("Notebook {name} is already running. Stop it first.", name=name)
+        raise refuse(Code.ALREADY_RUNNING, text)

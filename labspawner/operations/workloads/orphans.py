@@ -1,0 +1,85 @@
+"""Notebooks' pods that the hub has no server for, as after the loss of its database."""
+
+from collections.abc import Iterable
+
+from labspawner.cluster.client.api import PODS
+from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.core.base.refusals import Kind, Problem
+from labspawner.core.base.text import _
+from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.labs import Lab
+from labspawner.operations.context import Context
+from labspawner.operations.servers import Notebook, NotebookState
+
+ORPHANED = Problem(
+    "orphan",
+    _(
+        "The hub no longer knows this notebook, so it cannot be opened, but it still holds its "
+        "part of the budget. Stop it: its files are kept."
+    ),
+)
+
+
+class Orphans(Context):
+    """The hub never stops one just for being one: it may be a run of three days."""
+
+    def of(self, lab: Lab) -> list[Workload]:
+        return self._among(self.inventory.ledger.workloads(lab.namespace) if lab.id else ())
+
+    def labs(self) -> list[Lab]:
+        """Those that have any."""
+        namespaces = {each.namespace for each in self._among(self.inventory.ledger.all_workloads)}
+        return list(filter(None, map(self.inventory.directory.labs.at, sorted(namespaces))))
+
+    def named(self, lab: Lab, user: str, name: str) -> Workload | None:
+        return next((each for each in self.of(lab) if (each.user, each.name) == (user, name)), None)
+
+    def as_notebook(self, lab: Lab, orphan: Workload) -> Notebook:
+        user, now = orphan.user or "", self.inventory.ledger.workload(orphan.id)
+        url = self.servers.url_of(user, orphan.name)
+        if now is None:
+            return Notebook(user, orphan.name, lab.id, NotebookState.STOPPED, url, {})
+        state = NotebookState.STOPPING if now.is_leaving else NotebookState.RUNNING
+        return Notebook(user, orphan.name, lab.id, state, url, {}, ORPHANED, is_orphan=True)
+
+    async def stop(self, orphan: Workload, actor: str | None, why: Problem | None = None) -> None:
+        inventory, key = self.inventory, orphan.pod_key
+        lab = inventory.directory.labs.at(orphan.namespace)
+        node = inventory.ledger.nodes.get(orphan.spot.node if orphan.spot else "")
+        # A silent node would never confirm that the pod has gone.
+        grace = 1 if node and node.answers else 0
+        with kubernetes_errors(inventory):
+            await inventory.api.delete(
+                PODS.path(orphan.namespace, orphan.pod), uid=orphan.id, grace=grace
+            )
+        details = {"user": orphan.user, "name": orphan.name, **problem_details(why)}
+        self.events.publish(Action.STOPPED, actor, lab.name if lab else "", **details)
+        await inventory.changes.until(
+            ("pod", key), lambda: orphan.id not in inventory.ledger.ids, WATCH_SECONDS
+        )
+
+    async def stop_either_way(self, workload: Workload, name: str, why: Problem) -> None:
+        """A server of an orphan's name would be another notebook."""
+        if self._among([workload]):
+            await self.stop(workload, None, why)
+        else:
+            await self.servers.stop(workload.user or "", name, why=why, patiently=True)
+
+    async def stop_own(self, user: str, name: str, actor: str, *, patiently: bool) -> None:
+        """To make room for their next launch. A server comes before an orphan of its name."""
+        server = self.servers.find(user, name)
+        if server and server.state is not NotebookState.STOPPED:
+            await self.servers.stop(user, name, actor, patiently=patiently)
+            return
+        for orphan in self._among(self.inventory.snapshot().work_of(user)):
+            if orphan.name == name:
+                await self.stop(orphan, actor)
+
+    def _among(self, workloads: Iterable[Workload]) -> list[Workload]:
+        followed, notebook = self.inventory.followed, Kind.NOTEBOOK
+        return [
+            each
+            for each in workloads
+            if each.kind is notebook and each.launch and each.launch not in followed
+        ]

@@ -1,0 +1,1 @@
+"""From a file to the labs and members that it wants."""

@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.rig.sandbox import Sandbox
+
+EXAMPLES = os.environ.get("LABSPAWNER_FUZZ_EXAMPLES", "10")
+# No pod ever starts, so no generated command is run.
+CONFIG = 'c.KubeSpawner.profile_list = []; c.KubeSpawner.image = "hung"'
+CLUSTER = "images: {hung: {hangs: true}}"
+
+
+def test_no_generated_request_gets_a_500_or_hangs(tmp_path):
+    with Sandbox(tmp_path, config=CONFIG, cluster=CLUSTER) as sandbox:
+        ana = sandbox.user("ana")
+        lab = ana.create_lab("vision", size="XL")
+        lab.create_volume("work").expect(201)
+        lab.launch("work").expect(202)
+        lab.submit("work", "pass").expect(202)
+        (tmp_path / "schemathesis.toml").write_text(
+            '[parameters]\n"path.lab" = "vision"\n"path.name" = "work"\n"path.node" = "rtx-1"\n'
+        )
+        for_admins = "lab-admin|suspension|boost|restore"
+        for person, routes in ((ana, "exclude"), (sandbox.admin, "include")):
+            done = subprocess.run(
+                [
+                    Path(sys.executable).with_name("schemathesis"),
+                    "run",
+                    Path(__file__).parents[3] / "docs" / "openapi.yaml",
+                    f"--url={sandbox.url}/hub/api",
+                    f"--header=Authorization: token {person.token}",
+                    f"--{routes}-path-regex={for_admins}",
+                    "--checks=not_a_server_error,response_schema_conformance",
+                    "--phases=coverage,fuzzing",
+                    f"--max-examples={EXAMPLES}",
+                    "--seed=1",
+                    "--generation-database=none",
+                    "--suppress-health-check=all",
+                    "--request-timeout=60",
+                    "--continue-on-failure",
+                ],
+                cwd=tmp_path,
+                capture_output=True,
+                text=True,
+            )
+            print(done.stdout)
+            assert done.returncode == 0, done.stderr
+        assert "Uncaught exception" not in sandbox.hub_log
