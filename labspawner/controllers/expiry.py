@@ -33,23 +33,23 @@ class _Due:
     action: Action | None = None
 
 
-class Calendar:
+class ExpiryController:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._inventory = context.inventory
+        self._cache = context.cache
         self._used: dict[tuple[str, str | None], None] = {}
         self._next: dict[str, datetime] = dict.fromkeys(
-            self._inventory.directory.labs, context.events.clock()
+            self._cache.labs.by_name, context.events.clock()
         )
         self._today = context.events.clock().date() - timedelta(1)
-        self._inventory.pod_listeners.append(self._see)
-        self._inventory.lab_listeners.append(
+        self._cache.pod_listeners.append(self._see)
+        self._cache.lab_listeners.append(
             lambda name: self._next.update({name: context.events.clock()})
         )
 
     async def run(self) -> None:
         while True:
-            await self._inventory.until_known()
+            await self._cache.until_known()
             now = self._context.events.clock()
             for name in [name for name, time in self._next.items() if time <= now]:
                 await self._or_later(self._review(name, now))
@@ -60,23 +60,23 @@ class Calendar:
         try:
             await step
         except Exception as error:
-            self._inventory.log.warning("The calendar will try again: %r", error)
+            self._cache.log.warning("The calendar will try again: %r", error)
         await asyncio.sleep(0)
 
     async def _review(self, name: str, now: datetime) -> None:
-        directory = self._inventory.directory
-        lab = directory.labs.get(name)
+        lab_cache = self._cache.labs
+        lab = lab_cache.by_name.get(name)
         dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
         if dues:
-            directory.refresh(name)
-            done: list[str] = labelling.noted(directory.objects[name], labelling.ANNOUNCED, [])
+            lab_cache.refresh(name)
+            done: list[str] = labelling.noted(lab_cache.objects[name], labelling.ANNOUNCED, [])
             passed = [due for due in dues if due.time <= now]
             if news := [due for due in passed if due.key not in done]:
                 async with self._context.store.editing(name):
                     note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
                     await self._context.store.change(name, {"metadata": {"annotations": note}})
                 for due in news:
-                    self._announce(directory.labs[name], due, passed)
+                    self._announce(lab_cache.by_name[name], due, passed)
                 # It may have changed meanwhile, so it is looked at once more.
                 return
         self._next.pop(name, None)
@@ -84,7 +84,7 @@ class Calendar:
             self._next[name] = min(coming)
 
     def _dues(self, lab: Lab) -> Iterator[_Due]:
-        warning = self._inventory.policy.end_warning
+        warning = self._cache.policy.end_warning
         for whose, end in ((None, lab.ends), *((each, each.ends) for each in lab.members)):
             if end is None:
                 continue
@@ -115,7 +115,7 @@ class Calendar:
                 )
             yield _Due(f"{key}-soon", max(end, _EARLIEST + warning) - warning, whose, soon)
             yield _Due(key, end, whose, over, action)
-        boost = self._inventory.directory.objects[lab.name]["spec"].get("boost")
+        boost = self._cache.labs.objects[lab.name]["spec"].get("boost")
         if boost and (until := read_end(boost["until"])):
             yield _Due(
                 f"boost-{until}",
@@ -150,18 +150,18 @@ class Calendar:
 
     async def _note_use(self, now: datetime) -> None:
         """On the objects themselves, so that a lost history makes nothing look abandoned."""
-        inventory, today = self._inventory, now.date()
+        cache, today = self._cache, now.date()
         if self._today != today:
             self._today = today
-            async for lab in in_turns(inventory.directory.labs.values()):
-                for workload in inventory.ledger.workloads(lab.namespace):
+            async for lab in in_turns(cache.labs.by_name.values()):
+                for workload in cache.ledger.workloads(lab.namespace):
                     self._used |= dict.fromkeys(
                         (lab.namespace, claim) for claim in (None, *workload.claims)
                     )
         async for namespace, claim in in_turns(self._used):
-            owner = inventory.directory.labs.at(namespace)
-            if item := owner and inventory.directory.namespaces.get(owner.name):
-                volume = inventory.ledger.volume(namespace, claim) if claim else None
+            owner = cache.labs.by_name.at(namespace)
+            if item := owner and cache.labs.namespaces.get(owner.name):
+                volume = cache.ledger.volume(namespace, claim) if claim else None
                 last = (
                     (volume.last_used if volume else None) if claim else labelling.last_used(item)
                 )
@@ -174,7 +174,7 @@ class Calendar:
 
     async def _mark(self, path: str, day: str) -> None:
         try:
-            await self._inventory.api.patch(
+            await self._cache.api.patch(
                 path, {"metadata": {"annotations": {labelling.LAST_USED: day}}}
             )
         except KubeError as error:

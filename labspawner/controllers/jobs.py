@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.objects import jobs as job_objects
@@ -46,14 +46,14 @@ _NOT_ITS_FAULT = {
 }
 
 
-class Foreman:
+class JobController:
     def __init__(
         self,
         context: Context,
         in_background: Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]],
     ) -> None:
         self._jobs = context.as_(JobStore)
-        self._inventory = context.inventory
+        self._cache = context.cache
         self._in_background = in_background
         self._following: dict[str, asyncio.Task[None]] = {}
         self._lapsed: dict[str, datetime] = {}
@@ -62,12 +62,12 @@ class Foreman:
 
     async def start(self, waiting: Job) -> Plan | None:
         """Raises a refusal if it no longer fits. None if it was cancelled meanwhile."""
-        jobs, inventory = self._jobs, self._inventory
+        jobs, cache = self._jobs, self._cache
         async with jobs.store.editing(waiting.lab, "job", waiting.name):
             request = await jobs.servers.read_job_request(waiting)
             if jobs.current(waiting) != waiting:
                 return None
-            plan = jobs.launches.reserve(request)
+            plan = jobs.launcher.reserve(request)
             job = replace(
                 waiting,
                 serial=waiting.serial + 1,
@@ -75,49 +75,49 @@ class Foreman:
                 options=once_volumes_exist(waiting.options),
             )
             try:
-                limit = job.spec.time_limit(inventory.policy.partition(request.options.partition))
+                limit = job.spec.time_limit(cache.policy.partition(request.options.partition))
                 pod = await jobs.servers.job_pod(job, request, plan)
                 job_objects.make_pod_a_job(pod, job, limit)
-                release(inventory.ledger, plan)
-                plan = jobs.launches.reserve(
-                    jobs.launches.as_built(request, plan, pod), was_admitted=True
+                release(cache.ledger, plan)
+                plan = jobs.launcher.reserve(
+                    jobs.launcher.as_built(request, plan, pod), was_admitted=True
                 )
-                jobs.launches.finish(pod, plan)
+                jobs.launcher.finish(pod, plan)
                 for volume in plan.new_volumes:
-                    await ClaimStore(inventory).create(job.lab, volume)
-                with kubernetes_errors(inventory):
-                    await inventory.copies.write(
+                    await ClaimStore(cache).create(job.lab, volume)
+                with kubernetes_errors(cache):
+                    await cache.replicated.write(
                         job.lab, job.namespace, references_in(pod["spec"], optional_too=True)
                     )
-                longest = limit and limit + inventory.policy.slow_start + timedelta(
+                longest = limit and limit + cache.policy.slow_start + timedelta(
                     seconds=_START_SECONDS
                 )
-                await jobs.create(
-                    job, job_objects.running_manifest(job, inventory.site, pod, longest)
-                )
+                await jobs.create(job, job_objects.running_manifest(job, cache.site, pod, longest))
             except BaseException:
-                release(inventory.ledger, plan)
+                release(cache.ledger, plan)
                 await jobs.servers.job_ended(job)
                 raise
-        self._follow(job).add_done_callback(lambda _task: release(inventory.ledger, plan))
+        self._follow(job).add_done_callback(lambda _task: release(cache.ledger, plan))
         jobs.events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
         return plan
 
-    async def look_round(self) -> None:
+    async def reconcile(self) -> None:
         """Works from what is there, so that a restart of the hub loses no job."""
-        backlog, now = self._inventory.backlog, self._jobs.events.clock()
+        workload_cache, now = self._cache.workloads, self._jobs.events.clock()
         old = [
-            job for job in backlog.jobs.values() if job.outcome and now - job.outcome.time > KEPT
+            job
+            for job in workload_cache.jobs.values()
+            if job.outcome and now - job.outcome.time > KEPT
         ]
-        for job in (*backlog.superseded, *old):
-            await self._inventory.api.delete(JOBS.path(job.namespace, job.object_name))
-        for job in [job for job in backlog.jobs.values() if job.launch and not job.outcome]:
+        for job in (*workload_cache.superseded, *old):
+            await self._cache.api.delete(JOBS.path(job.namespace, job.object_name))
+        for job in [job for job in workload_cache.jobs.values() if job.launch and not job.outcome]:
             self._follow(job)
             if why := self._why_it_must_stop(job, now):
                 await self._jobs.end(job, JobState.CANCELLED, why)
 
     def _why_it_must_stop(self, job: Job, now: datetime) -> Problem | None:
-        lab = self._inventory.directory.labs.get(job.lab)
+        lab = self._cache.labs.by_name.get(job.lab)
         if lab is None or lab.state is LabState.DELETING or lab.suspension:
             return lab.suspension if lab else None
         if lab.grants(Person(job.user), Role.LAUNCHER):
@@ -129,7 +129,7 @@ class Foreman:
         only_groups_changed = lab.grants(Person(job.user, job.groups), Role.LAUNCHER)
         if (
             only_groups_changed
-            and now - self._lapsed.setdefault(job.id, now) < self._inventory.policy.group_grace
+            and now - self._lapsed.setdefault(job.id, now) < self._cache.policy.group_grace
         ):
             return None
         return Problem(
@@ -139,16 +139,16 @@ class Foreman:
     def _follow(self, job: Job) -> asyncio.Task[None]:
         launch = job.launch or ""
         if launch not in self._following:
-            self._following[launch] = self._in_background(self._see_through(job))
+            self._following[launch] = self._in_background(self._follow_to_its_end(job))
             self._following[launch].add_done_callback(lambda _task: self._following.pop(launch))
         return self._following[launch]
 
-    async def _see_through(self, job: Job) -> None:
+    async def _follow_to_its_end(self, job: Job) -> None:
         try:
             code, problem = await self._until_over(job)
         except Failure as failure:
             code, problem = None, failure.problem
-        await self._inventory.until_known()
+        await self._cache.until_known()
         self._lapsed.pop(job.id, None)
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
@@ -172,57 +172,55 @@ class Foreman:
                     job, JobState.FAILED if problem else JobState.SUCCEEDED, problem, exit_code=code
                 )
         except Refusal as refusal:
-            self._inventory.log.warning(
-                "Cannot record the end of job %s yet: %s", job.name, refusal
-            )
+            self._cache.log.warning("Cannot record the end of job %s yet: %s", job.name, refusal)
         else:
             self._unrecorded.discard(job.launch)
 
     async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
-        inventory, backlog = self._inventory, self._inventory.backlog
+        cache, workload_cache = self._cache, self._cache.workloads
 
         def is_settled() -> bool:
             now = self._jobs.current(job)
             return (
-                backlog.pod_of(job) is not None
+                workload_cache.pod_of(job) is not None
                 or now is None
                 or now.outcome is not None
                 or now.has_succeeded is not None
             )
 
-        await inventory.changes.until(BACKLOG, is_settled, _POD_SECONDS)
-        if (pod := backlog.pod_of(job)) is None:
+        await cache.changes.until(WORKLOADS, is_settled, _POD_SECONDS)
+        if (pod := workload_cache.pod_of(job)) is None:
             if (self._jobs.current(job) or job).has_succeeded:
                 return 0, None
             text = _("Its pod was never created, or disappeared while the hub was down.")
             return None, Problem("pod_lost", text)
         key = f"{job.namespace}/{pod['metadata']['name']}"
-        allowance = Allowance(_START_SECONDS, inventory.policy.slow_start.total_seconds(), 0)
-        await StartupWatch(inventory, key, Narration(), str).until(
+        allowance = Allowance(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
+        await StartupWatch(cache, key, Narration(), str).until(
             has_begun, allowance, may_have_ended=True
         )
 
         def is_over() -> bool:
-            return key not in inventory.pods or ending.is_over(inventory.pods[key])
+            return key not in cache.pods or ending.is_over(cache.pods[key])
 
         # Once it is being deleted, its log goes with it at any moment.
         while not is_over():
-            if is_deleting(inventory.pods[key]):
-                await inventory.changes.until(("pod", key), is_over, _LAST_LOG_SECONDS)
+            if is_deleting(cache.pods[key]):
+                await cache.changes.until(("pod", key), is_over, _LAST_LOG_SECONDS)
             else:
-                await inventory.changes.until(
+                await cache.changes.until(
                     ("pod", key),
-                    lambda: is_over() or is_deleting(inventory.pods[key]),
+                    lambda: is_over() or is_deleting(cache.pods[key]),
                     _SAVE_LOG_SECONDS,
                 )
             await self._jobs.save_log(job)
-        pod = inventory.pods.get(key) or inventory.gone_pods.get(key) or pod
-        if key in inventory.pods and is_deleting(pod):
+        pod = cache.pods.get(key) or cache.gone_pods.get(key) or pod
+        if key in cache.pods and is_deleting(pod):
             with suppress(KubeError):
-                await inventory.api.delete(
+                await cache.api.delete(
                     PODS.path(*key.split("/")), uid=pod["metadata"]["uid"], grace=0
                 )
-        return _result(pod, is_gone=key not in inventory.pods)
+        return _result(pod, is_gone=key not in cache.pods)
 
     async def _requeue(self, job: Job, problem: Problem | None) -> None:
         """It keeps the place that it had."""
@@ -233,7 +231,7 @@ class Foreman:
                 return
             await jobs.save_log(now)
             again = replace(now, serial=job.serial + 1, requeues=job.requeues + 1, launch=None)
-            await jobs.create(again, job_objects.waiting_manifest(again, self._inventory.site))
+            await jobs.create(again, job_objects.waiting_manifest(again, self._cache.site))
         jobs.events.publish(
             Action.JOB_REQUEUED,
             None,

@@ -34,7 +34,7 @@ class _Standing:
     lapsed: datetime | None = None
 
 
-class Warden:
+class MembershipController:
     def __init__(
         self,
         context: Context,
@@ -42,14 +42,14 @@ class Warden:
         in_background: Callable[[Coroutine[Any, Any, Any]], object],
     ) -> None:
         self._context = context
-        self._inventory = context.inventory
+        self._cache = context.cache
         self._pending = pending
         self._in_background = in_background
-        self._due = dict.fromkeys(self._inventory.directory.labs)
+        self._due = dict.fromkeys(self._cache.labs.by_name)
         self._wake = asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._standings: dict[str, dict[str, _Standing]] = {}
-        self._inventory.lab_listeners.append(self.notice)
+        self._cache.lab_listeners.append(self.notice)
         context.events.subscribe(self._hear)
 
     def notice(self, lab: str) -> None:
@@ -58,7 +58,7 @@ class Warden:
 
     def notice_person(self, user: str | None) -> None:
         """Someone has appeared, or their groups have changed. With None, anyone's may have."""
-        for lab in self._inventory.directory.labs.values():
+        for lab in self._cache.labs.by_name.values():
             if lab.groups or user in lab.users:
                 self.notice(lab.name)
 
@@ -67,7 +67,7 @@ class Warden:
             if not self._due:
                 self._wake.clear()
                 await self._wake.wait()
-            await self._inventory.until_known()
+            await self._cache.until_known()
             name = next(iter(self._due))
             del self._due[name]
             if timer := self._timers.pop(name, None):
@@ -75,7 +75,7 @@ class Warden:
             try:
                 await self._review(name)
             except Exception as error:
-                self._inventory.log.warning("Cannot review lab %s yet: %r", name, error)
+                self._cache.log.warning("Cannot review lab %s yet: %r", name, error)
                 self._again_in(name, _RETRY_SECONDS)
             await asyncio.sleep(0)
 
@@ -94,7 +94,7 @@ class Warden:
             self._timers[lab] = loop.call_later(seconds, self.notice, lab)
 
     async def _review(self, name: str) -> None:
-        lab, servers = self._inventory.directory.labs.get(name), self._context.servers
+        lab, servers = self._cache.labs.by_name.get(name), self._context.servers
         known, self._standings[name] = self._standings.get(name, {}), {}
         if lab is None or lab.id is None:
             del self._standings[name]
@@ -144,7 +144,7 @@ class Warden:
         # Only their groups have changed, and that may be a bad directory sync.
         now = self._context.events.clock()
         standing.lapsed = standing.lapsed or now
-        left = (standing.lapsed + self._inventory.policy.group_grace - now).total_seconds()
+        left = (standing.lapsed + self._cache.policy.group_grace - now).total_seconds()
         if left > 0:
             self._again_in(lab.name, left)
             return None
@@ -153,7 +153,7 @@ class Warden:
 
     async def _mark_departures(self, lab: Lab) -> None:
         """Start the clock on a former member's workspace, and stop it if they come back."""
-        ledger = self._inventory.ledger
+        ledger = self._cache.ledger
         async for each in in_turns(ledger.volumes(lab.namespace)):
             async with self._context.store.editing(lab.name, each.name):
                 volume = ledger.observed(each)
@@ -167,4 +167,4 @@ class Warden:
                 if has_left != bool(volume.left_at) and not self._pending.involve(volume.user):
                     left_at = self._context.events.clock() if has_left else None
                     mark = {labelling.LEFT_AT: left_at.isoformat() if left_at else None}
-                    await ClaimStore(self._inventory).annotate(volume, mark, left_at=left_at)
+                    await ClaimStore(self._cache).annotate(volume, mark, left_at=left_at)

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterator
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import LABS, NAMESPACES, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import labs as lab_objects
-from labspawner.cluster.objects.namespace_objects import Guard
+from labspawner.cluster.objects.namespace_objects import NamespaceObject
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab
@@ -21,18 +21,18 @@ _WORKERS = 8
 _PATIENCE_SECONDS = 5
 
 
-class Reconciler:
+class NamespaceController:
     """Writes only what differs, so a restart touches no lab that has not changed."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-        self._api = inventory.api
-        self._directory = inventory.directory
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
+        self._api = cache.api
+        self._lab_cache = cache.labs
         self._queue: asyncio.Queue[str] = asyncio.Queue()
         self._due: set[str] = set()
         self._busy: set[str] = set()
         self._failing: dict[str, tuple[float, Iterator[float]]] = {}
-        inventory.lab_listeners.append(self._schedule)
+        cache.lab_listeners.append(self._schedule)
 
     async def run(self) -> None:
         await asyncio.gather(*(self._work() for _worker in range(_WORKERS)))
@@ -45,7 +45,7 @@ class Reconciler:
     async def _work(self) -> None:
         while True:
             name = await self._queue.get()
-            await self._inventory.until_known()
+            await self._cache.until_known()
             self._due.discard(name)
             self._busy.add(name)
             try:
@@ -67,7 +67,7 @@ class Reconciler:
             self._failed(name, error)
         else:
             self._failing.pop(name, None)
-            self._directory.set_trouble(name, None)
+            self._lab_cache.set_trouble(name, None)
 
     def _failed(self, name: str, error: Exception) -> None:
         since, waits = self._failing.setdefault(name, (time.monotonic(), pauses(longest=15)))
@@ -75,15 +75,15 @@ class Reconciler:
         if time.monotonic() - since < _PATIENCE_SECONDS:
             return
         unexpected = not isinstance(error, KubeError)
-        self._inventory.log.warning("Cannot set up lab %s: %s", name, error, exc_info=unexpected)
+        self._cache.log.warning("Cannot set up lab %s: %s", name, error, exc_info=unexpected)
         text = _("Kubernetes did not accept a change to this lab. Tell an administrator.")
-        lab = self._directory.labs.get(name)
+        lab = self._lab_cache.by_name.get(name)
         # A trouble whose details vary would otherwise reschedule the lab with no pause.
         if lab and lab.problem is None:
-            self._directory.set_trouble(name, Problem("setup_failed", text, str(error)))
+            self._lab_cache.set_trouble(name, Problem("setup_failed", text, str(error)))
 
     async def _reconcile(self, name: str) -> None:
-        item, namespace = self._directory.objects.get(name), self._directory.namespaces.get(name)
+        item, namespace = self._lab_cache.objects.get(name), self._lab_cache.namespaces.get(name)
         confirmed = item is not None and lab_objects.is_deletion_confirmed(item)
         if namespace and (confirmed or lab_objects.is_deletion_confirmed(namespace)):
             await self._delete_namespace(namespace)
@@ -91,15 +91,15 @@ class Reconciler:
             return
         elif confirmed:
             await self._delete_lab(item)
-        elif not self._directory.is_strangers(name):
-            await self._build(item, self._directory.described(name), namespace)
+        elif not self._lab_cache.is_strangers(name):
+            await self._build(item, self._lab_cache.described(name), namespace)
 
     async def _build(self, item: Json, lab: Lab, namespace: Json | None) -> None:
         if lab.problem or (namespace and labelling.is_deleting(namespace)):
             return
-        labels = self._inventory.furnishing.namespace_labels
+        labels = self._cache.namespace_settings.namespace_labels
         if namespace is None:
-            manifest = lab_objects.namespace_manifest(item, lab, self._inventory.site, labels)
+            manifest = lab_objects.namespace_manifest(item, lab, self._cache.site, labels)
             # Nothing goes in until the watch shows it: one that exists may be a stranger's.
             await self._create_unless_there(NAMESPACES.path(), manifest)
             return
@@ -111,16 +111,16 @@ class Reconciler:
         if labelling.annotations_of(namespace).get(labelling.LAB_SPEC) != mirror:
             changes = {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}}
             await self._api.patch(NAMESPACES.path(name=lab.namespace), changes)
-        for guard, seen in self._directory.guards(lab):
-            if seen is None or not guard.matches(seen):
-                await self._put_back(guard, lab.namespace, seen is not None)
-        await self._inventory.copies.bring_up_to_date(lab.name, namespace)
+        for wanted, seen in self._lab_cache.namespace_objects(lab):
+            if seen is None or not wanted.matches(seen):
+                await self._put_back(wanted, lab.namespace, seen is not None)
+        await self._cache.replicated.bring_up_to_date(lab.name, namespace)
 
-    async def _put_back(self, guard: Guard, namespace: str, exists: bool) -> None:
-        collection = guard.collection.path(namespace)
-        if not exists and await self._create_unless_there(collection, guard.manifest):
+    async def _put_back(self, wanted: NamespaceObject, namespace: str, exists: bool) -> None:
+        collection = wanted.collection.path(namespace)
+        if not exists and await self._create_unless_there(collection, wanted.manifest):
             return
-        await self._api.put(guard.collection, namespace, guard.manifest)
+        await self._api.put(wanted.collection, namespace, wanted.manifest)
 
     async def _create_unless_there(self, collection: str, manifest: Json) -> bool:
         try:
@@ -143,18 +143,18 @@ class Reconciler:
     async def _delete_lab(self, item: Json) -> None:
         ref = Ref.of(item)
         # A lab deleted as it was made can have a namespace that the watch has yet to show.
-        path = NAMESPACES.path(name=self._directory.described(ref.name).namespace)
+        path = NAMESPACES.path(name=self._lab_cache.described(ref.name).namespace)
         namespace = await self._api.find(path)
-        if namespace is None or self._inventory.site.lab_of(namespace) != ref.name:
+        if namespace is None or self._cache.site.lab_of(namespace) != ref.name:
             await self._api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
 
     async def _write_status(self, name: str) -> None:
-        if name not in self._directory.objects:
+        if name not in self._lab_cache.objects:
             return
-        status = lab_objects.lab_status(self._directory.labs[name])
-        written = self._directory.objects[name].get("status", {})
+        status = lab_objects.lab_status(self._lab_cache.by_name[name])
+        written = self._lab_cache.objects[name].get("status", {})
         if any(written.get(key) != value for key, value in status.items()):
-            path = LABS.path(self._inventory.site.namespace, name)
+            path = LABS.path(self._cache.site.namespace, name)
             try:
                 await self._api.patch(f"{path}/status", {"status": status})
             except KubeError as error:

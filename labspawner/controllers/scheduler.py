@@ -7,11 +7,11 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import KubeError
 from labspawner.cluster.objects.waiters import WaitingNotebook
-from labspawner.controllers.jobs import Foreman
-from labspawner.controllers.time_limits import Timekeeper
+from labspawner.controllers.jobs import JobController
+from labspawner.controllers.time_limits import TimeLimitController
 from labspawner.core.base.refusals import Code, Failure, Problem, Refusal
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action
@@ -21,7 +21,7 @@ from labspawner.core.model.wording import as_problem
 from labspawner.core.queue.forecast import forecast
 from labspawner.core.queue.order import Turn
 from labspawner.operations.context import Context
-from labspawner.operations.queue.entries import Entry, Waiting
+from labspawner.operations.queue.entries import Entry, QueueEntries
 from labspawner.operations.servers import NotebookState
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.notebooks import Notebooks
@@ -34,17 +34,17 @@ _BRIEF_SECONDS = 2
 _ABSENCE_SECONDS = 900
 
 
-class Dispatcher:
+class Scheduler:
     def __init__(
         self,
         context: Context,
-        foreman: Foreman,
+        job_controller: JobController,
         in_background: Callable[[Coroutine[Any, Any, Any]], object],
     ) -> None:
         self._context = context
-        self._waiting = context.as_(Waiting)
-        self._foreman = foreman
-        self._timekeeper = Timekeeper(context, in_background)
+        self._waiting = context.as_(QueueEntries)
+        self._job_controller = job_controller
+        self._time_limits = TimeLimitController(context, in_background)
         self._in_background = in_background
         self._starting: set[Key] = set()
         self._absent_since: dict[Key, float] = {}
@@ -52,17 +52,17 @@ class Dispatcher:
         self._forecast_at = 0.0
 
     async def run(self) -> None:
-        inventory, changed, complaint = self._context.inventory, asyncio.Event(), None
-        inventory.changes.listen(BACKLOG, changed.set)
+        cache, changed, complaint = self._context.cache, asyncio.Event(), None
+        cache.changes.listen(WORKLOADS, changed.set)
         while True:
-            await inventory.until_known()
+            await cache.until_known()
             changed.clear()
-            for step in (self._foreman.look_round, self._dispatch, self._keep_time):
+            for step in (self._job_controller.reconcile, self._dispatch, self._keep_time):
                 try:
                     await step()
                 except Exception as error:
                     if complaint != (complaint := repr(error)):
-                        inventory.log.warning(
+                        cache.log.warning(
                             "The waitlist will try again: %s",
                             complaint,
                             exc_info=not isinstance(error, Refusal | KubeError),
@@ -108,7 +108,7 @@ class Dispatcher:
         return notebook is not None and notebook.state is NotebookState.RUNNING
 
     def _why_it_never_will(self, entry: Entry, turn: Turn | None, now: datetime) -> Problem | None:
-        inventory = self._context.inventory
+        cache = self._context.cache
         if isinstance(entry, Job):
             if entry.spec.after and self._waiting.state_before(entry) in (
                 JobState.FAILED,
@@ -121,9 +121,9 @@ class Dispatcher:
                         name=entry.spec.after,
                     ),
                 )
-        elif now - entry.since > inventory.policy.longest_wait:
+        elif now - entry.since > cache.policy.longest_wait:
             return Problem("expired", _("It waited as long as this hub allows."))
-        elif inventory.directory.id_of(entry.lab) != entry.lab_id:
+        elif cache.labs.id_of(entry.lab) != entry.lab_id:
             return Problem("lab_deleted", _("Its lab was deleted."))
         if turn is None or not turn.is_hopeless:
             return None
@@ -153,7 +153,7 @@ class Dispatcher:
         try:
             if (
                 await (
-                    self._foreman.start(entry)
+                    self._job_controller.start(entry)
                     if isinstance(entry, Job)
                     else self._start_notebook(entry)
                 )
@@ -179,7 +179,7 @@ class Dispatcher:
         except Failure as failure:
             await self._drop(entry, failure.problem)
         except Exception:
-            context.inventory.log.exception("Cannot start %r of %r", entry.name, entry.user)
+            context.cache.log.exception("Cannot start %r of %r", entry.name, entry.user)
             await self._drop(
                 entry,
                 Problem(
@@ -211,11 +211,9 @@ class Dispatcher:
         ):
             turns = waitlist.turns()
             waitlist.outlooks = (
-                forecast(context.inventory.snapshot(), turns, context.events.clock())
-                if turns
-                else {}
+                forecast(context.cache.snapshot(), turns, context.events.clock()) if turns else {}
             )
             self._forecast_at = time.monotonic() + _FORECAST_SECONDS * bool(turns)
-        await self._timekeeper.look_round(
+        await self._time_limits.reconcile(
             {id for outlook in waitlist.outlooks.values() for id in outlook.in_the_way}
         )

@@ -18,18 +18,18 @@ from labspawner.operations.workloads.orphans import Orphans
 _RETRY_SECONDS = 10
 
 
-class Timekeeper:
+class TimeLimitController:
     def __init__(
         self, context: Context, in_background: Callable[[Coroutine[Any, Any, Any]], object]
     ) -> None:
         self._context = context
-        self._policy = context.inventory.policy
+        self._policy = context.cache.policy
         self._in_background = in_background
         self._warned: dict[tuple[str, str], datetime] = {}
         self._stopping: set[str] = set()
 
-    async def look_round(self, in_the_way: Collection[str]) -> None:
-        policy, snapshot = self._policy, self._context.inventory.snapshot()
+    async def reconcile(self, in_the_way: Collection[str]) -> None:
+        policy, snapshot = self._policy, self._context.cache.snapshot()
         if not (policy.lease or policy.idle_limit or policy.partitions):
             return
         notebooks = [
@@ -105,9 +105,7 @@ class Timekeeper:
                     "annotations": {labelling.LEASE_ENDS: end and end.isoformat()},
                 }
             }
-            await self._context.inventory.api.patch(
-                PODS.path(workload.namespace, workload.pod), marks
-            )
+            await self._context.cache.api.patch(PODS.path(workload.namespace, workload.pod), marks)
             if end and self._is_news(workload, "lease", end):
                 text = _(
                     "Someone is waiting for what {name} holds. Its lease ends at {time}, and "
@@ -133,7 +131,7 @@ class Timekeeper:
         user, context = workload.user or "", self._context
         try:
             await context.as_(Orphans).stop_either_way(workload, workload.name, why)
-            if context.inventory.ledger.workload(workload.id) is None:
+            if context.cache.ledger.workload(workload.id) is None:
                 text = _(
                     "{name} was stopped. {reason}",
                     name=workload.name or _("default"),

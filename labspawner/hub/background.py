@@ -5,10 +5,10 @@ import gc
 from typing import Any
 
 from labspawner.cluster.transfer.helper_pods import remove_leftovers
-from labspawner.controllers.expiry import Calendar
-from labspawner.controllers.jobs import Foreman
-from labspawner.controllers.membership import Warden
-from labspawner.controllers.scheduler import Dispatcher
+from labspawner.controllers.expiry import ExpiryController
+from labspawner.controllers.jobs import JobController
+from labspawner.controllers.membership import MembershipController
+from labspawner.controllers.scheduler import Scheduler
 from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.handlers import handler_without_a_request
 from labspawner.hub.runtime import Runtime
@@ -17,14 +17,14 @@ from labspawner.hub.web import rendering
 from labspawner.hub.web.handlers import context_for
 from labspawner.operations.access import stopped_by
 from labspawner.operations.admin.accounts import Accounts
-from labspawner.operations.admin.maintenance import Drainer
+from labspawner.operations.admin.maintenance import DrainController
 
 
 async def run_in_hub(app: Any, runtime: Runtime) -> None:
     context = context_for(await handler_without_a_request(app), runtime)
     accounts, pending = context.as_(Accounts), account_listeners.pending_changes
-    warden = Warden(context, pending, runtime.in_background)
-    account_listeners.person_listeners.append(warden.notice_person)
+    membership = MembershipController(context, pending, runtime.in_background)
+    account_listeners.person_listeners.append(membership.notice_person)
     patches.before_user_deletion(app, accounts.stop_all_of)
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)
@@ -32,12 +32,14 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     # What exists by now lasts as long as the hub. Walking it would stall each full collection.
     gc.freeze()
     await asyncio.gather(
-        remove_leftovers(runtime.inventory),
+        remove_leftovers(runtime.cache),
         rendering.compile_all(),
-        warden.run(),
-        Calendar(context).run(),
-        Drainer(context, runtime.in_background).run(),
-        Dispatcher(context, Foreman(context, runtime.in_background), runtime.in_background).run(),
+        membership.run(),
+        ExpiryController(context).run(),
+        DrainController(context, runtime.in_background).run(),
+        Scheduler(
+            context, JobController(context, runtime.in_background), runtime.in_background
+        ).run(),
         pending.apply_forever(accounts),
     )
 

@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.refusals import Code
 from labspawner.core.base.resources import CORE, Resource
 from labspawner.core.ledger.capacity import Capacity
@@ -21,8 +21,8 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
 class Metrics(Collector):
     """Gauges are read when they are scraped. While usage is unknown they are absent, not zero."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
         self._launches = Counter("labspawner_launches", "Launches that were admitted")
         self._refusals = Counter("labspawner_refusals", "Refusals, by their first code", ["code"])
         self._failures = Counter("labspawner_failures", "Notebooks that failed or died", ["code"])
@@ -46,14 +46,14 @@ class Metrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         up = _gauge("watch_up", "Whether every watch on this resource is current", "resource")
         health: dict[str, bool] = {}
-        for watch in self._inventory.watches:
+        for watch in self._cache.watches:
             resource = watch.path.rpartition("/")[2]
             health[resource] = health.get(resource, True) and watch.fresh
         for resource, is_up in health.items():
             up.add_metric([resource], is_up)
         yield up
-        if self._inventory.known:
-            snapshot = self._inventory.snapshot()
+        if self._cache.known:
+            snapshot = self._cache.snapshot()
             yield from _of_labs(snapshot)
             yield from _of_the_whole(Capacity(snapshot))
 

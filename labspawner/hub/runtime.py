@@ -15,13 +15,13 @@ from kubernetes_asyncio.config import ConfigException
 from kubespawner.clients import load_config
 from traitlets.config import Config
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeApi, KubeError
 from labspawner.cluster.install import hub_report
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.controllers.namespaces import Reconciler
-from labspawner.core.base.lru import Recent
+from labspawner.controllers.namespaces import NamespaceController
+from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.model.events import Clock, Event, Events, system_clock
 from labspawner.core.model.latest_problems import LatestProblems
@@ -34,10 +34,10 @@ from labspawner.hub.config.pod_settings import PodSettings
 from labspawner.hub.config.settings import Labs, SettingsError
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
-from labspawner.operations.activity.meter import Meter
+from labspawner.operations.activity.accounting import Accounting
 from labspawner.operations.activity.notifier import Notifier
-from labspawner.operations.queue.manager import Waitlist
-from labspawner.operations.workloads.launches import Launches
+from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.workloads.launcher import Launcher
 
 _FIRST_SYNC_SECONDS = 15
 _MOST_DRAFTS = 256
@@ -59,32 +59,34 @@ class Runtime:
         _refuse_unsupported(config, spawner)
         gpus, prometheus = settings.providers(), settings.web_address("prometheus_url")
         self._settings, self._pod_settings = settings, PodSettings(spawner)
-        furnishing = settings.furnishing(self._pod_settings.notebook_labels)
-        self.inventory = Inventory(_connect(spawner), site, policy, gpus, furnishing, clock, log)
-        self.usage = UsageMonitor(self.inventory, prometheus, settings.usage_seconds, clock)
-        metrics = Metrics(self.inventory)
-        self.events = Events(clock, self.inventory.directory.id_of, log)
+        namespace_settings = settings.namespace_settings(self._pod_settings.notebook_labels)
+        self.cache = ClusterCache(
+            _connect(spawner), site, policy, gpus, namespace_settings, clock, log
+        )
+        self.usage = UsageMonitor(self.cache, prometheus, settings.usage_seconds, clock)
+        metrics = Metrics(self.cache)
+        self.events = Events(clock, self.cache.labs.id_of, log)
         history = settings.history(config)
         self.audit = Audit(history, settings.retention, clock, log)
         self.job_logs = JobLogs(history)
-        self.meter = Meter(
-            self.inventory, self.usage, SpanStore(history), clock, settings.retention
+        self.accounting = Accounting(
+            self.cache, self.usage, SpanStore(history), clock, settings.retention
         )
         self.notifier = Notifier(NoticeStore(history), settings.deliverer(), clock, log)
-        self.waitlist = Waitlist(self.inventory, clock, lambda: self.meter.gpu_hours)
+        self.waitlist = QueueManager(self.cache, clock, lambda: self.accounting.gpu_hours)
         self.latest_problems = LatestProblems()
         for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):
             self.events.subscribe(listener)
-        self.launches = Launches(self.inventory, self.events, self.waitlist, metrics.decisions.time)
-        self.store = LabStore(self.inventory)
+        self.launcher = Launcher(self.cache, self.events, self.waitlist, metrics.decisions.time)
+        self.store = LabStore(self.cache)
         self.copying: dict[tuple[str, str], int] = {}
-        self.drafts: Recent[Hashable, Any] = Recent(_MOST_DRAFTS)
+        self.drafts: LRUCache[Hashable, Any] = LRUCache(_MOST_DRAFTS)
         self.job_drafts: dict[str, Any] = {}
         """The spawner that each running job's hooks were given, by its launch id."""
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         self._tasks: set[asyncio.Task[Any]] = set()
-        self.in_background(self._run(Reconciler(self.inventory)))
+        self.in_background(self._run(NamespaceController(self.cache)))
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -103,44 +105,44 @@ class Runtime:
     async def first_sync(self) -> None:
         """Give the watches time to load when the hub has just started. Later, no waiting."""
         if (left := self._first_sync_deadline - time.monotonic()) > 0:
-            await self.inventory.until_known(left)
+            await self.cache.until_known(left)
             self._first_sync_deadline = 0
 
     def _report(self) -> dict[str, Any]:
         return {
             "settings": self._settings.without_secrets(),
-            "home_storage_class": self.inventory.policy.home_storage_class,
+            "home_storage_class": self.cache.policy.home_storage_class,
             "has_prometheus": bool(self._settings.prometheus_url),
             "monitoring": self.usage.troubles,
             "notebook_labels": self._pod_settings.notebook_labels,
             "host_paths": self._pod_settings.mention("hostpath"),
-            "gaps": list(map(asdict, self._pod_settings.gaps(self.inventory))),
-            "cautions": list(map(asdict, self._pod_settings.cautions(self.inventory))),
+            "gaps": list(map(asdict, self._pod_settings.gaps(self.cache))),
+            "cautions": list(map(asdict, self._pod_settings.cautions(self.cache))),
         }
 
     async def _tell_of_settings(self) -> None:
         """No gap is an error: servers outside labs, and environments without it, still work."""
-        inventory = self.inventory
-        await inventory.until_known(_FIRST_SYNC_SECONDS)
-        for gap in self._pod_settings.gaps(inventory):
+        cache = self.cache
+        await cache.until_known(_FIRST_SYNC_SECONDS)
+        for gap in self._pod_settings.gaps(cache):
             log.warning("Some launches in labs will fail. %s %s", gap.message, gap.remedy)
-        for caution in self._pod_settings.cautions(inventory):
+        for caution in self._pod_settings.cautions(cache):
             log.warning("%s %s", caution.message, caution.remedy)
-        await hub_report.keep_published(inventory.api, inventory.site, self._report)
+        await hub_report.keep_published(cache.api, cache.site, self._report)
 
-    async def _run(self, reconciler: Reconciler) -> None:
+    async def _run(self, reconciler: NamespaceController) -> None:
         try:
             await asyncio.gather(
-                self.inventory.run(),
+                self.cache.run(),
                 reconciler.run(),
                 self.audit.run(),
                 self.usage.run(),
-                self.meter.run(),
+                self.accounting.run(),
                 self.notifier.run(),
                 self._tell_of_settings(),
             )
         finally:
-            await self.inventory.api.close()
+            await self.cache.api.close()
 
 
 _current: Runtime | None = None

@@ -41,7 +41,7 @@ from labspawner.hub.spawner.server_names import refuse_if_ambiguous
 from labspawner.hub.spawner.server_record import ServerRecord
 from labspawner.hub.spawner.site_code import has_form_code, hooks_may_refuse, problem_of
 from labspawner.operations.servers import Notebook, NotebookState
-from labspawner.operations.workloads.launches import Launch
+from labspawner.operations.workloads.launcher import Launch
 
 # An operator's hook can take any time. After this long the answer is 202 without its verdict.
 _HOOK_SECONDS = 10
@@ -75,12 +75,12 @@ class HubServers:
         owner = self._find_user(user)
         return list(map(self._notebook, owner.orm_spawners.values())) if owner else []
 
-    async def vet_name(self, user: str, name: str) -> None:
+    async def validate_name(self, user: str, name: str) -> None:
         if name:
-            await self._vet_named_server(user, name)
+            await self._validate_named_server(user, name)
         refuse_if_ambiguous(self._handler.db, self._user(user), name)
 
-    async def _vet_named_server(self, user: str, name: str) -> None:
+    async def _validate_named_server(self, user: str, name: str) -> None:
         if not self._handler.allow_named_servers:
             raise invalid("name", _("On this hub each person has one notebook. Leave it out."))
         if name in self._user(user).orm_spawners:
@@ -90,9 +90,9 @@ class HubServers:
         except BadInput as error:
             raise invalid("name", error.text) from None
         limit = await self._handler.get_current_user_named_server_limit()
-        waiting = self._runtime.inventory.backlog.notebooks.values()
+        waiting = self._runtime.cache.workloads.notebooks.values()
         coming = [
-            *self._runtime.launches.names_of(user),
+            *self._runtime.launcher.names_of(user),
             *(each.name for each in waiting if each.user == user),
         ]
         taken = {*self._user(user).orm_spawners, *coming} - {"", name}
@@ -126,7 +126,7 @@ class HubServers:
             ):
                 drafts.recall(key, lambda: spawner)
             spawner.handler, spawner.user_options = self._handler, dict(options)
-            return await read_request(spawner, self._runtime.inventory, name, options, lab_id)
+            return await read_request(spawner, self._runtime.cache, name, options, lab_id)
 
     async def read_job_request(self, job: Job) -> Request:
         request = await self.read_request(job.user, "", job.options)
@@ -138,7 +138,7 @@ class HubServers:
         draft = self._runtime.job_drafts[request.id] = await self._draft_for_job(job)
         await offered_profiles(draft)
         draft.user_options = dict(request.user_options)
-        return await pod_after_hooks(draft, plan, self._runtime.inventory)
+        return await pod_after_hooks(draft, plan, self._runtime.cache)
 
     async def job_ended(self, job: Job) -> None:
         draft = self._runtime.job_drafts.pop(job.launch or "", None)
@@ -274,7 +274,7 @@ class HubServers:
         finally:
             # The spawner may never have got as far as taking the reservation over.
             if launch.submission is None:
-                self._runtime.launches.end(launch)
+                self._runtime.launcher.end(launch)
         return None
 
     def _find_user(self, name: str) -> Any:

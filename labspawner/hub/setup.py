@@ -71,7 +71,7 @@ async def _start(app: Any) -> None:
     except SettingsError as error:
         app.log.critical("labspawner cannot start. %s", error)
         app.exit(1)
-    route_links(app, runtime.inventory)
+    route_links(app, runtime.cache)
     runtime.in_background(run_in_hub(app, runtime))
     if spawner_settings(app.config, app.spawner_class).get("consecutive_failure_limit"):
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")

@@ -12,7 +12,7 @@ from labspawner.core.base.text import Text
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
-from labspawner.operations.workloads.launches import Launch
+from labspawner.operations.workloads.launcher import Launch
 
 
 class NotebookState(StrEnum):
@@ -62,7 +62,7 @@ class Servers(Protocol):
 
     def of_user(self, user: str) -> list[Notebook]: ...
 
-    async def vet_name(self, user: str, name: str) -> None:
+    async def validate_name(self, user: str, name: str) -> None:
         """Refuse a name that the hub would not give this user a server under."""
 
     async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:

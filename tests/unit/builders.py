@@ -3,7 +3,7 @@
 from itertools import count
 
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
-from labspawner.core.admission.pre_launch import NO_STEPS, split_steps
+from labspawner.core.admission.pre_launch import NOTHING_FIRST, split_pre_launch
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import CORE, GIB
 from labspawner.core.ledger.ledger import Ledger
@@ -59,12 +59,12 @@ class World:
 
     def check(self, person=ANA, name="work", template=None, **options):
         self.ledger.place_pending()
-        steps, options = split_steps(options)
+        steps, options = split_pre_launch(options)
         options = read_options({"lab": next(iter(self.labs)), **options}, {})
         request = Request(f"id-{next(self._ids)}", person, name, options, template or Template())
         return (
             admit(self.snapshot, request)
-            if steps == NO_STEPS
+            if steps == NOTHING_FIRST
             else admit_after(steps, self.snapshot, request)
         )
 

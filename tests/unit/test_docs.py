@@ -72,4 +72,4 @@ def test_the_settings_in_each_values_file_are_sound(path):
     settings = Labs.load(Config(yaml.safe_load(path.read_text())["hub"].get("config", {})))
     assert settings.policy().default_size in settings.sizes
     settings.providers()
-    settings.furnishing({})
+    settings.namespace_settings({})

@@ -6,13 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 
-from labspawner.cluster.cache.events import FIELD_SELECTOR, EventLog
-from labspawner.cluster.cache.labs import Directory
-from labspawner.cluster.cache.nodes import NodeRoll
-from labspawner.cluster.cache.pods import PodShelf
-from labspawner.cluster.cache.replicated_secrets import Copies
+from labspawner.cluster.cache.events import FIELD_SELECTOR, EventCache
+from labspawner.cluster.cache.labs import LabCache
+from labspawner.cluster.cache.nodes import NodeCache
+from labspawner.cluster.cache.pods import PodCache
+from labspawner.cluster.cache.replicated_secrets import ReplicatedSecrets
 from labspawner.cluster.cache.site_claims import SiteClaims
-from labspawner.cluster.cache.workloads import Backlog
+from labspawner.cluster.cache.workloads import WorkloadCache
 from labspawner.cluster.client import api as kube
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json, KubeApi
@@ -21,8 +21,12 @@ from labspawner.cluster.client.scheduling import PriorityClass, read_affinity, r
 from labspawner.cluster.client.watch import Ref, Tail, Watch
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.objects import kubeflow
-from labspawner.cluster.objects.namespace_objects import GUARDED, Guard, lab_guards
-from labspawner.cluster.objects.namespace_settings import Furnishing
+from labspawner.cluster.objects.namespace_objects import (
+    NAMESPACE_OBJECTS,
+    NamespaceObject,
+    namespace_objects_of,
+)
+from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.cluster.objects.network import network_policy_spec
 from labspawner.cluster.objects.pods import has_ended, read_workload
 from labspawner.cluster.objects.volumes import read_storage_class, read_volume
@@ -40,8 +44,8 @@ _HEARTBEAT_SECONDS = 8
 _MOST_GONE_PODS = 256
 
 
-class Inventory:
-    """Topics: `HEALTH`, `BACKLOG`, and a name after "lab", "node", "pod", "claims" or "events"."""
+class ClusterCache:
+    """Topics: `HEALTH`, `WORKLOADS`, and a name after "lab", "node", "pod", "claims" or "events"."""
 
     def __init__(
         self,
@@ -49,7 +53,7 @@ class Inventory:
         site: labelling.Site,
         policy: Policy,
         gpus: Providers,
-        furnishing: Furnishing,
+        namespace_settings: NamespaceSettings,
         clock: Clock,
         log: logging.Logger,
     ) -> None:
@@ -57,21 +61,23 @@ class Inventory:
         self.site = site
         self.policy = policy
         self.gpus = gpus
-        self.furnishing = furnishing
+        self.namespace_settings = namespace_settings
         self.log = log
         self.changes = Changes()
         self.ledger = Ledger(policy.pools)
         self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
-        self.events = EventLog()
-        self.directory = Directory(site, policy, self._guards_for, self._lab_changed, clock)
-        self.nodes = NodeRoll(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
-        self.copies = Copies(api, site, furnishing.copied, self._refresh_all_labs)
-        if furnishing.pipelines:
-            self.copies.originals |= kubeflow.OBJECTS
-        self.backlog = Backlog(site, self.changes)
+        self.events = EventCache()
+        self.labs = LabCache(site, policy, self._namespace_objects_for, self._lab_changed, clock)
+        self.nodes = NodeCache(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
+        self.replicated = ReplicatedSecrets(
+            api, site, namespace_settings.copied, self._refresh_all_labs
+        )
+        if namespace_settings.pipelines:
+            self.replicated.originals |= kubeflow.OBJECTS
+        self.workloads = WorkloadCache(site, self.changes)
         self.pod_listeners: list[Callable[[Json], None]] = []
         """Told of each change to a pod in a lab's namespace, whoever made it."""
-        self.pods = PodShelf()
+        self.pods = PodCache()
         """Whole objects by "namespace/name", for this hub's own pods only."""
         self.followed: set[str] = set()
         """The launch ids of the notebooks and helpers that this process looks after."""
@@ -84,18 +90,18 @@ class Inventory:
         self._storage_classes: dict[str, StorageClass] = {}
         self._view = Snapshot(
             policy,
-            self.directory.labs,
+            self.labs.by_name,
             self.ledger,
             self._storage_classes,
-            self.directory.lost_labs,
+            self.labs.lost_labs,
         )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
         self.watches = [
             self.pod_watch,
             *self._other_watches(),
-            *self.copies.watches(self._watch),
-            *self.backlog.watches(self._watch),
+            *self.replicated.watches(self._watch),
+            *self.workloads.watches(self._watch),
         ]
         # Events only add detail, so launches go on without them.
         self.event_tail = Tail(
@@ -125,15 +131,15 @@ class Inventory:
         await asyncio.gather(*(watch.run() for watch in (*self.watches, self.event_tail)))
 
     def _other_watches(self) -> list[Watch]:
-        watch, directory, ours = (
+        watch, lab_cache, ours = (
             self._watch,
-            self.directory,
+            self.labs,
             f"{labelling.HUB}={self.site.namespace}",
         )
         labs = kube.LABS.path(self.site.namespace)
         return [
-            watch(labs, directory.put_lab, directory.drop_lab, seconds=_HEARTBEAT_SECONDS),
-            watch(kube.NAMESPACES.path(), directory.put_namespace, directory.drop_namespace),
+            watch(labs, lab_cache.put_lab, lab_cache.drop_lab, seconds=_HEARTBEAT_SECONDS),
+            watch(kube.NAMESPACES.path(), lab_cache.put_namespace, lab_cache.drop_namespace),
             watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
             watch(kube.PERSISTENT_VOLUMES.path(), self._put_backing, self._drop_backing),
             watch(
@@ -145,11 +151,11 @@ class Inventory:
             *(
                 watch(
                     collection.path(),
-                    partial(directory.put_guard, collection),
-                    partial(directory.drop_guard, collection),
+                    partial(lab_cache.put_namespace_object, collection),
+                    partial(lab_cache.drop_namespace_object, collection),
                     selector=ours,
                 )
-                for collection in GUARDED
+                for collection in NAMESPACE_OBJECTS
             ),
         ]
 
@@ -159,10 +165,10 @@ class Inventory:
             listener(name)
         self.changes.announce(("lab", name))
 
-    def _guards_for(self, lab: Lab) -> list[Guard]:
+    def _namespace_objects_for(self, lab: Lab) -> list[NamespaceObject]:
         forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
         gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
-        return lab_guards(
+        return namespace_objects_of(
             lab, self.site, gpu_quota, self._network, self.policy.sidecar_defaults, forbidden
         )
 
@@ -184,7 +190,7 @@ class Inventory:
             self.ledger.drop_workload(ref.uid)
         if is_ours:
             self.pods[f"{ref.namespace}/{ref.name}"] = pod
-            self.backlog.note_pod(pod)
+            self.workloads.note_pod(pod)
             self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
 
     def _drop_pod(self, ref: Ref) -> None:
@@ -229,8 +235,8 @@ class Inventory:
 
     def _follow_policies(self) -> None:
         specs = [spec for _name, spec in sorted(self._policies_at_home.items())]
-        network = network_policy_spec(self.site, specs, self.furnishing.notebook_labels)
-        if self.furnishing.pipelines:
+        network = network_policy_spec(self.site, specs, self.namespace_settings.notebook_labels)
+        if self.namespace_settings.pipelines:
             network["egress"] = [*network.get("egress", ()), kubeflow.EGRESS]
         if network != self._network:
             self._network = network
@@ -245,8 +251,8 @@ class Inventory:
         self._refresh_all_labs()
 
     def _refresh_all_labs(self) -> None:
-        for name in list(self.directory.labs):
-            self.directory.refresh(name)
+        for name in list(self.labs.by_name):
+            self.labs.refresh(name)
 
     def _put_priority(self, item: Json) -> None:
         self.priority_classes[item["metadata"]["name"]] = read_priority_class(item)

@@ -30,7 +30,7 @@ _MOST_OBJECTS = 2000
 _LONGEST_MESSAGE = 1000
 
 
-class EventLog:
+class EventCache:
     def __init__(self) -> None:
         self._by_uid: OrderedDict[str, dict[str, str]] = OrderedDict()
 

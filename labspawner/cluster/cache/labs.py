@@ -1,4 +1,4 @@
-"""Every lab and its state, worked out from its object, its namespace and its guards."""
+"""Every lab and its state, worked out from its object, its namespace and what that holds."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Collection, Json
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import is_deletion_confirmed, mirrored_spec, read_lab
-from labspawner.cluster.objects.namespace_objects import GUARD_NAME, Guard, terms_of
+from labspawner.cluster.objects.namespace_objects import OBJECT_NAME, NamespaceObject, terms_of
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import Resources
 from labspawner.core.base.text import _
@@ -18,27 +18,27 @@ from labspawner.core.model.labs import Lab, LabState
 from labspawner.core.model.policy import Policy
 
 
-class Directory:
+class LabCache:
     def __init__(
         self,
         site: labelling.Site,
         policy: Policy,
-        guards_for: Callable[[Lab], list[Guard]],
+        namespace_objects_for: Callable[[Lab], list[NamespaceObject]],
         on_change: Callable[[str], None],
         clock: Clock,
     ) -> None:
         self._clock = clock
-        self.labs = LabTable()
+        self.by_name = LabTable()
         self.lost_labs: dict[str, Lab] = {}
         self.objects: dict[str, Json] = {}
         self.namespaces: dict[str, Json] = {}
         """The namespaces that this hub made, by lab. They can outlive their lab."""
         self._site = site
         self._policy = policy
-        self._guards_for = guards_for
+        self._namespace_objects_for = namespace_objects_for
         self._on_change = on_change
         self._strangers: set[str] = set()
-        self._guards: dict[tuple[Collection, str], Json] = {}
+        self._namespace_objects: dict[tuple[Collection, str], Json] = {}
         self._ceilings: dict[str, Resources] = {}
         self._troubles: dict[str, Problem] = {}
 
@@ -51,14 +51,14 @@ class Directory:
 
     def id_of(self, name: str) -> str | None:
         """A new lab's namespace takes its id from the object, so it is known before that."""
-        lab = self.labs.get(name)
+        lab = self.by_name.get(name)
         return (lab.id or Ref.of(self.objects[name]).uid) if lab else None
 
-    def guards(self, lab: Lab) -> list[tuple[Guard, Json | None]]:
-        """Each guard that the lab should have, with the object that is there."""
+    def namespace_objects(self, lab: Lab) -> list[tuple[NamespaceObject, Json | None]]:
+        """Each object that the lab should have, with the one that is there."""
         return [
-            (guard, self._guards.get((guard.collection, lab.namespace)))
-            for guard in self._guards_for(lab)
+            (wanted, self._namespace_objects.get((wanted.collection, lab.namespace)))
+            for wanted in self._namespace_objects_for(lab)
         ]
 
     def is_strangers(self, name: str) -> bool:
@@ -105,15 +105,17 @@ class Directory:
         self._forget_namespace(ref.name)
         self._refresh_labs_at(ref.name)
 
-    def put_guard(self, collection: Collection, item: Json) -> None:
+    def put_namespace_object(self, collection: Collection, item: Json) -> None:
         ref, terms = Ref.of(item), terms_of(item)
-        if ref.name == GUARD_NAME and terms != self._guards.get((collection, ref.namespace)):
-            self._guards[collection, ref.namespace] = terms
+        if ref.name == OBJECT_NAME and terms != self._namespace_objects.get(
+            (collection, ref.namespace)
+        ):
+            self._namespace_objects[collection, ref.namespace] = terms
             self._refresh_labs_at(ref.namespace)
 
-    def drop_guard(self, collection: Collection, ref: Ref) -> None:
-        if ref.name == GUARD_NAME:
-            self._guards.pop((collection, ref.namespace), None)
+    def drop_namespace_object(self, collection: Collection, ref: Ref) -> None:
+        if ref.name == OBJECT_NAME:
+            self._namespace_objects.pop((collection, ref.namespace), None)
             self._refresh_labs_at(ref.namespace)
 
     def refresh(self, name: str) -> None:
@@ -129,13 +131,13 @@ class Directory:
 
     def _refresh_labs_at(self, namespace: str) -> None:
         for name in _lab_names_in(namespace):
-            if name in self.labs and self.labs[name].namespace == namespace:
+            if name in self.by_name and self.by_name[name].namespace == namespace:
                 self.refresh(name)
 
     def _derive(self, name: str) -> None:
         self.lost_labs.pop(name, None)
         if name not in self.objects:
-            self.labs.drop(name)
+            self.by_name.drop(name)
             if (left := self.namespaces.get(name)) and (spec := mirrored_spec(left)):
                 item = {"metadata": {"name": name}, "spec": spec}
                 self.lost_labs[name] = read_lab(
@@ -148,7 +150,7 @@ class Directory:
         if namespace := self.namespaces.get(name):
             id = labelling.annotations_of(namespace).get(labelling.LAB_ID, Ref.of(namespace).uid)
         budget = lab.budget.at_most(self._ceilings.get(name, lab.budget))
-        self.labs.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
+        self.by_name.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
 
     def _condition(self, lab: Lab) -> tuple[LabState, Problem | None]:
         trouble = self._troubles.get(lab.name)
@@ -161,7 +163,7 @@ class Directory:
         namespace = self.namespaces.get(lab.name)
         if namespace is None or labelling.is_deleting(namespace):
             state = LabState.PENDING
-        elif all(guard.in_force(seen) for guard, seen in self.guards(lab)):
+        elif all(wanted.in_force(seen) for wanted, seen in self.namespace_objects(lab)):
             return LabState.READY, None
         else:
             state = LabState.PREPARING

@@ -15,7 +15,7 @@ from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.hardware import Maintenance, Node
 
 
-class NodeRoll:
+class NodeCache:
     def __init__(
         self,
         ledger: Ledger,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, MutableMapping
 from labspawner.cluster.client.api import Json
 
 
-class PodShelf(MutableMapping[str, Json]):
+class PodCache(MutableMapping[str, Json]):
     """Each read unpacks a copy. To go through all pods, use the ledger."""
 
     def __init__(self) -> None:

@@ -37,7 +37,7 @@ _CONTENT = (
 _TOOLS_ANNOTATIONS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
 
 
-class Copies:
+class ReplicatedSecrets:
     def __init__(
         self,
         api: KubeApi,

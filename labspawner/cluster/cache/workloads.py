@@ -11,11 +11,11 @@ from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.core.base.refusals import Kind
 from labspawner.core.model.jobs import Job
 
-BACKLOG = "backlog"
+WORKLOADS = "workloads"
 
 
-class Backlog:
-    """Announces each change under `BACKLOG`."""
+class WorkloadCache:
+    """Announces each change under `WORKLOADS`."""
 
     def __init__(self, site: labelling.Site, changes: Changes) -> None:
         self.notebooks: dict[str, WaitingNotebook] = {}
@@ -57,25 +57,25 @@ class Backlog:
         labels = labelling.labels_of(pod)
         if labels.get(labelling.KIND) == Kind.JOB and (launch := labels.get(labelling.LAUNCH)):
             self._pods[launch] = pod
-            self._changes.announce(BACKLOG)
+            self._changes.announce(WORKLOADS)
 
     def _put_waiter(self, item: Json) -> None:
         self.notebooks[item["metadata"]["name"]] = WaitingNotebook.read(item)
-        self._changes.announce(BACKLOG)
+        self._changes.announce(WORKLOADS)
 
     def _drop_waiter(self, ref: Ref) -> None:
         self.notebooks.pop(ref.name, None)
-        self._changes.announce(BACKLOG)
+        self._changes.announce(WORKLOADS)
 
     def _put_job(self, item: Json) -> None:
         if (job := read_job(item, self._site)) is None:
             self._drop_job(Ref.of(item))
             return
         self._objects[Ref.of(item)[:2]], self._jobs = job, None
-        self._changes.announce(BACKLOG)
+        self._changes.announce(WORKLOADS)
 
     def _drop_job(self, ref: Ref) -> None:
         if job := self._objects.pop(ref[:2], None):
             self._pods.pop(job.launch or "", None)
             self._jobs = None
-            self._changes.announce(BACKLOG)
+            self._changes.announce(WORKLOADS)

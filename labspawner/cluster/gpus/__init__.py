@@ -15,7 +15,7 @@ from labspawner.cluster.gpus.resources import is_about_gpus
 from labspawner.cluster.gpus.time_slicing import TimeSlicing
 from labspawner.cluster.gpus.whole_cards import WholeCards
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
-from labspawner.core.model.hardware import Spot
+from labspawner.core.model.hardware import Assignment
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Providers:
             return None
         return next(filter(None, (provider.asked(resources) for provider in self.all)), None)
 
-    def assigned(self, pod: Json) -> Spot | None:
+    def assigned(self, pod: Json) -> Assignment | None:
         return next(filter(None, (provider.assigned(pod) for provider in self.all)), None)
 
     def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:

@@ -10,7 +10,7 @@ from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised, vendor_of
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
-from labspawner.core.model.hardware import NODE_NAME_FIELD, Node, Spot
+from labspawner.core.model.hardware import NODE_NAME_FIELD, Assignment, Node
 
 # No real node has this many, and a wrong number must not take the hub's memory.
 _MOST_UNITS = 4096
@@ -37,7 +37,7 @@ class DevicePlugin:
                 return GpuAsk(whole(amount), resource=resource)
         return None
 
-    def assigned(self, pod: Json) -> Spot | None:
+    def assigned(self, pod: Json) -> Assignment | None:
         return None
 
     def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:

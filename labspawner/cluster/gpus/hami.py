@@ -10,7 +10,7 @@ from labspawner.cluster.client.quantities import Quantity, count_in, whole
 from labspawner.core.base.resources import MIB
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import Card, CardKind, Enforcement, GpuAsk, Vendor
-from labspawner.core.model.hardware import Spot
+from labspawner.core.model.hardware import Assignment
 
 COUNT = "nvidia.com/gpu"
 MEMORY = "nvidia.com/gpumem"
@@ -67,7 +67,7 @@ class Hami:
             GpuAsk(count, memory * MIB, resource=COUNT, percent=percent or 100) if count else None
         )
 
-    def assigned(self, pod: Json) -> Spot | None:
+    def assigned(self, pod: Json) -> Assignment | None:
         annotations = annotations_of(pod)
         node = pod["spec"].get("nodeName") or annotations.get(ASSIGNED_NODE)
         entries = annotations.get(ALLOCATED, "").replace(";", ":").split(":")
@@ -77,7 +77,7 @@ class Hami:
             for fields in devices
             if len(fields) >= 3 and (mib := count_in(fields[2])) is not None
         )
-        return Spot(node, cards, reported=True) if node and cards else None
+        return Assignment(node, cards, reported=True) if node and cards else None
 
     def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:
         # A plain number of MiB: HAMi would read "12Gi" as twelve billion of them.

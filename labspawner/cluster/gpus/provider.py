@@ -7,7 +7,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import Quantity
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
-from labspawner.core.model.hardware import Spot
+from labspawner.core.model.hardware import Assignment
 
 
 class Provider(Protocol):
@@ -20,7 +20,7 @@ class Provider(Protocol):
     def asked(self, resources: Mapping[str, Quantity]) -> GpuAsk | None:
         """What one container's limits ask for."""
 
-    def assigned(self, pod: Json) -> Spot | None:
+    def assigned(self, pod: Json) -> Assignment | None:
         """The cards that the pod was given, if the provider tells."""
 
     def limits(self, kind: CardKind, ask: GpuAsk) -> dict[str, str]:

@@ -12,7 +12,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Collection, Json
 from labspawner.cluster.install import hub_report
 from labspawner.cluster.objects import kubeflow
-from labspawner.cluster.objects.namespace_objects import GUARDED
+from labspawner.cluster.objects.namespace_objects import NAMESPACE_OBJECTS
 
 _RBAC = "rbac.authorization.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -31,7 +31,7 @@ _WATCHED = (
     kube.NODES,
     kube.STORAGE_CLASSES,
     kube.PRIORITY_CLASSES,
-    *GUARDED,
+    *NAMESPACE_OBJECTS,
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from statistics import fmean
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import POD_METRICS, Json, KubeError
 from labspawner.cluster.client.pacing import in_turns
@@ -23,10 +23,10 @@ _LOAD = prometheus.HAMI_LOAD | prometheus.DCGM_LOAD
 
 
 class UsageMonitor:
-    def __init__(self, inventory: Inventory, url: str, seconds: float, clock: Clock) -> None:
+    def __init__(self, cache: ClusterCache, url: str, seconds: float, clock: Clock) -> None:
         self.troubles: dict[str, str | None] = {}
         """For each source that has been asked, why it gave nothing, or None."""
-        self._inventory = inventory
+        self._cache = cache
         self._prometheus = Prometheus(url) if url else None
         self._seconds = seconds
         self._clock = clock
@@ -53,7 +53,7 @@ class UsageMonitor:
         self, source: str, read: Callable[[], Awaitable[str | None]], forget: Callable[[], None]
     ) -> None:
         while True:
-            await self._inventory.until_known()
+            await self._cache.until_known()
             try:
                 trouble = await read()
             except Exception as error:
@@ -62,20 +62,18 @@ class UsageMonitor:
                     str(error) if isinstance(error, KubeError | PrometheusError) else repr(error)
                 )
             if trouble and trouble != self.troubles.get(source):
-                self._inventory.log.info(
-                    "Real use is unknown, as far as %s goes: %s", source, trouble
-                )
+                self._cache.log.info("Real use is unknown, as far as %s goes: %s", source, trouble)
             self.troubles[source] = trouble
             await asyncio.sleep(self._seconds)
 
     async def _read_containers(self) -> None:
-        selector = f"{labelling.HUB}={self._inventory.site.namespace}"
-        answer = await self._inventory.api.get(POD_METRICS.path(), labelSelector=selector)
+        selector = f"{labelling.HUB}={self._cache.site.namespace}"
+        answer = await self._cache.api.get(POD_METRICS.path(), labelSelector=selector)
         measured = {}
         async for item in in_turns(answer["items"]):
             key = f"{item['metadata']['namespace']}/{item['metadata']['name']}"
             used = [container["usage"] for container in item.get("containers") or ()]
-            if used and (pod := self._inventory.pods.get(key)):
+            if used and (pod := self._cache.pods.get(key)):
                 measured[pod["metadata"]["uid"]] = Usage(
                     sum(millicores(each["cpu"]) for each in used),
                     sum(whole(each["memory"]) for each in used),
@@ -90,8 +88,8 @@ class UsageMonitor:
         busy = await self._prometheus.busy_within(loads, 2 * self._seconds + 1)
         measured, last_busy = {}, {}
         async for key, series in in_turns(found.items()):
-            pod = self._inventory.pods.get(key)
-            workload = pod and self._inventory.ledger.workload(pod["metadata"]["uid"])
+            pod = self._cache.pods.get(key)
+            workload = pod and self._cache.ledger.workload(pod["metadata"]["uid"])
             if not (pod and workload and workload.needs.gpu):
                 continue
             vram, load = _first(series, self._vram_metrics(workload)), _first(series, _LOAD)
@@ -105,7 +103,7 @@ class UsageMonitor:
             measured[workload.id] = usage
         self._of_cards, self._last_busy = measured, last_busy
         if measured or not any(
-            self._should_be_reported(each, now) for each in self._inventory.ledger.all_workloads
+            self._should_be_reported(each, now) for each in self._cache.ledger.all_workloads
         ):
             return None
         return "no series of DCGM or HAMi names any of the running GPU notebooks"
@@ -113,7 +111,7 @@ class UsageMonitor:
     def _should_be_reported(self, workload: Workload, now: datetime) -> bool:
         ask, started = workload.needs.gpu, workload.started
         is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
-        is_ours = is_nvidia and workload.pod_key in self._inventory.pods
+        is_ours = is_nvidia and workload.pod_key in self._cache.pods
         return is_ours and started is not None and now - started > NOTABLY_IDLE
 
     async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:
@@ -128,10 +126,12 @@ class UsageMonitor:
 
     def _vram_metrics(self, workload: Workload) -> Iterable[str]:
         """DCGM gives a whole card's figure, which on a shared card is not this pod's."""
-        spot = workload.spot
-        node = spot and self._inventory.ledger.nodes.get(spot.node)
+        assignment = workload.assignment
+        node = assignment and self._cache.ledger.nodes.get(assignment.node)
         cards = (
-            [card for card in node.cards if card.id in dict(spot.cards)] if spot and node else []
+            [card for card in node.cards if card.id in dict(assignment.cards)]
+            if assignment and node
+            else []
         )
         is_alone = cards and not any(card.kind.divisible or card.part_of for card in cards)
         return prometheus.DCGM_VRAM if is_alone else prometheus.HAMI_VRAM

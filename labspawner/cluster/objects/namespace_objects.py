@@ -17,12 +17,12 @@ from labspawner.cluster.client.quantities import exact
 from labspawner.core.base.resources import Resources
 from labspawner.core.model.labs import Lab
 
-GUARD_NAME = "labspawner"
-GUARDED = (ROLE_BINDINGS, QUOTAS, LIMIT_RANGES, NETWORK_POLICIES)
+OBJECT_NAME = "labspawner"
+NAMESPACE_OBJECTS = (ROLE_BINDINGS, QUOTAS, LIMIT_RANGES, NETWORK_POLICIES)
 
 
 @dataclass(frozen=True)
-class Guard:
+class NamespaceObject:
     collection: Collection
     manifest: Json
 
@@ -46,36 +46,40 @@ class Guard:
 
 
 def terms_of(item: Json) -> Json:
-    """What a guard is judged by. It leaves out a quota's usage, which changes with every pod."""
+    """What an object is compared by. It leaves out a quota's usage, which changes with every pod."""
     status = item.get("status", {})
     enforced = status.get("hard", {}) if "requests.cpu" in status.get("used", {}) else {}
     return {key: item.get(key) for key in ("spec", "roleRef", "subjects")} | {"enforced": enforced}
 
 
-def lab_guards(
+def namespace_objects_of(
     lab: Lab,
     site: Site,
     gpu_quota: Mapping[str, str],
     network: Json,
     sidecar: Resources,
     forbidden_classes: Iterable[str],
-) -> list[Guard]:
+) -> list[NamespaceObject]:
     """The role binding comes first, since it gives the hub the right to write the others."""
 
-    def guard(collection: Collection, kind: str, **content: object) -> Guard:
-        metadata = {"name": GUARD_NAME, "namespace": lab.namespace, "labels": site.labels(lab.name)}
+    def one(collection: Collection, kind: str, **content: object) -> NamespaceObject:
+        metadata = {
+            "name": OBJECT_NAME,
+            "namespace": lab.namespace,
+            "labels": site.labels(lab.name),
+        }
         head = {"apiVersion": collection.version, "kind": kind, "metadata": metadata}
-        return Guard(collection, {**head, **content})
+        return NamespaceObject(collection, {**head, **content})
 
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
     defaults = container_amounts(sidecar)
     limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
     hard = {**_hard(lab.budget, forbidden_classes), **gpu_quota}
     return [
-        guard(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
-        guard(QUOTAS, "ResourceQuota", spec={"hard": hard}),
-        guard(LIMIT_RANGES, "LimitRange", spec={"limits": limits}),
-        guard(NETWORK_POLICIES, "NetworkPolicy", spec=network),
+        one(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
+        one(QUOTAS, "ResourceQuota", spec={"hard": hard}),
+        one(LIMIT_RANGES, "LimitRange", spec={"limits": limits}),
+        one(NETWORK_POLICIES, "NetworkPolicy", spec=network),
     ]
 
 

@@ -9,7 +9,7 @@ from labspawner.cluster.objects.references import Reference
 
 
 @dataclass(frozen=True)
-class Furnishing:
+class NamespaceSettings:
     notebook_labels: Mapping[str, str] = field(default_factory=dict)
     """Those of a notebook's pod, by which network policies select it."""
     copied: frozenset[Reference] = frozenset()

@@ -13,7 +13,7 @@ from labspawner.cluster.gpus import Providers
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import MIB, NOTHING, Resources
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.request import Footprint
 
@@ -85,12 +85,12 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     kind = labelling.labels_of(pod).get(labelling.KIND)
     is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
     footprint = measure(spec, gpus, {}, is_ours=is_ours)
-    spot = gpus.assigned(pod) if footprint.needs.gpu else None
-    if spot is None and "nodeName" in spec:
-        spot = Spot(spec["nodeName"])
+    assignment = gpus.assigned(pod) if footprint.needs.gpu else None
+    if assignment is None and "nodeName" in spec:
+        assignment = Assignment(spec["nodeName"])
     annotations = labelling.annotations_of(pod)
     noted = count_in(annotations.get(labelling.VRAM, "")) or 0
-    vram = max(spot.vram if spot else 0, noted * MIB)
+    vram = max(assignment.vram if assignment else 0, noted * MIB)
     limit = count_in(annotations.get(labelling.TIME_LIMIT, ""))
     return Workload(
         metadata["uid"],
@@ -100,9 +100,9 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         metadata["namespace"],
         footprint.demand.at_least(Resources(vram=vram)),
         footprint.needs,
-        spot,
+        assignment,
         claims_of(spec),
-        scheduled=spot is not None,
+        scheduled=assignment is not None,
         pod=metadata["name"],
         is_leaving=labelling.is_deleting(pod),
         launch=labelling.labels_of(pod).get(labelling.LAUNCH, ""),

@@ -32,8 +32,8 @@ def tolerate_gpu_nodes(spec: Json, gpus: Providers) -> None:
 
 def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
     """After the final check, which may have chosen other cards than the first did."""
-    spec, spot = pod["spec"], plan.workload.spot
-    main, vram = spec["containers"][0], spot.vram // MIB if spot else 0
+    spec, assignment = pod["spec"], plan.workload.assignment
+    main, vram = spec["containers"][0], assignment.vram // MIB if assignment else 0
     if limits := planned_limits(plan, gpus):
         for side, amounts in main["resources"].items():
             if side in ("limits", "requests"):

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
@@ -13,29 +13,27 @@ def launch_of(item: Json | None) -> str | None:
 
 
 async def delete_if_made_by(
-    inventory: Inventory, path: str, launch: str, grace: int | None = None
+    cache: ClusterCache, path: str, launch: str, grace: int | None = None
 ) -> bool:
     """Whether the object was there. Keeps trying through an outage of any length."""
     waits = pauses(0.1, 10)
     while True:
         try:
-            found = await inventory.api.find(path)
+            found = await cache.api.find(path)
             if found is None or launch_of(found) != launch:
                 return False
-            await inventory.api.delete(path, uid=found["metadata"]["uid"], grace=grace)
+            await cache.api.delete(path, uid=found["metadata"]["uid"], grace=grace)
             return True
         except KubeError as error:
-            inventory.log.warning("Cannot delete %s yet: %s", path, error)
+            cache.log.warning("Cannot delete %s yet: %s", path, error)
         await asyncio.sleep(next(waits))
 
 
 async def remove_pod(
-    inventory: Inventory, namespace: str, name: str, launch: str, grace: int | None
+    cache: ClusterCache, namespace: str, name: str, launch: str, grace: int | None
 ) -> bool:
     """Whether the pod was there. Returns once the ledger no longer counts it."""
     key = f"{namespace}/{name}"
-    was_there = await delete_if_made_by(inventory, PODS.path(namespace, name), launch, grace)
-    await inventory.changes.until(
-        ("pod", key), lambda: launch_of(inventory.pods.get(key)) != launch
-    )
+    was_there = await delete_if_made_by(cache, PODS.path(namespace, name), launch, grace)
+    await cache.changes.until(("pod", key), lambda: launch_of(cache.pods.get(key)) != launch)
     return was_there

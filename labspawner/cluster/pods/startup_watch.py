@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.events import FIELD_SELECTOR
 from labspawner.cluster.client.api import EVENTS, Json, KubeError
 from labspawner.cluster.objects.pods import claims_of, measure
@@ -17,7 +17,7 @@ from labspawner.cluster.pods.diagnosis.starting import FIRST_STAGE, assess, pull
 from labspawner.cluster.pods.diagnosis.status import is_serving
 from labspawner.core.base.refusals import Failure, Problem
 from labspawner.core.base.text import _
-from labspawner.core.ledger.node_fit import Room, suits
+from labspawner.core.ledger.node_fit import NodeFree, suits
 
 _GLANCE_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 0.05
@@ -62,7 +62,7 @@ class Narration:
 class StartupWatch:
     def __init__(
         self,
-        inventory: Inventory,
+        cache: ClusterCache,
         key: str,
         narration: Narration,
         url_of: Callable[[Json], str],
@@ -70,8 +70,8 @@ class StartupWatch:
         is_new: bool = False,
     ) -> None:
         """Unless the pod `is_new`, some of its events may have gone unheard."""
-        self._heard_since = inventory.event_tail.beginnings if is_new else 0
-        self._inventory = inventory
+        self._heard_since = cache.event_tail.beginnings if is_new else 0
+        self._cache = cache
         self._key = key
         self._namespace = key.partition("/")[0]
         self._narration = narration
@@ -82,7 +82,7 @@ class StartupWatch:
     async def url(self, allowance: Allowance) -> str:
         """Where Jupyter listens, once it does. Raises `Failure` as soon as there is no hope."""
         await self.until(is_serving, allowance, may_have_ended=False)
-        url = self._url_of(self._inventory.pods[self._key])
+        url = self._url_of(self._cache.pods[self._key])
         try:
             async with asyncio.timeout(allowance.answer):
                 # Kubernetes has no event for this: without a readiness probe it cannot know.
@@ -102,10 +102,10 @@ class StartupWatch:
         self, has_arrived: Callable[[Json], bool], allowance: Allowance, *, may_have_ended: bool
     ) -> None:
         """With `may_have_ended`, a pod that has arrived is not asked whether all is well."""
-        changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._inventory.pods
+        changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._cache.pods
         with ExitStack() as listening:
             for topic in (("pod", self._key), ("events", self._key)):
-                listening.callback(self._inventory.changes.listen(topic, changed.set))
+                listening.callback(self._cache.changes.listen(topic, changed.set))
             while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
                 if not (stage := self._look()).problem and has_arrived(pods[self._key]):
                     return
@@ -118,31 +118,31 @@ class StartupWatch:
                     async with asyncio.timeout(_GLANCE_SECONDS):
                         await changed.wait()
                 # During an outage it may well have started.
-                spent[stage.slow] += (time.monotonic() - began) * self._inventory.known
+                spent[stage.slow] += (time.monotonic() - began) * self._cache.known
 
     async def _catch_up_on_events(self) -> None:
         """After a restart or an outage. Without them, a slow step would pass for a stuck one."""
-        inventory, beginnings = self._inventory, self._inventory.event_tail.beginnings
-        if self._heard_since != beginnings and inventory.known:
+        cache, beginnings = self._cache, self._cache.event_tail.beginnings
+        if self._heard_since != beginnings and cache.known:
             self._heard_since = beginnings
             about = f"involvedObject.name={self._key.partition('/')[2]},{FIELD_SELECTOR}"
             try:
-                events = (
-                    await inventory.api.get(EVENTS.path(self._namespace), fieldSelector=about)
-                )["items"]
+                events = (await cache.api.get(EVENTS.path(self._namespace), fieldSelector=about))[
+                    "items"
+                ]
             except KubeError:
                 return
             for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
-                inventory.events.add(event)
+                cache.events.add(event)
 
     def _look(self) -> Stage:
-        pod = self._inventory.pods.get(self._key)
+        pod = self._cache.pods.get(self._key)
         if pod is None:
-            problem = why_it_ended(self._inventory.gone_pods.get(self._key), is_gone=True)
+            problem = why_it_ended(self._cache.gone_pods.get(self._key), is_gone=True)
             assert problem is not None
             raise Failure(problem)
         stage = assess(self._facts(pod))
-        if stage.problem is None or not self._inventory.known:
+        if stage.problem is None or not self._cache.known:
             self._doubt = None
         else:
             if self._doubt is None or self._doubt[0] != stage.problem.code:
@@ -153,31 +153,27 @@ class StartupWatch:
         return stage
 
     def _facts(self, pod: Json) -> Facts:
-        inventory = self._inventory
-        said = inventory.events.about(pod["metadata"]["uid"])
+        cache = self._cache
+        said = cache.events.about(pod["metadata"]["uid"])
         if "nodeName" in pod["spec"]:
             self._pull_error = pull_error_of(pod) or self._pull_error
             return Facts(pod, said, pull_error=self._pull_error)
         claims = {
-            name: inventory.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
+            name: cache.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
         }
-        pools = inventory.policy.pools
-        needs = (
-            measure(pod["spec"], inventory.gpus, inventory.priority_classes).needs
-            if pools
-            else None
-        )
+        pools = cache.policy.pools
+        needs = measure(pod["spec"], cache.gpus, cache.priority_classes).needs if pools else None
         return Facts(
             pod,
             said,
             {
-                each.label: inventory.events.about(each.uid)
+                each.label: cache.events.about(each.uid)
                 for each in claims.values()
                 if each and not each.bound
             },
             tuple(name for name, volume in claims.items() if volume is None or volume.deleting),
             any(
-                needs and suits(pool.node, needs) and Room(pool.node).spot_for(needs)
+                needs and suits(pool.node, needs) and NodeFree(pool.node).assignment_for(needs)
                 for pool in pools
             ),
         )

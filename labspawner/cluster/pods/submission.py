@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, PODS, REQUEST_SECONDS, Collection, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
@@ -28,9 +28,9 @@ _LAG_SECONDS = 8
 class Submission:
     """Sends in a task of its own: cancelling a request half way would leave its fate unknown."""
 
-    def __init__(self, inventory: Inventory, plan: Plan, pod: Json) -> None:
+    def __init__(self, cache: ClusterCache, plan: Plan, pod: Json) -> None:
         self.pod_key = f"{plan.lab.namespace}/{pod['metadata']['name']}"
-        self._inventory = inventory
+        self._cache = cache
         self._plan = plan
         self._pod = pod
         self._launch = plan.workload.id
@@ -51,7 +51,7 @@ class Submission:
         await asyncio.wait([self._task])
         await asyncio.sleep(max(0, self._in_doubt_until - time.monotonic()))
         namespace, name = self.pod_key.split("/")
-        was_there = await remove_pod(self._inventory, namespace, name, self._launch, grace)
+        was_there = await remove_pod(self._cache, namespace, name, self._launch, grace)
         # Volumes that no pod could have written to go too, so that a refusal leaves nothing.
         was_mountable = was_there or self._pod_created
         kept = [each for each in self._claims_sent if was_mountable and not self._never_came(each)]
@@ -60,7 +60,7 @@ class Submission:
 
     async def _send(self) -> Problem | None:
         labels = {
-            **self._inventory.site.labels(self._plan.lab.name),
+            **self._cache.site.labels(self._plan.lab.name),
             labelling.LAUNCH: self._launch,
         }
         try:
@@ -75,21 +75,21 @@ class Submission:
         except Failure as failure:
             return failure.problem
         self._pod_created = True
-        await self._inventory.changes.until(
+        await self._cache.changes.until(
             ("pod", self.pod_key),
-            lambda: launch_of(self._inventory.pods.get(self.pod_key)) == self._launch,
+            lambda: launch_of(self._cache.pods.get(self.pod_key)) == self._launch,
             _PATIENCE_SECONDS,
         )
         return None
 
     async def _remove_leftover(self) -> None:
         """Orphans of this same notebook, which admission has left out of its sums."""
-        inventory, mine = self._inventory, self._plan.workload
+        cache, mine = self._cache, self._plan.workload
         itself = mine.kind, mine.user, mine.name
-        for each in list(inventory.ledger.workloads(mine.namespace)):
+        for each in list(cache.ledger.workloads(mine.namespace)):
             if each.launch and (each.kind, each.user, each.name) == itself:
-                await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=1)
-        namesake = inventory.pods.get(self.pod_key)
+                await remove_pod(cache, each.namespace, each.pod, each.launch, grace=1)
+        namesake = cache.pods.get(self.pod_key)
         if namesake is None or (launch := launch_of(namesake)) is None:
             return
         if not has_ended(namesake):
@@ -97,18 +97,18 @@ class Submission:
                 "Another notebook's pod has the name that this one needs. Choose another name."
             )
             raise Failure(Problem(Code.NAME_TAKEN, text))
-        await remove_pod(inventory, mine.namespace, namesake["metadata"]["name"], launch, grace=1)
+        await remove_pod(cache, mine.namespace, namesake["metadata"]["name"], launch, grace=1)
 
     async def _renew_copies(self) -> None:
         """Nothing watches a lab's copies, so this is when one that was deleted comes back."""
         lab, named = self._plan.lab, references_in(self._pod["spec"], optional_too=True)
         try:
-            await self._inventory.copies.write(lab.name, lab.namespace, named)
+            await self._cache.replicated.write(lab.name, lab.namespace, named)
         except KubeError as error:
-            self._inventory.log.warning("Cannot renew the copies in lab %s: %s", lab.name, error)
+            self._cache.log.warning("Cannot renew the copies in lab %s: %s", lab.name, error)
 
     async def _create(self, collection: Collection, manifest: Json) -> None:
-        api, namespace = self._inventory.api, self._plan.lab.namespace
+        api, namespace = self._cache.api, self._plan.lab.namespace
         path = collection.path(namespace, manifest["metadata"]["name"])
         started, waits, in_doubt = time.monotonic(), pauses(longest=1), False
         while not self._withdrawn:
@@ -128,20 +128,20 @@ class Submission:
 
     def _never_came(self, volume: Volume) -> bool:
         """Kept, it would hold disk and fail the next start too, whatever class that asks for."""
-        seen = self._inventory.ledger.observed(volume)
+        seen = self._cache.ledger.observed(volume)
         if seen is None or seen.backing:
             return False
-        return "ProvisioningFailed" in self._inventory.events.about(seen.uid)
+        return "ProvisioningFailed" in self._cache.events.about(seen.uid)
 
     async def _until_observed(self, volumes: Sequence[Volume]) -> None:
-        await self._inventory.changes.until(
+        await self._cache.changes.until(
             ("claims", self._plan.lab.namespace),
-            lambda: not any(map(self._inventory.ledger.is_reserved, volumes)),
+            lambda: not any(map(self._cache.ledger.is_reserved, volumes)),
             _PATIENCE_SECONDS,
         )
 
     async def _delete_claims(self, volumes: Sequence[Volume]) -> None:
-        ledger, changes = self._inventory.ledger, self._inventory.changes
+        ledger, changes = self._cache.ledger, self._cache.changes
         topic = ("claims", self._plan.lab.namespace)
         deleted = []
         for volume in volumes:
@@ -151,7 +151,7 @@ class Submission:
             if any(volume.name in other.claims for other in others):
                 continue
             path = CLAIMS.path(volume.namespace, volume.name)
-            if await delete_if_made_by(self._inventory, path, self._launch):
+            if await delete_if_made_by(self._cache, path, self._launch):
                 deleted.append(volume)
         await changes.until(
             topic,

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import CLAIMS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
@@ -22,13 +22,13 @@ _LAG_SECONDS = 8
 class ClaimStore:
     """Each method changes the ledger before its first `await`."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-        self._api = inventory.api
-        self._ledger = inventory.ledger
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
+        self._api = cache.api
+        self._ledger = cache.ledger
 
     async def create(self, lab: str, volume: Volume) -> None:
-        manifest = claim_manifest(volume, self._inventory.site.labels(lab))
+        manifest = claim_manifest(volume, self._cache.site.labels(lab))
         self._ledger.reserve_volume(volume)
         try:
             await self._write(lambda: self._api.create(CLAIMS.path(volume.namespace), manifest))
@@ -57,7 +57,7 @@ class ClaimStore:
             await self.until(volume, lambda seen: seen is None)
 
     async def until(self, volume: Volume, condition: Callable[[Volume | None], bool]) -> bool:
-        return await self._inventory.changes.until(
+        return await self._cache.changes.until(
             ("claims", volume.namespace),
             lambda: condition(self._ledger.observed(volume)),
             WATCH_SECONDS,
@@ -77,17 +77,17 @@ class ClaimStore:
 
     async def _remove_ended_pods(self, volume: Volume) -> None:
         """Kubernetes keeps a claim for as long as any pod names it."""
-        pods = self._inventory.pods
+        pods = self._cache.pods
         for key in [key for key in pods if key.startswith(f"{volume.namespace}/")]:
             if (pod := pods.get(key)) and has_ended(pod) and volume.name in claims_of(pod["spec"]):
                 ref = Ref.of(pod)
-                with kubernetes_errors(self._inventory):
+                with kubernetes_errors(self._cache):
                     await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
 
     async def _write(self, write: Callable[[], Awaitable[object]]) -> None:
         """Where its answer is lost, only the watch can tell, so that is no error here."""
         deadline = time.monotonic() + _LAG_SECONDS
-        with kubernetes_errors(self._inventory):
+        with kubernetes_errors(self._cache):
             for pause in pauses(longest=1):
                 try:
                     await write()

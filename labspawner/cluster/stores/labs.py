@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from weakref import WeakValueDictionary
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import LABS, Json, KubeError
 from labspawner.cluster.objects.labs import lab_manifest, replacing
 from labspawner.core.base.refusals import Code, refuse, unreachable
@@ -16,8 +16,8 @@ WATCH_SECONDS = 10
 
 
 class LabStore:
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
         self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
@@ -31,19 +31,19 @@ class LabStore:
         return lock is not None and lock.locked()
 
     async def create(self, name: str, spec: Json) -> None:
-        path = LABS.path(self._inventory.site.namespace)
-        with kubernetes_errors(self._inventory):
-            written = await self._inventory.api.create(path, lab_manifest(name, spec))
+        path = LABS.path(self._cache.site.namespace)
+        with kubernetes_errors(self._cache):
+            written = await self._cache.api.create(path, lab_manifest(name, spec))
         await self._until_seen(written)
 
     async def change(self, name: str, changes: Json) -> None:
-        objects = self._inventory.directory.objects
+        objects = self._cache.labs.objects
         before, uid = objects[name], objects[name]["metadata"]["uid"]
         changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": uid}}
-        path = LABS.path(self._inventory.site.namespace, name)
-        with kubernetes_errors(self._inventory):
+        path = LABS.path(self._cache.site.namespace, name)
+        with kubernetes_errors(self._cache):
             try:
-                written = await self._inventory.api.patch(path, changes)
+                written = await self._cache.api.patch(path, changes)
             except KubeError as error:
                 # It may have landed, and the next decision must not be made on what was before.
                 if error.in_doubt:
@@ -55,23 +55,21 @@ class LabStore:
 
     async def replace(self, name: str, fields: Json) -> None:
         """These fields of its spec, each as a whole. None removes one."""
-        await self.change(
-            name, {"spec": replacing(self._inventory.directory.objects[name]["spec"], fields)}
-        )
+        await self.change(name, {"spec": replacing(self._cache.labs.objects[name]["spec"], fields)})
 
     async def until(self, name: str, condition: Callable[[], object]) -> bool:
-        return await self._inventory.changes.until(("lab", name), condition, WATCH_SECONDS)
+        return await self._cache.changes.until(("lab", name), condition, WATCH_SECONDS)
 
     async def until_in_force(self, name: str) -> None:
         """A new budget's quota, so that a launch can follow at once."""
-        labs = self._inventory.directory.labs
+        labs = self._cache.labs.by_name
         await self.until(
             name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
         )
 
     async def _until_seen(self, written: Json) -> None:
         metadata = written["metadata"]
-        objects = self._inventory.directory.objects
+        objects = self._cache.labs.objects
 
         def is_seen() -> bool:
             seen = objects.get(metadata["name"], {}).get("metadata")
@@ -86,12 +84,12 @@ class LabStore:
 
 
 @contextmanager
-def kubernetes_errors(inventory: Inventory) -> Iterator[None]:
+def kubernetes_errors(cache: ClusterCache) -> Iterator[None]:
     """Kubernetes' own text goes to the log, and the person gets a sentence."""
     try:
         yield
     except KubeError as error:
-        inventory.log.warning("A write to Kubernetes failed: %s", error)
+        cache.log.warning("A write to Kubernetes failed: %s", error)
         if error.passing:
             raise unreachable() from error
         if error.reason == "AlreadyExists":

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.transfer.helper_pods import PATIENCE, Helper
 from labspawner.core.model.holdings import Volume
@@ -13,13 +13,13 @@ from labspawner.core.model.holdings import Volume
 
 @asynccontextmanager
 async def open_archive(
-    inventory: Inventory, lab: str, volume: Volume, basics: Json
+    cache: ClusterCache, lab: str, volume: Volume, basics: Json
 ) -> AsyncIterator[AsyncIterator[bytes]]:
     """The chunks of a .tar.gz."""
-    helper = Helper(inventory, "download", "archive_server.py", volume, basics)
+    helper = Helper(cache, "download", "archive_server.py", volume, basics)
     async with (
         helper.running(
-            inventory.site.labels(lab), {"readOnly": True}, DOWNLOAD_ROOT=volume.label
+            cache.site.labels(lab), {"readOnly": True}, DOWNLOAD_ROOT=volume.label
         ) as url,
         aiohttp.request(
             "GET", url, headers=helper.headers, timeout=PATIENCE, raise_for_status=True

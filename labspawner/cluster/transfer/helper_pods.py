@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import aiohttp
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json
 from labspawner.cluster.client.pacing import in_turns
@@ -33,7 +33,7 @@ _LONGEST_SECONDS = 24 * 3600
 class Helper:
     """`basics` is a pod's spec with the image and user of a notebook."""
 
-    inventory: Inventory
+    cache: ClusterCache
     kind: str
     script: str
     volume: Volume
@@ -49,37 +49,35 @@ class Helper:
         self, labels: Mapping[str, str], mount: Json, **variables: str
     ) -> AsyncIterator[str]:
         """Its address."""
-        inventory, namespace, launch = self.inventory, self.volume.namespace, uuid4().hex
+        cache, namespace, launch = self.cache, self.volume.namespace, uuid4().hex
         # People can have their homes in folders of one claim.
         whose = sha256(f"{self.volume.name}/{self.volume.user}".encode(errors="replace"))
         name = f"{self.kind}-{whose.hexdigest()[:16]}"
         key, spec = f"{namespace}/{name}", self._spec(mount, variables)
-        if leftover := launch_of(inventory.pods.get(key)):
-            await remove_pod(inventory, namespace, name, leftover, grace=0)
+        if leftover := launch_of(cache.pods.get(key)):
+            await remove_pod(cache, namespace, name, leftover, grace=0)
         there = None
-        for other in inventory.snapshot().mounted_by(self.volume)[:1]:
-            if other.scheduled and other.spot and self.volume.access is not Access.MANY_NODES:
-                keep_to_node(spec, there := other.spot.node)
-        keep_off_nodes(spec, inventory.nodes.in_maintenance.keys() - {there})
+        for other in cache.snapshot().mounted_by(self.volume)[:1]:
+            if other.scheduled and other.assignment and self.volume.access is not Access.MANY_NODES:
+                keep_to_node(spec, there := other.assignment.node)
+        keep_off_nodes(spec, cache.nodes.in_maintenance.keys() - {there})
         metadata = {
             "name": name,
             "labels": {**labels, labelling.KIND: self.kind, labelling.LAUNCH: launch},
             "annotations": {labelling.USER: self.volume.user},
         }
-        inventory.followed.add(launch)
+        cache.followed.add(launch)
         try:
             async with asyncio.timeout(_START_SECONDS):
-                await inventory.api.create(
-                    PODS.path(namespace), {"metadata": metadata, "spec": spec}
-                )
-                await inventory.changes.until(("pod", key), lambda: key in inventory.pods)
-                url = await StartupWatch(inventory, key, Narration(), _url).url(
+                await cache.api.create(PODS.path(namespace), {"metadata": metadata, "spec": spec})
+                await cache.changes.until(("pod", key), lambda: key in cache.pods)
+                url = await StartupWatch(cache, key, Narration(), _url).url(
                     Allowance(_START_SECONDS, _START_SECONDS, 60)
                 )
             yield url
         finally:
-            await remove_pod(inventory, namespace, name, launch, grace=0)
-            inventory.followed.discard(launch)
+            await remove_pod(cache, namespace, name, launch, grace=0)
+            cache.followed.discard(launch)
 
     def _spec(self, mount: Json, variables: Mapping[str, str]) -> Json:
         # Zero, which the quota does not charge: a full lab must not keep anyone from their files.
@@ -114,14 +112,14 @@ class Helper:
         }
 
 
-async def remove_leftovers(inventory: Inventory) -> None:
+async def remove_leftovers(cache: ClusterCache) -> None:
     """Helpers of an earlier hub process, which would keep their volumes busy for a day."""
-    await inventory.until_known()
-    async for each in in_turns(inventory.ledger.all_workloads):
+    await cache.until_known()
+    async for each in in_turns(cache.ledger.all_workloads):
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
-        is_ours = each.pod_key in inventory.pods
-        if is_helper and is_ours and each.launch not in inventory.followed:
-            await remove_pod(inventory, each.namespace, each.pod, each.launch, grace=0)
+        is_ours = each.pod_key in cache.pods
+        if is_helper and is_ours and each.launch not in cache.followed:
+            await remove_pod(cache, each.namespace, each.pod, each.launch, grace=0)
 
 
 def _url(pod: Json) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.pods.storage import DEFAULT_FS_GROUP
 from labspawner.cluster.transfer.helper_pods import PATIENCE, Helper
@@ -22,7 +22,7 @@ _SCRIPT = "copy_agent.py"
 
 
 async def copy_home(
-    inventory: Inventory,
+    cache: ClusterCache,
     lab: str,
     home: tuple[Volume, str],
     workspace: Volume,
@@ -35,16 +35,14 @@ async def copy_home(
     if security["fsGroup"] is None:
         security = {**security, "fsGroup": DEFAULT_FS_GROUP}
     writer = Helper(
-        inventory, Kind.COPY.value, _SCRIPT, workspace, {**basics, "securityContext": security}
+        cache, Kind.COPY.value, _SCRIPT, workspace, {**basics, "securityContext": security}
     )
-    reader = Helper(
-        inventory, Kind.COPY.value, _SCRIPT, replace(claim, user=workspace.user), basics
-    )
+    reader = Helper(cache, Kind.COPY.value, _SCRIPT, replace(claim, user=workspace.user), basics)
     async with (
-        writer.running(inventory.site.labels(lab), {}) as destination,
+        writer.running(cache.site.labels(lab), {}) as destination,
         # With a notebook's labels, by which the chart's network policies let the hub reach it.
         reader.running(
-            inventory.furnishing.notebook_labels, {"readOnly": True, "subPath": folder}
+            cache.namespace_settings.notebook_labels, {"readOnly": True, "subPath": folder}
         ) as origin,
         aiohttp.request(
             "GET", origin, headers=reader.headers, timeout=PATIENCE, raise_for_status=True

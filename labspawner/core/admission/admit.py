@@ -1,10 +1,10 @@
-"""The one function that every launch passes, from whichever door."""
+"""The one function that every launch passes, from whichever route."""
 
 from dataclasses import replace
 
 from labspawner.core.admission.decision import Decision, decide, lab_to_launch_in
 from labspawner.core.admission.fixes import find_fixes
-from labspawner.core.admission.pre_launch import Steps, after
+from labspawner.core.admission.pre_launch import PreLaunch, after
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.ledger.snapshot import Snapshot
@@ -14,19 +14,19 @@ from labspawner.core.model.request import Plan, Request
 
 def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
     """Decide, and change nothing."""
-    decision = with_the_benefit_of_doubt(snapshot, request)
+    decision = decide_allowing_for_hooks(snapshot, request)
     if decision.plan is not None and not decision.reasons:
         return decision.plan
     fixes = list(find_fixes(snapshot, request, decision))
     return Refusal(decision.reasons, fixes, subject=request.kind, asker=request.person.name)
 
 
-def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Refusal:
+def admit_after(steps: PreLaunch, snapshot: Snapshot, request: Request) -> Plan | Refusal:
     """With no fixes: each would have to take the steps too, which its label does not say."""
     try:
         lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         with after(steps, snapshot, lab, request) as supposed:
-            decision = with_the_benefit_of_doubt(supposed, request)
+            decision = decide_allowing_for_hooks(supposed, request)
     except Refusal as refusal:
         return Refusal(refusal.reasons, subject=refusal.subject, asker=refusal.asker)
     if decision.plan is not None and not decision.reasons:
@@ -34,7 +34,7 @@ def admit_after(steps: Steps, snapshot: Snapshot, request: Request) -> Plan | Re
     return Refusal(decision.reasons, subject=request.kind, asker=request.person.name)
 
 
-def with_the_benefit_of_doubt(snapshot: Snapshot, request: Request) -> Decision:
+def decide_allowing_for_hooks(snapshot: Snapshot, request: Request) -> Decision:
     """A hook may add tolerations, which only the final check will see. Fixes do not count on it."""
     decision, template = decide(snapshot, request), request.template
     if not decision.reasons or not template.has_hooks or request.measured is not None:

@@ -11,7 +11,7 @@ from labspawner.core.base.refusals import Code, Objection, Reason, Refusal, Shor
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.hardware import Spot
+from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.labs import Lab, LabState, Person, Role
 from labspawner.core.model.request import Plan, Request
 
@@ -57,12 +57,12 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
     reasons += over_member_limit(snapshot, lab, request.person, plan.demand)
     reasons += over_limits(snapshot, request, plan.workload)
     fit = _fit(snapshot, plan, request)
-    if isinstance(fit, Spot):
+    if isinstance(fit, Assignment):
         node, taken = snapshot.ledger.fleet.named(fit.node), dict(fit.cards)
         assert node is not None
         plan = replace(
             plan,
-            workload=replace(plan.workload, spot=fit),
+            workload=replace(plan.workload, assignment=fit),
             cards=tuple(card.kind for card in node.cards if card.id in taken),
             needs_new_node=node.future,
         )
@@ -87,22 +87,26 @@ def _with_rounding_told(shortage: Shortage, plan: Plan) -> Shortage:
     return replace(shortage, note=_("These GPUs cannot be divided: each is {size}.", size=size))
 
 
-def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Spot | list[Reason]:
+def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[Reason]:
     """A limit is put down to a volume only if the request would fit without it."""
     needs = plan.workload.needs
     fit = cluster_fit(snapshot, needs, request.person)
     for volume in plan.volumes:
-        if isinstance(fit, Spot) and (reach := snapshot.ledger.reach.get(volume.backing or "")):
+        if isinstance(fit, Assignment) and (
+            reach := snapshot.ledger.reach.get(volume.backing or "")
+        ):
             affinities = (*needs.constraints.affinities, reach)
             needs = replace(needs, constraints=replace(needs.constraints, affinities=affinities))
             fit = cluster_fit(snapshot, needs, request.person)
-            if not isinstance(fit, Spot):
+            if not isinstance(fit, Assignment):
                 return [within_reach_of(volume, reason) for reason in fit]
-    if plan.tie is None or not isinstance(fit, Spot):
+    if plan.tie is None or not isinstance(fit, Assignment):
         return fit
     tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))
     there = cluster_fit(snapshot, tied, request.person)
-    return there if isinstance(there, Spot) else list(no_room_beside(plan.tie, request).reasons)
+    return (
+        there if isinstance(there, Assignment) else list(no_room_beside(plan.tie, request).reasons)
+    )
 
 
 def lab_to_launch_in(snapshot: Snapshot, name: str, person: Person) -> Lab:

@@ -7,11 +7,11 @@ from labspawner.core.base.refusals import Code, Objection, Reason, Shortage
 from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import Text, _, all_of, quoted
 from labspawner.core.ledger.holders import lab_holders, node_holders, tenant_holders
-from labspawner.core.ledger.node_fit import Lack
-from labspawner.core.ledger.scoring import Vacancy, closest, large_enough
+from labspawner.core.ledger.node_fit import Shortfall
+from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.labs import Lab, Person
 
 
@@ -40,61 +40,71 @@ def tenant_shortages(
             yield Shortage(code, resource, asked, free, limit, tenant, holders)
 
 
-def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Spot | list[Reason]:
+def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment | list[Reason]:
     """Where the pod is likely to land, or why it cannot."""
-    occupancy = snapshot.ledger.occupancy
-    if spot := occupancy.spot_for(needs):
-        return spot
-    if not (vacancies := occupancy.vacancies(needs)):
+    node_usage = snapshot.ledger.node_usage
+    if assignment := node_usage.assignment_for(needs):
+        return assignment
+    if not (candidates := node_usage.candidates(needs)):
         return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
-    large = large_enough(vacancies, needs)
+    large = large_enough(candidates, needs)
     code = Code.CLUSTER_FULL if large else Code.NO_SUCH_HARDWARE
     if large and not any(each.node.available or each.node.future for each in large):
-        return _out_of_service(vacancies, needs)
-    nearest = closest(large or [each.emptied for each in vacancies], needs)
-    lacks = nearest.lacks(needs)
-    if large and [lack.resource for lack in lacks] == [Resource.VRAM]:
-        lacks = [_largest_piece(vacancies, needs, lacks[0])]
+        return _out_of_service(candidates, needs)
+    nearest = closest(large or [each.emptied for each in candidates], needs)
+    shortfalls = nearest.shortfalls(needs)
+    if large and [shortfall.resource for shortfall in shortfalls] == [Resource.VRAM]:
+        shortfalls = [_largest_piece(candidates, needs, shortfalls[0])]
     shortages: list[Reason] = []
-    for lack in lacks:
-        cards = needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0
+    for shortfall in shortfalls:
+        cards = needs.gpu.count if needs.gpu and shortfall.resource is Resource.VRAM else 0
         # Any card that is large enough would do, so all of their holders matter.
         held = [each.node.name for each in large] if cards or not large else [nearest.node.name]
-        holders = node_holders(snapshot, held, lack.resource, person)
-        is_spoken_for = occupancy.waited_for and not occupancy.waited_for.keys().isdisjoint(held)
+        holders = node_holders(snapshot, held, shortfall.resource, person)
+        is_spoken_for = node_usage.waited_for and not node_usage.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
         shortages.append(
             Shortage(
-                code, lack.resource, lack.asked, lack.free, lack.limit, "", holders, cards, note
+                code,
+                shortfall.resource,
+                shortfall.asked,
+                shortfall.free,
+                shortfall.limit,
+                "",
+                holders,
+                cards,
+                note,
             )
         )
     return shortages
 
 
-def _out_of_service(vacancies: list[Vacancy], needs: Needs) -> list[Reason]:
+def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
     """With what the other nodes have, from which a smaller request can be offered."""
-    in_service = [each for each in vacancies if each.node.available]
-    lacks = closest(in_service or vacancies, needs).lacks(needs)[0 if in_service else -1 :]
+    in_service = [each for each in candidates if each.node.available]
+    shortfalls = closest(in_service or candidates, needs).shortfalls(needs)[
+        0 if in_service else -1 :
+    ]
     note = _("The nodes that could take it are out of service.")
     return [
         Shortage(
             Code.CLUSTER_FULL,
-            lack.resource,
-            lack.asked,
-            lack.free,
-            lack.limit,
-            cards=needs.gpu.count if needs.gpu and lack.resource is Resource.VRAM else 0,
-            note=note if lack is lacks[-1] else None,
+            shortfall.resource,
+            shortfall.asked,
+            shortfall.free,
+            shortfall.limit,
+            cards=needs.gpu.count if needs.gpu and shortfall.resource is Resource.VRAM else 0,
+            note=note if shortfall is shortfalls[-1] else None,
         )
-        for lack in lacks
+        for shortfall in shortfalls
     ]
 
 
-def _largest_piece(vacancies: list[Vacancy], needs: Needs, lack: Lack) -> Lack:
+def _largest_piece(candidates: list[Candidate], needs: Needs, shortfall: Shortfall) -> Shortfall:
     """A card that could never hold the request may still have the most that is free."""
     cpu, memory = needs.cpu, needs.memory
-    pieces = [each.piece for each in vacancies if each.cpu >= cpu and each.memory >= memory]
-    return replace(lack, free=max([lack.free, *pieces]))
+    pieces = [each.piece for each in candidates if each.cpu >= cpu and each.memory >= memory]
+    return replace(shortfall, free=max([shortfall.free, *pieces]))
 
 
 def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:

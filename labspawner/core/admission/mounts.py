@@ -73,13 +73,13 @@ def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request)
                 continue
             if volume.access is Access.ONE_POD:
                 raise _busy(volume, other, request, _("Only one can mount it at a time."))
-            if not (other.scheduled and other.spot):
+            if not (other.scheduled and other.assignment):
                 advice = _("That has no node yet. Try again in a few seconds.")
                 raise _busy(volume, other, request, advice)
-            if tie and tie.node != other.spot.node:
+            if tie and tie.node != other.assignment.node:
                 advice = _("{volume} is in use on another node.", volume=tie.volume.label)
                 raise _busy(volume, other, request, advice)
-            tie = Tie(other.spot.node, volume, other)
+            tie = Tie(other.assignment.node, volume, other)
     return tie
 
 

@@ -26,8 +26,8 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     if request.measured is not None or not template.has_hooks:
         for fault in storage_faults(snapshot, lab, template.layout):
             raise invalid("profile", fault)
-    vet_choice("partition", [options.partition], snapshot.policy.partitions)
-    vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
+    validate_choice("partition", [options.partition], snapshot.policy.partitions)
+    validate_choice("configurations", options.configurations or (), snapshot.policy.configurations)
     cpu, most_cpu = template.cpu.settle(options.cpu, defaults.cpu, lab.budget.cpu)
     memory, most_memory = template.memory.settle(options.memory, defaults.memory, lab.budget.memory)
     footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
@@ -123,7 +123,7 @@ def storage_faults(snapshot: Snapshot, lab: Lab, layout: Layout) -> Iterator[Tex
             )
 
 
-def vet_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
+def validate_choice(field: str, chosen: Iterable[str | None], offered: Collection[str]) -> None:
     for name in chosen:
         if name is not None and name not in offered:
             text = _(

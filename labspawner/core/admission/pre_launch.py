@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from labspawner.core.admission.sizing import Sizing, grant_budget
-from labspawner.core.admission.storage import vet_growth
+from labspawner.core.admission.storage import validate_growth
 from labspawner.core.base.fields import Fields, ShortText, SomeSize, take
 from labspawner.core.base.refusals import Code, Kind, invalid, refuse
 from labspawner.core.base.resources import Resources
@@ -17,7 +17,7 @@ from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Request
 
 
-class Steps(Fields):
+class PreLaunch(Fields):
     """These travel beside the launch options, and are never saved with them."""
 
     stop_first: ShortText | None = None
@@ -30,16 +30,16 @@ class Steps(Fields):
         return "" if self.stop_first == DEFAULT_NOTEBOOK else self.stop_first
 
 
-NO_STEPS = Steps()
+NOTHING_FIRST = PreLaunch()
 
 
-def split_steps(body: Mapping[str, Any]) -> tuple[Steps, dict[str, Any]]:
+def split_pre_launch(body: Mapping[str, Any]) -> tuple[PreLaunch, dict[str, Any]]:
     """The steps, and the launch options that are left."""
-    return take(Steps, body)
+    return take(PreLaunch, body)
 
 
 @contextmanager
-def after(steps: Steps, snapshot: Snapshot, lab: Lab, request: Request) -> Iterator[Snapshot]:
+def after(steps: PreLaunch, snapshot: Snapshot, lab: Lab, request: Request) -> Iterator[Snapshot]:
     """Refuses steps that this person could not take."""
     person = request.person
     if steps.grow_lab is not None:
@@ -52,7 +52,7 @@ def after(steps: Steps, snapshot: Snapshot, lab: Lab, request: Request) -> Itera
     if size := steps.grow_workspace:
         if (workspace := snapshot.workspace(lab, request.user, request.name)) is None:
             raise invalid("grow_workspace", _("This notebook has no workspace yet."))
-        vet_growth(snapshot, snapshot.labs[lab.name], person, workspace, size)
+        validate_growth(snapshot, snapshot.labs[lab.name], person, workspace, size)
     mine = notebooks_of(snapshot, person) if steps.stop_first else []
     with snapshot.ledger.without(each.id for each in mine if each.name == steps.stops):
         yield snapshot

@@ -213,7 +213,9 @@ def _shortages(
             yield replace(shortage, free=min(free, shortage.limit))
     if grown.vram and not snapshot.ledger.fleet.grows_gpus:
         ledger = snapshot.ledger
-        free = used.vram + ledger.occupancy.free_cards(None, replace(ANYWHERE, preempts=False)).vram
+        free = (
+            used.vram + ledger.node_usage.free_cards(None, replace(ANYWHERE, preempts=False)).vram
+        )
         if grown.vram > free:
             total = sum(kind.vram * number for kind, number in ledger.fleet.cards.items())
             holders = node_holders(snapshot, ledger.nodes, Resource.VRAM, person)

@@ -89,7 +89,9 @@ def refuse_unless_disk_is_free(
         raise Refusal(reasons, subject=Kind.DATA, asker=person.name)
 
 
-def vet_growth(snapshot: Snapshot, lab: Lab, person: Person, volume: Volume, size: int) -> None:
+def validate_growth(
+    snapshot: Snapshot, lab: Lab, person: Person, volume: Volume, size: int
+) -> None:
     storage_class = snapshot.storage_classes.get(volume.storage_class or "")
     if size < volume.size:
         now = Resource.DISK.in_words(volume.size)

@@ -7,7 +7,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Recent(dict[Key, Value]):
+class LRUCache(dict[Key, Value]):
     """Forgets what has gone unused for longest."""
 
     def __init__(self, most: int = 64) -> None:

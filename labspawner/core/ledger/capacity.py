@@ -67,7 +67,7 @@ class Capacity:
         for node in self.snapshot.ledger.nodes.values():
             if node.available:
                 room, cards = (
-                    self.snapshot.ledger.occupancy.room(node),
+                    self.snapshot.ledger.node_usage.room(node),
                     [card for card in node.cards if card.healthy],
                 )
                 total += Resources(node.cpu, node.memory, sum(card.vram for card in cards))
@@ -82,12 +82,12 @@ class Capacity:
         node, shares = self.snapshot.ledger.nodes[name], []
         cards: dict[str, list[Share]] = {card.id: [] for card in node.cards}
         for workload in self.snapshot.ledger.workloads_on(name):
-            assert workload.spot is not None
+            assert workload.assignment is not None
             found, needs = self.snapshot.labs.at(workload.namespace), workload.needs
             lab = found.name if found else None
             shares.append(
-                Share(lab, workload, Resources(needs.cpu, needs.memory, workload.spot.vram))
+                Share(lab, workload, Resources(needs.cpu, needs.memory, workload.assignment.vram))
             )
-            for card, amount in workload.spot.cards:
+            for card, amount in workload.assignment.cards:
                 cards.get(card, []).append(Share(lab, workload, Resources(vram=amount)))
         return NodeUse(node, shares, [(card, cards[card.id]) for card in node.cards])

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
-from labspawner.core.base.lru import Recent
+from labspawner.core.base.lru import LRUCache
 from labspawner.core.model.cards import CardKind
 from labspawner.core.model.hardware import Constraints, Node, Pool
 
@@ -19,7 +19,7 @@ class Fleet:
         self.pools = {pool.node.name: pool for pool in pools}
         self.cards: Counter[CardKind] = Counter()
         """How many of each kind the nodes have."""
-        self._samples: Recent[Constraints, list[Node]] = Recent()
+        self._samples: LRUCache[Constraints, list[Node]] = LRUCache()
         self._pool_sizes: Counter[str] = Counter()
         self._kinds = Counter(kind for pool in self.pools.values() for kind in pool.node.kinds)
 

@@ -38,7 +38,7 @@ def node_holders(
 ) -> tuple[Holder, ...]:
     if not snapshot.tells_holders:
         return ()
-    return _by_lab(snapshot, snapshot.ledger.occupancy.held_on(frozenset(nodes), resource), person)
+    return _by_lab(snapshot, snapshot.ledger.node_usage.held_on(frozenset(nodes), resource), person)
 
 
 def _by_lab(snapshot: Snapshot, held: Mapping[str, int], person: Person) -> tuple[Holder, ...]:

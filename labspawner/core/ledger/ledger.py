@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from labspawner.core.base.lru import Recent
+from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.fleet import Fleet
-from labspawner.core.ledger.node_usage import Occupancy
-from labspawner.core.model.hardware import Affinity, Node, Pool, Spot
+from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.model.hardware import Affinity, Assignment, Node, Pool
 from labspawner.core.model.holdings import Volume, Workload
 
 Key = TypeVar("Key")
@@ -22,7 +22,7 @@ class Ledger:
 
     def __init__(self, pools: Iterable[Pool] = ()) -> None:
         self.fleet = Fleet(pools)
-        self.occupancy = Occupancy(self.fleet)
+        self.node_usage = NodeUsage(self.fleet)
         self.reach: dict[str, Affinity] = {}
         """For each persistent volume that only some nodes can use, which."""
         self._workloads: dict[str, Workload] = {}
@@ -37,7 +37,7 @@ class Ledger:
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
         self._volumes_of: defaultdict[str, dict[tuple[str, str], Volume]] = defaultdict(dict)
         self._used: dict[str, Resources] = {}
-        self._sums: Recent[frozenset[str], Resources] = Recent()
+        self._sums: LRUCache[frozenset[str], Resources] = LRUCache()
 
     @property
     def nodes(self) -> Mapping[str, Node]:
@@ -67,7 +67,7 @@ class Ledger:
         return self._of_user.get(user, {}).values()
 
     def workloads_on(self, node: str) -> Collection[Workload]:
-        return self.occupancy.workloads_on(node)
+        return self.node_usage.workloads_on(node)
 
     def volumes(self, namespace: str) -> Collection[Volume]:
         return self._volumes.get(namespace, {}).values()
@@ -85,23 +85,23 @@ class Ledger:
         if node != self.nodes.get(node.name):
             self.version += 1
             self.fleet.put(node)
-            self.occupancy.outdate(node.name)
+            self.node_usage.outdate(node.name)
             self._unsettled.add(node.name)
 
     def drop_node(self, name: str) -> None:
         self.version += 1
         self.fleet.drop(name)
-        self.occupancy.outdate(name)
+        self.node_usage.outdate(name)
 
     def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
         """Record a workload. It takes the place of its `reservation` in the same step."""
         earlier = self.drop_workload(workload.id)
         if reservation is not None:
             earlier = self.drop_workload(reservation) or earlier
-        if earlier and (workload.spot is None or _is_where_it_was(workload, earlier)):
-            workload = _at(workload, earlier.spot)
-        elif workload.scheduled and workload.spot:
-            self._unsettled.add(workload.spot.node)
+        if earlier and (workload.assignment is None or _is_where_it_was(workload, earlier)):
+            workload = _at(workload, earlier.assignment)
+        elif workload.scheduled and workload.assignment:
+            self._unsettled.add(workload.assignment.node)
         self._enter(workload)
 
     def _enter(self, workload: Workload) -> None:
@@ -109,8 +109,8 @@ class Ledger:
         self._in_namespace[workload.namespace][workload.id] = workload
         self._of_user[workload.user or ""][workload.id] = workload
         self._charge(workload.namespace, workload.demand)
-        if workload.spot is not None:
-            self.occupancy.count(workload, +1)
+        if workload.assignment is not None:
+            self.node_usage.count(workload, +1)
         else:
             self._unplaced[workload.id] = None
 
@@ -122,8 +122,8 @@ class Ledger:
         _discard(self._in_namespace, workload.namespace, id)
         _discard(self._of_user, workload.user or "", id)
         self._charge(workload.namespace, NOTHING - workload.demand)
-        if workload.spot is not None:
-            self.occupancy.count(workload, -1)
+        if workload.assignment is not None:
+            self.node_usage.count(workload, -1)
         return workload
 
     def put_volume(self, volume: Volume) -> None:
@@ -177,9 +177,9 @@ class Ledger:
             if node := self.nodes.get(self._unsettled.pop()):
                 self._settle(node)
         for workload in [self._workloads[id] for id in self._unplaced]:
-            if spot := self.occupancy.spot_for(workload.needs):
+            if assignment := self.node_usage.assignment_for(workload.needs):
                 self.drop_workload(workload.id)
-                self._enter(_at(workload, spot))
+                self._enter(_at(workload, assignment))
 
     def _settle(self, node: Node) -> None:
         """What the scheduler has put on a node comes before what we guessed it would."""
@@ -187,16 +187,16 @@ class Ledger:
             workload
             for workload in self.workloads_on(node.name)
             if not workload.scheduled
-            or (workload.needs.gpu and workload.spot and not workload.spot.reported)
+            or (workload.needs.gpu and workload.assignment and not workload.assignment.reported)
         ]
         for workload in movable:
             self.drop_workload(workload.id)
         for workload in sorted(movable, key=lambda each: not each.scheduled):
             needs = workload.needs
             if workload.scheduled and needs.gpu:
-                self._enter(_at(workload, self.occupancy.room(node).seat(needs.gpu)))
+                self._enter(_at(workload, self.node_usage.room(node).seat(needs.gpu)))
             else:
-                self._enter(_at(workload, self.occupancy.room(node).spot_for(needs)))
+                self._enter(_at(workload, self.node_usage.room(node).assignment_for(needs)))
 
     @contextmanager
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
@@ -234,14 +234,14 @@ class Ledger:
 
 
 def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
-    now, before = workload.spot, earlier.spot
+    now, before = workload.assignment, earlier.assignment
     return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
 
 
-def _at(workload: Workload, spot: Spot | None) -> Workload:
+def _at(workload: Workload, assignment: Assignment | None) -> Workload:
     # A pod that asks for whole cards has no VRAM figure until it has cards.
-    demand = workload.demand.at_least(Resources(vram=spot.vram if spot else 0))
-    return replace(workload, spot=spot, demand=demand)
+    demand = workload.demand.at_least(Resources(vram=assignment.vram if assignment else 0))
+    return replace(workload, assignment=assignment, demand=demand)
 
 
 def _discard(index: dict[str, dict[Key, Value]], group: str, key: Key) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Card, GpuAsk
-from labspawner.core.model.hardware import Needs, Node, Spot
+from labspawner.core.model.hardware import Assignment, Needs, Node
 
 
 @dataclass(slots=True)
@@ -21,17 +21,17 @@ class Load:
     vram: Counter[str] = field(default_factory=Counter)
     shares: Counter[str] = field(default_factory=Counter)
 
-    def count(self, needs: Needs, spot: Spot, times: int) -> None:
+    def count(self, needs: Needs, assignment: Assignment, times: int) -> None:
         self.cpu += times * needs.cpu
         self.memory += times * needs.memory
         self.pods += times
-        for card, amount in spot.cards:
+        for card, amount in assignment.cards:
             self.vram[card] += times * amount
             self.shares[card] += times
 
 
 @dataclass(frozen=True, slots=True)
-class Lack:
+class Shortfall:
     """A resource that one node is short of. For VRAM the amounts are per card."""
 
     resource: Resource
@@ -40,7 +40,7 @@ class Lack:
     limit: int
 
 
-class Room:
+class NodeFree:
     """What a node has free under some loads. Under none, what it could ever hold."""
 
     __slots__ = ("_free", "_users", "cpu", "memory", "node")
@@ -84,32 +84,34 @@ class Room:
                 return sorted(serving, key=lambda card: (card.vram, free[card.id]))[: ask.count]
         return None
 
-    def seat(self, ask: GpuAsk) -> Spot:
+    def seat(self, ask: GpuAsk) -> Assignment:
         """Cards for a pod that is here already, and so has some even if none seems free."""
         cards = [card for card in self.node.cards if ask.matches(card.kind)]
         cards.sort(key=lambda card: (self._users[card.id], not card.healthy))
-        return self._spot(ask, self.cards_for(ask) or cards[: ask.count])
+        return self._assignment(ask, self.cards_for(ask) or cards[: ask.count])
 
-    def spot_for(self, needs: Needs) -> Spot | None:
+    def assignment_for(self, needs: Needs) -> Assignment | None:
         if self.cpu < needs.cpu or self.memory < needs.memory:
             return None
         if needs.gpu is None:
-            return Spot(self.node.name)
+            return Assignment(self.node.name)
         cards = self.cards_for(needs.gpu)
-        return self._spot(needs.gpu, cards) if cards else None
+        return self._assignment(needs.gpu, cards) if cards else None
 
-    def lacks(self, needs: Needs) -> list[Lack]:
-        """Why there is no spot. The node must have as many cards as are asked for."""
-        lacks = [
-            Lack(Resource.CPU, needs.cpu, self.cpu, self.node.cpu),
-            Lack(Resource.MEMORY, needs.memory, self.memory, self.node.memory),
+    def shortfalls(self, needs: Needs) -> list[Shortfall]:
+        """Why there is no assignment. The node must have as many cards as are asked for."""
+        shortfalls = [
+            Shortfall(Resource.CPU, needs.cpu, self.cpu, self.node.cpu),
+            Shortfall(Resource.MEMORY, needs.memory, self.memory, self.node.memory),
         ]
         if needs.gpu and self.cards_for(needs.gpu) is None:
             count = needs.gpu.count
             lasts = (sorted(cards, key=self.vram)[-count] for cards in self.choices(needs.gpu))
             last = max(lasts, key=self.vram)
-            lacks.append(Lack(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram))
-        return [lack for lack in lacks if lack.asked > lack.free]
+            shortfalls.append(
+                Shortfall(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram)
+            )
+        return [shortfall for shortfall in shortfalls if shortfall.asked > shortfall.free]
 
     def choices(self, ask: GpuAsk) -> list[list[Card]]:
         """The cards of each resource that has enough, since a container asks for one resource."""
@@ -119,8 +121,8 @@ class Room:
                 by_resource.setdefault(card.kind.resource, []).append(card)
         return [cards for cards in by_resource.values() if len(cards) >= ask.count]
 
-    def _spot(self, ask: GpuAsk, cards: list[Card]) -> Spot:
-        return Spot(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
+    def _assignment(self, ask: GpuAsk, cards: list[Card]) -> Assignment:
+        return Assignment(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
 
 
 def suits(node: Node, needs: Needs) -> bool:

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
-from labspawner.core.base.lru import Recent
+from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import Resource
 from labspawner.core.ledger.fleet import Fleet
-from labspawner.core.ledger.node_fit import Load, Room, suits
-from labspawner.core.ledger.scoring import Vacancy, best_spot
+from labspawner.core.ledger.node_fit import Load, NodeFree, suits
+from labspawner.core.ledger.scoring import Candidate, best_assignment
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Constraints, Needs, Node, Spot
+from labspawner.core.model.hardware import Assignment, Constraints, Needs, Node
 from labspawner.core.model.holdings import Workload
 
 
@@ -25,34 +25,34 @@ class FreeCards:
 
 
 @dataclass
-class _Survey:
+class _Candidates:
     outdated: dict[str, None]
-    vacancies: dict[str, Vacancy] = field(default_factory=dict)
+    candidates: dict[str, Candidate] = field(default_factory=dict)
 
 
-class Occupancy:
+class NodeUsage:
     def __init__(self, fleet: Fleet) -> None:
         self.waited_for: Counter[str] = Counter()
         """For each node, how many of the waitlist hold room on it."""
         self._fleet = fleet
         self._workloads: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
-        self._rooms: dict[str, Room] = {}
-        self._surveys: Recent[Hashable, _Survey] = Recent()
-        self._spots: Recent[Needs, Spot | None] = Recent()
-        self._free_cards: Recent[Hashable, FreeCards] = Recent()
-        self._held: Recent[tuple[frozenset[str], Resource], Counter[str]] = Recent()
+        self._rooms: dict[str, NodeFree] = {}
+        self._candidates: LRUCache[Hashable, _Candidates] = LRUCache()
+        self._assignments: LRUCache[Needs, Assignment | None] = LRUCache()
+        self._free_cards: LRUCache[Hashable, FreeCards] = LRUCache()
+        self._held: LRUCache[tuple[frozenset[str], Resource], Counter[str]] = LRUCache()
 
     def workloads_on(self, node: str) -> Collection[Workload]:
         return self._workloads.get(node, {}).values()
 
-    def room(self, node: Node) -> Room:
+    def room(self, node: Node) -> NodeFree:
         room = self._rooms.get(node.name)
         if room is None or room.node is not node:
-            room = self._rooms[node.name] = Room(node, self._loads.get(node.name, {}).values())
+            room = self._rooms[node.name] = NodeFree(node, self._loads.get(node.name, {}).values())
         return room
 
-    def vacancies(self, needs: Needs) -> list[Vacancy]:
+    def candidates(self, needs: Needs) -> list[Candidate]:
         """Of every node that suits, without the pods that this one would preempt."""
         fleet, ask = self._fleet, needs.gpu
         cards = ask and (
@@ -60,26 +60,30 @@ class Occupancy:
             not ask.vram and ask.percent,
             frozenset(filter(ask.accepts, fleet.kinds)),
         )
-        survey = self._surveys.recall(
-            (needs.constraints, cards), lambda: _Survey(dict.fromkeys(fleet.nodes))
+        survey = self._candidates.recall(
+            (needs.constraints, cards), lambda: _Candidates(dict.fromkeys(fleet.nodes))
         )
         for name in survey.outdated:
             if (node := fleet.nodes.get(name)) and suits(node, needs):
-                survey.vacancies[name] = self._vacancy(node, needs)
+                survey.candidates[name] = self._candidate(node, needs)
             else:
-                survey.vacancies.pop(name, None)
+                survey.candidates.pop(name, None)
         survey.outdated.clear()
         to_come = (node for node in fleet.to_come(self._loads) if suits(node, needs))
-        return [*survey.vacancies.values(), *(self._vacancy(node, needs) for node in to_come)]
+        return [*survey.candidates.values(), *(self._candidate(node, needs) for node in to_come)]
 
-    def spot_for(self, needs: Needs) -> Spot | None:
+    def assignment_for(self, needs: Needs) -> Assignment | None:
         """Most fixes of one refusal ask this of the same needs."""
-        return self._spots.recall(needs, lambda: best_spot(self.vacancies(needs), needs))
+        return self._assignments.recall(
+            needs, lambda: best_assignment(self.candidates(needs), needs)
+        )
 
     def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
         def add_up() -> FreeCards:
-            vacancies = self.vacancies(Needs(0, 0, GpuAsk(1, model=model), constraints))
-            amounts = [amount for each in vacancies if not each.node.future for amount in each.free]
+            candidates = self.candidates(Needs(0, 0, GpuAsk(1, model=model), constraints))
+            amounts = [
+                amount for each in candidates if not each.node.future for amount in each.free
+            ]
             return FreeCards(len(amounts), sum(amounts), max(amounts, default=0))
 
         return self._free_cards.recall((model, constraints), add_up)
@@ -98,10 +102,10 @@ class Occupancy:
 
     def count(self, workload: Workload, times: int) -> None:
         """1 as it comes, and -1 as it goes."""
-        assert workload.spot is not None
-        node, priority = workload.spot.node, workload.needs.constraints.priority
+        assert workload.assignment is not None
+        node, priority = workload.assignment.node, workload.needs.constraints.priority
         load = self._loads[node].setdefault(priority, Load())
-        load.count(workload.needs, workload.spot, times)
+        load.count(workload.needs, workload.assignment, times)
         if times > 0:
             self._workloads[node][workload.id] = workload
         else:
@@ -119,17 +123,17 @@ class Occupancy:
 
     def outdate(self, node: str) -> None:
         self._rooms.pop(node, None)
-        self._spots.clear()
+        self._assignments.clear()
         self._free_cards.clear()
-        for survey in self._surveys.values():
+        for survey in self._candidates.values():
             survey.outdated[node] = None
 
-    def _vacancy(self, node: Node, needs: Needs) -> Vacancy:
+    def _candidate(self, node: Node, needs: Needs) -> Candidate:
         constraints, loads = needs.constraints, self._loads.get(node.name, {})
         staying = [
             load
             for priority, load in loads.items()
             if not (constraints.preempts and priority < constraints.priority)
         ]
-        room = self.room(node) if len(staying) == len(loads) else Room(node, staying)
-        return Vacancy(room, needs.gpu)
+        room = self.room(node) if len(staying) == len(loads) else NodeFree(node, staying)
+        return Candidate(room, needs.gpu)

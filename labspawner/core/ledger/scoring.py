@@ -4,12 +4,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from labspawner.core.ledger.node_fit import Room
+from labspawner.core.ledger.node_fit import NodeFree
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.hardware import Assignment, Needs
 
 
-class Vacancy:
+class Candidate:
     """What one room has for pods that ask for the same number and kinds of cards."""
 
     __slots__ = (
@@ -25,10 +25,10 @@ class Vacancy:
         "wastes",
     )
 
-    def __init__(self, room: Room, ask: GpuAsk | None) -> None:
+    def __init__(self, room: NodeFree, ask: GpuAsk | None) -> None:
         self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
         self._ask = ask
-        self._emptied: Vacancy | None = None
+        self._emptied: Candidate | None = None
         choices = room.choices(ask) if ask else []
         self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
         self.pieces: list[int] = []
@@ -44,38 +44,40 @@ class Vacancy:
         self.piece = self.pieces[-1] if self.pieces else 0
 
     @property
-    def emptied(self) -> "Vacancy":
-        self._emptied = self._emptied or Vacancy(Room(self.node, in_service_only=False), self._ask)
+    def emptied(self) -> "Candidate":
+        self._emptied = self._emptied or Candidate(
+            NodeFree(self.node, in_service_only=False), self._ask
+        )
         return self._emptied
 
 
-def fitting(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+def fitting(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     return [
         each
-        for each in vacancies
+        for each in candidates
         if each.piece >= piece and each.cpu >= cpu and each.memory >= memory
     ]
 
 
-def large_enough(vacancies: Iterable[Vacancy], needs: Needs) -> list[Vacancy]:
+def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
     """Those that it would fit if they were empty and in service."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     return [
         each
-        for each in vacancies
+        for each in candidates
         if (most := each.emptied).piece >= piece and most.cpu >= cpu and most.memory >= memory
     ]
 
 
-def best_spot(vacancies: Iterable[Vacancy], needs: Needs) -> Spot | None:
+def best_assignment(candidates: Iterable[Candidate], needs: Needs) -> Assignment | None:
     """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
-    candidates, piece = fitting(vacancies, needs), _piece(needs)
+    candidates, piece = fitting(candidates, needs), _piece(needs)
     wastes = [each.wastes[bisect_left(each.pieces, piece)] for each in candidates]
-    return candidates[wastes.index(min(wastes))].room.spot_for(needs) if wastes else None
+    return candidates[wastes.index(min(wastes))].room.assignment_for(needs) if wastes else None
 
 
-def closest(vacancies: Sequence[Vacancy], needs: Needs) -> Room:
+def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
     """The room that lacks the fewest resources, and of those the smallest parts."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     # Each lack counts between 3 and 4, so that their number comes before their size.
@@ -83,13 +85,13 @@ def closest(vacancies: Sequence[Vacancy], needs: Needs) -> Room:
         (4 - each.cpu / cpu if each.cpu < cpu else 0)
         + (4 - each.memory / memory if each.memory < memory else 0)
         + (4 - each.piece / piece if each.piece < piece else 0)
-        for each in vacancies
+        for each in candidates
     ]
-    return vacancies[distances.index(min(distances))].room
+    return candidates[distances.index(min(distances))].room
 
 
 def _piece(needs: Needs) -> int:
-    """Without an amount of VRAM, a vacancy's piece is only 1 for yes or 0 for no."""
+    """Without an amount of VRAM, a candidate's piece is only 1 for yes or 0 for no."""
     return (needs.gpu and needs.gpu.vram) or 1
 
 

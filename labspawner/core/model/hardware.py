@@ -155,7 +155,7 @@ class Needs:
 
 
 @dataclass(frozen=True, slots=True)
-class Spot:
+class Assignment:
     """Where a pod is, or is expected to land. `cards` pairs a card's id with the VRAM taken."""
 
     node: str

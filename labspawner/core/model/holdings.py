@@ -9,7 +9,7 @@ from hashlib import sha256
 from labspawner.core.base.names import nearest_name
 from labspawner.core.base.refusals import Holder, Kind
 from labspawner.core.base.resources import Resource, Resources
-from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.hardware import Assignment, Needs
 
 DEFAULT_NOTEBOOK = "-"
 """How the default server, whose name is empty, is written in paths and lists."""
@@ -26,10 +26,10 @@ class Workload:
     namespace: str
     demand: Resources
     needs: Needs
-    spot: Spot | None = None
+    assignment: Assignment | None = None
     claims: tuple[str, ...] = ()
     scheduled: bool = False
-    """Whether `spot` is the scheduler's choice, and no longer our guess."""
+    """Whether `assignment` is the scheduler's choice, and no longer our guess."""
     pod: str = ""
     launch: str = ""
     """The id that its pod is marked with."""

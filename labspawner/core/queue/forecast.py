@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from labspawner.core.admission.admit import with_the_benefit_of_doubt
+from labspawner.core.admission.admit import decide_allowing_for_hooks
 from labspawner.core.base.refusals import Code
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.hardware import Spot
+from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.leases import latest_end, longest_run
 from labspawner.core.model.request import Key, Plan, Request
@@ -26,7 +26,7 @@ class Outlook:
     latest_start: datetime
     in_the_way: frozenset[str]
     """The ids of the workloads that have to end."""
-    spot: Spot | None
+    assignment: Assignment | None
 
 
 def forecast(snapshot: Snapshot, turns: Collection[Turn], now: datetime) -> dict[Key, Outlook]:
@@ -69,7 +69,7 @@ def forecast(snapshot: Snapshot, turns: Collection[Turn], now: datetime) -> dict
                 snapshot = future.enter_context(holding(snapshot, filter(None, [turn.hold])))
                 continue
             outlooks[turn.waiter.request.key] = Outlook(
-                start, frozenset(leaving), plan.workload.spot
+                start, frozenset(leaving), plan.workload.assignment
             )
             for id in leaving:
                 cleared[ends.pop(id)[1]] = start
@@ -98,13 +98,13 @@ def _near(snapshot: Snapshot, plan: Plan, workloads: list[Workload]) -> list[Wor
     """Those that share a limit with it: its node, its lab, its tenant's cap or its person's."""
     is_capped = snapshot.policy.tenant(plan.lab.tenant).limit
     sharing = snapshot.labs.namespaces_of(plan.lab.tenant) if is_capped else {plan.lab.namespace}
-    node = plan.workload.spot and plan.workload.spot.node
+    node = plan.workload.assignment and plan.workload.assignment.node
     return [
         each
         for each in workloads
         if each.namespace in sharing
         or each.user == plan.workload.user
-        or (each.spot and each.spot.node == node)
+        or (each.assignment and each.assignment.node == node)
     ]
 
 
@@ -122,7 +122,7 @@ def _make_room(
 
     def plan_without(workloads: list[Workload]) -> Plan | None:
         with snapshot.ledger.without(each.id for each in workloads):
-            decision = with_the_benefit_of_doubt(snapshot, request)
+            decision = decide_allowing_for_hooks(snapshot, request)
         return None if decision.reasons else decision.plan
 
     count = bisect_left(

@@ -5,15 +5,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from labspawner.core.admission.admit import with_the_benefit_of_doubt
+from labspawner.core.admission.admit import decide_allowing_for_hooks
 from labspawner.core.admission.decision import Decision
 from labspawner.core.base.refusals import Code, Kind, Shortage
 from labspawner.core.base.resources import NOTHING, Resource, Resources
 from labspawner.core.base.text import Text, _
-from labspawner.core.ledger.node_fit import Room
-from labspawner.core.ledger.scoring import Vacancy, closest, large_enough
+from labspawner.core.ledger.node_fit import NodeFree
+from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.hardware import Needs, Spot
+from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.request import Key, Request
@@ -34,7 +34,7 @@ class Waiter:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Reservation:
     workload: Workload
     lab_only: bool = False
 
@@ -47,7 +47,7 @@ class Turn:
     place: int
     decision: Decision
     deferred: Text | None
-    hold: Hold | None
+    hold: Reservation | None
 
     @property
     def is_ready(self) -> bool:
@@ -75,16 +75,16 @@ def line_up(
     snapshot: Snapshot,
     waiters: Iterable[Waiter],
     now: datetime,
-    promised: Mapping[Key, Spot | None],
+    promised: Mapping[Key, Assignment | None],
 ) -> list[Turn]:
     """Each is decided by the one admission check, as if those ahead had what they wait for.
 
-    `promised` has the spots on which forecasts count.
+    `promised` has the assignments on which forecasts count.
     """
     turns = []
     with ExitStack() as ahead:
         for place, waiter in enumerate(waiters, 1):
-            decision = with_the_benefit_of_doubt(snapshot, waiter.request)
+            decision = decide_allowing_for_hooks(snapshot, waiter.request)
             deferred = _deferral(snapshot, waiter, now)
             hold = None if deferred else _hold(snapshot, decision, promised.get(waiter.request.key))
             turns.append(Turn(waiter, place, decision, deferred, hold))
@@ -94,7 +94,7 @@ def line_up(
 
 
 @contextmanager
-def holding(snapshot: Snapshot, holds: Iterable[Hold]) -> Iterator[Snapshot]:
+def holding(snapshot: Snapshot, holds: Iterable[Reservation]) -> Iterator[Snapshot]:
     holds = list(holds)
     in_labs = tuple(hold.workload for hold in holds if hold.lab_only)
     with snapshot.ledger.supposing([hold.workload for hold in holds if not hold.lab_only]):
@@ -116,7 +116,9 @@ def _deferral(snapshot: Snapshot, waiter: Waiter, now: datetime) -> Text | None:
     return waiter.deferred
 
 
-def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold | None:
+def _hold(
+    snapshot: Snapshot, decision: Decision, promised: Assignment | None
+) -> Reservation | None:
     """It holds back only as far out as it is stuck: its lab, its tenant, or one node."""
     if decision.plan is None:
         return None
@@ -130,7 +132,7 @@ def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold
     workload, codes = decision.plan.workload, {reason.code for reason in decision.reasons}
     workload = replace(workload, id=f"waiting-{workload.id}", claims=())
     if not codes:
-        return Hold(workload)
+        return Reservation(workload)
     # Only what it is short of, so that a wait for a GPU keeps no CPU from anyone.
     code = min(codes, key=lambda each: each.rank)
     lacking = {
@@ -141,39 +143,43 @@ def _hold(snapshot: Snapshot, decision: Decision, promised: Spot | None) -> Hold
     short = Resources(*(workload.demand[each] * (each in lacking) for each in Resource))
     workload, needs = replace(workload, kind=Kind.WAITER), workload.needs
     if code is not Code.CLUSTER_FULL:
-        return Hold(replace(workload, demand=short, spot=None), lab_only=code is Code.LAB_FULL)
-    spot = promised or _nearest_spot(snapshot, needs)
-    return Hold(
+        return Reservation(
+            replace(workload, demand=short, assignment=None), lab_only=code is Code.LAB_FULL
+        )
+    assignment = promised or _nearest_assignment(snapshot, needs)
+    return Reservation(
         replace(
             workload,
             demand=NOTHING,
             needs=replace(needs, cpu=short.cpu, memory=short.memory),
-            spot=spot,
+            assignment=assignment,
         )
     )
 
 
-def _nearest_spot(snapshot: Snapshot, needs: Needs) -> Spot | None:
+def _nearest_assignment(snapshot: Snapshot, needs: Needs) -> Assignment | None:
     """The room that lacks least. Kept from later launches, it can only come nearer."""
-    large = large_enough(snapshot.ledger.occupancy.vacancies(needs), needs)
+    large = large_enough(snapshot.ledger.node_usage.candidates(needs), needs)
     if not (
-        vacancies := [each for each in large if each.node.available and _is_whole(each, needs)]
+        candidates := [each for each in large if each.node.available and _is_whole(each, needs)]
     ):
         return None
-    room, ask = closest(vacancies, needs), needs.gpu
+    room, ask = closest(candidates, needs), needs.gpu
     if ask is None:
-        return Spot(room.node.name)
-    empty = Room(room.node)
+        return Assignment(room.node.name)
+    empty = NodeFree(room.node)
     cards = [
         card
         for card in room.node.cards
         if ask.accepts(card.kind) and empty.vram(card) >= ask.takes_of(card)
     ]
     freest = sorted(cards, key=lambda card: -room.vram(card))[: ask.count]
-    return Spot(room.node.name, tuple((card.id, ask.takes_of(card)) for card in freest))
+    return Assignment(room.node.name, tuple((card.id, ask.takes_of(card)) for card in freest))
 
 
-def _is_whole(vacancy: Vacancy, needs: Needs) -> bool:
+def _is_whole(candidate: Candidate, needs: Needs) -> bool:
     """Whether the cards that make it large enough are healthy."""
-    node = vacancy.node
-    return all(card.healthy for card in node.cards) or Room(node).spot_for(needs) is not None
+    node = candidate.node
+    return (
+        all(card.healthy for card in node.cards) or NodeFree(node).assignment_for(needs) is not None
+    )

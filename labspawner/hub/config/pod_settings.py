@@ -12,7 +12,7 @@ from typing import Any
 from kubespawner import KubeSpawner
 from traitlets.config.loader import LazyConfigValue
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.pods import claims_of
 from labspawner.cluster.objects.references import (
@@ -80,25 +80,25 @@ class PodSettings:
     def mention(self, key: str) -> bool:
         return any(found == key and value for found, value in entries_in(self._layers))
 
-    def gaps(self, inventory: Inventory) -> Iterator[Gap]:
-        yield from dict.fromkeys(self._storage_gaps(inventory))
+    def gaps(self, cache: ClusterCache) -> Iterator[Gap]:
+        yield from dict.fromkeys(self._storage_gaps(cache))
         for each in sorted(self._references):
             if "{" in each.name:
                 yield Gap(
                     f"Notebooks need {each}, whose name varies, so it cannot be copied to labs.",
                     "Mark it optional, or have pre_spawn_hook create it in spawner.namespace.",
                 )
-            elif each not in inventory.furnishing.copied:
+            elif each not in cache.namespace_settings.copied:
                 yield Gap(
                     f"Notebooks need {each}, which labs do not have.",
                     f"Add {each.name} to Labs.{COPY_SETTINGS[each.kind]}.",
                 )
-            elif inventory.known and each not in inventory.copies.originals:
+            elif cache.known and each not in cache.replicated.originals:
                 yield Gap(
                     f"Notebooks need {each}, which does not exist.",
-                    f"Create it in the namespace {inventory.site.namespace}.",
+                    f"Create it in the namespace {cache.site.namespace}.",
                 )
-        if inventory.furnishing.pod_security and (
+        if cache.namespace_settings.pod_security and (
             self.mention("privileged") or self.mention("hostpath")
         ):
             yield Gap(
@@ -106,10 +106,10 @@ class PodSettings:
                 "Remove it. In the chart, set singleuser.cloudMetadata.blockWithIptables to false.",
             )
 
-    def cautions(self, inventory: Inventory) -> Iterator[Gap]:
+    def cautions(self, cache: ClusterCache) -> Iterator[Gap]:
         """Where launches work, but their storage is not what it is outside labs."""
-        claims, found = inventory.site_claims, []
-        has_declared_home = any(each.template.is_home for each in inventory.policy.site_volumes)
+        claims, found = cache.site_claims, []
+        has_declared_home = any(each.template.is_home for each in cache.policy.site_volumes)
         for spec in self._specs:
             home = homes.mount_holding(spec["containers"][0], homes.home_of(spec))
             claim = home and homes.claim_of(spec, home)
@@ -137,8 +137,8 @@ class PodSettings:
                     found.append(Gap(message, remedy))
         yield from dict.fromkeys(found)
 
-    def _storage_gaps(self, inventory: Inventory) -> Iterator[Gap]:
-        policy, claims = inventory.policy, inventory.site_claims
+    def _storage_gaps(self, cache: ClusterCache) -> Iterator[Gap]:
+        policy, claims = cache.policy, cache.site_claims
         declared = [
             each.template.path
             for each in policy.site_volumes

@@ -14,7 +14,7 @@ from traitlets.config import Config, Configurable
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers, hami
 from labspawner.cluster.objects import kubeflow, references
-from labspawner.cluster.objects.namespace_settings import Furnishing
+from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.core.base.fields import Budget, Name, ShortText, findings
 from labspawner.core.base.resources import Resources
 from labspawner.core.model.policy import (
@@ -368,14 +368,14 @@ class Labs(Configurable):
             self.gpu_runtime_class,
         )
 
-    def furnishing(self, notebook_labels: Mapping[str, str]) -> Furnishing:
+    def namespace_settings(self, notebook_labels: Mapping[str, str]) -> NamespaceSettings:
         copied = set()
         for kind, setting in COPY_SETTINGS.items():
             for name in getattr(self, setting):
                 if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
                     raise SettingsError(f"Labs.{setting}: {name!r} is not a Kubernetes name.")
                 copied.add(references.Reference(kind, name))
-        return Furnishing(
+        return NamespaceSettings(
             notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines
         )
 

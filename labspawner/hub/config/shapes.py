@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from labspawner.cluster.gpus.declared import Declaration
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
-from labspawner.core.admission.pre_launch import Steps
+from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.fields import Cores, Fields, Name, ShortText, Size, SomeCores, SomeSize
 from labspawner.core.base.paths import HOME
@@ -245,7 +245,7 @@ _OUR_KEYS = {
     "wait",
     *LaunchOptions.model_fields,
     *JobSpec.model_fields,
-    *Steps.model_fields,
+    *PreLaunch.model_fields,
 }
 
 

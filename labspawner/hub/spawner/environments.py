@@ -8,7 +8,7 @@ from typing import Any
 from kubespawner.utils import recursive_format
 
 from labspawner.cluster.client.api import Json
-from labspawner.core.admission.planning import vet_choice
+from labspawner.core.admission.planning import validate_choice
 from labspawner.core.base.refusals import invalid
 from labspawner.core.base.text import _, one_of, quoted
 from labspawner.core.model.cards import Vendor
@@ -78,11 +78,11 @@ def choose_site_options(
         elif option.choices:
             # A form sends text, and the site's code gets the operator's own value.
             listed = {str(each): each for each in option.choices}
-            vet_choice(key, [str(given)], listed)
+            validate_choice(key, [str(given)], listed)
             given = listed[str(given)]
         else:
             rules = {"enabled": True, "validation_regex": f"(?:{option.pattern})\\Z"}
-            _vet_unlisted(key, {**rules, "validation_message": option.pattern}, given)
+            _validate_unlisted(key, {**rules, "validation_message": option.pattern}, given)
         if given is not None:
             chosen[key] = given
     return chosen
@@ -97,7 +97,7 @@ def _choice(name: str, option: Json, options: Mapping[str, Any]) -> Json:
     choices, chosen = option.get("choices", {}), options.get(name)
     entry: Json
     if (unlisted := options.get(name + UNLISTED)) not in (None, ""):
-        _vet_unlisted(name + UNLISTED, option["unlisted_choice"], unlisted)
+        _validate_unlisted(name + UNLISTED, option["unlisted_choice"], unlisted)
         template = option["unlisted_choice"].get("kubespawner_override", {})
         entry = {"kubespawner_override": recursive_format(template, value=unlisted)}
     elif not choices:
@@ -116,7 +116,7 @@ def _choice(name: str, option: Json, options: Mapping[str, Any]) -> Json:
     return entry
 
 
-def _vet_unlisted(key: str, rules: Json, given: object) -> None:
+def _validate_unlisted(key: str, rules: Json, given: object) -> None:
     if not rules["enabled"]:
         raise invalid(key, _("Only the listed choices can be used."))
     if not (isinstance(given, str) and given.isprintable() and _PLAIN_TEXT.fullmatch(given)):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.core.base.refusals import HOOK_REFUSED, Failure
 from labspawner.core.model.request import Plan
@@ -54,7 +54,7 @@ async def hooked(draft: Any) -> AsyncIterator[None]:
         await run_hooks_after_stop(draft)
 
 
-async def pod_after_hooks(draft: Any, plan: Plan, inventory: Inventory) -> Json:
+async def pod_after_hooks(draft: Any, plan: Plan, cache: ClusterCache) -> Json:
     """The pod of a start that is cancelled where it would send it.
 
     That way a job also gets what a subclass does in `start()`.
@@ -62,7 +62,7 @@ async def pod_after_hooks(draft: Any, plan: Plan, inventory: Inventory) -> Json:
     built: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
     async def build_and_wait() -> str:
-        built.set_result(await build_pod(draft, plan, inventory))
+        built.set_result(await build_pod(draft, plan, cache))
         return await asyncio.Future()
 
     async def start() -> None:

@@ -17,7 +17,7 @@ from labspawner.hub.compat.account_listeners import pending_changes
 from labspawner.hub.errors import SpawnError, language_of
 from labspawner.hub.people import person_of
 from labspawner.hub.spawner.lab_run import LabRun
-from labspawner.hub.spawner.launch_request import read_request, vet_outside_labs, wants_a_lab
+from labspawner.hub.spawner.launch_request import read_request, validate_outside_labs, wants_a_lab
 from labspawner.hub.spawner.notebook_pod import build_pod
 from labspawner.hub.spawner.outside_labs import SpawnerOutsideLabs
 from labspawner.hub.spawner.saved_state import Placement, Run
@@ -41,19 +41,19 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         self.lab_record = ServerRecord(self)
 
     async def admit(self) -> None:
-        record, options, inventory = self.lab_record, self.user_options, self.runtime.inventory
+        record, options, cache = self.lab_record, self.user_options, self.runtime.cache
         record.language = language_of(self.handler)
         with self._errors_in_words():
             if not isinstance(options, dict):
                 raise invalid("body", _("It must be an object of names and values."))
             if not wants_a_lab(options):
-                await vet_outside_labs(self, inventory, options)
+                await validate_outside_labs(self, cache, options)
                 record.place(None, options)
                 record.is_admitted = True
                 return
             pending_changes.refuse_for(self.user.name)
-            request = await read_request(self, inventory, self.name, options, record.saved.lab_id)
-            launch = self.runtime.launches.begin(request)
+            request = await read_request(self, cache, self.name, options, record.saved.lab_id)
+            launch = self.runtime.launcher.begin(request)
         lab = launch.plan.lab
         assert lab.id is not None
         groups = request.person.groups & lab.groups.keys()
@@ -75,11 +75,11 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         assert run.launch is not None
         record = self.lab_record
         with self._errors_in_words():
-            pod = await build_pod(self, run.launch.plan, self.runtime.inventory)
+            pod = await build_pod(self, run.launch.plan, self.runtime.cache)
             run.run = replace(run.run, pod=pod["metadata"]["name"])
             # Before the pod exists, or a crash of the hub would lose track of it.
             record.commit()
-            self.runtime.launches.submit(run.launch, pod, person_of(self.user))
+            self.runtime.launcher.submit(run.launch, pod, person_of(self.user))
             given = record.saved.options or {}
             if (options := once_volumes_exist(given)) != given:
                 record.save_options(options)
@@ -105,11 +105,11 @@ class SpawnerInLabs(SpawnerOutsideLabs):
 
     async def get_url(self) -> str:
         """The hub asks at start-up, and stops a server that does not answer there."""
-        run, inventory = self.lab_run, self.runtime.inventory
+        run, cache = self.lab_run, self.runtime.cache
         if run and not self.server.ip:
             # It was starting, so only the cluster knows its address.
-            await inventory.until_known()
-        if run and inventory.known:
+            await cache.until_known()
+        if run and cache.known:
             try:
                 return run.url or await run.until_answering(self.lab_record.narration)
             except Failure as failure:

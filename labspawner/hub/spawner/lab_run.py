@@ -18,7 +18,7 @@ from labspawner.core.base.text import _
 from labspawner.hub.compat.spawner import pod_url
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner.saved_state import Run
-from labspawner.operations.workloads.launches import Launch
+from labspawner.operations.workloads.launcher import Launch
 
 
 class LabRun:
@@ -32,23 +32,23 @@ class LabRun:
         self.is_starting = launch is not None
         self._spawner = spawner
         self._runtime = runtime
-        self._inventory = runtime.inventory
+        self._cache = runtime.cache
         self._namespace = namespace
         self.usual_seconds: float = spawner.start_timeout
         """The operator's `start_timeout`, before slow steps are allowed for."""
         self._removal: asyncio.Task[Any] | None = None
         if spawner.orm_spawner.server is not None:
-            self._inventory.followed.add(run.launch)
+            self._cache.followed.add(run.launch)
 
     @property
     def pod(self) -> Json | None:
-        pod = self._inventory.pods.get(self._key)
+        pod = self._cache.pods.get(self._key)
         return pod if launch_of(pod) == self.run.launch else None
 
     @property
     def is_over(self) -> bool:
         """False while the cluster cannot be seen: an outage must stop no notebook."""
-        if self.is_starting or not self._inventory.known:
+        if self.is_starting or not self._cache.known:
             return False
         pod = self.pod
         return pod is None or ending.is_over(pod)
@@ -59,7 +59,7 @@ class LabRun:
 
     @property
     def longest_seconds(self) -> int:
-        return ceil(self.usual_seconds + self._inventory.policy.slow_start.total_seconds())
+        return ceil(self.usual_seconds + self._cache.policy.slow_start.total_seconds())
 
     @property
     def url(self) -> str | None:
@@ -70,7 +70,7 @@ class LabRun:
         if pod := self.pod:
             ended = main_exit(pod)
             return (ended["exitCode"] if ended else 1), ending.why_it_ended(pod)
-        last = self._inventory.gone_pods.get(self._key)
+        last = self._cache.gone_pods.get(self._key)
         return 1, ending.why_it_ended(last if launch_of(last) == self.run.launch else None, True)
 
     def restart(self) -> Problem | None:
@@ -81,8 +81,8 @@ class LabRun:
     def silence(self) -> Problem | None:
         """Kubernetes waits five minutes before it gives a silent node's pods up."""
         name = (self.pod or {}).get("spec", {}).get("nodeName")
-        node = self._inventory.ledger.nodes.get(name)
-        if not name or not self._inventory.known or (node and node.answers):
+        node = self._cache.ledger.nodes.get(name)
+        if not name or not self._cache.known or (node and node.answers):
             return None
         text = _(
             "Its node has stopped answering. If it does not come back, the notebook will stop."
@@ -90,18 +90,18 @@ class LabRun:
         return Problem("node_silent", text)
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
-        return self._inventory.changes.listen(("pod", self._key), listener)
+        return self._cache.changes.listen(("pod", self._key), listener)
 
     async def until_answering(self, narration: Narration) -> str:
         spawner, submission = self._spawner, self.launch and self.launch.submission
         watch = StartupWatch(
-            self._inventory,
+            self._cache,
             self._key,
             narration,
             partial(pod_url, spawner),
             is_new=self.launch is not None,
         )
-        slow = self._inventory.policy.slow_start.total_seconds()
+        slow = self._cache.policy.slow_start.total_seconds()
         allowance = Allowance(self.usual_seconds, slow, spawner.http_timeout)
         try:
             # Just ahead of the hub's own deadline, which would give no reason.
@@ -119,12 +119,12 @@ class LabRun:
     def end(self, grace: int | None) -> asyncio.Task[Any] | None:
         """Idempotent. The task goes on through an outage, whether or not anyone waits for it."""
         if self.launch is not None:
-            self._removal = self._runtime.launches.end(self.launch, grace)
+            self._removal = self._runtime.launcher.end(self.launch, grace)
         elif self._removal is None:
             self._removal = self._runtime.in_background(
-                remove_pod(self._inventory, self._namespace, self.run.pod, self.run.launch, grace)
+                remove_pod(self._cache, self._namespace, self.run.pod, self.run.launch, grace)
             )
-        forget = partial(self._inventory.followed.discard, self.run.launch)
+        forget = partial(self._cache.followed.discard, self.run.launch)
         if self._removal:
             self._removal.add_done_callback(lambda _task: forget())
         else:

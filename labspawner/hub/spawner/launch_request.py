@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from tornado.web import HTTPError
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.core.admission.lab_terms import with_defaults
 from labspawner.core.base.refusals import Code, Refusal, refuse
@@ -29,20 +29,20 @@ def wants_a_lab(options: object) -> bool:
 
 async def read_request(
     spawner: Any,
-    inventory: Inventory,
+    cache: ClusterCache,
     name: str,
     options: Mapping[str, Any],
     belongs_to: str | None,
 ) -> Request:
     """It is the server's owner who is checked, whoever pressed the button."""
-    lab = inventory.directory.labs.get(str(options.get("lab")))
+    lab = cache.labs.by_name.get(str(options.get("lab")))
     person = person_of(spawner.user)
     defaulted = partial(
-        with_defaults, lab if lab and lab.role_of(person) else None, inventory.ledger, options
+        with_defaults, lab if lab and lab.role_of(person) else None, cache.ledger, options
     )
     environment = choose_environment(await offered_profiles(spawner), defaulted())
-    given = defaulted(gpus_of(spawner, environment, inventory).count)
-    site_options = inventory.policy.site_options
+    given = defaulted(gpus_of(spawner, environment, cache).count)
+    site_options = cache.policy.site_options
     of_site = choose_site_options(site_options, given)
     ours = read_options(given, {**site_options, **environment.choices})
     profile = {"profile": environment.slug} if environment.slug else {}
@@ -51,7 +51,7 @@ async def read_request(
         person,
         name,
         ours,
-        read_template(spawner, environment, inventory, ours.configurations or ()),
+        read_template(spawner, environment, cache, ours.configurations or ()),
         environment.choices | {key: of_site[key] for key in of_site if key in given},
         belongs_to=belongs_to,
         actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),
@@ -72,12 +72,14 @@ async def offered_profiles(spawner: Any) -> list[Json]:
     return await profiles_of(spawner)
 
 
-async def vet_outside_labs(spawner: Any, inventory: Inventory, options: Mapping[str, Any]) -> None:
+async def validate_outside_labs(
+    spawner: Any, cache: ClusterCache, options: Mapping[str, Any]
+) -> None:
     """As stock, except that what stock would crash on or hand out unchecked is refused."""
-    if inventory.policy.no_lab is NoLab.OFF:
+    if cache.policy.no_lab is NoLab.OFF:
         raise refuse(Code.NOT_ALLOWED, _("On this hub every notebook runs in a lab. Choose one."))
     is_stock = not spawner.may_have_own_options
-    if not is_stock and inventory.policy.no_lab is NoLab.ON:
+    if not is_stock and cache.policy.no_lab is NoLab.ON:
         return
     environment = Environment()
     try:
@@ -92,10 +94,10 @@ async def vet_outside_labs(spawner: Any, inventory: Inventory, options: Mapping[
             raise
     traits = Overlay(spawner, environment.overrides)
     resources = {**traits["extra_resource_guarantees"], **traits["extra_resource_limits"]}
-    refuse_gpus_outside_labs(inventory, resources)
+    refuse_gpus_outside_labs(cache, resources)
 
 
-def refuse_gpus_outside_labs(inventory: Inventory, resources: Mapping[str, Any]) -> None:
-    if inventory.policy.no_lab is NoLab.CPU_ONLY and inventory.gpus.asked(resources):
+def refuse_gpus_outside_labs(cache: ClusterCache, resources: Mapping[str, Any]) -> None:
+    if cache.policy.no_lab is NoLab.CPU_ONLY and cache.gpus.asked(resources):
         text = _("On this hub only labs have GPUs. Choose a lab, or an environment without a GPU.")
         raise refuse(Code.NOT_ALLOWED, text)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from kubernetes_asyncio.client import V1Toleration
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, REQUEST_SECONDS, Json, KubeError
 from labspawner.cluster.client.scheduling import keep_off_nodes
@@ -25,31 +25,31 @@ from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import mark_own_claim
 
 
-async def build_pod(spawner: Any, plan: Plan, inventory: Inventory) -> Json:
+async def build_pod(spawner: Any, plan: Plan, cache: ClusterCache) -> Json:
     """The pod for the final check. Its volumes and cards are added after that."""
     await spawner.load_user_options()
     # A profile may have set another.
     spawner.namespace = plan.lab.namespace
-    spawner.hub_connect_url = _from_another_namespace(spawner, inventory.site.namespace)
-    _set_resources(spawner, plan, inventory)
+    spawner.hub_connect_url = _from_another_namespace(spawner, cache.site.namespace)
+    _set_resources(spawner, plan, cache)
     model = await spawner.get_pod_manifest()
     if spawner.modify_pod_hook:
         model = await resolved(spawner.modify_pod_hook(spawner, model))
     pod: Json = to_json(model)
 
-    spec, policy = pod["spec"], inventory.policy
+    spec, policy = pod["spec"], cache.policy
     _put_notebook_first(spec)
-    pod_builder.stamp(pod, plan, inventory.site)
+    pod_builder.stamp(pod, plan, cache.site)
     pod_builder.settle_resources(spec, policy.sidecar_defaults, plan.bursts)
-    mark_own_claim(spec, spawner, inventory.site_claims)
+    mark_own_claim(spec, spawner, cache.site_claims)
     for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):
         pod_builder.configure(pod, policy.configurations[name])
     if limit := policy.partition(spawner.user_options.get("partition")).time_limit:
         pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(limit.total_seconds()))
-    keep_off_nodes(spec, inventory.nodes.in_maintenance)
+    keep_off_nodes(spec, cache.nodes.in_maintenance)
     pod_builder.mount_shared_memory(spec)
-    tolerate_gpu_nodes(spec, inventory.gpus)
-    await _see_new_claims(spec, plan.lab.namespace, inventory)
+    tolerate_gpu_nodes(spec, cache.gpus)
+    await _see_new_claims(spec, plan.lab.namespace, cache)
     return pod
 
 
@@ -58,13 +58,13 @@ def _put_notebook_first(spec: Json) -> None:
     spec["containers"].sort(key=lambda container: container["name"] != "notebook")
 
 
-async def _see_new_claims(spec: Json, namespace: str, inventory: Inventory) -> None:
+async def _see_new_claims(spec: Json, namespace: str, cache: ClusterCache) -> None:
     """A claim that a hook has just made must not be taken for missing by the final check."""
-    for claim, _path in read_layout(spec, inventory.site_claims).claims:
-        is_seen = partial(inventory.ledger.volume, namespace, claim)
+    for claim, _path in read_layout(spec, cache.site_claims).claims:
+        is_seen = partial(cache.ledger.volume, namespace, claim)
         with suppress(KubeError):
-            if not is_seen() and await inventory.api.find(CLAIMS.path(namespace, claim)):
-                await inventory.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)
+            if not is_seen() and await cache.api.find(CLAIMS.path(namespace, claim)):
+                await cache.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)
 
 
 def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
@@ -79,11 +79,11 @@ def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
     return address._replace(netloc=netloc, path=address.path if chosen else "").geturl()
 
 
-def _set_resources(spawner: Any, plan: Plan, inventory: Inventory) -> None:
+def _set_resources(spawner: Any, plan: Plan, cache: ClusterCache) -> None:
     """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
     spawner.cpu_guarantee, spawner.cpu_limit = plan.cpu / CORE, plan.limits.cpu / CORE
     spawner.mem_guarantee, spawner.mem_limit = plan.memory, plan.limits.memory
-    cards = planned_limits(plan, inventory.gpus)
+    cards = planned_limits(plan, cache.gpus)
 
     def is_replaced(key: str) -> bool:
         # With a share of a card's cores left on it, HAMi would give the pod a whole card.

@@ -23,27 +23,27 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
 
     def shared_reflector(self) -> SharedReflector | None:
         # Without our cluster-wide rights, or in a profile's own namespace, stock's still works.
-        inventory = self.runtime.inventory
-        if inventory.pod_watch.has_synced and self.namespace == inventory.site.namespace:
-            return SharedReflector(inventory.pods)
+        cache = self.runtime.cache
+        if cache.pod_watch.has_synced and self.namespace == cache.site.namespace:
+            return SharedReflector(cache.pods)
         return None
 
     async def poll(self) -> int | None:
         await self.runtime.first_sync()
-        if self.shared_reflector() and not self.runtime.inventory.pod_watch.fresh:
+        if self.shared_reflector() and not self.runtime.cache.pod_watch.fresh:
             return None
         status: int | None = await super().poll()
         return status
 
     async def get_pod_manifest(self) -> Any:
-        pod, inventory = await super().get_pod_manifest(), self.runtime.inventory
+        pod, cache = await super().get_pod_manifest(), self.runtime.cache
         if wants_a_lab(self.user_options):
             return pod
-        if closed := inventory.nodes.in_maintenance:
+        if closed := cache.nodes.in_maintenance:
             spec = {"affinity": to_json(pod.spec.affinity) or {}}
             keep_off_nodes(spec, closed)
             pod.spec.affinity = spec["affinity"]
-        if inventory.policy.no_lab is not NoLab.CPU_ONLY:
+        if cache.policy.no_lab is not NoLab.CPU_ONLY:
             return pod
         for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
             # Of two variables with one name, the last counts.
@@ -53,6 +53,6 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
     def check_finished_pod(self, pod: Json) -> None:
         try:
             for container in containers_of(pod["spec"]):
-                refuse_gpus_outside_labs(self.runtime.inventory, limits_of(container))
+                refuse_gpus_outside_labs(self.runtime.cache, limits_of(container))
         except Refusal as refusal:
             raise SpawnError(refusal, language_of(self.handler)) from None

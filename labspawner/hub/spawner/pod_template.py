@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.site_claims import SiteClaims
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.scheduling import read_constraints, read_tolerations
@@ -20,47 +20,47 @@ from labspawner.hub.spawner.site_code import may_change_the_pod
 
 
 def read_template(
-    spawner: Any, environment: Environment, inventory: Inventory, configurations: Iterable[str]
+    spawner: Any, environment: Environment, cache: ClusterCache, configurations: Iterable[str]
 ) -> Template:
-    traits, offered = Overlay(spawner, environment.overrides), inventory.policy.configurations
+    traits, offered = Overlay(spawner, environment.overrides), cache.policy.configurations
     spec = sketch_spec(traits)
-    mark_own_claim(spec, spawner, inventory.site_claims)
+    mark_own_claim(spec, spawner, cache.site_claims)
     for name in dict.fromkeys(configurations):
         if name in offered:
             configure({"metadata": {}, "spec": spec}, offered[name])
     main, *others = spec["containers"]
     around_main = {**spec, "containers": others}
-    settle_resources(around_main, inventory.policy.sidecar_defaults)
-    beside, before = running_and_peak(around_main, inventory.gpus)
-    gpu = gpus_of(spawner, environment, inventory)
+    settle_resources(around_main, cache.policy.sidecar_defaults)
+    beside, before = running_and_peak(around_main, cache.gpus)
+    gpu = gpus_of(spawner, environment, cache)
     return Template(
         cpu=_range(traits, "cpu"),
         memory=_range(traits, "mem"),
         gpus=gpu.count,
-        vram=gpu.vram or _by_percentage(gpu, inventory),
+        vram=gpu.vram or _by_percentage(gpu, cache),
         gpu_vendor=vendor_of(gpu.resource or ""),
         # The plain name is what every NVIDIA profile says, and means no particular kind.
         gpu_resource=None if gpu.resource == NVIDIA else gpu.resource,
         unusable_vendors=environment.unusable_vendors,
         beside=beside,
         before=before,
-        constraints=read_constraints(spec, inventory.priority_classes),
+        constraints=read_constraints(spec, cache.priority_classes),
         gpu_tolerations=read_tolerations(TOLERATIONS),
         storage_class=traits["storage_class"],
         has_hooks=may_change_the_pod(spawner) or bool(traits.own("modify_pod_hook")),
-        layout=homes.read_layout(spec, inventory.site_claims),
+        layout=homes.read_layout(spec, cache.site_claims),
         is_privileged=bool(main.get("securityContext", {}).get("privileged")),
     )
 
 
-def gpus_of(spawner: Any, environment: Environment, inventory: Inventory) -> GpuAsk:
+def gpus_of(spawner: Any, environment: Environment, cache: ClusterCache) -> GpuAsk:
     """What the environment itself asks for."""
     traits = Overlay(spawner, environment.overrides)
     resources = {
         **(traits.own("extra_resource_guarantees") or {}),
         **(traits.own("extra_resource_limits") or {}),
     }
-    return inventory.gpus.asked(resources) or GpuAsk(0)
+    return cache.gpus.asked(resources) or GpuAsk(0)
 
 
 def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
@@ -100,7 +100,7 @@ def _range(traits: Overlay, prefix: str) -> Range:
     return Range(own_guarantee, most, amount(traits[guarantee]))
 
 
-def _by_percentage(gpu: GpuAsk, inventory: Inventory) -> int | None:
+def _by_percentage(gpu: GpuAsk, cache: ClusterCache) -> int | None:
     """A part of the smallest card, which is where the request will go."""
-    sizes = [kind.vram for kind in inventory.ledger.fleet.kinds if kind.divisible]
+    sizes = [kind.vram for kind in cache.ledger.fleet.kinds if kind.divisible]
     return min(sizes) // MIB * gpu.percent // 100 * MIB if sizes and gpu.percent < 100 else None

@@ -67,7 +67,7 @@ class SpawnerWithForm(SpawnerInLabs):
         _submitted.set(_Submitted(shown, volumes, self.handler))
         if not fields.get("lab"):
             return super().run_options_from_form({key: form[key] for key in form if key != "lab"})
-        options = form_data.options_from_fields(fields, self.runtime.inventory.policy.site_options)
+        options = form_data.options_from_fields(fields, self.runtime.cache.policy.site_options)
         return options | ({"volumes": volumes} if volumes else {})
 
     def options_from_query(self, query: FormData) -> Any:
@@ -77,7 +77,7 @@ class SpawnerWithForm(SpawnerInLabs):
 
 
 async def render_form(spawner: Any, site_form: str) -> str:
-    inventory, person = spawner.runtime.inventory, person_of(spawner.user)
+    cache, person = spawner.runtime.cache, person_of(spawner.user)
     if spawner.group_overrides:
         # The hub applies them only at a start, and they may set the profiles.
         draft = await draft_spawner(spawner.user, spawner.name, spawner.handler)
@@ -86,13 +86,13 @@ async def render_form(spawner: Any, site_form: str) -> str:
         profiles = await profiles_of(spawner)
     saved = spawner.user_options if isinstance(spawner.user_options, dict) else {}
     shown = _submitted.get() or _Submitted(
-        form_data.fields_from_options(saved, inventory.policy.site_options),
+        form_data.fields_from_options(saved, cache.policy.site_options),
         saved.get("volumes"),
         None,
     )
     context: dict[str, Any] = {"labs": {}, "choices": None, "unreachable": None}
     try:
-        snapshot = inventory.snapshot()
+        snapshot = cache.snapshot()
     except Refusal as refusal:
         context["unreachable"] = explain(refusal)
     else:
@@ -101,26 +101,26 @@ async def render_form(spawner: Any, site_form: str) -> str:
             lab.name: {
                 "is_owned": lab.grants(person, Role.OWNER),
                 "defaults": {
-                    "fields": _preselected(lab, inventory.policy.site_options),
+                    "fields": _preselected(lab, cache.policy.site_options),
                     "volumes": with_defaults(lab, snapshot.ledger, {}).get("volumes"),
                 },
             }
             for lab in labs
         }
-        context["choices"] = lab_choices(inventory, person)
+        context["choices"] = lab_choices(cache, person)
     return rendering.render(
         "form.html",
         language_of(spawner.handler or shown.handler),
         base_url=spawner.hub.base_url,
         for_user=spawner.user.name,
         named_servers=spawner.user.allow_named_servers,
-        no_lab=inventory.policy.no_lab is not NoLab.OFF,
+        no_lab=cache.policy.no_lab is not NoLab.OFF,
         site_form=site_form,
-        site_options=inventory.policy.site_options,
+        site_options=cache.policy.site_options,
         profiles=profiles,
         values=shown.fields,
         volumes=shown.volumes if isinstance(shown.volumes, list) else None,
-        defaults=inventory.policy.launch_defaults.compact(),
+        defaults=cache.policy.launch_defaults.compact(),
         choice_prefix=form_data.choice_prefix,
         **context,
     )

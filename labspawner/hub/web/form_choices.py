@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.admission.gpu_offers import ModelOffer, model_offers
 from labspawner.core.admission.personal_limits import limit_in_words
 from labspawner.core.admission.sizing import offered_sizes, too_small_for_a_card, usual_size
@@ -81,8 +81,8 @@ def in_words(amounts: Resources) -> Listing:
     return all_of(resource.named(amounts[resource]) for resource in Resource if amounts[resource])
 
 
-def lab_choices(inventory: Inventory, person: Person) -> Choices:
-    snapshot = inventory.snapshot()
+def lab_choices(cache: ClusterCache, person: Person) -> Choices:
+    snapshot = cache.snapshot()
     ways = {kind.enforcement for kind in snapshot.card_kinds}
     tenants = [tenant.name for tenant in snapshot.policy.tenants_of(person)]
     in_use = [lab.tenant for lab in snapshot.labs.of_member(person)]
@@ -98,7 +98,7 @@ def lab_choices(inventory: Inventory, person: Person) -> Choices:
         snapshot.has_gpus,
         model_offers(snapshot),
         [ENFORCEMENT_TEXTS[each] for each in ways if len(ways) == 1],
-        inventory.simulated,
+        cache.simulated,
         snapshot.allowed_storage_classes,
         snapshot.shared_storage_classes,
         {name: _partition_in_words(each) for name, each in snapshot.policy.partitions.items()},

@@ -21,9 +21,9 @@ from labspawner.operations.context import Context, UseCases
 def context_for(handler: Any, runtime: Runtime) -> Context:
     servers, people = HubServers(handler, runtime), HubPeople(handler)
     return Context(
-        runtime.inventory,
+        runtime.cache,
         runtime.store,
-        runtime.launches,
+        runtime.launcher,
         runtime.events,
         servers,
         people,
@@ -31,7 +31,7 @@ def context_for(handler: Any, runtime: Runtime) -> Context:
         runtime.usage,
         runtime.waitlist,
         runtime.notifier,
-        runtime.meter,
+        runtime.accounting,
         runtime.job_logs,
         runtime.copying,
     )

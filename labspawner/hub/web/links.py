@@ -5,13 +5,13 @@ from typing import Any
 from jupyterhub.utils import maybe_future
 from tornado.httputil import HTTPServerRequest, url_concat
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.hub.spawner.saved_state import SavedState
 
 LINK_PAGE = "lab-link"
 
 
-def route_links(app: Any, inventory: Inventory) -> None:
+def route_links(app: Any, cache: ClusterCache) -> None:
     """Send those who have a notebook in a lab to our page, unless the operator says otherwise."""
     if app.default_server_name:
         return
@@ -22,7 +22,7 @@ def route_links(app: Any, inventory: Inventory) -> None:
             url = await maybe_future(operators_hook(path, request, user, base_url))
             if url is not None:
                 return url
-        if not _has_a_notebook_in_a_lab(user, inventory):
+        if not _has_a_notebook_in_a_lab(user, cache):
             return None
         # From the address as it was sent, since `path` has been decoded and has no query.
         link = (request.uri or "").removeprefix(f"{base_url}hub/user-redirect/")
@@ -31,6 +31,6 @@ def route_links(app: Any, inventory: Inventory) -> None:
     app.user_redirect_hook = hook
 
 
-def _has_a_notebook_in_a_lab(user: Any, inventory: Inventory) -> bool:
+def _has_a_notebook_in_a_lab(user: Any, cache: ClusterCache) -> bool:
     is_placed = any(SavedState.read(row.state).placement for row in user.orm_spawners.values())
-    return is_placed or any(each.user == user.name for each in inventory.backlog.notebooks.values())
+    return is_placed or any(each.user == user.name for each in cache.workloads.notebooks.values())

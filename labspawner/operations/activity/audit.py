@@ -27,10 +27,10 @@ class _Filters(Fields):
     action: Annotated[Action, Field(strict=False)] | None = None
 
 
-class Oversight(Context):
+class AuditQueries(Context):
     async def activity(self, caller: Person, lab: str, offset: int, limit: int) -> list[Event]:
         # By id, so that a lab never shows what happened in an earlier one of its name.
-        lab_id = self.inventory.directory.id_of(self.lab(caller, lab).name)
+        lab_id = self.cache.labs.id_of(self.lab(caller, lab).name)
         return await self.audit.events(Query(lab_id, offset=min(offset, _FARTHEST), limit=limit))
 
     async def search(
@@ -47,7 +47,7 @@ class Oversight(Context):
 
     def capacity(self, caller: Person) -> Capacity:
         require_admin(caller)
-        return Capacity(self.inventory.snapshot())
+        return Capacity(self.cache.snapshot())
 
     def waiting(self, caller: Person, offset: int, limit: int) -> list[tuple[Request, Standing]]:
         require_admin(caller)
@@ -60,5 +60,5 @@ class Oversight(Context):
     def lost_labs(self, caller: Person) -> list[str]:
         """Those whose `Lab` object is gone while their namespace and files remain."""
         require_admin(caller)
-        directory = self.inventory.directory
-        return sorted(directory.namespaces.keys() - directory.labs.keys())
+        lab_cache = self.cache.labs
+        return sorted(lab_cache.namespaces.keys() - lab_cache.by_name.keys())

@@ -46,11 +46,11 @@ class Reports(Context):
         """Over whole days of UTC, today included. With no `lab`, of them all."""
         if lab is None:
             require_admin(caller)
-        lab_id = None if lab is None else self.inventory.directory.id_of(self.lab(caller, lab).name)
+        lab_id = None if lab is None else self.cache.labs.id_of(self.lab(caller, lab).name)
         asked = read(_Asked, {key: value for key, value in query.items() if value})
         by = asked.by or ("lab" if lab is None else "person")
         async with or_unavailable(_SAVE_SECONDS):
-            await self.meter.save(lab and self.lab(caller, lab).namespace)
+            await self.accounting.save(lab and self.lab(caller, lab).namespace)
         now = self.events.clock()
         start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(asked.days - 1)
 
@@ -59,7 +59,7 @@ class Reports(Context):
         ) -> tuple[dict[tuple[str, ...], dict[str, Total]], list[dict[str, float]]]:
             return totals(spans, by, start, now), daily(spans, start, asked.days)
 
-        sums, days = await self.meter.store.sum_up(start, lab_id, add)
+        sums, days = await self.accounting.store.sum_up(start, lab_id, add)
         waits = _waits(await self.audit.details_of(Action.WAIT_ENDED, start, lab_id))
         refused = _refused(await self.audit.details_of(Action.REFUSED, start, lab_id))
         return Report(by, start, sums, days, waits, refused)

@@ -15,7 +15,7 @@ from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, LabState, Person
 from labspawner.operations.access import require_admin
 from labspawner.operations.context import Context
-from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.storage.volumes import Volumes
 
 
@@ -54,7 +54,7 @@ class Abandoned(Context):
         period = read(_Period, {"days": days} if days else {}).days
         unused = (
             each
-            for lab in self.inventory.snapshot().labs.values()
+            for lab in self.cache.snapshot().labs.values()
             for each in self._unused(lab, period)
         )
         return period, sorted(unused, key=lambda each: (-each.size, each.last_used))
@@ -79,7 +79,7 @@ class Abandoned(Context):
             if each.volume:
                 await self.as_(Volumes).delete(caller, lab, each.volume, each.volume)
             else:
-                await self.as_(LabOperations).delete(caller, lab.name, lab.name)
+                await self.as_(LabLifecycle).delete(caller, lab.name, lab.name)
         return len(chosen)
 
     def _still_unused(self, caller: Person, chosen: _Chosen, days: int) -> Lab:
@@ -96,8 +96,8 @@ class Abandoned(Context):
 
     def _unused(self, lab: Lab, days: int) -> Iterator[Unused]:
         snapshot, namespace = (
-            self.inventory.snapshot(),
-            self.inventory.directory.namespaces.get(lab.name),
+            self.cache.snapshot(),
+            self.cache.labs.namespaces.get(lab.name),
         )
         if namespace is None or lab.state is LabState.DELETING:
             return
@@ -107,7 +107,7 @@ class Abandoned(Context):
         last = max(
             [labelling.last_used(namespace) or now, *(each.last_used or now for each in volumes)]
         )
-        if any(each.lab == lab.name for each in self.inventory.backlog.waiting):
+        if any(each.lab == lab.name for each in self.cache.workloads.waiting):
             return
         if last < since and not snapshot.ledger.workloads(lab.namespace):
             yield Unused(lab, None, snapshot.used(lab).disk, last)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, NAMESPACES, PODS, Json
 from labspawner.cluster.client.backoff import pauses
@@ -17,7 +17,7 @@ from labspawner.core.base.text import _
 from labspawner.core.model.events import Action
 from labspawner.core.model.jobs import JobState
 from labspawner.operations.context import Context
-from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.workloads.job_store import JobStore
 
 _SETTLE_SECONDS = 5
@@ -62,10 +62,10 @@ class PendingChanges:
         waits = pauses(0.1, 10)
         while await self._added.wait():
             try:
-                await accounts.inventory.until_known()
+                await accounts.cache.until_known()
                 await accounts.follow(self._queue[0])
             except Exception as error:
-                accounts.inventory.log.warning("Cannot record %s yet: %r", self._queue[0], error)
+                accounts.cache.log.warning("Cannot record %s yet: %r", self._queue[0], error)
                 await asyncio.sleep(next(waits))
                 continue
             self._queue.popleft()
@@ -85,57 +85,59 @@ class Accounts(Context):
         )
 
     async def follow(self, change: AccountChange) -> None:
-        directory = self.inventory.directory
+        lab_cache = self.cache.labs
         if change.new_name:
             await self._in_running_work(change.name, change.new_name)
-        await self._in_backlog(change)
-        for name in sorted({*directory.labs, *directory.namespaces}):
+        await self._in_waitlist_and_jobs(change)
+        for name in sorted({*lab_cache.by_name, *lab_cache.namespaces}):
             was_listed = await self._in_members(name, change)
             if await self._in_workspaces(name, change) or was_listed:
                 action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
                 self.events.publish(action, None, name, user=change.name, name=change.new_name)
 
     async def _in_running_work(self, user: str, new_name: str) -> None:
-        inventory, marks = self.inventory, {"metadata": {"annotations": {labelling.USER: new_name}}}
-        self.launches.rename(user, new_name)
+        cache, marks = self.cache, {"metadata": {"annotations": {labelling.USER: new_name}}}
+        self.launcher.rename(user, new_name)
 
         def is_done(key: str) -> bool:
-            pod = inventory.pods.get(key)
+            pod = cache.pods.get(key)
             return (
-                not (pod and inventory.site.lab_of(pod))
+                not (pod and cache.site.lab_of(pod))
                 or labelling.annotations_of(pod).get(labelling.USER) != user
             )
 
-        keys = [each.pod_key for each in inventory.ledger.workloads_of(user)]
+        keys = [each.pod_key for each in cache.ledger.workloads_of(user)]
         for key in [key for key in keys if not is_done(key)]:
-            await inventory.api.patch(PODS.path(*key.split("/")), marks)
-            await inventory.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
+            await cache.api.patch(PODS.path(*key.split("/")), marks)
+            await cache.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
 
-    async def _in_backlog(self, change: AccountChange) -> None:
-        backlog, waiting = self.inventory.backlog, self.as_(Waiting)
-        for entry in [each for each in backlog.notebooks.values() if each.user == change.name]:
+    async def _in_waitlist_and_jobs(self, change: AccountChange) -> None:
+        workload_cache, waiting = self.cache.workloads, self.as_(QueueEntries)
+        for entry in [
+            each for each in workload_cache.notebooks.values() if each.user == change.name
+        ]:
             if change.new_name:
                 await waiting.join(replace(entry, user=change.new_name), None)
             await waiting.remove(entry)
-        for job in [each for each in backlog.jobs.values() if each.user == change.name]:
+        for job in [each for each in workload_cache.jobs.values() if each.user == change.name]:
             if change.new_name is None:
                 why = Problem("user_deleted", _("Its person is being deleted from the hub."))
                 await self.as_(JobStore).end(job, JobState.CANCELLED, why, actor=job.user)
             # Without a person, no later user of the name can read its log.
             marks = {"metadata": {"annotations": {labelling.USER: change.new_name}}}
-            await self.inventory.api.patch(JOBS.path(job.namespace, job.object_name), marks)
-        await self.inventory.changes.until(
-            BACKLOG,
-            lambda: all(each.user != change.name for each in backlog.jobs.values()),
+            await self.cache.api.patch(JOBS.path(job.namespace, job.object_name), marks)
+        await self.cache.changes.until(
+            WORKLOADS,
+            lambda: all(each.user != change.name for each in workload_cache.jobs.values()),
             _SETTLE_SECONDS,
         )
         with suppress(Refusal):
             await self.notifier.store.remove(change.name)
 
     async def _in_members(self, lab: str, change: AccountChange) -> bool:
-        directory = self.inventory.directory
+        lab_cache = self.cache.labs
         async with self.store.editing(lab):
-            item, namespace = directory.objects.get(lab), directory.namespaces.get(lab)
+            item, namespace = lab_cache.objects.get(lab), lab_cache.namespaces.get(lab)
             # A lab that has lost its object may be restored from its namespace's copy.
             spec = item["spec"] if item else namespace and lab_objects.mirrored_spec(namespace)
             if not spec or (members := _members_after(spec, change)) is None:
@@ -144,14 +146,14 @@ class Accounts(Context):
                 await self.store.change(lab, {"spec": {"members": members}})
             elif namespace:
                 mirror = lab_objects.mirror_of({"spec": {**spec, "members": members}})
-                await self.inventory.api.patch(
+                await self.cache.api.patch(
                     NAMESPACES.path(name=namespace["metadata"]["name"]),
                     {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}},
                 )
         return True
 
     async def _in_workspaces(self, lab: str, change: AccountChange) -> bool:
-        ledger, namespace = self.inventory.ledger, self.inventory.directory.namespaces.get(lab)
+        ledger, namespace = self.cache.ledger, self.cache.labs.namespaces.get(lab)
         volumes = ledger.volumes(namespace["metadata"]["name"]) if namespace else ()
         theirs = [volume for volume in volumes if volume.user == change.name]
         for each in theirs:
@@ -162,7 +164,7 @@ class Accounts(Context):
                 if change.new_name is None:
                     marks[labelling.FORMER_USER] = change.name
                     marks[labelling.LEFT_AT] = (volume.left_at or self.events.clock()).isoformat()
-                await ClaimStore(self.inventory).annotate(volume, marks, user=change.new_name)
+                await ClaimStore(self.cache).annotate(volume, marks, user=change.new_name)
         return bool(theirs)
 
 

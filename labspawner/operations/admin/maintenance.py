@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, MAINTENANCES, NODES, PODS, KubeError
 from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
@@ -30,7 +30,7 @@ class _Asked(Fields):
     reason: ShortText | None = None
 
 
-class Upkeep(Context):
+class NodeMaintenance(Context):
     async def begin(self, caller: Person, name: str, body: object) -> NodeUse:
         """Asking again moves the deadline."""
         async with self.store.editing("", "node", name):
@@ -44,8 +44,8 @@ class Upkeep(Context):
                 "reason": wanted.reason,
                 "cordoned": is_ours,
             }
-            api, namespace = self.inventory.api, self.inventory.site.namespace
-            with kubernetes_errors(self.inventory):
+            api, namespace = self.cache.api, self.cache.site.namespace
+            with kubernetes_errors(self.cache):
                 if earlier:
                     await api.patch(MAINTENANCES.path(namespace, name), {"spec": spec})
                 else:
@@ -57,7 +57,7 @@ class Upkeep(Context):
                     await api.create(MAINTENANCES.path(namespace), {**head, "spec": spec})
             if is_ours and not await self._cordon(name, True):
                 wanted = replace(wanted, cordoned=False)
-                with kubernetes_errors(self.inventory):
+                with kubernetes_errors(self.cache):
                     await api.patch(
                         MAINTENANCES.path(namespace, name), {"spec": {"cordoned": False}}
                     )
@@ -70,22 +70,20 @@ class Upkeep(Context):
             deadline=spec["deadline"],
             reason=asked.reason,
         )
-        return Capacity(self.inventory.snapshot()).node(self._node(caller, name).name)
+        return Capacity(self.cache.snapshot()).node(self._node(caller, name).name)
 
     async def end(self, caller: Person, name: str) -> None:
         require_admin(caller)
         async with self.store.editing("", "node", name):
-            if (maintenance := self.inventory.nodes.in_maintenance.get(name)) is None:
+            if (maintenance := self.cache.nodes.in_maintenance.get(name)) is None:
                 raise refuse(Code.NOT_FOUND, _("It no longer exists."))
             is_lifted = maintenance.cordoned and await self._cordon(name, False)
-            with kubernetes_errors(self.inventory):
-                await self.inventory.api.delete(
-                    MAINTENANCES.path(self.inventory.site.namespace, name)
-                )
+            with kubernetes_errors(self.cache):
+                await self.cache.api.delete(MAINTENANCES.path(self.cache.site.namespace, name))
             await self._until(name, None)
             if is_lifted:
-                nodes = self.inventory.ledger.nodes
-                await self.inventory.changes.until(
+                nodes = self.cache.ledger.nodes
+                await self.cache.changes.until(
                     ("node", name),
                     lambda: name not in nodes or not nodes[name].cordoned,
                     WATCH_SECONDS,
@@ -94,15 +92,15 @@ class Upkeep(Context):
 
     def _node(self, caller: Person, name: str) -> Node:
         require_admin(caller)
-        if (node := self.inventory.snapshot().ledger.nodes.get(name)) is None:
+        if (node := self.cache.snapshot().ledger.nodes.get(name)) is None:
             raise refuse(Code.NOT_FOUND, _("There is no node named {name}.", name=quoted(name)))
         return node
 
     async def _cordon(self, name: str, closed: bool) -> bool:
         """False without the right to, which leaves the node open to others' pods."""
-        with kubernetes_errors(self.inventory):
+        with kubernetes_errors(self.cache):
             try:
-                await self.inventory.api.patch(
+                await self.cache.api.patch(
                     NODES.path(name=name), {"spec": {"unschedulable": closed or None}}
                 )
             except KubeError as error:
@@ -112,29 +110,29 @@ class Upkeep(Context):
         return True
 
     async def _until(self, name: str, wanted: Maintenance | None) -> None:
-        seen = self.inventory.nodes.in_maintenance
-        if not await self.inventory.changes.until(
+        seen = self.cache.nodes.in_maintenance
+        if not await self.cache.changes.until(
             ("node", name), lambda: seen.get(name) == wanted, WATCH_SECONDS
         ):
             raise unreachable()
 
 
-class Drainer:
+class DrainController:
     def __init__(
         self,
         context: Context,
         in_background: Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]],
     ) -> None:
         self._context = context
-        self._inventory = context.inventory
+        self._cache = context.cache
         self._in_background = in_background
         self._told: dict[str, Maintenance | None] = {}
         self._leaving: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         while True:
-            await self._inventory.until_known()
-            ledger, told = self._inventory.ledger, {}
+            await self._cache.until_known()
+            ledger, told = self._cache.ledger, {}
             for node in [
                 each for each in ledger.nodes.values() if each.cordoned or each.maintenance
             ]:
@@ -148,10 +146,10 @@ class Drainer:
 
     def _work(self, workload: Workload) -> tuple[str, str] | None:
         """The lab and name of a notebook or job of this hub. A server outside labs has no lab."""
-        pod = self._inventory.pods.get(workload.pod_key)
+        pod = self._cache.pods.get(workload.pod_key)
         if pod is None or not (workload.scheduled and workload.user) or labelling.is_deleting(pod):
             return None
-        if lab := self._inventory.site.lab_of(pod):
+        if lab := self._cache.site.lab_of(pod):
             return (lab, workload.name) if workload.kind in (Kind.NOTEBOOK, Kind.JOB) else None
         annotations = labelling.annotations_of(pod)
         return (
@@ -165,7 +163,7 @@ class Drainer:
         if maintenance and self._context.events.clock() >= maintenance.deadline:
             if workload.id not in self._leaving:
                 self._leaving[workload.id] = self._in_background(
-                    self._send_off(workload, lab, name, maintenance)
+                    self._evict(workload, lab, name, maintenance)
                 )
         elif workload.id not in self._told or self._told[workload.id] != maintenance:
             text = sentences(
@@ -175,10 +173,10 @@ class Drainer:
                 workload.user or "", text, lab, notebook=name if lab and not is_job else None
             )
 
-    async def _send_off(
+    async def _evict(
         self, workload: Workload, lab: str, name: str, maintenance: Maintenance
     ) -> None:
-        api, user = self._inventory.api, workload.user or ""
+        api, user = self._cache.api, workload.user or ""
         if workload.kind is not Kind.JOB:
             why = Problem(
                 "maintenance",
@@ -193,16 +191,16 @@ class Drainer:
                 lab,
                 topic=workload.id,
             )
-        elif job := self._inventory.backlog.jobs.get((lab, name)):
+        elif job := self._cache.workloads.jobs.get((lab, name)):
             with suppress(KubeError):
                 # On the Job, so that it is queued again even if the hub restarts meanwhile.
                 await api.patch(
                     JOBS.path(job.namespace, job.object_name),
                     {"metadata": {"annotations": {labelling.DRAINED: "true"}}},
                 )
-                await self._inventory.changes.until(
-                    BACKLOG,
-                    lambda: self._inventory.backlog.jobs.get((lab, name)) != job or job.is_drained,
+                await self._cache.changes.until(
+                    WORKLOADS,
+                    lambda: self._cache.workloads.jobs.get((lab, name)) != job or job.is_drained,
                     WATCH_SECONDS,
                 )
                 await api.delete(PODS.path(workload.namespace, workload.pod), uid=workload.id)

@@ -68,7 +68,7 @@ class Invitations(Context):
         """Someone who is listed already keeps their entry, so a link undoes no demotion or end."""
         digest = _digest(read(_Code, body).code)
         async with self.store.editing(name):
-            lab = self.inventory.snapshot().labs.get(name)
+            lab = self.cache.snapshot().labs.get(name)
             found = [
                 each
                 for each in (self._open(lab) if lab else ())

@@ -32,10 +32,10 @@ class _Move(Fields):
     tenant: ShortText
 
 
-class LabOperations(Context):
+class LabLifecycle(Context):
     def list(self, caller: Person, search: str = "") -> list[Lab]:
         """`search` is part of the name of the lab, its tenant, or one of its members."""
-        labs, wanted = self.inventory.snapshot().labs, search.strip().casefold()
+        labs, wanted = self.cache.snapshot().labs, search.strip().casefold()
         return [
             lab
             for name, lab in sorted(labs.items())
@@ -50,7 +50,7 @@ class LabOperations(Context):
         owner = self._first_owner(caller, asked.owner)
         # By owner too, so that several at once cannot pass the limit on their number.
         async with self.store.editing("", "creator", owner), self.store.editing(asked.name):
-            snapshot = self.inventory.snapshot()
+            snapshot = self.cache.snapshot()
             self.refuse_if_taken(asked.name)
             with self.events.refusals(caller.name, asked.name, Kind.LAB):
                 tenant = choose_tenant(snapshot, caller, asked.tenant)
@@ -76,14 +76,14 @@ class LabOperations(Context):
                 raise invalid("size", _("Give a size or resources."))
             if lab.state is LabState.DELETING:
                 raise Refusal([not_ready(lab)])
-            snapshot = self.inventory.snapshot()
+            snapshot = self.cache.snapshot()
             with self.events.refusals(caller.name, name, Kind.LAB):
                 if lab.suspension and not caller.admin:
                     raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
                 grant = grant_budget(
                     snapshot, caller, snapshot.policy.tenant(lab.tenant), asked, lab
                 )
-            with self.inventory.directory.capped(name, grant.budget):
+            with self.cache.labs.capped(name, grant.budget):
                 fields = lab_objects.budget_fields(grant.size, grant.budget)
                 await self.store.change(name, {"spec": fields})
         budget = grant.budget.public()
@@ -96,7 +96,7 @@ class LabOperations(Context):
         async with self.store.editing(name):
             self.lab(caller, name)
             require_admin(caller)
-            tenant = choose_tenant(self.inventory.snapshot(), caller, read(_Move, body).tenant)
+            tenant = choose_tenant(self.cache.snapshot(), caller, read(_Move, body).tenant)
             await self.store.change(name, {"spec": {"tenant": tenant.name}})
         self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
         return self.lab(caller, name)
@@ -113,7 +113,7 @@ class LabOperations(Context):
                 raise invalid("confirm", text)
             if lab.state is LabState.DELETING:
                 return
-            uid = self.inventory.directory.objects[name]["metadata"]["uid"]
+            uid = self.cache.labs.objects[name]["metadata"]["uid"]
             await self.store.change(name, lab_objects.deletion_mark(uid))
         self.events.publish(Action.LAB_DELETED, caller.name, name)
         notebooks = self.servers.notebooks(lab)
@@ -122,7 +122,7 @@ class LabOperations(Context):
         )
 
     async def suspend(self, caller: Person, name: str, suspended: bool, body: object) -> Lab:
-        """The warden then stops what runs. Files and members stay."""
+        """The membership controller then stops what runs. Files and members stay."""
         async with self.store.editing(name):
             lab = self.lab(caller, name)
             require_admin(caller)
@@ -142,8 +142,8 @@ class LabOperations(Context):
         require_admin(caller)
         async with self.store.editing(name):
             labs, namespace = (
-                self.inventory.snapshot().labs,
-                self.inventory.directory.namespaces.get(name),
+                self.cache.snapshot().labs,
+                self.cache.labs.namespaces.get(name),
             )
             spec = namespace and lab_objects.mirrored_spec(namespace)
             if (
@@ -167,10 +167,10 @@ class LabOperations(Context):
         return caller.name
 
     def refuse_if_taken(self, name: str) -> None:
-        directory = self.inventory.directory
-        if name in directory.labs:
+        lab_cache = self.cache.labs
+        if name in lab_cache.by_name:
             text = _("There is already a lab named {lab}. Choose another name.", lab=name)
-        elif name in directory.namespaces:
+        elif name in lab_cache.namespaces:
             text = _(
                 "The name {lab} is kept for an earlier lab whose files still exist. "
                 "Choose another name, or ask an administrator to restore that lab.",
@@ -182,7 +182,7 @@ class LabOperations(Context):
 
     async def refuse_if_strangers(self, name: str) -> None:
         # Asked directly: a namespace made a moment ago may not have reached the watch.
-        namespace = self.inventory.site.prefix + name
-        with kubernetes_errors(self.inventory):
-            if await self.inventory.api.find(NAMESPACES.path(name=namespace)):
+        namespace = self.cache.site.prefix + name
+        with kubernetes_errors(self.cache):
+            if await self.cache.api.find(NAMESPACES.path(name=namespace)):
                 raise Refusal([Objection(Code.NAME_TAKEN, namespace_taken(namespace).text, "name")])

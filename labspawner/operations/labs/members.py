@@ -32,7 +32,7 @@ class _Group(Fields):
 
 
 class Members(Context):
-    """Only the `Lab` object is written here. The warden stops the work of those who lose out."""
+    """A lab's members. The membership controller then stops the work of those who lose access."""
 
     async def set(
         self, caller: Person, lab_name: str, kind: MemberKind, name: str, body: object
@@ -46,7 +46,7 @@ class Members(Context):
                     refuse_if_past("ends", member.ends, self.events.clock())
                 await self.write(lab, [*_without(lab, kind, member.name), member])
                 self.announce(caller.name, lab.name, member)
-        return self.inventory.snapshot().labs.get(lab.name, lab)
+        return self.cache.snapshot().labs.get(lab.name, lab)
 
     async def remove(self, caller: Person, lab_name: str, kind: MemberKind, name: str) -> None:
         async with self.store.editing(lab_name):
@@ -76,7 +76,7 @@ class Members(Context):
             return self.people.normalize_name(name, "user")
         return read(_Group, {"group": name}).group
 
-    def vet(self, lab: Lab, members: Sequence[Member]) -> None:
+    def validate(self, lab: Lab, members: Sequence[Member]) -> None:
         refuse_if_invalid(lab)
         if any(each.role is Role.OWNER and each.ends for each in {*members} - {*lab.members}):
             raise invalid(
@@ -99,7 +99,7 @@ class Members(Context):
             raise refuse(Code.OVER_LIMIT, text)
 
     async def write(self, lab: Lab, members: Sequence[Member]) -> None:
-        self.vet(lab, members)
+        self.validate(lab, members)
         await self.store.change(lab.name, {"spec": {"members": member_list(members)}})
 
     def announce(self, actor: str | None, lab: str, member: Member) -> None:

@@ -28,10 +28,10 @@ from labspawner.core.model.policy import Tenant
 from labspawner.core.model.wording import explain
 from labspawner.operations.access import require
 from labspawner.operations.context import Context
-from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members
 from labspawner.operations.labs.settings import (
-    Terms,
+    LabSettings,
     end_fields,
     member_limit_fields,
     refuse_if_past,
@@ -78,7 +78,7 @@ class _Draft:
         self.changes.append(Change(self.lab.name, text, action, details))
 
 
-class Applying(Context):
+class Rosters(Context):
     async def apply(
         self, caller: Person, body: object, only: str | None = None
     ) -> tuple[list[Change], bool]:
@@ -108,7 +108,7 @@ class Applying(Context):
     async def _draft(
         self, caller: Person, wanted: WantedLab, prune: bool, earlier: list[_Draft]
     ) -> _Draft:
-        lab = self.inventory.snapshot().labs.get(wanted.name)
+        lab = self.cache.snapshot().labs.get(wanted.name)
         if lab and lab.permits(caller, Role.VIEWER):
             require(lab, caller, Role.OWNER)
             draft = self._of_existing(caller, lab, wanted)
@@ -119,11 +119,13 @@ class Applying(Context):
         await self._plan_members(caller, draft, wanted, prune)
         lab, spec = (
             draft.lab,
-            {} if draft.is_new else self.inventory.directory.objects[draft.lab.name]["spec"],
+            {} if draft.is_new else self.cache.labs.objects[draft.lab.name]["spec"],
         )
         terms = []
         if wanted.defaults is not None:
-            fields = await self.as_(Terms).defaults_fields(caller, lab, wanted.defaults.to_json())
+            fields = await self.as_(LabSettings).defaults_fields(
+                caller, lab, wanted.defaults.to_json()
+            )
             terms.append((fields, _("Set the launch defaults"), Action.DEFAULTS_SET))
         if wanted.member_limit is not None:
             terms.append(
@@ -147,10 +149,10 @@ class Applying(Context):
         return draft
 
     async def _of_new(self, caller: Person, wanted: WantedLab, also_new: list[Lab]) -> _Draft:
-        labs = self.as_(LabOperations)
+        labs = self.as_(LabLifecycle)
         labs.refuse_if_taken(wanted.name)
         await labs.refuse_if_strangers(wanted.name)
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         tenant = choose_tenant(snapshot, caller, wanted.tenant)
         refuse_if_too_many_labs(
             replace(snapshot, labs=LabTable([*snapshot.labs.values(), *also_new])),
@@ -163,7 +165,7 @@ class Applying(Context):
             tenant.name,
             grant.size,
             grant.budget,
-            self.inventory.site.prefix + wanted.name,
+            self.cache.site.prefix + wanted.name,
         )
         draft = _Draft(
             lab, True, {"tenant": tenant.name, **budget_fields(grant.size, grant.budget)}
@@ -185,8 +187,8 @@ class Applying(Context):
                 "tenant",
                 _("The lab is in tenant {name}. An administrator can move it.", name=lab.tenant),
             )
-        draft, policy = _Draft(lab, False), self.inventory.policy
-        budget = own_budget(self.inventory.directory.objects[lab.name]["spec"], policy)
+        draft, policy = _Draft(lab, False), self.cache.policy
+        budget = own_budget(self.cache.labs.objects[lab.name]["spec"], policy)
         is_as_wanted = (
             wanted.resources.resources() == budget
             if wanted.resources
@@ -209,12 +211,12 @@ class Applying(Context):
         return draft
 
     def _size(self, wanted: WantedLab) -> str | None:
-        sizes = {name.casefold(): name for name in self.inventory.policy.sizes}
+        sizes = {name.casefold(): name for name in self.cache.policy.sizes}
         return sizes.get((wanted.size or "").casefold(), wanted.size)
 
     def _grant(self, caller: Person, tenant: Tenant, wanted: WantedLab, lab: Lab | None) -> Grant:
         """A lab reserves nothing, so what is in use today is no reason to hold up a term."""
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         if caller.admin:
             snapshot = replace(snapshot, policy=replace(snapshot.policy, allow_anyway=True))
         return grant_budget(
@@ -250,7 +252,7 @@ class Applying(Context):
             if caller.name is None:
                 raise invalid("owner", _("It is required."))
             after["user", caller.name] = Member("user", caller.name, Role.OWNER)
-        self.as_(Members).vet(draft.lab, list(after.values()))
+        self.as_(Members).validate(draft.lab, list(after.values()))
         for key, member in after.items():
             if before.get(key) != member:
                 text = _(
@@ -284,7 +286,7 @@ class Applying(Context):
                 name, {key: value for key, value in draft.fields.items() if value}
             )
         elif draft.fields:
-            with self.inventory.directory.capped(name, draft.lab.budget):
+            with self.cache.labs.capped(name, draft.lab.budget):
                 await self.store.replace(name, draft.fields)
         for change in draft.changes:
             self.events.publish(change.action, caller.name, name, **change.details)

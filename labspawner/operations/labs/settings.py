@@ -10,7 +10,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.core.admission.decision import refuse_if_invalid
 from labspawner.core.admission.lab_terms import MemberLimit, limit_as
 from labspawner.core.admission.mounts import plan_mounts
-from labspawner.core.admission.planning import vet_choice
+from labspawner.core.admission.planning import validate_choice
 from labspawner.core.base.fields import Budget, End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, invalid, refuse
 from labspawner.core.base.resources import Resource
@@ -33,7 +33,7 @@ class _Boosting(Fields):
     priority: Annotated[int, Field(ge=0, le=1_000_000)] = 0
 
 
-class Terms(Context):
+class LabSettings(Context):
     """Each `…_fields` checks a change and gives it as fields of the `Lab` object."""
 
     async def set_defaults(self, caller: Person, name: str, body: Mapping[str, Any]) -> Lab:
@@ -64,8 +64,8 @@ class Terms(Context):
             require_admin(caller)
             if body is None:
                 return await self._write(caller, name, {"boost": None}, Action.BOOST_ENDED)
-            asked, sizes = read(_Boosting, body), self.inventory.policy.sizes
-            vet_choice("size", [asked.size], sizes)
+            asked, sizes = read(_Boosting, body), self.cache.policy.sizes
+            validate_choice("size", [asked.size], sizes)
             budget = asked.resources.resources() if asked.resources else sizes.get(asked.size or "")
             if budget is None and not asked.priority:
                 raise invalid("size", _("Give a size, resources or a priority."))
@@ -96,9 +96,11 @@ class Terms(Context):
         request = await self.servers.read_request(
             caller.name, "", in_lab(lab, given) | {"lab": None}
         )
-        options, snapshot = request.options, self.inventory.snapshot()
-        vet_choice("partition", [options.partition], snapshot.policy.partitions)
-        vet_choice("configurations", options.configurations or (), snapshot.policy.configurations)
+        options, snapshot = request.options, self.cache.snapshot()
+        validate_choice("partition", [options.partition], snapshot.policy.partitions)
+        validate_choice(
+            "configurations", options.configurations or (), snapshot.policy.configurations
+        )
         for resource in (Resource.CPU, Resource.MEMORY, Resource.VRAM):
             if (getattr(options, resource) or 0) > lab.budget[resource]:
                 raise invalid(resource, _("It is more than the lab's whole budget."))

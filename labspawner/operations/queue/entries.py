@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import WAITERS
 from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
@@ -24,13 +24,13 @@ MOST_WAITING_EACH = 100
 _READ_AGAIN_AFTER = timedelta(seconds=30)
 
 
-class Waiting(Context):
+class QueueEntries(Context):
     @property
     def entries(self) -> dict[Key, Entry]:
-        return {each.key: each for each in self.inventory.backlog.waiting}
+        return {each.key: each for each in self.cache.workloads.waiting}
 
     def find(self, lab: Lab, user: str, name: str) -> WaitingNotebook | None:
-        entry = self.inventory.backlog.notebooks.get(object_name(user, name))
+        entry = self.cache.workloads.notebooks.get(object_name(user, name))
         return entry if entry and entry.lab_id == lab.id else None
 
     def refuse_if_too_many(self, user: str) -> None:
@@ -44,7 +44,7 @@ class Waiting(Context):
     async def join(self, entry: WaitingNotebook, actor: str | None) -> None:
         """Asking again for the same, as with other hours, keeps the place."""
         async with self.store.editing("", "waiter", entry.object_name):
-            waiting = self.inventory.backlog.notebooks
+            waiting = self.cache.workloads.notebooks
             earlier = waiting.get(entry.object_name)
             is_same = earlier is not None and (earlier.lab_id, earlier.options) == (
                 entry.lab_id,
@@ -53,17 +53,17 @@ class Waiting(Context):
             if earlier and is_same:
                 entry = replace(entry, since=earlier.since)
                 changes = {"spec": {"hours": entry.manifest()["spec"].get("hours")}}
-                with kubernetes_errors(self.inventory):
-                    await self.inventory.api.patch(self._path(entry), changes)
+                with kubernetes_errors(self.cache):
+                    await self.cache.api.patch(self._path(entry), changes)
             else:
                 self.refuse_if_too_many(entry.user)
-                with kubernetes_errors(self.inventory):
-                    await self.inventory.api.delete(self._path(entry))
-                    await self.inventory.api.create(
-                        WAITERS.path(self.inventory.site.namespace), entry.manifest()
+                with kubernetes_errors(self.cache):
+                    await self.cache.api.delete(self._path(entry))
+                    await self.cache.api.create(
+                        WAITERS.path(self.cache.site.namespace), entry.manifest()
                     )
-            if not await self.inventory.changes.until(
-                BACKLOG, lambda: waiting.get(entry.object_name) == entry, WATCH_SECONDS
+            if not await self.cache.changes.until(
+                WORKLOADS, lambda: waiting.get(entry.object_name) == entry, WATCH_SECONDS
             ):
                 raise unreachable()
         if not is_same:
@@ -73,11 +73,11 @@ class Waiting(Context):
         await self.catch_up()
 
     async def remove(self, entry: WaitingNotebook) -> None:
-        waiting = self.inventory.backlog.notebooks
-        with kubernetes_errors(self.inventory):
-            await self.inventory.api.delete(self._path(entry))
-        await self.inventory.changes.until(
-            BACKLOG, lambda: waiting.get(entry.object_name) != entry, WATCH_SECONDS
+        waiting = self.cache.workloads.notebooks
+        with kubernetes_errors(self.cache):
+            await self.cache.api.delete(self._path(entry))
+        await self.cache.changes.until(
+            WORKLOADS, lambda: waiting.get(entry.object_name) != entry, WATCH_SECONDS
         )
         self.waitlist.waiters.pop(entry.key, None)
 
@@ -124,7 +124,7 @@ class Waiting(Context):
                 continue
             except Exception:
                 # An operator's hook that fails for one person must not hold up the others.
-                self.inventory.log.exception("Cannot read what %r waits with", entry.user)
+                self.cache.log.exception("Cannot read what %r waits with", entry.user)
                 unreadable[key] = refuse(
                     Code.NOT_ALLOWED,
                     _("The hub could not start it. Tell an administrator; its log has the cause."),
@@ -141,7 +141,7 @@ class Waiting(Context):
         return unreadable
 
     async def _waiter(self, entry: Entry) -> Waiter:
-        policy = self.inventory.policy
+        policy = self.cache.policy
         if isinstance(entry, Job):
             request = await self.servers.read_job_request(entry)
             limit = entry.spec.time_limit(policy.partition(request.options.partition))
@@ -171,10 +171,10 @@ class Waiting(Context):
 
     def state_before(self, job: Job) -> JobState | None:
         """How the job before it has ended: None if not yet, and cancelled if it is gone."""
-        earlier = self.inventory.backlog.jobs.get((job.lab, job.spec.after or ""))
+        earlier = self.cache.workloads.jobs.get((job.lab, job.spec.after or ""))
         if earlier is None:
             return JobState.CANCELLED
         return earlier.outcome.state if earlier.outcome else None
 
     def _path(self, entry: WaitingNotebook) -> str:
-        return WAITERS.path(self.inventory.site.namespace, entry.object_name)
+        return WAITERS.path(self.cache.site.namespace, entry.object_name)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.model.events import Clock
 from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, impersonal
 from labspawner.core.queue.forecast import Outlook
-from labspawner.core.queue.order import Hold, Turn, Waiter, in_order, line_up
+from labspawner.core.queue.order import Reservation, Turn, Waiter, in_order, line_up
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Standing:
     latest_start: datetime | None = None
 
 
-class Waitlist:
+class QueueManager:
     def __init__(
-        self, inventory: Inventory, clock: Clock, gpu_hours: Callable[[], Mapping[str, float]]
+        self, cache: ClusterCache, clock: Clock, gpu_hours: Callable[[], Mapping[str, float]]
     ) -> None:
         self.waiters: dict[Key, Waiter] = {}
         self.sources: dict[Key, tuple[object, datetime]] = {}
         """What each waiter's request was read from, and when."""
         self.outlooks: dict[Key, Outlook] = {}
-        self._inventory = inventory
+        self._cache = cache
         self._clock = clock
         self._gpu_hours = gpu_hours
         self._turns: list[Turn] = []
@@ -40,8 +40,8 @@ class Waitlist:
     def turns(self) -> list[Turn]:
         if not self.waiters:
             return []
-        snapshot, now = self._inventory.snapshot(), self._clock()
-        promised = {key: outlook.spot for key, outlook in self.outlooks.items()}
+        snapshot, now = self._cache.snapshot(), self._clock()
+        promised = {key: outlook.assignment for key, outlook in self.outlooks.items()}
         # Hours begin on the minute.
         as_of = (
             snapshot.ledger.version,
@@ -54,9 +54,9 @@ class Waitlist:
             self._turns, self._as_of = line_up(snapshot, waiters, now, promised), as_of
         return self._turns
 
-    def holds_ahead_of(self, request: Request) -> list[Hold]:
+    def holds_ahead_of(self, request: Request) -> list[Reservation]:
         """A newcomer is behind everyone. An entry's place is only for what it waits with."""
-        holds: list[Hold] = []
+        holds: list[Reservation] = []
         for turn in self.turns():
             waiting = turn.waiter.request
             if waiting.key != request.key:

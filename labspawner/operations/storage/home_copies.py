@@ -65,17 +65,17 @@ class HomeCopies(Context):
         in_background: Callable[[Coroutine[Any, Any, Any]], object],
     ) -> Volume:
         """The workspace is made if the notebook has none. The home stays as it is."""
-        lab = lab_to_launch_in(self.inventory.snapshot(), self.lab(caller, lab_name).name, caller)
+        lab = lab_to_launch_in(self.cache.snapshot(), self.lab(caller, lab_name).name, caller)
         asked, user = read(_Asked, body), caller.name or ""
         notebook, server = notebook_name(asked.notebook), notebook_name(asked.server)
         async with self.store.editing("", "copy", user):
             claim, folder = await self.servers.home_of(user, server)
-            if (home := self.inventory.ledger.volume(self.inventory.site.namespace, claim)) is None:
+            if (home := self.cache.ledger.volume(self.cache.site.namespace, claim)) is None:
                 raise refuse(Code.NOT_FOUND, _("You have no home outside labs to copy."))
             theirs = (
                 each
                 for each in self.copying
-                if (other := self.inventory.ledger.volume(*each)) and other.user == user
+                if (other := self.cache.ledger.volume(*each)) and other.user == user
             )
             if any(theirs):
                 raise refuse(Code.HUB_BUSY, _("You have another copy under way. Let it finish."))
@@ -91,7 +91,7 @@ class HomeCopies(Context):
 
     async def _workspace(self, caller: Person, lab: Lab, notebook: str, size: int | None) -> Volume:
         request = await self.servers.read_request(caller.name or "", notebook, {"lab": lab.name})
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         if workspace := snapshot.workspace(lab, request.user, notebook):
             refuse_if_changing(snapshot, workspace)
             refuse_if_mounted(snapshot, workspace, caller)
@@ -99,8 +99,8 @@ class HomeCopies(Context):
         workspace = new_workspace(snapshot, lab, request, notebook)
         workspace = replace(workspace, size=size or workspace.size)
         refuse_unless_disk_is_free(snapshot, lab, caller, workspace.size, Kind.WORKSPACE)
-        await ClaimStore(self.inventory).create(lab.name, workspace)
-        return self.inventory.ledger.observed(workspace) or workspace
+        await ClaimStore(self.cache).create(lab.name, workspace)
+        return self.cache.ledger.observed(workspace) or workspace
 
     async def _copy(self, lab: Lab, home: tuple[Volume, str], workspace: Volume) -> None:
         key, user, is_whole = (workspace.namespace, workspace.name), workspace.user or "", False
@@ -108,14 +108,14 @@ class HomeCopies(Context):
             async with self.servers.pod_basics(user, lab.namespace) as basics:
                 on_progress = partial(self.copying.__setitem__, key)
                 account = await copy_home(
-                    self.inventory, lab.name, home, workspace, basics, on_progress
+                    self.cache, lab.name, home, workspace, basics, on_progress
                 )
             is_whole, text = not account["faults"], _in_words(account)
         except Failure as failure:
             text = failure.problem.text
         except Exception as error:
             # Only the kind of error: its text can repeat a pod's token.
-            self.inventory.log.warning("Cannot copy the home of %r: %s", user, type(error).__name__)
+            self.cache.log.warning("Cannot copy the home of %r: %s", user, type(error).__name__)
             text = _("The copy was interrupted. Copy again to finish it.")
         with suppress(Refusal):
             await self._note(lab, workspace, is_whole, text)
@@ -132,8 +132,8 @@ class HomeCopies(Context):
     async def _note(self, lab: Lab, workspace: Volume, is_whole: bool, text: Text) -> None:
         note = json.dumps({"whole": is_whole, "text": to_stored(text)})
         async with self.store.editing(lab.name, workspace.name):
-            if volume := self.inventory.ledger.observed(workspace):
-                await ClaimStore(self.inventory).annotate(
+            if volume := self.cache.ledger.observed(workspace):
+                await ClaimStore(self.cache).annotate(
                     volume, {labelling.HOME_COPY: note}, home_copy=note
                 )
 

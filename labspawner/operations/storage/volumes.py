@@ -35,7 +35,7 @@ class Listed:
 class Volumes(Context):
     def all(self, caller: Person, lab_name: str) -> list[Listed]:
         lab = self.lab(caller, lab_name)
-        volumes = self.inventory.ledger.volumes(lab.namespace) if lab.id else ()
+        volumes = self.cache.ledger.volumes(lab.namespace) if lab.id else ()
         in_order = sorted(volumes, key=lambda each: (each.kind, each.user or "", each.label))
         return [self.listed(caller, lab, volume) for volume in in_order]
 
@@ -44,7 +44,7 @@ class Volumes(Context):
         return self.listed(caller, lab, self._find(lab, name))
 
     def listed(self, caller: Person, lab: Lab, volume: Volume) -> Listed:
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         return Listed(
             volume,
             snapshot.mounted_by(volume),
@@ -56,7 +56,7 @@ class Volumes(Context):
         )
 
     async def create(self, caller: Person, lab_name: str, body: object) -> Listed:
-        lab, snapshot = self.lab(caller, lab_name, Role.EDITOR), self.inventory.snapshot()
+        lab, snapshot = self.lab(caller, lab_name, Role.EDITOR), self.cache.snapshot()
         asked = read(storage.NewVolume, body)
         with self.events.refusals(caller.name, lab.name, Kind.DATA, name=asked.name):
             refuse_unless_usable(lab)
@@ -74,7 +74,7 @@ class Volumes(Context):
         async with self.store.editing(lab_name, name):
             lab = self.lab(caller, lab_name)
             volume, asked = self._find(lab, name), read(storage.VolumeChanges, body)
-            storage.refuse_if_changing(self.inventory.snapshot(), volume)
+            storage.refuse_if_changing(self.cache.snapshot(), volume)
             moves = asked.user is not None or asked.notebook is not None
             if [asked.size is not None, asked.read_only is not None, moves].count(True) != 1:
                 raise invalid("body", _("Change one thing: size, read_only, or user and notebook."))
@@ -88,7 +88,7 @@ class Volumes(Context):
 
     async def delete(self, caller: Person, lab: Lab, name: str, confirmation: str | None) -> None:
         async with self.store.editing(lab.name, name):
-            volume, snapshot = self._find(lab, name), self.inventory.snapshot()
+            volume, snapshot = self._find(lab, name), self.cache.snapshot()
             if why := storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()):
                 raise refuse(Code.NOT_ALLOWED, why)
             if confirmation not in (volume.name, volume.label):
@@ -108,13 +108,13 @@ class Volumes(Context):
             require(lab, caller, Role.OWNER)
         if size == volume.size:
             return
-        storage_class = self.inventory.snapshot().storage_classes.get(volume.storage_class or "")
+        storage_class = self.cache.snapshot().storage_classes.get(volume.storage_class or "")
         if storage_class and not storage_class.binds_late:
             await self._claims.until(volume, lambda seen: seen is None or seen.bound)
         lab, volume = self.lab(caller, lab.name), self._find(lab, volume.name)
         with self.events.refusals(caller.name, lab.name, volume.kind, name=volume.label):
             refuse_unless_usable(lab)
-            storage.vet_growth(self.inventory.snapshot(), lab, caller, volume, size)
+            storage.validate_growth(self.cache.snapshot(), lab, caller, volume, size)
         await self._claims.grow(volume, size)
         self._publish(Action.VOLUME_GROWN, caller, lab, volume, size)
 
@@ -141,7 +141,7 @@ class Volumes(Context):
         notebook = (
             storage.notebook_name(asked.notebook) if asked.notebook else volume.notebook or ""
         )
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         storage.refuse_if_mounted(snapshot, volume, caller)
         if user == volume.user and self._has_notebook(lab, volume):
             text = _("Its notebook still exists. Delete that first, and keep the workspace.")
@@ -167,10 +167,10 @@ class Volumes(Context):
 
     @property
     def _claims(self) -> ClaimStore:
-        return ClaimStore(self.inventory)
+        return ClaimStore(self.cache)
 
     def _find(self, lab: Lab, name: str) -> Volume:
-        volume = self.inventory.ledger.volume(lab.namespace, name) if lab.id else None
+        volume = self.cache.ledger.volume(lab.namespace, name) if lab.id else None
         if volume is None:
             text = _("Lab {lab} has no volume named {name}.", lab=lab.name, name=quoted(name))
             raise refuse(Code.NOT_FOUND, text)

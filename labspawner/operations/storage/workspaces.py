@@ -18,7 +18,7 @@ from labspawner.operations.context import Context
 
 class Workspaces(Context):
     def of(self, person: Person) -> list[tuple[Lab, Volume]]:
-        snapshot = self.inventory.snapshot()
+        snapshot = self.cache.snapshot()
         volumes = sorted(
             snapshot.ledger.volumes_of(person.name or ""),
             key=lambda each: (each.namespace, each.name),
@@ -43,12 +43,12 @@ class Workspaces(Context):
         turn = ("", "download", volume.user or "")
         if self.store.is_being_edited(*turn):
             raise refuse(Code.HUB_BUSY, _("You have another download under way. Let it finish."))
-        refuse_if_changing(self.inventory.snapshot(), volume)
+        refuse_if_changing(self.cache.snapshot(), volume)
         try:
             async with (
                 self.store.editing(*turn),
                 self.servers.pod_basics(volume.user or "", lab.namespace) as basics,
-                open_archive(self.inventory, lab.name, volume, basics) as chunks,
+                open_archive(self.cache, lab.name, volume, basics) as chunks,
             ):
                 self.events.publish(
                     Action.WORKSPACE_DOWNLOADED, person.name, lab.name, name=volume.label
@@ -57,8 +57,6 @@ class Workspaces(Context):
         except (Failure, KubeError, TimeoutError, aiohttp.ClientError) as error:
             # Only the kind of error: its text can repeat the pod's token.
             cause = error.problem.code if isinstance(error, Failure) else type(error).__name__
-            self.inventory.log.warning(
-                "Cannot download %s of lab %s: %s", volume.name, lab.name, cause
-            )
+            self.cache.log.warning("Cannot download %s of lab %s: %s", volume.name, lab.name, cause)
             text = _("The files could not be read. Try again, or tell an administrator.")
             raise refuse(Code.CLUSTER_UNREACHABLE, text) from None

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from labspawner.cluster.cache.workloads import BACKLOG
+from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects import jobs as job_objects
@@ -27,14 +27,14 @@ _ACTIONS = {
 
 class JobStore(Context):
     def current(self, job: Job) -> Job | None:
-        return self.inventory.backlog.jobs.get((job.lab, job.name))
+        return self.cache.workloads.jobs.get((job.lab, job.name))
 
     async def create(self, job: Job, manifest: Json) -> None:
         """Its name has its serial, so a second try after a lost answer makes no twin."""
-        with kubernetes_errors(self.inventory):
+        with kubernetes_errors(self.cache):
             for tries, pause in enumerate(pauses(0.1), 1):
                 try:
-                    await self.inventory.api.create(JOBS.path(job.namespace), manifest)
+                    await self.cache.api.create(JOBS.path(job.namespace), manifest)
                 except KubeError as error:
                     if error.passing and tries < _MOST_TRIES:
                         await asyncio.sleep(pause)
@@ -60,8 +60,8 @@ class JobStore(Context):
                 return
             await self.save_log(now)
             changes = job_objects.ending(Outcome(state, self.events.clock(), exit_code, problem))
-            with kubernetes_errors(self.inventory):
-                await self.inventory.api.patch(JOBS.path(now.namespace, now.object_name), changes)
+            with kubernetes_errors(self.cache):
+                await self.cache.api.patch(JOBS.path(now.namespace, now.object_name), changes)
             await self._until(now, lambda seen: seen.outcome is not None)
         self.waitlist.waiters.pop(job.key, None)
         self.events.publish(
@@ -84,12 +84,12 @@ class JobStore(Context):
             )
 
     async def live_log(self, job: Job) -> str | None:
-        if (pod := self.inventory.backlog.pod_of(job)) is None:
+        if (pod := self.cache.workloads.pod_of(job)) is None:
             return None
         path = f"{PODS.path(job.namespace, pod['metadata']['name'])}/log"
         container = pod["spec"]["containers"][0]["name"]
         with suppress(KubeError):
-            text = await self.inventory.api.text(
+            text = await self.cache.api.text(
                 path, container=container, tailLines=_LOG_LINES, limitBytes=8 * _LOG_CHARACTERS
             )
             return text[-_LOG_CHARACTERS:]
@@ -105,5 +105,5 @@ class JobStore(Context):
             seen = self.current(job)
             return seen is not None and condition(seen)
 
-        if not await self.inventory.changes.until(BACKLOG, holds, WATCH_SECONDS):
+        if not await self.cache.changes.until(WORKLOADS, holds, WATCH_SECONDS):
             raise unreachable()

@@ -9,7 +9,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
-from labspawner.core.admission.pre_launch import Steps
+from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.fields import Fields, Name, ShortText, take
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
@@ -18,7 +18,7 @@ from labspawner.core.model.jobs import Job, JobSpec, JobState
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Request
 from labspawner.operations.access import in_lab, lacks_access_scope, require, stopped_by
-from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import Standing
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.orphans import Orphans
@@ -64,7 +64,7 @@ class Jobs(JobStore):
         name = asked.name or f"job-{uuid4().hex[:6]}"
         if "workspace" in options and spec.workspace_of is None:
             spec = spec.model_copy(update={"workspace_of": name})
-        steps = Steps(stop_first=asked.stop_first)
+        steps = PreLaunch(stop_first=asked.stop_first)
         if steps.stops is not None and self.servers.find(caller.name, steps.stops) is None:
             raise invalid("stop_first", _("It no longer exists."))
         groups = caller.groups & lab.groups.keys()
@@ -129,16 +129,16 @@ class Jobs(JobStore):
         return "".join(text for _serial, text in sorted(runs.items()))
 
     async def _queue(
-        self, caller: Person, lab: Lab, job: Job, steps: Steps, may_open_files: bool
+        self, caller: Person, lab: Lab, job: Job, steps: PreLaunch, may_open_files: bool
     ) -> None:
         async with self.store.editing(lab.name, "job", job.name):
             request = await self.servers.read_job_request(job)
-            if not may_open_files and mounts_private_files(self.inventory.snapshot(), lab, request):
+            if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
                 raise lacks_access_scope()
             with self.events.refusals(
                 caller.name, lab.name, Kind.JOB, user=job.user, name=job.name
             ):
-                verdict = self.launches.check(request, replaces_its_pod=False, steps=steps)
+                verdict = self.launcher.check(request, replaces_its_pod=False, steps=steps)
                 # A notebook is not stopped for a job that would have to wait all the same.
                 if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
                     raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
@@ -150,17 +150,17 @@ class Jobs(JobStore):
                     name=job.name,
                 )
                 raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
-            self._vet(lab, job, request)
-            self.as_(Waiting).refuse_if_too_many(job.user)
+            self._validate(lab, job, request)
+            self.as_(QueueEntries).refuse_if_too_many(job.user)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
-            await self.create(job, job_objects.waiting_manifest(job, self.inventory.site))
+            await self.create(job, job_objects.waiting_manifest(job, self.cache.site))
         self.events.publish(
             Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
         )
-        await self.as_(Waiting).catch_up()
+        await self.as_(QueueEntries).catch_up()
 
-    def _vet(self, lab: Lab, job: Job, request: Request) -> None:
-        spec, snapshot = job.spec, self.inventory.snapshot()
+    def _validate(self, lab: Lab, job: Job, request: Request) -> None:
+        spec, snapshot = job.spec, self.cache.snapshot()
         partition = snapshot.policy.partition(request.options.partition)
         if (
             spec.minutes
@@ -191,7 +191,7 @@ class Jobs(JobStore):
             )
         after = spec.after
         while after:
-            earlier = self.inventory.backlog.jobs.get((lab.name, after))
+            earlier = self.cache.workloads.jobs.get((lab.name, after))
             if after == job.name or (earlier is None and after == spec.after):
                 raise invalid(
                     "after", _("Name another job of this lab, that does not wait for this one.")
@@ -199,12 +199,10 @@ class Jobs(JobStore):
             after = earlier.spec.after if earlier and earlier.is_waiting else None
 
     def _of(self, lab: Lab) -> list[Job]:
-        return [
-            job for job in self.inventory.backlog.jobs.values() if job.lab == lab.name and lab.id
-        ]
+        return [job for job in self.cache.workloads.jobs.values() if job.lab == lab.name and lab.id]
 
     def _find(self, lab: Lab, name: str) -> Job:
-        if (job := self.inventory.backlog.jobs.get((lab.name, name))) is None:
+        if (job := self.cache.workloads.jobs.get((lab.name, name))) is None:
             raise refuse(
                 Code.NOT_FOUND,
                 _("Lab {lab} has no job named {name}.", lab=lab.name, name=quoted(name)),
@@ -223,7 +221,7 @@ class Jobs(JobStore):
             return SeenJob(
                 job, JobState.WAITING, self.waitlist.standing(job.key, job.since, caller.name)
             )
-        pod = self.inventory.backlog.pod_of(job)
+        pod = self.cache.workloads.pod_of(job)
         return SeenJob(job, JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING, None)
 
 

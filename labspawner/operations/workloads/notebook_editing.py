@@ -20,7 +20,7 @@ class _Removal(Fields):
     confirm: str | None = None
 
 
-class Editing(Notebooks):
+class NotebookEditing(Notebooks):
     async def save(
         self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
     ) -> Notebook:
@@ -31,7 +31,7 @@ class Editing(Notebooks):
         options = in_lab(lab, options)
         request = await self.servers.read_request(user, name, options)
         notebook = self._stopped(lab, user, name)
-        verdict = self.launches.check(request, replaces_its_pod=True)
+        verdict = self.launcher.check(request, replaces_its_pod=True)
         if isinstance(verdict, Refusal) and not verdict.retryable:
             raise verdict
         self.servers.save_options(notebook, options)
@@ -41,7 +41,7 @@ class Editing(Notebooks):
     async def remove(
         self, caller: Person, lab_name: str, user: str, name: str, body: object
     ) -> None:
-        lab, snapshot = self.lab(caller, lab_name), self.inventory.snapshot()
+        lab, snapshot = self.lab(caller, lab_name), self.cache.snapshot()
         if user != caller.name:
             require(lab, caller, Role.OWNER)
         notebook, asked = self._stopped(lab, user, name), read(_Removal, body)
@@ -80,7 +80,7 @@ class Editing(Notebooks):
 
     def _stopped(self, lab: Lab, user: str, name: str) -> Notebook:
         notebook = self.existing(lab, user, name)
-        if notebook.state is not NotebookState.STOPPED or self.launches.is_under_way(user, name):
+        if notebook.state is not NotebookState.STOPPED or self.launcher.is_under_way(user, name):
             raise refuse(Code.ALREADY_RUNNING, _("It is running. Stop it first."))
         return notebook
 

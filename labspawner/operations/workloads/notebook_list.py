@@ -25,7 +25,7 @@ class Seen:
     standing: Standing | None = None
 
 
-class Overview(Context):
+class NotebookList(Context):
     async def notebooks(self, caller: Person, lab: Lab) -> list[Seen]:
         held = {
             (workload.user, workload.name): (workload, usage)
@@ -36,7 +36,7 @@ class Overview(Context):
         orphaned = {(each.user, each.name): each for each in orphans.of(lab)}
         waiting = {
             (each.user, each.name): each
-            for each in self.inventory.backlog.notebooks.values()
+            for each in self.cache.workloads.notebooks.values()
             if each.lab_id == lab.id
         }
         for each in self.servers.notebooks(lab):
@@ -60,7 +60,7 @@ class Overview(Context):
         return sorted(seen, key=lambda each: (each.notebook.user, each.notebook.name))
 
     def alone(self, caller: Person, notebook: Notebook) -> Seen:
-        entry = self.inventory.backlog.notebooks.get(object_name(notebook.user, notebook.name))
+        entry = self.cache.workloads.notebooks.get(object_name(notebook.user, notebook.name))
         is_waiting = entry is not None and notebook.state is NotebookState.WAITING
         standing = (
             self.waitlist.standing(entry.key, entry.since, caller.name)
@@ -70,7 +70,7 @@ class Overview(Context):
         return Seen(as_seen_by(caller, notebook), standing=standing)
 
     def measured(self, lab: Lab) -> list[tuple[Workload, Usage]]:
-        workloads = self.inventory.ledger.workloads(lab.namespace) if lab.id else ()
+        workloads = self.cache.ledger.workloads(lab.namespace) if lab.id else ()
         return [(workload, self.usage.of(workload)) for workload in workloads]
 
     async def _fixes(self, notebook: Notebook) -> tuple[Fix, ...]:
@@ -82,7 +82,7 @@ class Overview(Context):
             request = await self.servers.read_request(
                 notebook.user, notebook.name, notebook.options
             )
-            with self.launches.view_for(request, replaces_its_pod=True) as snapshot:
+            with self.launcher.view_for(request, replaces_its_pod=True) as snapshot:
                 if code == DISK_FULL:
                     return tuple(recovery.larger_workspace(Trial(snapshot, request)))
                 steps = {} if is_stopped else {"stop_first": notebook.name or DEFAULT_NOTEBOOK}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
-from labspawner.core.admission.pre_launch import NO_STEPS, Steps, split_steps
+from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, split_pre_launch
 from labspawner.core.base.fields import Fields, take
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
@@ -16,8 +16,8 @@ from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Plan, Request
 from labspawner.operations.access import in_lab, stopped_by
 from labspawner.operations.context import Context
-from labspawner.operations.labs.lifecycle import LabOperations
-from labspawner.operations.queue.entries import Waiting
+from labspawner.operations.labs.lifecycle import LabLifecycle
+from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.workloads.jobs import Jobs
@@ -51,10 +51,10 @@ class Notebooks(Context):
     ) -> tuple[Request, Plan | Refusal]:
         """Unless it `is_named`, the question is about the amounts and no particular notebook."""
         lab = self.lab(caller, lab_name)
-        steps, options = split_steps(_split_wait(options)[1])
+        steps, options = split_pre_launch(_split_wait(options)[1])
         request = await self.servers.read_request(user, name, in_lab(lab, options))
         try:
-            await self.servers.vet_name(user, name)
+            await self.servers.validate_name(user, name)
             if is_named and steps.stops != name:
                 self._refuse_if_active(lab, user, name)
         except Refusal as refusal:
@@ -70,8 +70,8 @@ class Notebooks(Context):
     ) -> Notebook | None:
         lab = self.lab(caller, lab_name)
         wait, options = _split_wait(options)
-        steps, options = split_steps(options)
-        await self.servers.vet_name(user, name)
+        steps, options = split_pre_launch(options)
+        await self.servers.validate_name(user, name)
         existing = self.find(lab, user, name)
         if existing and existing.state is NotebookState.STOPPING:
             await self.servers.stop(user, name)
@@ -79,32 +79,35 @@ class Notebooks(Context):
             options = existing.options
         options = in_lab(lab, options)
         request = await self.servers.read_request(user, name, options)
-        if steps != NO_STEPS:
+        if steps != NOTHING_FIRST:
             await self._take(steps, caller, lab, request)
         self._refuse_if_active(lab, user, name)
         if wait.wait and self._has_to_wait(request, wait.hours):
             entry = WaitingNotebook(
                 user, name, lab.id or "", self.events.clock(), options, wait.hours
             )
-            await self.as_(Waiting).join(entry, caller.name)
+            await self.as_(QueueEntries).join(entry, caller.name)
         else:
             await self.start(lab, request, options)
         return self.find(lab, user, name)
 
     async def start(self, lab: Lab, request: Request, options: Mapping[str, Any]) -> None:
         self._refuse_if_active(lab, request.user, request.name)
-        launch = self.launches.begin(request)
+        launch = self.launcher.begin(request)
         try:
             await self.servers.start(launch, options)
         except BaseException:
             if launch.submission is None:
-                self.launches.end(launch)
+                self.launcher.end(launch)
             raise
-        if entry := self.inventory.backlog.notebooks.get(object_name(request.user, request.name)):
-            await self.as_(Waiting).remove(entry)
+        if entry := self.cache.workloads.notebooks.get(object_name(request.user, request.name)):
+            await self.as_(QueueEntries).remove(entry)
 
     def find(self, lab: Lab, user: str, name: str) -> Notebook | None:
-        notebook, entry = self.servers.find(user, name), self.as_(Waiting).find(lab, user, name)
+        notebook, entry = (
+            self.servers.find(user, name),
+            self.as_(QueueEntries).find(lab, user, name),
+        )
         if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
             return notebook
         return self._as_notebook(entry, NotebookState.WAITING)
@@ -115,19 +118,19 @@ class Notebooks(Context):
 
     def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
         """A "never" does not, and is refused as any launch is."""
-        verdict = self._check(request, NO_STEPS)
+        verdict = self._check(request, NOTHING_FIRST)
         if isinstance(verdict, Refusal):
             return verdict.retryable
         return hours is not None and not hours.include(self.events.clock())
 
     async def stop(self, caller: Person, lab_name: str, user: str, name: str) -> Notebook | None:
-        lab, own = self.inventory.snapshot().labs.get(lab_name), self.servers.find(user, name)
+        lab, own = self.cache.snapshot().labs.get(lab_name), self.servers.find(user, name)
         # Someone who has dropped out of a group can stop what runs on during the grace period.
         if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
             lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
         orphans = self.as_(Orphans)
-        if entry := self.as_(Waiting).find(lab, user, name):
-            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, user))
+        if entry := self.as_(QueueEntries).find(lab, user, name):
+            await self.as_(QueueEntries).leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
                 return self._as_notebook(entry, NotebookState.STOPPED)
         elif orphan := orphans.named(lab, user, name):
@@ -142,9 +145,11 @@ class Notebooks(Context):
         lab = self.lab(caller, lab_name, Role.OWNER)
         # First those that wait, or they would take the room as it is made.
         for entry in [
-            each for each in self.inventory.backlog.notebooks.values() if each.lab_id == lab.id
+            each for each in self.cache.workloads.notebooks.values() if each.lab_id == lab.id
         ]:
-            await self.as_(Waiting).leave(entry, caller.name, stopped_by(caller.name, entry.user))
+            await self.as_(QueueEntries).leave(
+                entry, caller.name, stopped_by(caller.name, entry.user)
+            )
         await self.as_(Jobs).cancel_all(caller, lab)
         notebooks, orphans = self.servers.notebooks(lab), self.as_(Orphans)
         await asyncio.gather(
@@ -169,12 +174,12 @@ class Notebooks(Context):
             raise refuse(Code.NOT_FOUND, text)
         return notebook
 
-    def _check(self, request: Request, steps: Steps) -> Plan | Refusal:
+    def _check(self, request: Request, steps: PreLaunch) -> Plan | Refusal:
         existing = self.servers.find(request.user, request.name)
         is_stopped = existing is None or existing.state is NotebookState.STOPPED
-        return self.launches.check(request, replaces_its_pod=is_stopped, steps=steps)
+        return self.launcher.check(request, replaces_its_pod=is_stopped, steps=steps)
 
-    async def _take(self, steps: Steps, caller: Person, lab: Lab, request: Request) -> None:
+    async def _take(self, steps: PreLaunch, caller: Person, lab: Lab, request: Request) -> None:
         """Only if the launch fits afterwards, so that nothing is stopped or grown in vain."""
         user, name = request.user, request.name
         if steps.stops != name:
@@ -183,7 +188,7 @@ class Notebooks(Context):
             if isinstance(verdict := self._check(request, steps), Refusal):
                 raise verdict
         if steps.grow_lab:
-            await self.as_(LabOperations).resize(caller, lab.name, steps.grow_lab)
+            await self.as_(LabLifecycle).resize(caller, lab.name, steps.grow_lab)
         if steps.grow_workspace and verdict.workspace:
             size = {"size": Resource.DISK.public(steps.grow_workspace)}
             await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
@@ -197,7 +202,7 @@ class Notebooks(Context):
         state = existing.state if existing else NotebookState.STOPPED
         if state is NotebookState.STOPPING:
             raise refuse(Code.HUB_BUSY, _("It is still stopping. Try again in a moment."))
-        if state is NotebookState.STOPPED and not self.launches.is_under_way(user, name):
+        if state is NotebookState.STOPPED and not self.launcher.is_under_way(user, name):
             return
         if not name:
             text = _("Your default notebook is already running. Stop it first.")

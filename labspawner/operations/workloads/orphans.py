@@ -25,18 +25,18 @@ class Orphans(Context):
     """The hub never stops one just for being one: it may be a run of three days."""
 
     def of(self, lab: Lab) -> list[Workload]:
-        return self._among(self.inventory.ledger.workloads(lab.namespace) if lab.id else ())
+        return self._among(self.cache.ledger.workloads(lab.namespace) if lab.id else ())
 
     def labs(self) -> list[Lab]:
         """Those that have any."""
-        namespaces = {each.namespace for each in self._among(self.inventory.ledger.all_workloads)}
-        return list(filter(None, map(self.inventory.directory.labs.at, sorted(namespaces))))
+        namespaces = {each.namespace for each in self._among(self.cache.ledger.all_workloads)}
+        return list(filter(None, map(self.cache.labs.by_name.at, sorted(namespaces))))
 
     def named(self, lab: Lab, user: str, name: str) -> Workload | None:
         return next((each for each in self.of(lab) if (each.user, each.name) == (user, name)), None)
 
     def as_notebook(self, lab: Lab, orphan: Workload) -> Notebook:
-        user, now = orphan.user or "", self.inventory.ledger.workload(orphan.id)
+        user, now = orphan.user or "", self.cache.ledger.workload(orphan.id)
         url = self.servers.url_of(user, orphan.name)
         if now is None:
             return Notebook(user, orphan.name, lab.id, NotebookState.STOPPED, url, {})
@@ -44,19 +44,19 @@ class Orphans(Context):
         return Notebook(user, orphan.name, lab.id, state, url, {}, ORPHANED, is_orphan=True)
 
     async def stop(self, orphan: Workload, actor: str | None, why: Problem | None = None) -> None:
-        inventory, key = self.inventory, orphan.pod_key
-        lab = inventory.directory.labs.at(orphan.namespace)
-        node = inventory.ledger.nodes.get(orphan.spot.node if orphan.spot else "")
+        cache, key = self.cache, orphan.pod_key
+        lab = cache.labs.by_name.at(orphan.namespace)
+        node = cache.ledger.nodes.get(orphan.assignment.node if orphan.assignment else "")
         # A silent node would never confirm that the pod has gone.
         grace = 1 if node and node.answers else 0
-        with kubernetes_errors(inventory):
-            await inventory.api.delete(
+        with kubernetes_errors(cache):
+            await cache.api.delete(
                 PODS.path(orphan.namespace, orphan.pod), uid=orphan.id, grace=grace
             )
         details = {"user": orphan.user, "name": orphan.name, **problem_details(why)}
         self.events.publish(Action.STOPPED, actor, lab.name if lab else "", **details)
-        await inventory.changes.until(
-            ("pod", key), lambda: orphan.id not in inventory.ledger.ids, WATCH_SECONDS
+        await cache.changes.until(
+            ("pod", key), lambda: orphan.id not in cache.ledger.ids, WATCH_SECONDS
         )
 
     async def stop_either_way(self, workload: Workload, name: str, why: Problem) -> None:
@@ -72,12 +72,12 @@ class Orphans(Context):
         if server and server.state is not NotebookState.STOPPED:
             await self.servers.stop(user, name, actor, patiently=patiently)
             return
-        for orphan in self._among(self.inventory.snapshot().work_of(user)):
+        for orphan in self._among(self.cache.snapshot().work_of(user)):
             if orphan.name == name:
                 await self.stop(orphan, actor)
 
     def _among(self, workloads: Iterable[Workload]) -> list[Workload]:
-        followed, notebook = self.inventory.followed, Kind.NOTEBOOK
+        followed, notebook = self.cache.followed, Kind.NOTEBOOK
         return [
             each
             for each in workloads

@@ -34,7 +34,7 @@ def offers(refusal: Refusal) -> Iterator[tuple[str, Text]]:
             yield "ask", _("Tell {people} that you are waiting", people=all_of(people))
 
 
-class Asking(Notebooks):
+class ReleaseRequests(Notebooks):
     async def ask(
         self, caller: Person, lab_name: str, name: str, options: Mapping[str, Any]
     ) -> tuple[list[str], list[str]]:

@@ -1,4 +1,4 @@
-"""Launches that do not fit, through every door."""
+"""Launches that do not fit, through every route."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -3,7 +3,7 @@ import pytest
 from labspawner.cluster.gpus.hami import ALLOCATED, CORDONED, REGISTER, Hami
 from labspawner.core.base.resources import MIB
 from labspawner.core.ledger.fleet import Fleet
-from labspawner.core.model.hardware import Node, Spot
+from labspawner.core.model.hardware import Assignment, Node
 
 AS_JSON = (
     '[{"id":"GPU-a","count":10,"devmem":24576,"type":"NVIDIA GeForce RTX 3090","health":true}]'
@@ -42,7 +42,7 @@ def test_a_card_with_no_health_or_a_cordon_is_not_healthy():
 def test_an_allocation_skips_containers_without_cards():
     annotations = {ALLOCATED: ";GPU-a,NVIDIA,1024,0:GPU-b,NVIDIA,1024,0:;"}
     pod = {"metadata": {"annotations": annotations}, "spec": {"nodeName": "n"}}
-    assert Hami().assigned(pod) == Spot(
+    assert Hami().assigned(pod) == Assignment(
         "n", (("GPU-a", 1024 * MIB), ("GPU-b", 1024 * MIB)), reported=True
     )
 

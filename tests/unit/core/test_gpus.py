@@ -11,7 +11,7 @@ from labspawner.cluster.objects.pods import measure
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.base.resources import GIB, MIB
 from labspawner.core.model.cards import Vendor
-from labspawner.core.model.hardware import Constraints, Pool, Requirement, Spot, Taint
+from labspawner.core.model.hardware import Assignment, Constraints, Pool, Requirement, Taint
 from labspawner.core.model.policy import DEFAULT_SIZES
 from labspawner.core.model.request import Template
 from tests.unit.builders import World, codes, lab, node, words
@@ -26,7 +26,7 @@ def test_a_small_request_goes_to_the_smallest_card_even_when_a_large_one_is_full
         [lab(size="XXL")],
     )
     world.launch(name="big", gpus=1, vram="70Gi")
-    assert world.launch(gpus=1, vram="4Gi").workload.spot.node == "small"
+    assert world.launch(gpus=1, vram="4Gi").workload.assignment.node == "small"
 
 
 def test_the_largest_free_piece_may_be_on_a_card_that_is_too_small_altogether():
@@ -61,16 +61,18 @@ def test_an_unmarked_environment_gets_nvidia_and_is_offered_amd():
         [node("n", cards=(24,), whole=True), node("a", cards=(16,), whole=True, vendor=Vendor.AMD)],
         [lab(size="XL")],
     )
-    assert world.launch(gpus=1, vram="1Gi").workload.spot.node == "n"
+    assert world.launch(gpus=1, vram="1Gi").workload.assignment.node == "n"
     assert "start on Whole amd 16" in words(world.check(name="more", gpus=1, vram="1Gi"))
 
 
 def test_when_the_scheduler_takes_the_node_that_was_guessed_for_another_that_one_moves():
     world = World([node(name, cards=(24,), whole=True) for name in "ab"], [lab(size="XL")])
     first, second = (world.launch(name=name, gpus=1).workload for name in "xy")
-    world.ledger.put_workload(replace(first, spot=Spot(second.spot.node), scheduled=True))
+    world.ledger.put_workload(
+        replace(first, assignment=Assignment(second.assignment.node), scheduled=True)
+    )
     assert codes(world.check(gpus=1)) == ["cluster_full"]
-    assert world.ledger.workload(second.id).spot.node == first.spot.node
+    assert world.ledger.workload(second.id).assignment.node == first.assignment.node
 
 
 def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
@@ -155,7 +157,7 @@ def test_whole_cards_of_several_containers_add_up():
 def test_a_whole_small_card_comes_before_a_part_of_a_large_one_if_the_lab_can_afford_it():
     nodes = [node("large", cards=(80,)), node("small", cards=(15,), whole=True)]
     landed = [
-        World(nodes, [lab(size=size)]).launch(gpus=1, vram="12Gi").workload.spot.node
+        World(nodes, [lab(size=size)]).launch(gpus=1, vram="12Gi").workload.assignment.node
         for size in "LM"
     ]
     assert landed == ["small", "large"]

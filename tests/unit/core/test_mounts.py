@@ -53,7 +53,7 @@ def test_a_single_node_volume_waits_until_its_first_holder_has_a_node(world):
     first = world.launch(BEN, volumes=[{"name": "disk"}, {"name": "solo"}]).workload
     assert "has no node yet" in words(world.check(volumes=[{"name": "disk"}]))
     world.ledger.put_workload(replace(first, scheduled=True))
-    assert world.check(volumes=[{"name": "disk"}]).workload.spot.node == first.spot.node
+    assert world.check(volumes=[{"name": "disk"}]).workload.assignment.node == first.assignment.node
     assert codes(world.check(volumes=[{"name": "solo"}])) == ["volume_busy"]
 
 

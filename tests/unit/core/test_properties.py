@@ -110,16 +110,18 @@ class Launching(RuleBasedStateMachine):
         if isinstance(fresh, Refusal):
             assert (kept.reasons, kept.fixes) == (fresh.reasons, fresh.fixes)
         else:
-            assert kept.workload.spot == fresh.workload.spot
+            assert kept.workload.assignment == fresh.workload.assignment
 
     @invariant()
     def no_node_or_card_is_overspent(self):
         taken = Counter()
         for plan in self.running.values():
-            spot, demand = plan.workload.spot, plan.workload.demand
-            assert spot.vram == demand.vram
-            taken.update({(spot.node, "cpu"): demand.cpu, (spot.node, "memory"): demand.memory})
-            taken.update({(spot.node, card): amount for card, amount in spot.cards})
+            assignment, demand = plan.workload.assignment, plan.workload.demand
+            assert assignment.vram == demand.vram
+            taken.update(
+                {(assignment.node, "cpu"): demand.cpu, (assignment.node, "memory"): demand.memory}
+            )
+            taken.update({(assignment.node, card): amount for card, amount in assignment.cards})
         for machine in self.world.ledger.nodes.values():
             assert taken[machine.name, "cpu"] <= machine.cpu
             assert taken[machine.name, "memory"] <= machine.memory

@@ -47,7 +47,7 @@ class Day:
     def turns(self, gpu_hours=None):
         snapshot, spots = (
             self.world.snapshot,
-            {key: each.spot for key, each in self.outlooks.items()},
+            {key: each.assignment for key, each in self.outlooks.items()},
         )
         return line_up(
             snapshot, in_order(snapshot, self.waiting.values(), gpu_hours or {}), self.now, spots
@@ -115,7 +115,9 @@ def test_nobody_starts_after_their_guaranteed_time_and_no_card_is_given_twice(se
             day.join(chance.choice(PEOPLE), chance.randint(1, 4), gpus=chance.choice([1, 1, 2]))
         day.step()
         cards = [
-            card for name in day.ends for card, _vram in day.world.ledger.workload(name).spot.cards
+            card
+            for name in day.ends
+            for card, _vram in day.world.ledger.workload(name).assignment.cards
         ]
         assert len(cards) == len(set(cards))
     assert len(promised) == 12

@@ -9,23 +9,23 @@ from kubernetes_asyncio.client import (
 from traitlets.config import Config
 
 from labspawner.cluster.cache.site_claims import SiteClaims
-from labspawner.cluster.objects.namespace_settings import Furnishing
+from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.policy import Policy
 from labspawner.hub.config.pod_settings import PodSettings
 
 
-def inventory(**furnishing):
+def cache(**namespace_settings):
     return SimpleNamespace(
-        furnishing=Furnishing(**furnishing),
+        namespace_settings=NamespaceSettings(**namespace_settings),
         known=False,
         policy=Policy(),
         site_claims=SiteClaims("hub", Policy(), Ledger()),
     )
 
 
-def gaps(settings, **furnishing):
-    return [gap.message for gap in PodSettings(settings).gaps(inventory(**furnishing))]
+def gaps(settings, **namespace_settings):
+    return [gap.message for gap in PodSettings(settings).gaps(cache(**namespace_settings))]
 
 
 def test_references_are_found_in_every_spelling_and_in_profiles():
@@ -69,7 +69,7 @@ def test_a_home_that_labs_cannot_mount_is_a_caution_and_any_other_claim_is_a_gap
         "volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names],
         "volume_mounts": [{"name": name, "mountPath": path} for name, path in names.items()],
     }
-    (gap,), (caution,) = gaps(settings), PodSettings(settings).cautions(inventory())
+    (gap,), (caution,) = gaps(settings), PodSettings(settings).cautions(cache())
     assert "claim datasets" in gap
     assert "claim homes" in caution.message
 

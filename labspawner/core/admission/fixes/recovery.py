@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from labspawner.core.admission.fixes.less import largest_that_fits
 from labspawner.core.admission.fixes.trial import Trial
-from labspawner.core.admission.storage import vet_growth
+from labspawner.core.admission.storage import validate_growth
 from labspawner.core.base.refusals import Fix, FixKind, Refusal
 from labspawner.core.base.resources import GIB, Resource
 from labspawner.core.base.text import _
@@ -35,7 +35,7 @@ def larger_workspace(trial: Trial) -> Iterator[Fix]:
     lab, workspace = decision.plan.lab, decision.plan.workspace
     more = min(max(workspace.size // 2, GIB), snapshot.free(lab).disk) // GIB * GIB
     try:
-        vet_growth(snapshot, lab, trial.request.person, workspace, workspace.size + more)
+        validate_growth(snapshot, lab, trial.request.person, workspace, workspace.size + more)
     except Refusal:
         return
     if more:

@@ -47,7 +47,7 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         self.finish(text.encode(errors="replace"))
 
     def lab_model(self, lab: Lab) -> models.Model:
-        snapshot, latest = self.runtime.inventory.snapshot(), self.runtime.latest_problems.of(lab)
+        snapshot, latest = self.runtime.cache.snapshot(), self.runtime.latest_problems.of(lab)
         return models.lab(lab, snapshot, self.caller, latest, self.language)
 
     @property

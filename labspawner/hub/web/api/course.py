@@ -5,14 +5,16 @@ from labspawner.core.model.labs import Invitation
 from labspawner.hub.web.api import models
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.operations.labs.invitations import Invitations
-from labspawner.operations.labs.roster import Applying
-from labspawner.operations.labs.settings import Terms
+from labspawner.operations.labs.roster import Rosters
+from labspawner.operations.labs.settings import LabSettings
 
 
 class DefaultsHandler(LabsAPIHandler):
     async def put(self, lab: str) -> None:
         self.answer(
-            self.lab_model(await self.use(Terms).set_defaults(self.caller, lab, self.json_body()))
+            self.lab_model(
+                await self.use(LabSettings).set_defaults(self.caller, lab, self.json_body())
+            )
         )
 
 
@@ -20,7 +22,7 @@ class MemberLimitHandler(LabsAPIHandler):
     async def put(self, lab: str) -> None:
         self.answer(
             self.lab_model(
-                await self.use(Terms).set_member_limit(self.caller, lab, self.json_body())
+                await self.use(LabSettings).set_member_limit(self.caller, lab, self.json_body())
             )
         )
 
@@ -28,16 +30,18 @@ class MemberLimitHandler(LabsAPIHandler):
 class EndHandler(LabsAPIHandler):
     async def put(self, lab: str) -> None:
         self.answer(
-            self.lab_model(await self.use(Terms).set_end(self.caller, lab, self.json_body()))
+            self.lab_model(await self.use(LabSettings).set_end(self.caller, lab, self.json_body()))
         )
 
 
 class BoostHandler(LabsAPIHandler):
     async def put(self, lab: str) -> None:
-        self.answer(self.lab_model(await self.use(Terms).boost(self.caller, lab, self.json_body())))
+        self.answer(
+            self.lab_model(await self.use(LabSettings).boost(self.caller, lab, self.json_body()))
+        )
 
     async def delete(self, lab: str) -> None:
-        self.answer(self.lab_model(await self.use(Terms).boost(self.caller, lab, None)))
+        self.answer(self.lab_model(await self.use(LabSettings).boost(self.caller, lab, None)))
 
 
 class InvitationListHandler(LabsAPIHandler):
@@ -71,7 +75,7 @@ class RosterHandler(LabsAPIHandler):
     largest_body_kib = 2048
 
     async def post(self, lab: str | None = None) -> None:
-        changes, applied = await self.use(Applying).apply(self.caller, self.json_body(), lab)
+        changes, applied = await self.use(Rosters).apply(self.caller, self.json_body(), lab)
         if not changes:
             summary = _("Nothing needs to change.")
         elif applied:

@@ -1,13 +1,13 @@
 """Routes for labs themselves."""
 
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.labs.lifecycle import LabLifecycle
 
 
 class _LabRoute(LabsAPIHandler):
     @property
-    def labs(self) -> LabOperations:
-        return self.use(LabOperations)
+    def labs(self) -> LabLifecycle:
+        return self.use(LabLifecycle)
 
 
 class LabListHandler(_LabRoute):

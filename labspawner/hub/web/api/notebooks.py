@@ -9,16 +9,16 @@ from labspawner.core.model.labs import Person
 from labspawner.hub.web.api import models, preview
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.operations.servers import Notebook
-from labspawner.operations.workloads.notebook_editing import Editing
-from labspawner.operations.workloads.notebook_list import Overview
+from labspawner.operations.workloads.notebook_editing import NotebookEditing
+from labspawner.operations.workloads.notebook_list import NotebookList
 from labspawner.operations.workloads.orphans import Orphans
-from labspawner.operations.workloads.release_requests import Asking
+from labspawner.operations.workloads.release_requests import ReleaseRequests
 
 
 class _NotebookRoute(LabsAPIHandler):
     @property
-    def notebooks(self) -> Editing:
-        return self.use(Editing)
+    def notebooks(self) -> NotebookEditing:
+        return self.use(NotebookEditing)
 
     @property
     def launcher(self) -> Person:
@@ -43,7 +43,7 @@ class _NotebookRoute(LabsAPIHandler):
         self.answer(self.model(notebook) if notebook else {}, 202)
 
     def model(self, notebook: Notebook) -> models.Model:
-        return models.notebook(self.use(Overview).alone(self.caller, notebook), self.language)
+        return models.notebook(self.use(NotebookList).alone(self.caller, notebook), self.language)
 
     def _owner(self) -> str:
         user: str | None = self.get_query_argument("user", None) or self.caller.name
@@ -64,7 +64,7 @@ class CheckHandler(_NotebookRoute):
         )
         existing = self.context.servers.find(user, name) if name else None
         leaves_home = bool(existing and existing.has_home and not existing.lab_id)
-        snapshot, found = self.runtime.inventory.snapshot(), self.context.lab(self.launcher, lab)
+        snapshot, found = self.runtime.cache.snapshot(), self.context.lab(self.launcher, lab)
         orphan = self.use(Orphans).named(found, user, name)
         self.answer(
             preview.verdict(
@@ -82,7 +82,7 @@ class CheckHandler(_NotebookRoute):
 class AskHandler(_NotebookRoute):
     async def post(self, lab: str) -> None:
         _user, name, options = self.launch_body()
-        told, told_earlier = await self.use(Asking).ask(self.caller, lab, name, options)
+        told, told_earlier = await self.use(ReleaseRequests).ask(self.caller, lab, name, options)
         lines = [
             _("Asked: {people}. Their answer will appear on this page.", people=all_of(told))
         ] * bool(told)
@@ -101,7 +101,7 @@ class AskHandler(_NotebookRoute):
 
 class NotebookListHandler(_NotebookRoute):
     async def get(self, lab: str) -> None:
-        notebooks = await self.use(Overview).notebooks(
+        notebooks = await self.use(NotebookList).notebooks(
             self.caller, self.context.lab(self.caller, lab)
         )
         self.answer({"items": [models.notebook(each, self.language) for each in notebooks]})

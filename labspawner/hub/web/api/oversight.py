@@ -2,37 +2,41 @@
 
 from labspawner.hub.web.api import models
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.operations.activity.audit import Oversight
+from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
-from labspawner.operations.admin.maintenance import Upkeep
+from labspawner.operations.admin.maintenance import NodeMaintenance
 
 
 class ActivityHandler(LabsAPIHandler):
     async def get(self, lab: str) -> None:
-        events = await self.use(Oversight).activity(self.caller, lab, *self.get_api_pagination())
+        events = await self.use(AuditQueries).activity(self.caller, lab, *self.get_api_pagination())
         self.answer({"items": [models.event(each, self.language) for each in events]})
 
 
 class AuditHandler(LabsAPIHandler):
     async def get(self) -> None:
         filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor", "action")}
-        events = await self.use(Oversight).search(self.caller, filters, *self.get_api_pagination())
+        events = await self.use(AuditQueries).search(
+            self.caller, filters, *self.get_api_pagination()
+        )
         self.answer({"items": [models.event(each, self.language) for each in events]})
 
 
 class CapacityHandler(LabsAPIHandler):
     def get(self) -> None:
-        capacity = self.use(Oversight).capacity(self.caller)
+        capacity = self.use(AuditQueries).capacity(self.caller)
         offset, limit = self.get_api_pagination()
         self.answer(models.capacity(capacity, offset, limit))
 
 
 class MaintenanceHandler(LabsAPIHandler):
     async def put(self, node: str) -> None:
-        self.answer(models.node(await self.use(Upkeep).begin(self.caller, node, self.json_body())))
+        self.answer(
+            models.node(await self.use(NodeMaintenance).begin(self.caller, node, self.json_body()))
+        )
 
     async def delete(self, node: str) -> None:
-        await self.use(Upkeep).end(self.caller, node)
+        await self.use(NodeMaintenance).end(self.caller, node)
         self.set_status(204)
 
 

@@ -52,7 +52,7 @@ class HomeCopyHandler(LabsAPIHandler):
 
 class WorkspaceListHandler(LabsAPIHandler):
     def get(self) -> None:
-        snapshot, mine = self.runtime.inventory.snapshot(), self.use(Workspaces).of(self.caller)
+        snapshot, mine = self.runtime.cache.snapshot(), self.use(Workspaces).of(self.caller)
         self.answer({"items": [models.own_workspace(lab, each, snapshot) for lab, each in mine]})
 
 

@@ -16,9 +16,9 @@ from labspawner.core.model.wording import explain, holder_name
 from labspawner.hub.web.form_choices import CAUSES
 from labspawner.hub.web.gauges import Gauge, chips, gauge, shown_resources
 from labspawner.hub.web.pages.base import PAGE_SIZE, LivePage
-from labspawner.operations.activity.audit import RECENT, Oversight
+from labspawner.operations.activity.audit import RECENT, AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
-from labspawner.operations.labs.lifecycle import LabOperations
+from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members
 from labspawner.operations.workloads.orphans import Orphans
 
@@ -32,7 +32,7 @@ class AdminSummary(LivePage):
         try:
             self.finish(
                 self.fragment(
-                    "admin/summary.html", **_totals(self.use(Oversight).capacity(self.caller))
+                    "admin/summary.html", **_totals(self.use(AuditQueries).capacity(self.caller))
                 )
             )
         except Refusal as refusal:
@@ -54,9 +54,9 @@ class AdminPanel(LivePage):
         context = await self._history(tab) if tab in ("refusals", "audit") else {}
         if tab == "usage":
             context = await self.usage(None)
-        capacity = self.use(Oversight).capacity(self.caller)
+        capacity = self.use(AuditQueries).capacity(self.caller)
         if tab == "waitlist":
-            waiting = self.use(Oversight).waiting(self.caller, self.offset, PAGE_SIZE + 1)
+            waiting = self.use(AuditQueries).waiting(self.caller, self.offset, PAGE_SIZE + 1)
             context = {
                 "waiting": waiting[:PAGE_SIZE],
                 "pager": self.pager(len(waiting) > PAGE_SIZE),
@@ -81,7 +81,7 @@ class AdminPanel(LivePage):
 
     def _labs(self, capacity: Capacity) -> dict[str, Any]:
         snapshot, has_gpus = capacity.snapshot, capacity.snapshot.has_gpus
-        labs = self.use(LabOperations).list(self.caller, self.search)
+        labs = self.use(LabLifecycle).list(self.caller, self.search)
         tenants = [
             (
                 tenant,
@@ -103,7 +103,7 @@ class AdminPanel(LivePage):
                 for lab in labs[self.offset : self.offset + PAGE_SIZE]
             ],
             "with_orphans": self.use(Orphans).labs()[:_MOST_WITH_ORPHANS],
-            "lost": self.use(Oversight).lost_labs(self.caller),
+            "lost": self.use(AuditQueries).lost_labs(self.caller),
             "pager": self.pager(len(labs) > self.offset + PAGE_SIZE),
         }
 
@@ -120,7 +120,7 @@ class AdminPanel(LivePage):
         return self.runtime.usage.of(workload).idle_for(self.runtime.events.clock())
 
     async def _history(self, tab: str) -> dict[str, Any]:
-        oversight, causes = self.use(Oversight), []
+        oversight, causes = self.use(AuditQueries), []
         filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor")}
         try:
             if tab == "refusals":

@@ -51,7 +51,7 @@ class Page(LabsHandler):
             "now": self.runtime.events.clock(),
             "without_gpu": without_gpu,
             "announced_end": announced_end,
-            "pipelines_url": self.runtime.inventory.policy.pipelines_url,
+            "pipelines_url": self.runtime.cache.policy.pipelines_url,
             "moment": moment,
             "node_warning": self._node_warning,
             "can": self._can,
@@ -84,7 +84,9 @@ class Page(LabsHandler):
         return lab.permits(self.caller, Role(role))
 
     def _node_warning(self, workload: Workload) -> Text | None:
-        node = self.runtime.inventory.ledger.nodes.get(workload.spot.node if workload.spot else "")
+        node = self.runtime.cache.ledger.nodes.get(
+            workload.assignment.node if workload.assignment else ""
+        )
         return node_warning(node) if node and (node.maintenance or node.cordoned) else None
 
     def _launch_url(self, lab: Lab) -> str | None:
@@ -144,7 +146,7 @@ class LivePage(Page):
         wants_part = self.is_a_poll
         try:
             live = await self.live()
-            choices = None if wants_part else lab_choices(self.runtime.inventory, self.caller)
+            choices = None if wants_part else lab_choices(self.runtime.cache, self.caller)
         except Refusal as refusal:
             # An open page outlasts an outage, and the end of its lab.
             if not wants_part and refusal.code is not Code.CLUSTER_UNREACHABLE:

@@ -23,11 +23,11 @@ from labspawner.hub.web.gauges import (
     use_beside_reserved,
 )
 from labspawner.hub.web.pages.base import PAGE_SIZE, LivePage
-from labspawner.operations.activity.audit import Oversight
+from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.labs.members import Members
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.workloads.jobs import Jobs
-from labspawner.operations.workloads.notebook_list import Overview
+from labspawner.operations.workloads.notebook_list import NotebookList
 
 
 class LabPage(LivePage):
@@ -53,7 +53,7 @@ class LabPage(LivePage):
         elif tab == "settings":
             context = _settings(lab)
         elif tab == "notebooks":
-            context = {"notebooks": await self.use(Overview).notebooks(self.caller, lab)}
+            context = {"notebooks": await self.use(NotebookList).notebooks(self.caller, lab)}
         elif tab == "volumes":
             context = {"volumes": self.use(Volumes).all(self.caller, name), "holder": self._mounter}
         return self.fragment(
@@ -62,17 +62,17 @@ class LabPage(LivePage):
             role=lab.role_of(self.caller),
             has_owner=self.use(Members).has_owner(lab),
             problem=self.runtime.latest_problems.of(lab),
-            warning=too_small_for_a_card(self.runtime.inventory.snapshot(), lab.budget),
+            warning=too_small_for_a_card(self.runtime.cache.snapshot(), lab.budget),
             gauges=self._gauges(lab),
             use_beside_reserved=use_beside_reserved,
-            end_warning=self.runtime.inventory.policy.end_warning,
+            end_warning=self.runtime.cache.policy.end_warning,
             tab=tab,
             **context,
         )
 
     def _gauges(self, lab: Lab) -> list[Gauge]:
-        snapshot = self.runtime.inventory.snapshot()
-        used, measured = snapshot.used(lab), self.use(Overview).measured(lab)
+        snapshot = self.runtime.cache.snapshot()
+        used, measured = snapshot.used(lab), self.use(NotebookList).measured(lab)
 
         def split(resource: Resource) -> Gauge:
             holders = lab_holders(snapshot, lab, resource) if lab.id else ()
@@ -89,7 +89,7 @@ class LabPage(LivePage):
 
     async def _activity(self, name: str) -> dict[str, Any]:
         try:
-            events = await self.use(Oversight).activity(
+            events = await self.use(AuditQueries).activity(
                 self.caller, name, self.offset, PAGE_SIZE + 1
             )
         except Refusal as refusal:

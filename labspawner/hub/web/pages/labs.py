@@ -6,7 +6,7 @@ from labspawner.core.base.text import _
 from labspawner.hub.web.gauges import chips
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.storage.workspaces import Workspaces
-from labspawner.operations.workloads.notebook_list import Overview
+from labspawner.operations.workloads.notebook_list import NotebookList
 
 
 class LabsPage(LivePage):
@@ -14,7 +14,7 @@ class LabsPage(LivePage):
         await self.show_live(_("Labs"), "labs.html")
 
     async def live(self) -> str:
-        caller, snapshot = self.caller, self.runtime.inventory.snapshot()
+        caller, snapshot = self.caller, self.runtime.cache.snapshot()
         cards = [
             {
                 "lab": lab,
@@ -22,7 +22,7 @@ class LabsPage(LivePage):
                 "problem": self.runtime.latest_problems.of(lab),
                 "warning": too_small_for_a_card(snapshot, lab.budget),
                 "chips": chips(snapshot.used(lab), lab.budget, snapshot.has_gpus),
-                "notebooks": await self.use(Overview).notebooks(caller, lab),
+                "notebooks": await self.use(NotebookList).notebooks(caller, lab),
             }
             for lab in snapshot.labs.of_member(caller)
         ]

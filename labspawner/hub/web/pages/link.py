@@ -16,7 +16,7 @@ from labspawner.hub.web.api.notebooks import server_name
 from labspawner.hub.web.links import LINK_PAGE
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.servers import Notebook, NotebookState
-from labspawner.operations.workloads.notebook_list import Overview
+from labspawner.operations.workloads.notebook_list import NotebookList
 from labspawner.operations.workloads.notebooks import Notebooks
 
 _ACTIVE = (NotebookState.RUNNING, NotebookState.STARTING)
@@ -75,7 +75,8 @@ class LinkPage(LivePage):
         return self.fragment(
             "link_live.html",
             rows=[
-                (each.lab, self.use(Overview).alone(self.caller, each.notebook)) for each in shown
+                (each.lab, self.use(NotebookList).alone(self.caller, each.notebook))
+                for each in shown
             ],
             is_picked=picked is not None,
             page_for=self._page_for,
@@ -117,7 +118,7 @@ class LinkPage(LivePage):
     def _destinations(self) -> list[Destination]:
         user, labs = self.current_user.name, {lab.id: lab for lab in self._labs() if lab.id}
         notebooks = {each.name: each for each in self.context.servers.of_user(user)}
-        for entry in self.runtime.inventory.backlog.notebooks.values():
+        for entry in self.runtime.cache.workloads.notebooks.values():
             lab = labs.get(entry.lab_id) if entry.user == user else None
             if lab and (notebook := self.use(Notebooks).find(lab, user, entry.name)):
                 notebooks[entry.name] = notebook
@@ -133,7 +134,7 @@ class LinkPage(LivePage):
             return False
         if destination.lab or notebook.state in _ACTIVE:
             return True
-        if notebook.lab_id or self.runtime.inventory.policy.no_lab is NoLab.OFF:
+        if notebook.lab_id or self.runtime.cache.policy.no_lab is NoLab.OFF:
             return False
         # The hub makes a server for anyone who so much as sees its form.
         has_run = self.current_user.orm_spawners[notebook.name].last_activity is not None
@@ -141,7 +142,7 @@ class LinkPage(LivePage):
 
     def _labs(self) -> list[Lab]:
         """As last seen, so that a running notebook is reached while the cluster is not."""
-        return self.runtime.inventory.directory.labs.of_member(self.caller)
+        return self.runtime.cache.labs.by_name.of_member(self.caller)
 
     def _new_notebook_url(self, shown: list[Destination]) -> str | None:
         labs = [*(each.lab for each in shown if each.lab), *self._labs()]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import EVENTS, Json, KubeError
 from labspawner.cluster.metrics.usage import UsageMonitor
@@ -31,12 +31,12 @@ class _Sighting:
     ended: datetime | None
 
 
-class Meter:
+class Accounting:
     """A span runs between Kubernetes' own times, so an outage of the hub leaves no hole in it."""
 
     def __init__(
         self,
-        inventory: Inventory,
+        cache: ClusterCache,
         usage: UsageMonitor,
         store: SpanStore,
         clock: Clock,
@@ -45,7 +45,7 @@ class Meter:
         self.gpu_hours: dict[str, float] = {}
         """Each person's, lately."""
         self.store = store
-        self._inventory = inventory
+        self._cache = cache
         self._usage = usage
         self._clock = clock
         self._retention = retention
@@ -54,17 +54,17 @@ class Meter:
         self._summed_at: datetime | None = None
         self._news: set[str] = set()
         self._saving = asyncio.Lock()
-        inventory.pod_listeners.append(self._see)
+        cache.pod_listeners.append(self._see)
 
     async def run(self) -> None:
         complaint = None
         while True:
-            await self._inventory.until_known()
+            await self._cache.until_known()
             try:
-                await self._look_round(self._clock())
+                await self._reconcile(self._clock())
             except Exception as error:
                 if complaint != (complaint := str(getattr(error, "orig", error))):
-                    self._inventory.log.warning("Cannot record usage yet: %s", complaint)
+                    self._cache.log.warning("Cannot record usage yet: %s", complaint)
             await asyncio.sleep(_GLANCE_SECONDS)
 
     async def save(self, namespace: str | None = None) -> None:
@@ -74,8 +74,8 @@ class Meter:
             [uid for uid, each in seen if namespace in (None, each.workload.namespace)]
         )
 
-    async def _look_round(self, now: datetime) -> None:
-        for uid in self._seen.keys() - self._inventory.ledger.ids:
+    async def _reconcile(self, now: datetime) -> None:
+        for uid in self._seen.keys() - self._cache.ledger.ids:
             self._seen[uid].ended = self._seen[uid].ended or now
             self._news.add(uid)
         await self._save(list(self._news))
@@ -86,7 +86,7 @@ class Meter:
             self._saved_at = now
         # Only the waitlist's order needs these.
         is_outdated = self._summed_at is None or now - self._summed_at > _SAVE_EVERY
-        if is_outdated and (self._summed_at is None or self._inventory.backlog.waiting):
+        if is_outdated and (self._summed_at is None or self._cache.workloads.waiting):
             self.gpu_hours = await self.store.sum_up(now - LATELY, None, self._by_person)
             self._summed_at = now
 
@@ -106,8 +106,8 @@ class Meter:
                         del self._seen[uid]
 
     def _span(self, span: Span | None, sighting: _Sighting, ended: datetime | None) -> Span | None:
-        workload = self._inventory.ledger.workload(sighting.workload.id) or sighting.workload
-        lab = self._inventory.directory.labs.at(workload.namespace)
+        workload = self._cache.ledger.workload(sighting.workload.id) or sighting.workload
+        lab = self._cache.labs.by_name.at(workload.namespace)
         if span is None and lab and lab.id:
             who = workload.user or "", workload.kind.value, workload.name
             span = Span(
@@ -120,7 +120,7 @@ class Meter:
     async def _end_unseen(self) -> None:
         async with self._saving:
             unseen = await self.store.unfinished() - self._seen.keys()
-            for pod in unseen if self._inventory.known else ():
+            for pod in unseen if self._cache.known else ():
                 (span,) = await self.store.among([pod])
                 span.until = max(span.until, await self._killed_at(span) or span.until)
                 await self.store.save([replace(span, is_over=True)])
@@ -129,7 +129,7 @@ class Meter:
         uid, status = pod["metadata"]["uid"], pod.get("status", {})
         began, workload = (
             labelling.read_time(status.get("startTime")),
-            self._inventory.ledger.workload(uid),
+            self._cache.ledger.workload(uid),
         )
         if began is None or workload is None:
             return
@@ -176,13 +176,13 @@ class Meter:
     async def _killed_at(self, span: Span) -> datetime | None:
         """Of a pod that went while the hub was down, an event is all that is left, for an hour."""
         with suppress(KubeError):
-            lab = self._inventory.directory.labs.get(span.lab)
+            lab = self._cache.labs.by_name.get(span.lab)
             about = f"involvedObject.uid={span.pod},reason=Killing"
             events = (
                 lab
-                and (
-                    await self._inventory.api.get(EVENTS.path(lab.namespace), fieldSelector=about)
-                )["items"]
+                and (await self._cache.api.get(EVENTS.path(lab.namespace), fieldSelector=about))[
+                    "items"
+                ]
             )
             return max(
                 filter(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
-from labspawner.cluster.cache.cluster import Inventory
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.scheduling import keep_to_node
 from labspawner.cluster.objects.pods import measure
@@ -14,7 +14,7 @@ from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
-from labspawner.core.admission.pre_launch import NO_STEPS, Steps
+from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
 from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _
@@ -23,7 +23,7 @@ from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
 from labspawner.core.queue.order import holding
-from labspawner.operations.queue.manager import Waitlist
+from labspawner.operations.queue.manager import QueueManager
 
 
 @dataclass(eq=False)
@@ -41,19 +41,19 @@ class Launch:
         return self.request.user, self.request.name
 
 
-class Launches:
+class Launcher:
     """No method here has an `await`, which is what makes checking and reserving one step."""
 
     def __init__(
         self,
-        inventory: Inventory,
+        cache: ClusterCache,
         events: Events,
-        waitlist: Waitlist,
+        waitlist: QueueManager,
         stopwatch: Callable[[], AbstractContextManager[object]],
     ) -> None:
         self._waitlist = waitlist
         self._stopwatch = stopwatch
-        self._inventory = inventory
+        self._cache = cache
         self._events = events
         self._current: dict[tuple[str, str], Launch] = {}
 
@@ -82,7 +82,7 @@ class Launches:
         request: Request,
         *,
         replaces_its_pod: bool,
-        steps: Steps = NO_STEPS,
+        steps: PreLaunch = NOTHING_FIRST,
         was_admitted: bool = False,
     ) -> Plan | Refusal:
         with (
@@ -91,7 +91,7 @@ class Launches:
                 request, replaces_its_pod=replaces_its_pod, was_admitted=was_admitted
             ) as snapshot,
         ):
-            if steps == NO_STEPS:
+            if steps == NOTHING_FIRST:
                 return admit(snapshot, request)
             return admit_after(steps, snapshot, request)
 
@@ -103,7 +103,7 @@ class Launches:
 
         A stopped notebook can have a pod left over from a crash, which its launch removes.
         """
-        snapshot = self._inventory.snapshot()
+        snapshot = self._cache.snapshot()
         holds = [] if was_admitted else self._waitlist.holds_ahead_of(request)
         lab = snapshot.labs.get(request.options.lab or "")
         itself = (request.kind, request.user, request.name)
@@ -136,29 +136,29 @@ class Launches:
             launch, replace(self.as_built(launch.request, launch.plan, pod), person=person)
         )
         self.finish(pod, launch.plan)
-        launch.submission = Submission(self._inventory, launch.plan, pod)
+        launch.submission = Submission(self._cache, launch.plan, pod)
         launch.passed_final_check.set()
         self._announce(launch.request, launch.plan)
         return launch.submission
 
     def as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
         """The request for the final check, which judges the pod and not the settings."""
-        inventory, spec = self._inventory, pod["spec"]
-        measured = measure(spec, inventory.gpus, inventory.priority_classes)
-        as_planned = has_gpus_as_planned(spec, plan, inventory.gpus)
+        cache, spec = self._cache, pod["spec"]
+        measured = measure(spec, cache.gpus, cache.priority_classes)
+        as_planned = has_gpus_as_planned(spec, plan, cache.gpus)
         return replace(
             request,
-            template=replace(request.template, layout=read_layout(spec, inventory.site_claims)),
+            template=replace(request.template, layout=read_layout(spec, cache.site_claims)),
             measured=replace(measured, gpus_as_planned=as_planned),
         )
 
     def finish(self, pod: Json, plan: Plan) -> None:
         """Give the pod the volumes, node and cards that the final check chose."""
-        inventory = self._inventory
-        mount_storage(pod["spec"], plan, inventory.site_claims, inventory.ledger)
+        cache = self._cache
+        mount_storage(pod["spec"], plan, cache.site_claims, cache.ledger)
         if plan.tie:
             keep_to_node(pod["spec"], plan.tie.node)
-        give_cards(pod, plan, inventory.gpus, inventory.ledger.fleet)
+        give_cards(pod, plan, cache.gpus, cache.ledger.fleet)
 
     def _announce(self, request: Request, plan: Plan) -> None:
         actor, lab = request.actor or request.user, plan.lab.name
@@ -186,7 +186,7 @@ class Launches:
     def _forget(self, launch: Launch) -> None:
         if self._current.get(launch.key) is launch:
             del self._current[launch.key]
-            release(self._inventory.ledger, launch.plan)
+            release(self._cache.ledger, launch.plan)
 
     def _decide_again(self, launch: Launch, request: Request) -> None:
         self._forget(launch)
@@ -203,5 +203,5 @@ class Launches:
                 actor, lab, request.kind, user=request.user, name=request.name
             ):
                 raise verdict
-        reserve(self._inventory.ledger, verdict)
+        reserve(self._cache.ledger, verdict)
         return verdict
