@@ -1,24 +1,24 @@
-"""What happens on a date: warnings, ends, boosts that lapse, and the note of each day's use."""
+"""What happens to a lab on a date: warnings, ends, and boosts that lapse."""
 
-import asyncio
 import json
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import CLAIMS, NAMESPACES, Json, KubeError
-from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.objects.labs import read_end
-from labspawner.cluster.objects.pods import claims_of, has_ended
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.runner import Controller
 from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import Text, _, moment
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Clock, Events
 from labspawner.core.model.labs import Lab, Member, Role
-from labspawner.operations.context import Context
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.servers import People
 
-_GLANCE_SECONDS = 1
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -33,55 +33,48 @@ class _Due:
     action: Action | None = None
 
 
-class ExpiryController:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._cache = context.cache
-        self._used: dict[tuple[str, str | None], None] = {}
-        self._next: dict[str, datetime] = dict.fromkeys(
-            self._cache.labs.by_name, context.events.clock()
-        )
-        self._today = context.events.clock().date() - timedelta(1)
-        self._cache.pod_listeners.append(self._see)
-        self._cache.lab_listeners.append(
-            lambda name: self._next.update({name: context.events.clock()})
-        )
+class ExpiryController(Controller[str]):
+    """Keyed by lab."""
 
-    async def run(self) -> None:
-        while True:
-            await self._cache.until_known()
-            now = self._context.events.clock()
-            for name in [name for name, time in self._next.items() if time <= now]:
-                await self._or_later(self._review(name, now))
-            await self._or_later(self._note_use(now))
-            await asyncio.sleep(_GLANCE_SECONDS)
+    name = "expiry"
 
-    async def _or_later(self, step: Awaitable[None]) -> None:
-        try:
-            await step
-        except Exception as error:
-            self._cache.log.warning("The calendar will try again: %r", error)
-        await asyncio.sleep(0)
+    def __init__(
+        self,
+        cache: ClusterCache,
+        store: LabStore,
+        locks: KeyedLocks,
+        people: People,
+        events: Events,
+        notifier: Notifier,
+        clock: Clock,
+    ) -> None:
+        super().__init__(clock)
+        self._cache = cache
+        self._store = store
+        self._locks = locks
+        self._people = people
+        self._events = events
+        self._notifier = notifier
+        cache.changes.follow("lab", self.queue.add)
+        self.queue.add_all(cache.labs.by_name)
 
-    async def _review(self, name: str, now: datetime) -> None:
-        lab_cache = self._cache.labs
-        lab = lab_cache.by_name.get(name)
+    async def reconcile(self, name: str) -> timedelta | None:
+        labs, now = self._cache.labs, self.clock()
+        lab = labs.by_name.get(name)
         dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
-        if dues:
-            lab_cache.refresh(name)
-            done: list[str] = labelling.noted(lab_cache.objects[name], labelling.ANNOUNCED, [])
-            passed = [due for due in dues if due.time <= now]
-            if news := [due for due in passed if due.key not in done]:
-                async with self._context.store.editing(name):
-                    note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
-                    await self._context.store.change(name, {"metadata": {"annotations": note}})
-                for due in news:
-                    self._announce(lab_cache.by_name[name], due, passed)
-                # It may have changed meanwhile, so it is looked at once more.
-                return
-        self._next.pop(name, None)
-        if coming := [due.time for due in dues if due.time > now]:
-            self._next[name] = min(coming)
+        if not dues:
+            return None
+        done: list[str] = labelling.noted(labs.objects[name], labelling.ANNOUNCED, [])
+        passed = [due for due in dues if due.time <= now]
+        if news := [due for due in passed if due.key not in done]:
+            # What the lab grants depends on the time.
+            labs.refresh(name)
+            async with self._locks.held(name):
+                note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
+                await self._store.change(name, {"metadata": {"annotations": note}})
+            for due in news:
+                self._announce(labs.by_name[name], due, passed)
+        return min((due.time - self.clock() for due in dues if due.time > now), default=None)
 
     def _dues(self, lab: Lab) -> Iterator[_Due]:
         warning = self._cache.policy.end_warning
@@ -128,55 +121,16 @@ class ExpiryController:
     def _announce(self, lab: Lab, due: _Due, passed: list[_Due]) -> None:
         if due.action:
             details = {due.whose.kind: due.whose.name} if due.whose else {}
-            self._context.events.publish(due.action, None, lab.name, **details)
+            self._events.publish(due.action, None, lab.name, **details)
         elif any(f"{each.key}-soon" == due.key for each in passed):
             return
         members = [due.whose] if due.whose else lab.members
         if due.action is Action.BOOST_ENDED:
             members = [each for each in members if each.role is Role.OWNER]
-        people = self._context.people
+        people = self._people
         for user in {
             user
             for each in members
             for user in ([each.name] if each.kind == "user" else people.in_group(each.name))
         }:
-            self._context.notifier.send(user, due.text, lab.name)
-
-    def _see(self, pod: Json) -> None:
-        if not has_ended(pod):
-            self._used |= dict.fromkeys(
-                (pod["metadata"]["namespace"], claim) for claim in (None, *claims_of(pod["spec"]))
-            )
-
-    async def _note_use(self, now: datetime) -> None:
-        """On the objects themselves, so that a lost history makes nothing look abandoned."""
-        cache, today = self._cache, now.date()
-        if self._today != today:
-            self._today = today
-            async for lab in in_turns(cache.labs.by_name.values()):
-                for workload in cache.ledger.workloads(lab.namespace):
-                    self._used |= dict.fromkeys(
-                        (lab.namespace, claim) for claim in (None, *workload.claims)
-                    )
-        async for namespace, claim in in_turns(self._used):
-            owner = cache.labs.by_name.at(namespace)
-            if item := owner and cache.labs.namespaces.get(owner.name):
-                volume = cache.ledger.volume(namespace, claim) if claim else None
-                last = (
-                    (volume.last_used if volume else None) if claim else labelling.last_used(item)
-                )
-                if last and last.date() < today:
-                    path = (
-                        CLAIMS.path(namespace, claim) if claim else NAMESPACES.path(name=namespace)
-                    )
-                    await self._mark(path, today.isoformat())
-            del self._used[namespace, claim]
-
-    async def _mark(self, path: str, day: str) -> None:
-        try:
-            await self._cache.api.patch(
-                path, {"metadata": {"annotations": {labelling.LAST_USED: day}}}
-            )
-        except KubeError as error:
-            if error.passing:
-                raise
+            self._notifier.send(user, due.text, lab.name)

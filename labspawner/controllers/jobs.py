@@ -1,12 +1,10 @@
 """Starts a job when its turn has come, and follows it to its end."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
@@ -18,18 +16,20 @@ from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupW
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.labs import kubernetes_errors
+from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.runner import Controller
 from labspawner.core.admission.admit import release
-from labspawner.core.base.refusals import OUT_OF_MEMORY, Failure, Problem, Refusal
+from labspawner.core.base.refusals import OUT_OF_MEMORY, Failure, Problem
 from labspawner.core.base.text import _
-from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.events import Action, Clock, Events, problem_details
 from labspawner.core.model.jobs import Job, JobState
-from labspawner.core.model.labs import LabState, Person, Role
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
-from labspawner.operations.context import Context
+from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.jobs import has_begun
+from labspawner.operations.workloads.launcher import Launcher
 
 _POD_SECONDS = 60
 _START_SECONDS = 300
@@ -46,28 +46,45 @@ _NOT_ITS_FAULT = {
 }
 
 
-class JobController:
+class JobController(Controller[tuple[str, str]]):
+    """Keyed by lab and name. It works from what is there, so a restart of the hub loses no job."""
+
+    name = "jobs"
+
     def __init__(
         self,
-        context: Context,
-        in_background: Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]],
+        cache: ClusterCache,
+        store: JobStore,
+        claims: ClaimStore,
+        locks: KeyedLocks,
+        launcher: Launcher,
+        servers: Servers,
+        events: Events,
+        clock: Clock,
     ) -> None:
-        self._jobs = context.as_(JobStore)
-        self._cache = context.cache
-        self._in_background = in_background
-        self._following: dict[str, asyncio.Task[None]] = {}
-        self._lapsed: dict[str, datetime] = {}
+        super().__init__(clock)
+        self._cache = cache
+        self._jobs = store
+        self._claims = claims
+        self._locks = locks
+        self._launcher = launcher
+        self._servers = servers
+        self._events = events
+        self._begun: dict[tuple[str, str], list[tuple[Job, Plan]]] = {}
+        """The runs that this process began, each with its reservation, until they have ended."""
         self._unrecorded: set[str | None] = set()
         """Launches whose hooks have run for their end, which is yet to be written."""
+        cache.workloads.job_listeners.append(self.queue.add)
+        self.queue.add_all(cache.workloads.jobs)
 
     async def start(self, waiting: Job) -> Plan | None:
         """Raises a refusal if it no longer fits. None if it was cancelled meanwhile."""
         jobs, cache = self._jobs, self._cache
-        async with jobs.store.editing(waiting.lab, "job", waiting.name):
-            request = await jobs.servers.read_job_request(waiting)
+        async with self._locks.held(waiting.lab, "job", waiting.name):
+            request = await self._servers.read_job_request(waiting)
             if jobs.current(waiting) != waiting:
                 return None
-            plan = jobs.launcher.reserve(request)
+            plan = self._launcher.reserve(request)
             job = replace(
                 waiting,
                 serial=waiting.serial + 1,
@@ -76,15 +93,15 @@ class JobController:
             )
             try:
                 limit = job.spec.time_limit(cache.policy.partition(request.options.partition))
-                pod = await jobs.servers.job_pod(job, request, plan)
+                pod = await self._servers.job_pod(job, request, plan)
                 job_objects.make_pod_a_job(pod, job, limit)
                 release(cache.ledger, plan)
-                plan = jobs.launcher.reserve(
-                    jobs.launcher.as_built(request, plan, pod), was_admitted=True
+                plan = self._launcher.reserve(
+                    self._launcher.as_built(request, plan, pod), was_admitted=True
                 )
-                jobs.launcher.finish(pod, plan)
+                self._launcher.finish(pod, plan)
                 for volume in plan.new_volumes:
-                    await ClaimStore(cache).create(job.lab, volume)
+                    await self._claims.create(job.lab, volume)
                 with kubernetes_errors(cache):
                     await cache.replicated.write(
                         job.lab, job.namespace, references_in(pod["spec"], optional_too=True)
@@ -95,53 +112,36 @@ class JobController:
                 await jobs.create(job, job_objects.running_manifest(job, cache.site, pod, longest))
             except BaseException:
                 release(cache.ledger, plan)
-                await jobs.servers.job_ended(job)
+                await self._servers.job_ended(job)
                 raise
-        self._follow(job).add_done_callback(lambda _task: release(cache.ledger, plan))
-        jobs.events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
+        self._begun.setdefault((job.lab, job.name), []).append((job, plan))
+        self.queue.add((job.lab, job.name))
+        self._events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
         return plan
 
-    async def reconcile(self) -> None:
-        """Works from what is there, so that a restart of the hub loses no job."""
-        workload_cache, now = self._cache.workloads, self._jobs.events.clock()
-        old = [
-            job
-            for job in workload_cache.jobs.values()
-            if job.outcome and now - job.outcome.time > KEPT
-        ]
-        for job in (*workload_cache.superseded, *old):
+    async def reconcile(self, key: tuple[str, str]) -> timedelta | None:
+        """For a job that runs, this lasts until it has ended."""
+        await self._delete(self._cache.workloads.superseded(key))
+        # Also one that was cancelled at once, whose hooks must still hear of its end.
+        for run, plan in list(self._begun.get(key, ())):
+            await self._follow_to_its_end(run)
+            release(self._cache.ledger, plan)
+            self._begun[key].remove((run, plan))
+        if not self._begun.get(key):
+            self._begun.pop(key, None)
+        job = self._cache.workloads.jobs.get(key)
+        if job and job.launch and not job.outcome and key not in self._begun:
+            await self._follow_to_its_end(job)
+        if job is None or job.outcome is None:
+            return None
+        if (left := job.outcome.time + KEPT - self.clock()) > timedelta():
+            return left
+        await self._delete([job])
+        return None
+
+    async def _delete(self, jobs: list[Job]) -> None:
+        for job in jobs:
             await self._cache.api.delete(JOBS.path(job.namespace, job.object_name))
-        for job in [job for job in workload_cache.jobs.values() if job.launch and not job.outcome]:
-            self._follow(job)
-            if why := self._why_it_must_stop(job, now):
-                await self._jobs.end(job, JobState.CANCELLED, why)
-
-    def _why_it_must_stop(self, job: Job, now: datetime) -> Problem | None:
-        lab = self._cache.labs.by_name.get(job.lab)
-        if lab is None or lab.state is LabState.DELETING or lab.suspension:
-            return lab.suspension if lab else None
-        if lab.grants(Person(job.user), Role.LAUNCHER):
-            return None
-        person = self._jobs.people.find(job.user) or Person(job.user, job.groups)
-        if lab.grants(person, Role.LAUNCHER):
-            self._lapsed.pop(job.id, None)
-            return None
-        only_groups_changed = lab.grants(Person(job.user, job.groups), Role.LAUNCHER)
-        if (
-            only_groups_changed
-            and now - self._lapsed.setdefault(job.id, now) < self._cache.policy.group_grace
-        ):
-            return None
-        return Problem(
-            "removed", _("{user} may no longer launch in lab {lab}.", user=job.user, lab=lab.name)
-        )
-
-    def _follow(self, job: Job) -> asyncio.Task[None]:
-        launch = job.launch or ""
-        if launch not in self._following:
-            self._following[launch] = self._in_background(self._follow_to_its_end(job))
-            self._following[launch].add_done_callback(lambda _task: self._following.pop(launch))
-        return self._following[launch]
 
     async def _follow_to_its_end(self, job: Job) -> None:
         try:
@@ -149,10 +149,9 @@ class JobController:
         except Failure as failure:
             code, problem = None, failure.problem
         await self._cache.until_known()
-        self._lapsed.pop(job.id, None)
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
-            await self._jobs.servers.job_ended(job)
+            await self._servers.job_ended(job)
         is_requeued = (
             problem
             and problem.code in _NOT_ITS_FAULT
@@ -164,17 +163,12 @@ class JobController:
                 True,
                 Problem("maintenance", _("Its node went into maintenance.")),
             )
-        try:
-            if is_requeued:
-                await self._requeue(job, problem)
-            else:
-                await self._jobs.end(
-                    job, JobState.FAILED if problem else JobState.SUCCEEDED, problem, exit_code=code
-                )
-        except Refusal as refusal:
-            self._cache.log.warning("Cannot record the end of job %s yet: %s", job.name, refusal)
+        if is_requeued:
+            await self._requeue(job, problem)
         else:
-            self._unrecorded.discard(job.launch)
+            state = JobState.FAILED if problem else JobState.SUCCEEDED
+            await self._jobs.end(job, state, problem, exit_code=code)
+        self._unrecorded.discard(job.launch)
 
     async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
         cache, workload_cache = self._cache, self._cache.workloads
@@ -225,14 +219,14 @@ class JobController:
     async def _requeue(self, job: Job, problem: Problem | None) -> None:
         """It keeps the place that it had."""
         jobs = self._jobs
-        async with jobs.store.editing(job.lab, "job", job.name):
+        async with self._locks.held(job.lab, "job", job.name):
             now = jobs.current(job)
             if now is None or now.serial != job.serial or now.outcome:
                 return
             await jobs.save_log(now)
             again = replace(now, serial=job.serial + 1, requeues=job.requeues + 1, launch=None)
             await jobs.create(again, job_objects.waiting_manifest(again, self._cache.site))
-        jobs.events.publish(
+        self._events.publish(
             Action.JOB_REQUEUED,
             None,
             job.lab,

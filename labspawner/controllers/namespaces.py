@@ -1,86 +1,51 @@
 """Makes each lab's namespace match its `Lab` object, from whatever state it is in."""
 
-import asyncio
-import time
-from collections.abc import Iterator
+from datetime import timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import LABS, NAMESPACES, Json, KubeError
-from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.objects.namespace_objects import NamespaceObject
+from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
+from labspawner.core.model.events import Clock
 from labspawner.core.model.labs import Lab
 
-_WORKERS = 8
 # A new namespace and its role binding take a moment to reach the API server's own caches,
 # so early errors are expected and are not shown.
-_PATIENCE_SECONDS = 5
+_PATIENCE = timedelta(seconds=5)
 
 
-class NamespaceController:
-    """Writes only what differs, so a restart touches no lab that has not changed."""
+class NamespaceController(Controller[str]):
+    """Keyed by lab. It writes only what differs, so a restart touches no unchanged lab."""
 
-    def __init__(self, cache: ClusterCache) -> None:
+    name = "namespaces"
+    quiet_for = _PATIENCE
+
+    def __init__(self, cache: ClusterCache, clock: Clock) -> None:
+        super().__init__(clock)
         self._cache = cache
         self._api = cache.api
         self._lab_cache = cache.labs
-        self._queue: asyncio.Queue[str] = asyncio.Queue()
-        self._due: set[str] = set()
-        self._busy: set[str] = set()
-        self._failing: dict[str, tuple[float, Iterator[float]]] = {}
-        cache.lab_listeners.append(self._schedule)
+        cache.changes.follow("lab", self.queue.add)
 
-    async def run(self) -> None:
-        await asyncio.gather(*(self._work() for _worker in range(_WORKERS)))
-
-    def _schedule(self, name: str) -> None:
-        if name not in self._due and name not in self._busy:
-            self._queue.put_nowait(name)
-        self._due.add(name)
-
-    async def _work(self) -> None:
-        while True:
-            name = await self._queue.get()
-            await self._cache.until_known()
-            self._due.discard(name)
-            self._busy.add(name)
-            try:
-                await self._attempt(name)
-            finally:
-                self._busy.discard(name)
-            if name in self._due:
-                self._queue.put_nowait(name)
-            # A lab with nothing to do never suspends, and hundreds in a row would stall the hub.
-            await asyncio.sleep(0)
-
-    async def _attempt(self, name: str) -> None:
+    async def reconcile(self, name: str) -> None:
         try:
             try:
                 await self._reconcile(name)
             finally:
                 await self._write_status(name)
         except Exception as error:
-            self._failed(name, error)
-        else:
-            self._failing.pop(name, None)
-            self._lab_cache.set_trouble(name, None)
-
-    def _failed(self, name: str, error: Exception) -> None:
-        since, waits = self._failing.setdefault(name, (time.monotonic(), pauses(longest=15)))
-        asyncio.get_running_loop().call_later(next(waits), self._schedule, name)
-        if time.monotonic() - since < _PATIENCE_SECONDS:
-            return
-        unexpected = not isinstance(error, KubeError)
-        self._cache.log.warning("Cannot set up lab %s: %s", name, error, exc_info=unexpected)
-        text = _("Kubernetes did not accept a change to this lab. Tell an administrator.")
-        lab = self._lab_cache.by_name.get(name)
-        # A trouble whose details vary would otherwise reschedule the lab with no pause.
-        if lab and lab.problem is None:
-            self._lab_cache.set_trouble(name, Problem("setup_failed", text, str(error)))
+            lab = self._lab_cache.by_name.get(name)
+            # A trouble whose details vary would otherwise bring the lab back with no pause.
+            if self.queue.failing_for(name) >= _PATIENCE and lab and lab.problem is None:
+                text = _("Kubernetes did not accept a change to this lab. Tell an administrator.")
+                self._lab_cache.set_trouble(name, Problem("setup_failed", text, str(error)))
+            raise
+        self._lab_cache.set_trouble(name, None)
 
     async def _reconcile(self, name: str) -> None:
         item, namespace = self._lab_cache.objects.get(name), self._lab_cache.namespaces.get(name)

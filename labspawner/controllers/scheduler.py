@@ -2,31 +2,32 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from datetime import datetime
-from typing import Any
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from functools import partial
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
-from labspawner.cluster.client.api import KubeError
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.controllers.jobs import JobController
-from labspawner.controllers.time_limits import TimeLimitController
+from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Problem, Refusal
 from labspawner.core.base.text import _
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Clock, Events
 from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.request import Key
 from labspawner.core.model.wording import as_problem
 from labspawner.core.queue.forecast import forecast
 from labspawner.core.queue.order import Turn
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess
+from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import Entry, QueueEntries
-from labspawner.operations.servers import NotebookState
+from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.notebooks import Notebooks
 
-_GLANCE_SECONDS = 0.5
+_GLANCE = timedelta(seconds=0.5)
 _FORECAST_SECONDS = 2
 _RETRY_SECONDS = 5
 _BRIEF_SECONDS = 2
@@ -34,47 +35,68 @@ _BRIEF_SECONDS = 2
 _ABSENCE_SECONDS = 900
 
 
-class Scheduler:
+class Scheduler(Controller[Key | None]):
+    """With the key None it goes through the waitlist. With an entry's key it starts or drops it."""
+
+    name = "scheduler"
+    workers = 64
+
     def __init__(
         self,
-        context: Context,
+        cache: ClusterCache,
+        waitlist: QueueManager,
+        entries: QueueEntries,
+        notebooks: Notebooks,
         job_controller: JobController,
-        in_background: Callable[[Coroutine[Any, Any, Any]], object],
+        job_store: JobStore,
+        access: LabAccess,
+        servers: Servers,
+        events: Events,
+        notifier: Notifier,
+        clock: Clock,
     ) -> None:
-        self._context = context
-        self._waiting = context.as_(QueueEntries)
+        super().__init__(clock)
+        self._cache = cache
+        self._waitlist = waitlist
+        self._waiting = entries
+        self._notebooks = notebooks
         self._job_controller = job_controller
-        self._time_limits = TimeLimitController(context, in_background)
-        self._in_background = in_background
-        self._starting: set[Key] = set()
+        self._job_store = job_store
+        self._access = access
+        self._servers = servers
+        self._events = events
+        self._notifier = notifier
+        self._next_steps: dict[Key, Callable[[], Awaitable[None]]] = {}
         self._absent_since: dict[Key, float] = {}
         self._eligible_since: dict[Key, datetime] = {}
         self._forecast_at = 0.0
+        cache.changes.listen(WORKLOADS, lambda: self.queue.add(None))
+        self.queue.add(None)
 
-    async def run(self) -> None:
-        cache, changed, complaint = self._context.cache, asyncio.Event(), None
-        cache.changes.listen(WORKLOADS, changed.set)
-        while True:
-            await cache.until_known()
-            changed.clear()
-            for step in (self._job_controller.reconcile, self._dispatch, self._keep_time):
-                try:
-                    await step()
-                except Exception as error:
-                    if complaint != (complaint := repr(error)):
-                        cache.log.warning(
-                            "The waitlist will try again: %s",
-                            complaint,
-                            exc_info=not isinstance(error, Refusal | KubeError),
-                        )
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GLANCE_SECONDS):
-                    await changed.wait()
+    async def reconcile(self, key: Key | None) -> timedelta | None:
+        if key is None:
+            await self._dispatch()
+            self._forecast()
+            return _GLANCE if self._waiting.entries else None
+        try:
+            if step := self._next_steps.get(key):
+                await step()
+        except Exception:
+            # It is decided afresh, but no sooner than this.
+            await asyncio.sleep(_RETRY_SECONDS)
+            raise
+        finally:
+            self._next_steps.pop(key, None)
+        return None
+
+    def _plan(self, key: Key, step: Callable[[], Awaitable[None]]) -> None:
+        self._next_steps[key] = step
+        self.queue.add(key)
 
     async def _dispatch(self) -> None:
         unreadable = await self._waiting.catch_up()
-        turns = {turn.waiter.request.key: turn for turn in self._context.waitlist.turns()}
-        now, entries = self._context.events.clock(), self._waiting.entries
+        turns = {turn.waiter.request.key: turn for turn in self._waitlist.turns()}
+        now, entries = self._events.clock(), self._waiting.entries
         self._absent_since = {
             key: since
             for key, since in self._absent_since.items()
@@ -85,30 +107,29 @@ class Scheduler:
         }
         for key, entry in entries.items():
             turn = turns.get(key)
-            if key in self._starting:
+            if key in self._next_steps:
                 continue
             if turn and turn.deferred:
                 self._eligible_since[key] = now
             if not isinstance(entry, Job) and self._has_started_otherwise(entry):
-                await self._waiting.remove(entry)
+                self._plan(key, partial(self._waiting.remove, entry))
                 continue
             if (
                 why := as_problem(unreadable[key])
                 if key in unreadable
                 else self._why_it_never_will(entry, turn, now)
             ):
-                await self._drop(entry, why)
+                self._plan(key, partial(self._drop, entry, why))
             elif turn and turn.is_ready:
-                self._starting.add(key)
-                self._in_background(self._start(entry, turn))
+                self._plan(key, partial(self._start, entry, turn))
 
     def _has_started_otherwise(self, entry: WaitingNotebook) -> bool:
         """As through the hub's own route. Left there, it would start again when it is stopped."""
-        notebook = self._context.servers.find(entry.user, entry.name)
+        notebook = self._servers.find(entry.user, entry.name)
         return notebook is not None and notebook.state is NotebookState.RUNNING
 
     def _why_it_never_will(self, entry: Entry, turn: Turn | None, now: datetime) -> Problem | None:
-        cache = self._context.cache
+        cache = self._cache
         if isinstance(entry, Job):
             if entry.spec.after and self._waiting.state_before(entry) in (
                 JobState.FAILED,
@@ -138,16 +159,15 @@ class Scheduler:
 
     async def _drop(self, entry: Entry, why: Problem) -> None:
         if isinstance(entry, Job):
-            await self._context.as_(JobStore).end(
+            await self._job_store.end(
                 entry, JobState.CANCELLED if why.code == Code.NOT_ALLOWED else JobState.FAILED, why
             )
         else:
             await self._waiting.leave(entry, None, why)
 
     async def _start(self, entry: Entry, turn: Turn) -> None:
-        context = self._context
         since = max(entry.since, self._eligible_since.get(entry.key, entry.since))
-        seconds = round((context.events.clock() - since).total_seconds())
+        seconds = round((self._events.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.
         has_waited = not isinstance(entry, Job) or seconds > _BRIEF_SECONDS
         try:
@@ -160,7 +180,7 @@ class Scheduler:
                 and has_waited
             ):
                 cards = turn.decision.plan.cards if turn.decision.plan else ()
-                context.events.publish(
+                self._events.publish(
                     Action.WAIT_ENDED,
                     None,
                     entry.lab,
@@ -179,7 +199,7 @@ class Scheduler:
         except Failure as failure:
             await self._drop(entry, failure.problem)
         except Exception:
-            context.cache.log.exception("Cannot start %r of %r", entry.name, entry.user)
+            self._cache.log.exception("Cannot start %r of %r", entry.name, entry.user)
             await self._drop(
                 entry,
                 Problem(
@@ -187,23 +207,20 @@ class Scheduler:
                     _("The hub could not start it. Tell an administrator; its log has the cause."),
                 ),
             )
-        finally:
-            self._starting.discard(entry.key)
 
     async def _start_notebook(self, entry: WaitingNotebook) -> bool:
-        context = self._context
-        request = await context.servers.read_request(entry.user, entry.name, entry.options)
+        request = await self._servers.read_request(entry.user, entry.name, entry.options)
         if self._waiting.entries.get(entry.key) != entry:
             return False
-        await context.as_(Notebooks).start(
-            context.lab(request.person, entry.lab), request, entry.options
+        await self._notebooks.start(
+            self._access.lab(request.person, entry.lab), request, entry.options
         )
         text = _("Your turn has come: {name} is starting.", name=entry.name or _("default"))
-        context.notifier.send(entry.user, text, entry.lab)
+        self._notifier.send(entry.user, text, entry.lab)
         return True
 
-    async def _keep_time(self) -> None:
-        context, waitlist = self._context, self._context.waitlist
+    def _forecast(self) -> None:
+        waitlist = self._waitlist
         if (
             not waitlist.waiters
             or time.monotonic() >= self._forecast_at
@@ -211,9 +228,6 @@ class Scheduler:
         ):
             turns = waitlist.turns()
             waitlist.outlooks = (
-                forecast(context.cache.snapshot(), turns, context.events.clock()) if turns else {}
+                forecast(self._cache.snapshot(), turns, self._events.clock()) if turns else {}
             )
             self._forecast_at = time.monotonic() + _FORECAST_SECONDS * bool(turns)
-        await self._time_limits.reconcile(
-            {id for outlook in waitlist.outlooks.values() for id in outlook.in_the_way}
-        )

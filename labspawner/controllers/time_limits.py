@@ -1,144 +1,138 @@
-"""Warns and then stops notebooks whose lease, time limit or idle limit has run out."""
+"""Warning of, and then stopping, notebooks whose lease, time limit or idle limit runs out."""
 
-import asyncio
-from collections.abc import Callable, Collection, Coroutine
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import PODS
+from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.controllers.evictions import EvictionController
+from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import Text, _, moment
+from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.labs import Lab
-from labspawner.core.model.leases import lease_end, limit_end
-from labspawner.operations.context import Context
-from labspawner.operations.workloads.orphans import Orphans
+from labspawner.core.model.leases import has_lease, lease_end, limit_end
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.manager import QueueManager
 
-_RETRY_SECONDS = 10
+# Readings of a GPU's use, and who is waiting, change without a word to this controller.
+_GLANCE = timedelta(seconds=1)
 
 
-class TimeLimitController:
+class TimeLimitController(Controller[str]):
+    """Keyed by the id of a notebook's pod."""
+
+    name = "time_limits"
+
     def __init__(
-        self, context: Context, in_background: Callable[[Coroutine[Any, Any, Any]], object]
+        self,
+        cache: ClusterCache,
+        usage: UsageMonitor,
+        waitlist: QueueManager,
+        evictions: EvictionController,
+        notifier: Notifier,
+        clock: Clock,
     ) -> None:
-        self._context = context
-        self._policy = context.cache.policy
-        self._in_background = in_background
-        self._warned: dict[tuple[str, str], datetime] = {}
-        self._stopping: set[str] = set()
+        super().__init__(clock)
+        self._cache = cache
+        self._policy = cache.policy
+        self._usage = usage
+        self._waitlist = waitlist
+        self._evictions = evictions
+        self._notifier = notifier
+        self._warned: dict[str, dict[str, datetime]] = {}
+        """For each pod, the end that its user was told of under each topic."""
+        if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
+            cache.pod_listeners.append(self._see)
+            self.queue.add_all(each.id for each in cache.ledger.all_workloads if each.started)
 
-    async def reconcile(self, in_the_way: Collection[str]) -> None:
-        policy, snapshot = self._policy, self._context.cache.snapshot()
-        if not (policy.lease or policy.idle_limit or policy.partitions):
-            return
-        notebooks = [
-            (lab, workload)
-            for lab in snapshot.labs.values()
-            for workload in snapshot.ledger.workloads(lab.namespace)
-            if lab.id and workload.kind is Kind.NOTEBOOK and workload.started
-        ]
-        running = {workload.id for _lab, workload in notebooks}
-        self._stopping &= running
-        self._warned = {key: end for key, end in self._warned.items() if key[0] in running}
-        for lab, workload in notebooks:
-            if workload.id not in self._stopping:
-                self._mind_its_limits(lab, workload)
-                await self._mind_its_lease(lab, workload, workload.id in in_the_way)
+    async def reconcile(self, id: str) -> timedelta | None:
+        workload = self._cache.ledger.workload(id)
+        is_notebook = workload and workload.kind is Kind.NOTEBOOK and workload.started
+        if not (workload and is_notebook and self._cache.labs.by_name.at(workload.namespace)):
+            self._warned.pop(id, None)
+            return None
+        times = [self._mind_time_limit(workload), self._mind_idle_limit(workload)]
+        if has_lease(self._policy, workload):
+            await self._mind_lease(workload)
+            times.append(_GLANCE)
+        if (soonest := min(filter(None, times), default=None)) is None:
+            self._warned.pop(id, None)
+        return soonest
 
-    def _mind_its_limits(self, lab: Lab, workload: Workload) -> None:
-        now, name, policy = (
-            self._context.events.clock(),
-            workload.name or _("default"),
-            self._policy,
+    def _see(self, pod: Json) -> None:
+        self.queue.add(pod["metadata"]["uid"])
+
+    def _mind_time_limit(self, workload: Workload) -> timedelta | None:
+        if (end := limit_end(workload)) is None:
+            return None
+        left = end - self.clock()
+        if left > self._policy.warning:
+            return left - self._policy.warning
+        if left <= timedelta():
+            self._evictions.evict(workload, Problem("time_limit", _("It reached its time limit.")))
+            return None
+        text = _(
+            "{name} reaches its time limit at {time}, and stops then.",
+            name=_name(workload),
+            time=moment(end),
         )
-        if (end := limit_end(workload)) and now >= end:
-            self._stop(lab, workload, Problem("time_limit", _("It reached its time limit.")))
-        elif end and now >= end - policy.warning and self._is_news(workload, "limit", end):
-            self._tell(
-                lab,
-                workload,
-                _(
-                    "{name} reaches its time limit at {time}, and stops then.",
-                    name=name,
-                    time=moment(end),
-                ),
-            )
+        self._warn_once(workload, "limit", end, text)
+        return left
 
-        idle_since = self._context.usage.of(workload).idle_since
-        if policy.idle_limit is None or idle_since is None:
-            self._warned.pop((workload.id, "idle"), None)
-        elif end := self._warned.get((workload.id, "idle")):
-            if now >= end:
-                self._stop(lab, workload, Problem("idle", _("Its GPU was idle for too long.")))
-        elif now >= idle_since + policy.idle_limit - min(policy.warning, policy.idle_limit / 2):
+    def _mind_idle_limit(self, workload: Workload) -> timedelta | None:
+        limit, now = self._policy.idle_limit, self.clock()
+        if limit is None or not workload.gpus:
+            return None
+        notice = min(self._policy.warning, limit / 2)
+        warned = self._warned.get(workload.id, {})
+        if (idle_since := self._usage.of(workload).idle_since) is None:
+            warned.pop("idle", None)
+        elif "idle" in warned:
+            if now >= warned["idle"]:
+                reason = Problem("idle", _("Its GPU was idle for too long."))
+                self._evictions.evict(workload, reason)
+        elif now >= idle_since + limit - notice:
             # Counted from the warning, which after a restart may come long after the limit.
-            end = self._warned[workload.id, "idle"] = now + min(
-                policy.warning, policy.idle_limit / 2
+            text = _(
+                "The GPU of {name} is idle. Unless it is used, the notebook stops at {time}.",
+                name=_name(workload),
+                time=moment(now + notice),
             )
-            self._tell(
-                lab,
-                workload,
-                _(
-                    "The GPU of {name} is idle. Unless it is used, the notebook stops at {time}.",
-                    name=name,
-                    time=moment(end),
-                ),
-            )
+            self._warn_once(workload, "idle", now + notice, text)
+        return _GLANCE
 
-    async def _mind_its_lease(self, lab: Lab, workload: Workload, is_wanted: bool) -> None:
-        now, name = self._context.events.clock(), workload.name or _("default")
+    async def _mind_lease(self, workload: Workload) -> None:
+        now = self.clock()
+        is_wanted = self._waitlist.is_in_the_way(workload.id)
         end = lease_end(self._policy, workload, now) if is_wanted else None
         if end and workload.lease_ends and now >= end:
-            self._stop(
-                lab,
-                workload,
-                Problem(
-                    "lease_ended", _("Its lease ended while someone was waiting for what it held.")
-                ),
-            )
+            text = _("Its lease ended while someone was waiting for what it held.")
+            self._evictions.evict(workload, Problem("lease_ended", text))
         elif end != workload.lease_ends:
             # On the pod, so that a restart of the hub moves no end that was announced.
-            marks = {
-                "metadata": {
-                    "uid": workload.id,
-                    "annotations": {labelling.LEASE_ENDS: end and end.isoformat()},
-                }
-            }
-            await self._context.cache.api.patch(PODS.path(workload.namespace, workload.pod), marks)
-            if end and self._is_news(workload, "lease", end):
+            note = {labelling.LEASE_ENDS: end and end.isoformat()}
+            await self._cache.api.patch(
+                PODS.path(workload.namespace, workload.pod),
+                {"metadata": {"uid": workload.id, "annotations": note}},
+            )
+            if end:
                 text = _(
                     "Someone is waiting for what {name} holds. Its lease ends at {time}, and "
                     "it stops then. Its files are kept.",
-                    name=name,
+                    name=_name(workload),
                     time=moment(end),
                 )
-                self._tell(lab, workload, text)
+                self._warn_once(workload, "lease", end, text)
 
-    def _is_news(self, workload: Workload, topic: str, end: datetime) -> bool:
-        is_news = self._warned.get((workload.id, topic)) != end
-        self._warned[workload.id, topic] = end
-        return is_news
+    def _warn_once(self, workload: Workload, topic: str, end: datetime, text: Text) -> None:
+        warned = self._warned.setdefault(workload.id, {})
+        lab = self._cache.labs.by_name.at(workload.namespace)
+        if lab and warned.get(topic) != end:
+            warned[topic] = end
+            self._notifier.send(workload.user or "", text, lab.name, notebook=workload.name)
 
-    def _tell(self, lab: Lab, workload: Workload, text: Text) -> None:
-        self._context.notifier.send(workload.user or "", text, lab.name, notebook=workload.name)
 
-    def _stop(self, lab: Lab, workload: Workload, why: Problem) -> None:
-        self._stopping.add(workload.id)
-        self._in_background(self._see_stopped(lab, workload, why))
-
-    async def _see_stopped(self, lab: Lab, workload: Workload, why: Problem) -> None:
-        user, context = workload.user or "", self._context
-        try:
-            await context.as_(Orphans).stop_either_way(workload, workload.name, why)
-            if context.cache.ledger.workload(workload.id) is None:
-                text = _(
-                    "{name} was stopped. {reason}",
-                    name=workload.name or _("default"),
-                    reason=why.text,
-                )
-                context.notifier.send(user, text, lab.name)
-        finally:
-            asyncio.get_running_loop().call_later(
-                _RETRY_SECONDS, self._stopping.discard, workload.id
-            )
+def _name(workload: Workload) -> str | Text:
+    return workload.name or _("default")

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.controllers.runner import Runner
 from labspawner.core.base.refusals import Code
 from labspawner.core.base.resources import CORE, Resource
 from labspawner.core.ledger.capacity import Capacity
@@ -21,7 +22,8 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
 class Metrics(Collector):
     """Gauges are read when they are scraped. While usage is unknown they are absent, not zero."""
 
-    def __init__(self, cache: ClusterCache) -> None:
+    def __init__(self, cache: ClusterCache, runner: Runner) -> None:
+        self._runner = runner
         self._cache = cache
         self._launches = Counter("labspawner_launches", "Launches that were admitted")
         self._refusals = Counter("labspawner_refusals", "Refusals, by their first code", ["code"])
@@ -52,6 +54,12 @@ class Metrics(Collector):
         for resource, is_up in health.items():
             up.add_metric([resource], is_up)
         yield up
+        failing = _gauge("controller_failing", "Keys whose last attempt failed", "controller")
+        for name, number in self._runner.failing().items():
+            failing.add_metric([name], number)
+        leader = _gauge("leader", "Whether this hub holds the Lease, and so runs the controllers")
+        leader.add_metric([], self._runner.lease.is_held)
+        yield from (failing, leader)
         if self._cache.known:
             snapshot = self._cache.snapshot()
             yield from _of_labs(snapshot)

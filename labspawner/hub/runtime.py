@@ -1,4 +1,4 @@
-"""The one set of watches, ledger and reconciler that a hub process has.
+"""The parts of which a hub process has one: the cache, the queue, the history and the runner.
 
 A module global, because traitlets would copy a config value for every spawner.
 """
@@ -19,8 +19,9 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeApi, KubeError
 from labspawner.cluster.install import hub_report
 from labspawner.cluster.metrics.usage import UsageMonitor
-from labspawner.cluster.stores.labs import LabStore
+from labspawner.controllers.lease import Lease
 from labspawner.controllers.namespaces import NamespaceController
+from labspawner.controllers.runner import Runner
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.model.events import Clock, Event, Events, system_clock
@@ -29,11 +30,13 @@ from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
 from labspawner.history.spans import SpanStore
+from labspawner.hub.compat.account_listeners import pending_changes
 from labspawner.hub.compat.spawner import default_namespace
 from labspawner.hub.config.pod_settings import PodSettings
 from labspawner.hub.config.settings import Labs, SettingsError
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
+from labspawner.hub.parts import Parts
 from labspawner.operations.activity.accounting import Accounting
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
@@ -64,7 +67,8 @@ class Runtime:
             _connect(spawner), site, policy, gpus, namespace_settings, clock, log
         )
         self.usage = UsageMonitor(self.cache, prometheus, settings.usage_seconds, clock)
-        metrics = Metrics(self.cache)
+        self.runner = Runner(self.cache, Lease(self.cache.api, site.namespace, clock, log), log)
+        metrics = Metrics(self.cache, self.runner)
         self.events = Events(clock, self.cache.labs.id_of, log)
         history = settings.history(config)
         self.audit = Audit(history, settings.retention, clock, log)
@@ -78,15 +82,28 @@ class Runtime:
         for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):
             self.events.subscribe(listener)
         self.launcher = Launcher(self.cache, self.events, self.waitlist, metrics.decisions.time)
-        self.store = LabStore(self.cache)
-        self.copying: dict[tuple[str, str], int] = {}
+        made = [
+            self.cache,
+            self.usage,
+            self.events,
+            self.audit,
+            self.job_logs,
+            self.accounting,
+            self.notifier,
+            self.waitlist,
+            self.launcher,
+            pending_changes,
+        ]
+        self.parts = Parts(
+            {Clock: clock, logging.Logger: log} | {type(each): each for each in made}
+        )
         self.drafts: LRUCache[Hashable, Any] = LRUCache(_MOST_DRAFTS)
         self.job_drafts: dict[str, Any] = {}
         """The spawner that each running job's hooks were given, by its launch id."""
         self.notebook_index = NotebookIndex()
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         self._tasks: set[asyncio.Task[Any]] = set()
-        self.in_background(self._run(NamespaceController(self.cache)))
+        self.in_background(self._run())
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -130,16 +147,18 @@ class Runtime:
             log.warning("%s %s", caution.message, caution.remedy)
         await hub_report.keep_published(cache.api, cache.site, self._report)
 
-    async def _run(self, reconciler: NamespaceController) -> None:
+    async def _run(self) -> None:
+        """What needs no hub. `background` adds the other controllers once the hub serves."""
         try:
             await asyncio.gather(
-                self.cache.run(),
-                reconciler.run(),
-                self.audit.run(),
-                self.usage.run(),
-                self.accounting.run(),
-                self.notifier.run(),
-                self._tell_of_settings(),
+                self.runner.keep_running("cache", self.cache.run),
+                self.runner.keep_running("lease", self.runner.lease.run),
+                self.runner.keep_running("audit", self.audit.run),
+                self.runner.keep_running("usage", self.usage.run),
+                self.runner.keep_running("accounting", self.accounting.run),
+                self.runner.keep_running("notices", self.notifier.run),
+                self.runner.keep_running("report", self._tell_of_settings),
+                self.runner.run(self.parts.get(NamespaceController)),
             )
         finally:
             await self.cache.api.close()

@@ -1,12 +1,30 @@
 """Finding a lab for someone who must have a role in it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.refusals import Code, Problem, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.labs import Lab, Person, Role
+from labspawner.operations.servers import People
+
+
+@dataclass(frozen=True)
+class LabAccess:
+    cache: ClusterCache
+    people: People
+
+    def lab(self, caller: Person, name: str, role: Role = Role.VIEWER) -> Lab:
+        return lab_for(self.cache.snapshot(), name, caller, role)
+
+    def launchers_of(self, lab: Lab) -> set[str]:
+        """Everyone who may launch in the lab, by name or through a group."""
+        names = {user for user, role in lab.users.items() if role is not Role.VIEWER}
+        groups = [group for group, role in lab.groups.items() if role is not Role.VIEWER]
+        return names.union(*map(self.people.in_group, groups))
 
 
 def lab_for(snapshot: Snapshot, name: str, person: Person, role: Role = Role.VIEWER) -> Lab:

@@ -45,7 +45,11 @@ _MOST_GONE_PODS = 256
 
 
 class ClusterCache:
-    """Topics: `HEALTH`, `WORKLOADS`, and a name after "lab", "node", "pod", "claims" or "events"."""
+    """All that the watches hold. `changes` announces each change under a topic.
+
+    The topics are `HEALTH`, `WORKLOADS`, and a name after "lab", "node", "pod", "claims" or
+    "events".
+    """
 
     def __init__(
         self,
@@ -84,7 +88,6 @@ class ClusterCache:
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
         """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
-        self.lab_listeners: list[Callable[[str], None]] = []
         self._policies_at_home: dict[str, Json] = {}
         self._network: Json = {}
         self._storage_classes: dict[str, StorageClass] = {}
@@ -161,8 +164,6 @@ class ClusterCache:
 
     def _lab_changed(self, name: str) -> None:
         self.ledger.version += 1
-        for listener in self.lab_listeners:
-            listener(name)
         self.changes.announce(("lab", name))
 
     def _namespace_objects_for(self, lab: Lab) -> list[NamespaceObject]:

@@ -22,8 +22,11 @@ class WorkloadCache:
         """By the names of their objects."""
         self._site = site
         self._changes = changes
-        self._objects: dict[tuple[str, str], Job] = {}
-        self._jobs: dict[tuple[str, str], Job] | None = None
+        self.jobs: dict[tuple[str, str], Job] = {}
+        """By lab and name, the one of the highest serial."""
+        self.job_listeners: list[Callable[[tuple[str, str]], None]] = []
+        self._keys: dict[tuple[str, str], tuple[str, str]] = {}
+        self._serials: dict[tuple[str, str], dict[tuple[str, str], Job]] = {}
         self._pods: dict[str, Json] = {}
 
     def watches(self, make: Callable[..., Watch]) -> list[Watch]:
@@ -34,20 +37,11 @@ class WorkloadCache:
         ]
 
     @property
-    def jobs(self) -> dict[tuple[str, str], Job]:
-        """By lab and name."""
-        if self._jobs is None:
-            by_serial = sorted(self._objects.values(), key=lambda job: job.serial)
-            self._jobs = {(job.lab, job.name): job for job in by_serial}
-        return self._jobs
-
-    @property
     def waiting(self) -> list[WaitingNotebook | Job]:
         return [*self.notebooks.values(), *(job for job in self.jobs.values() if job.is_waiting)]
 
-    @property
-    def superseded(self) -> list[Job]:
-        return [job for job in self._objects.values() if self.jobs[job.lab, job.name] is not job]
+    def superseded(self, key: tuple[str, str]) -> list[Job]:
+        return [job for job in self._serials.get(key, {}).values() if job is not self.jobs[key]]
 
     def pod_of(self, job: Job) -> Json | None:
         """As it was last seen, even if it has gone since."""
@@ -71,11 +65,21 @@ class WorkloadCache:
         if (job := read_job(item, self._site)) is None:
             self._drop_job(Ref.of(item))
             return
-        self._objects[Ref.of(item)[:2]], self._jobs = job, None
-        self._changes.announce(WORKLOADS)
+        place = Ref.of(item)[:2]
+        key = self._keys[place] = job.lab, job.name
+        self._serials.setdefault(key, {})[place] = job
+        self._job_changed(key)
 
     def _drop_job(self, ref: Ref) -> None:
-        if job := self._objects.pop(ref[:2], None):
-            self._pods.pop(job.launch or "", None)
-            self._jobs = None
-            self._changes.announce(WORKLOADS)
+        if key := self._keys.pop(ref[:2], None):
+            self._pods.pop(self._serials[key].pop(ref[:2]).launch or "", None)
+            self._job_changed(key)
+
+    def _job_changed(self, key: tuple[str, str]) -> None:
+        if self._serials[key]:
+            self.jobs[key] = max(self._serials[key].values(), key=lambda job: job.serial)
+        else:
+            del self.jobs[key], self._serials[key]
+        for listener in self.job_listeners:
+            listener(key)
+        self._changes.announce(WORKLOADS)

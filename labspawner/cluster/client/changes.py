@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 class Changes:
     def __init__(self) -> None:
         self._listeners: dict[Hashable, list[Callable[[], None]]] = {}
+        self._followers: dict[str, list[Callable[[str], None]]] = {}
 
     def listen(self, topic: Hashable, listener: Callable[[], None]) -> Callable[[], None]:
         """Returns the function that ends the listening."""
@@ -22,6 +23,13 @@ class Changes:
     def announce(self, topic: Hashable) -> None:
         for listener in list(self._listeners.get(topic, ())):
             listener()
+        if isinstance(topic, tuple):
+            for follower in self._followers.get(topic[0], ()):
+                follower(topic[1])
+
+    def follow(self, kind: str, follower: Callable[[str], None]) -> None:
+        """Tell `follower` the name in each topic of this kind, such as ("lab", name), for good."""
+        self._followers.setdefault(kind, []).append(follower)
 
     async def until(
         self, topic: Hashable, condition: Callable[[], object], timeout: float | None = None

@@ -14,6 +14,8 @@ from labspawner.cluster.install import hub_report
 from labspawner.cluster.objects import kubeflow
 from labspawner.cluster.objects.namespace_objects import NAMESPACE_OBJECTS
 
+LEASE_NAME = "labspawner"
+
 _RBAC = "rbac.authorization.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _NODE_PARTS = (
@@ -81,6 +83,8 @@ def _rights(
         *_rules(COPIED.values(), _READ),
         *_rules([kube.LABS], [*_READ, "create", "patch", "delete"]),
         *_rules([kube.WAITERS, kube.MAINTENANCES], [*_READ, "create", "patch", "delete"]),
+        *_rules([kube.LEASES], ["create"]),
+        {**_rules([kube.LEASES], ["get", "patch"])[0], "resourceNames": [LEASE_NAME]},
         *_rules([Collection(kube.LABS.version, "labs/status")], ["patch"]),
         {**_rules([kube.CONFIG_MAPS], ["patch"])[0], "resourceNames": [hub_report.NAME]},
     ]

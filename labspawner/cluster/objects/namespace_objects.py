@@ -46,7 +46,7 @@ class NamespaceObject:
 
 
 def terms_of(item: Json) -> Json:
-    """What an object is compared by. It leaves out a quota's usage, which changes with every pod."""
+    """What an object is compared by, without a quota's usage, which changes with every pod."""
     status = item.get("status", {})
     enforced = status.get("hard", {}) if "requests.cpu" in status.get("used", {}) else {}
     return {key: item.get(key) for key in ("spec", "roleRef", "subjects")} | {"enforced": enforced}

@@ -1,9 +1,7 @@
 """Writing `Lab` objects so that the next read shows the write."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from weakref import WeakValueDictionary
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import LABS, Json, KubeError
@@ -18,17 +16,6 @@ WATCH_SECONDS = 10
 class LabStore:
     def __init__(self, cache: ClusterCache) -> None:
         self._cache = cache
-        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
-
-    @asynccontextmanager
-    async def editing(self, *path: str) -> AsyncIterator[None]:
-        """One change to a lab, or a part of it, at a time: each is decided on the last's result."""
-        async with self._locks.setdefault(path, asyncio.Lock()):
-            yield
-
-    def is_being_edited(self, *path: str) -> bool:
-        lock = self._locks.get(path)
-        return lock is not None and lock.locked()
 
     async def create(self, name: str, spec: Json) -> None:
         path = LABS.path(self._cache.site.namespace)

@@ -7,34 +7,16 @@ from jupyterhub.user import User
 
 from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import Language, _
-from labspawner.core.model.labs import Person
+from labspawner.core.model.labs import Lab, Person
 from labspawner.hub.compat.account_listeners import pending_changes
 from labspawner.hub.compat.handlers import HandlerWithPolls
 from labspawner.hub.errors import language_of
+from labspawner.hub.parts import Part, Parts
 from labspawner.hub.people import HubPeople, person_of
 from labspawner.hub.runtime import Runtime, get_runtime
 from labspawner.hub.servers import HubServers
 from labspawner.hub.web.scopes import ADMIN_SCOPE, is_labs_admin
-from labspawner.operations.context import Context, UseCases
-
-
-def context_for(handler: Any, runtime: Runtime) -> Context:
-    servers, people = HubServers(handler, runtime), HubPeople(handler)
-    return Context(
-        runtime.cache,
-        runtime.store,
-        runtime.launcher,
-        runtime.events,
-        servers,
-        people,
-        runtime.audit,
-        runtime.usage,
-        runtime.waitlist,
-        runtime.notifier,
-        runtime.accounting,
-        runtime.job_logs,
-        runtime.copying,
-    )
+from labspawner.operations.access import LabAccess
 
 
 class LabsHandler(HandlerWithPolls):
@@ -47,11 +29,22 @@ class LabsHandler(HandlerWithPolls):
         return language_of(self)
 
     @cached_property
-    def context(self) -> Context:
-        return context_for(self, self.runtime)
+    def servers(self) -> HubServers:
+        return HubServers(self, self.runtime)
 
-    def use(self, use_cases: type[UseCases]) -> UseCases:
-        return self.context.as_(use_cases)
+    @cached_property
+    def people(self) -> HubPeople:
+        return HubPeople(self)
+
+    @cached_property
+    def _parts(self) -> Parts:
+        return self.runtime.parts.with_hub(self.servers, self.people)
+
+    def use(self, use_case: type[Part]) -> Part:
+        return self._parts.get(use_case)
+
+    def lab(self, caller: Person, name: str) -> Lab:
+        return self.use(LabAccess).lab(caller, name)
 
     async def prepare(self) -> None:
         await super().prepare()

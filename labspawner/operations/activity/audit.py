@@ -1,20 +1,21 @@
 """Reading what happened in a lab, and for administrators, in all of them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.ledger.capacity import Capacity
 from labspawner.core.model.events import Action, Event
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Request
-from labspawner.history.audit import Query
-from labspawner.operations.access import require_admin
-from labspawner.operations.context import Context
-from labspawner.operations.queue.manager import Standing
+from labspawner.history.audit import Audit, Query
+from labspawner.operations.access import LabAccess, require_admin
+from labspawner.operations.queue.manager import QueueManager, Standing
 
 RECENT = timedelta(days=7)
 # Larger numbers overflow a database's integers.
@@ -27,10 +28,16 @@ class _Filters(Fields):
     action: Annotated[Action, Field(strict=False)] | None = None
 
 
-class AuditQueries(Context):
+@dataclass(frozen=True)
+class AuditQueries:
+    cache: ClusterCache
+    access: LabAccess
+    audit: Audit
+    waitlist: QueueManager
+
     async def activity(self, caller: Person, lab: str, offset: int, limit: int) -> list[Event]:
         # By id, so that a lab never shows what happened in an earlier one of its name.
-        lab_id = self.cache.labs.id_of(self.lab(caller, lab).name)
+        lab_id = self.cache.labs.id_of(self.access.lab(caller, lab).name)
         return await self.audit.events(Query(lab_id, offset=min(offset, _FARTHEST), limit=limit))
 
     async def search(

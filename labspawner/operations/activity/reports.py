@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.fields import Fields, read
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
 from labspawner.core.model.spans import GROUPINGS, Span, Total, daily, totals
+from labspawner.history.audit import Audit
 from labspawner.history.database import or_unavailable
-from labspawner.operations.access import require_admin
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require_admin
+from labspawner.operations.activity.accounting import Accounting
 
 _SAVE_SECONDS = 10
 
@@ -39,18 +41,25 @@ class Report:
         return GROUPINGS[self.by]
 
 
-class Reports(Context):
+@dataclass(frozen=True)
+class Reports:
+    cache: ClusterCache
+    access: LabAccess
+    events: Events
+    audit: Audit
+    accounting: Accounting
+
     async def report(
         self, caller: Person, lab: str | None, query: Mapping[str, str | None]
     ) -> Report:
         """Over whole days of UTC, today included. With no `lab`, of them all."""
         if lab is None:
             require_admin(caller)
-        lab_id = None if lab is None else self.cache.labs.id_of(self.lab(caller, lab).name)
+        lab_id = None if lab is None else self.cache.labs.id_of(self.access.lab(caller, lab).name)
         asked = read(_Asked, {key: value for key, value in query.items() if value})
         by = asked.by or ("lab" if lab is None else "person")
         async with or_unavailable(_SAVE_SECONDS):
-            await self.accounting.save(lab and self.lab(caller, lab).namespace)
+            await self.accounting.save(lab and self.access.lab(caller, lab).namespace)
         now = self.events.clock()
         start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(asked.days - 1)
 

@@ -7,14 +7,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.base.refusals import Code, invalid, refuse
 from labspawner.core.base.text import _, quoted
+from labspawner.core.model.events import Events
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, LabState, Person
-from labspawner.operations.access import require_admin
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.storage.volumes import Volumes
 
@@ -47,7 +48,14 @@ class Unused:
         return self.lab.name, self.volume.name if self.volume else None
 
 
-class Abandoned(Context):
+@dataclass(frozen=True)
+class Abandoned:
+    cache: ClusterCache
+    access: LabAccess
+    events: Events
+    volumes: Volumes
+    lifecycle: LabLifecycle
+
     def report(self, caller: Person, days: str | None) -> tuple[int, list[Unused]]:
         """The period in days, and what was unused for that long, the largest first."""
         require_admin(caller)
@@ -77,13 +85,13 @@ class Abandoned(Context):
             # Once more, since someone may have come back while the others were deleted.
             lab = self._still_unused(caller, each, asked.days)
             if each.volume:
-                await self.as_(Volumes).delete(caller, lab, each.volume, each.volume)
+                await self.volumes.delete(caller, lab, each.volume, each.volume)
             else:
-                await self.as_(LabLifecycle).delete(caller, lab.name, lab.name)
+                await self.lifecycle.delete(caller, lab.name, lab.name)
         return len(chosen)
 
     def _still_unused(self, caller: Person, chosen: _Chosen, days: int) -> Lab:
-        lab = self.lab(caller, chosen.lab)
+        lab = self.access.lab(caller, chosen.lab)
         if all(each.key != (chosen.lab, chosen.volume) for each in self._unused(lab, days)):
             raise refuse(
                 Code.VOLUME_BUSY,

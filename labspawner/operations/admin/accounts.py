@@ -1,81 +1,94 @@
 """Following the hub when it deletes or renames a user."""
 
 import asyncio
-from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, NAMESPACES, PODS, Json
-from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.claims import ClaimStore
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.jobs import JobState
-from labspawner.operations.context import Context
+from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
+from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.launcher import Launcher
 
 _SETTLE_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AccountChange:
-    """With no `new_name`, a deletion."""
+    """A user's renaming, or with no `new_name`, deletion."""
 
     name: str
     new_name: str | None
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name, self.new_name or self.name}
 
 
 class PendingChanges:
     """Changes that labs do not show yet. Until they do, the names in them cannot use labs."""
 
     def __init__(self) -> None:
-        self._queue: deque[AccountChange] = deque()
-        self._added = asyncio.Event()
-        self._emptied = asyncio.Event()
+        self.changes: list[AccountChange] = []
+        self.listeners: list[Callable[[AccountChange], None]] = []
+        self._untried: dict[AccountChange, asyncio.Event] = {}
 
     def add(self, change: AccountChange) -> None:
-        self._queue.append(change)
-        self._emptied.clear()
-        self._added.set()
+        self.changes.append(change)
+        self._untried[change] = asyncio.Event()
+        for listener in self.listeners:
+            listener(change)
+
+    def note_tried(self, change: AccountChange) -> None:
+        if tried := self._untried.pop(change, None):
+            tried.set()
 
     def involve(self, name: str | None) -> bool:
-        return name is not None and any(name in (each.name, each.new_name) for each in self._queue)
+        return any(name in each.names for each in self.changes)
 
     def refuse_for(self, name: str | None) -> None:
         if self.involve(name):
             raise refuse(Code.HUB_BUSY, _("This account has just changed. Try again in a moment."))
 
     async def settle(self) -> None:
-        """Give them a moment to be written."""
-        if self._queue:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._emptied.wait(), _SETTLE_SECONDS)
-
-    async def apply_forever(self, accounts: "Accounts") -> None:
-        """In order, and through an outage of any length."""
-        waits = pauses(0.1, 10)
-        while await self._added.wait():
-            try:
-                await accounts.cache.until_known()
-                await accounts.follow(self._queue[0])
-            except Exception as error:
-                accounts.cache.log.warning("Cannot record %s yet: %r", self._queue[0], error)
-                await asyncio.sleep(next(waits))
-                continue
-            self._queue.popleft()
-            waits = pauses(0.1, 10)
-            if not self._queue:
-                self._added.clear()
-                self._emptied.set()
+        """Give new changes a moment to be written. One that has failed holds up no request."""
+        waited_for = dict(self._untried)
+        try:
+            async with asyncio.timeout(_SETTLE_SECONDS):
+                for tried in waited_for.values():
+                    await tried.wait()
+        except TimeoutError:
+            for change in waited_for:
+                self.note_tried(change)
 
 
-class Accounts(Context):
+@dataclass(frozen=True)
+class Accounts:
+    cache: ClusterCache
+    locks: KeyedLocks
+    lab_store: LabStore
+    claims: ClaimStore
+    launcher: Launcher
+    events: Events
+    servers: Servers
+    notifier: Notifier
+    entries: QueueEntries
+    job_store: JobStore
+
     async def stop_all_of(self, user: str) -> None:
         """The hub cannot delete a user whose named servers run."""
         why = Problem("user_deleted", _("Its person is being deleted from the hub."))
@@ -112,7 +125,7 @@ class Accounts(Context):
             await cache.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
 
     async def _in_waitlist_and_jobs(self, change: AccountChange) -> None:
-        workload_cache, waiting = self.cache.workloads, self.as_(QueueEntries)
+        workload_cache, waiting = self.cache.workloads, self.entries
         for entry in [
             each for each in workload_cache.notebooks.values() if each.user == change.name
         ]:
@@ -122,7 +135,7 @@ class Accounts(Context):
         for job in [each for each in workload_cache.jobs.values() if each.user == change.name]:
             if change.new_name is None:
                 why = Problem("user_deleted", _("Its person is being deleted from the hub."))
-                await self.as_(JobStore).end(job, JobState.CANCELLED, why, actor=job.user)
+                await self.job_store.end(job, JobState.CANCELLED, why, actor=job.user)
             # Without a person, no later user of the name can read its log.
             marks = {"metadata": {"annotations": {labelling.USER: change.new_name}}}
             await self.cache.api.patch(JOBS.path(job.namespace, job.object_name), marks)
@@ -136,14 +149,14 @@ class Accounts(Context):
 
     async def _in_members(self, lab: str, change: AccountChange) -> bool:
         lab_cache = self.cache.labs
-        async with self.store.editing(lab):
+        async with self.locks.held(lab):
             item, namespace = lab_cache.objects.get(lab), lab_cache.namespaces.get(lab)
             # A lab that has lost its object may be restored from its namespace's copy.
             spec = item["spec"] if item else namespace and lab_objects.mirrored_spec(namespace)
             if not spec or (members := _members_after(spec, change)) is None:
                 return False
             if item:
-                await self.store.change(lab, {"spec": {"members": members}})
+                await self.lab_store.change(lab, {"spec": {"members": members}})
             elif namespace:
                 mirror = lab_objects.mirror_of({"spec": {**spec, "members": members}})
                 await self.cache.api.patch(
@@ -157,14 +170,14 @@ class Accounts(Context):
         volumes = ledger.volumes(namespace["metadata"]["name"]) if namespace else ()
         theirs = [volume for volume in volumes if volume.user == change.name]
         for each in theirs:
-            async with self.store.editing(lab, each.name):
+            async with self.locks.held(lab, each.name):
                 if (volume := ledger.observed(each)) is None:
                     continue
                 marks = {labelling.USER: change.new_name}
                 if change.new_name is None:
                     marks[labelling.FORMER_USER] = change.name
                     marks[labelling.LEFT_AT] = (volume.left_at or self.events.clock()).isoformat()
-                await ClaimStore(self.cache).annotate(volume, marks, user=change.new_name)
+                await self.claims.annotate(volume, marks, user=change.new_name)
         return bool(theirs)
 
 

@@ -1,17 +1,21 @@
 """Links by which people join a lab."""
 
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
 from typing import Literal
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.labs import invitation_list
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import _, written
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Invitation, Lab, Member, Person, Role
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess
 from labspawner.operations.labs.members import Members
 from labspawner.operations.labs.settings import refuse_if_past
 
@@ -28,13 +32,21 @@ class _Code(Fields):
     code: ShortText
 
 
-class Invitations(Context):
+@dataclass(frozen=True)
+class Invitations:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    lab_store: LabStore
+    events: Events
+    members: Members
+
     def open(self, caller: Person, name: str) -> list[Invitation]:
-        return self._open(self.lab(caller, name, Role.OWNER))
+        return self._open(self.access.lab(caller, name, Role.OWNER))
 
     async def create(self, caller: Person, name: str, body: object) -> tuple[Invitation, str]:
         """With its code, which cannot be read again."""
-        async with self.store.editing(name):
+        async with self.locks.held(name):
             others, now = self.open(caller, name), self.events.clock()
             asked, code = read(_Asked, body), secrets.token_urlsafe(18)
             expires = asked.expires or (now + _USUAL).replace(microsecond=0)
@@ -45,7 +57,9 @@ class Invitations(Context):
                     _("A lab can have {most} open invitations. Revoke one first.", most=_MOST_OPEN),
                 )
             invitation = Invitation(secrets.token_hex(4), _digest(code), Role(asked.role), expires)
-            await self.store.replace(name, {"invitations": invitation_list([*others, invitation])})
+            await self.lab_store.replace(
+                name, {"invitations": invitation_list([*others, invitation])}
+            )
         self.events.publish(
             Action.INVITATION_CREATED,
             caller.name,
@@ -57,17 +71,17 @@ class Invitations(Context):
         return invitation, code
 
     async def revoke(self, caller: Person, name: str, id: str) -> None:
-        async with self.store.editing(name):
+        async with self.locks.held(name):
             invitations = self.open(caller, name)
             if len(others := [each for each in invitations if each.id != id]) == len(invitations):
                 raise refuse(Code.NOT_FOUND, _("It no longer exists."))
-            await self.store.replace(name, {"invitations": invitation_list(others) or None})
+            await self.lab_store.replace(name, {"invitations": invitation_list(others) or None})
         self.events.publish(Action.INVITATION_REVOKED, caller.name, name, id=id)
 
     async def accept(self, caller: Person, name: str, body: object) -> Lab:
         """Someone who is listed already keeps their entry, so a link undoes no demotion or end."""
         digest = _digest(read(_Code, body).code)
-        async with self.store.editing(name):
+        async with self.locks.held(name):
             lab = self.cache.snapshot().labs.get(name)
             found = [
                 each
@@ -80,7 +94,7 @@ class Invitations(Context):
                     _("This invitation has expired or was revoked. Ask for a new one."),
                 )
             if caller.name not in lab.users:
-                await self.as_(Members).write(
+                await self.members.write(
                     lab, [*lab.members, Member("user", caller.name, found[0].role)]
                 )
                 self.events.publish(
@@ -90,7 +104,7 @@ class Invitations(Context):
                     id=found[0].id,
                     role=found[0].role.value,
                 )
-        return self.lab(caller, name)
+        return self.access.lab(caller, name)
 
     def _open(self, lab: Lab) -> list[Invitation]:
         return [each for each in lab.invitations if self.events.clock() < each.expires]

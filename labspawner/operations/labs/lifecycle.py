@@ -1,12 +1,15 @@
 """Creating, resizing, deleting and restoring labs."""
 
 import asyncio
+from dataclasses import dataclass
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.labs import namespace_taken
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import NAMESPACES
 from labspawner.cluster.objects import labs as lab_objects
-from labspawner.cluster.stores.labs import kubernetes_errors
+from labspawner.cluster.stores.labs import LabStore, kubernetes_errors
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.decision import not_ready
 from labspawner.core.admission.sizing import (
     NewLab,
@@ -18,10 +21,10 @@ from labspawner.core.admission.sizing import (
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Lab, LabState, Member, Person, Role
-from labspawner.operations.access import require_admin
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require_admin
+from labspawner.operations.servers import People, Servers
 
 
 class _Suspension(Fields):
@@ -32,7 +35,16 @@ class _Move(Fields):
     tenant: ShortText
 
 
-class LabLifecycle(Context):
+@dataclass(frozen=True)
+class LabLifecycle:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    lab_store: LabStore
+    events: Events
+    servers: Servers
+    people: People
+
     def list(self, caller: Person, search: str = "") -> list[Lab]:
         """`search` is part of the name of the lab, its tenant, or one of its members."""
         labs, wanted = self.cache.snapshot().labs, search.strip().casefold()
@@ -49,7 +61,7 @@ class LabLifecycle(Context):
         asked = read(NewLab, body)
         owner = self._first_owner(caller, asked.owner)
         # By owner too, so that several at once cannot pass the limit on their number.
-        async with self.store.editing("", "creator", owner), self.store.editing(asked.name):
+        async with self.locks.held("", "creator", owner), self.locks.held(asked.name):
             snapshot = self.cache.snapshot()
             self.refuse_if_taken(asked.name)
             with self.events.refusals(caller.name, asked.name, Kind.LAB):
@@ -62,15 +74,15 @@ class LabLifecycle(Context):
                 **lab_objects.budget_fields(grant.size, grant.budget),
                 "members": lab_objects.member_list([Member("user", owner, Role.OWNER)]),
             }
-            await self.store.create(asked.name, spec)
+            await self.lab_store.create(asked.name, spec)
         budget = grant.budget.public()
         self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
-        return self.lab(caller, asked.name)
+        return self.access.lab(caller, asked.name)
 
     async def resize(self, caller: Person, name: str, body: object) -> Lab:
         """Returns once the new quota is in force, so that a launch can follow at once."""
-        async with self.store.editing(name):
-            lab = self.lab(caller, name, Role.OWNER)
+        async with self.locks.held(name):
+            lab = self.access.lab(caller, name, Role.OWNER)
             asked = read(Sizing, body)
             if asked.size is None and asked.resources is None:
                 raise invalid("size", _("Give a size or resources."))
@@ -85,25 +97,25 @@ class LabLifecycle(Context):
                 )
             with self.cache.labs.capped(name, grant.budget):
                 fields = lab_objects.budget_fields(grant.size, grant.budget)
-                await self.store.change(name, {"spec": fields})
+                await self.lab_store.change(name, {"spec": fields})
         budget = grant.budget.public()
         self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
-        await self.store.until_in_force(name)
-        return self.lab(caller, name)
+        await self.lab_store.until_in_force(name)
+        return self.access.lab(caller, name)
 
     async def move(self, caller: Person, name: str, body: object) -> Lab:
         """To another tenant. What runs goes on, even if that puts the tenant over its cap."""
-        async with self.store.editing(name):
-            self.lab(caller, name)
+        async with self.locks.held(name):
+            self.access.lab(caller, name)
             require_admin(caller)
             tenant = choose_tenant(self.cache.snapshot(), caller, read(_Move, body).tenant)
-            await self.store.change(name, {"spec": {"tenant": tenant.name}})
+            await self.lab_store.change(name, {"spec": {"tenant": tenant.name}})
         self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
-        return self.lab(caller, name)
+        return self.access.lab(caller, name)
 
     async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
-        async with self.store.editing(name):
-            lab = self.lab(caller, name, Role.OWNER)
+        async with self.locks.held(name):
+            lab = self.access.lab(caller, name, Role.OWNER)
             if confirmation != name:
                 text = _(
                     "Deleting a lab also deletes all its volumes and files, for good. "
@@ -114,7 +126,7 @@ class LabLifecycle(Context):
             if lab.state is LabState.DELETING:
                 return
             uid = self.cache.labs.objects[name]["metadata"]["uid"]
-            await self.store.change(name, lab_objects.deletion_mark(uid))
+            await self.lab_store.change(name, lab_objects.deletion_mark(uid))
         self.events.publish(Action.LAB_DELETED, caller.name, name)
         notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
@@ -123,24 +135,24 @@ class LabLifecycle(Context):
 
     async def suspend(self, caller: Person, name: str, suspended: bool, body: object) -> Lab:
         """The membership controller then stops what runs. Files and members stay."""
-        async with self.store.editing(name):
-            lab = self.lab(caller, name)
+        async with self.locks.held(name):
+            lab = self.access.lab(caller, name)
             require_admin(caller)
             reason = read(_Suspension, body).reason
             spec = {
                 "suspended": suspended or None,
                 "suspensionReason": reason if suspended else None,
             }
-            await self.store.change(name, {"spec": spec})
+            await self.lab_store.change(name, {"spec": spec})
         if suspended != lab.suspended:
             action = Action.LAB_SUSPENDED if suspended else Action.LAB_RESUMED
             self.events.publish(action, caller.name, name, reason=reason)
-        return self.lab(caller, name)
+        return self.access.lab(caller, name)
 
     async def restore(self, caller: Person, name: str) -> Lab:
         """Make the `Lab` object again from the copy that its namespace keeps."""
         require_admin(caller)
-        async with self.store.editing(name):
+        async with self.locks.held(name):
             labs, namespace = (
                 self.cache.snapshot().labs,
                 self.cache.labs.namespaces.get(name),
@@ -154,9 +166,9 @@ class LabLifecycle(Context):
             ):
                 text = _("There is no lost lab named {lab} to restore.", lab=quoted(name))
                 raise refuse(Code.NOT_FOUND, text)
-            await self.store.create(name, spec)
+            await self.lab_store.create(name, spec)
         self.events.publish(Action.LAB_RESTORED, caller.name, name)
-        return self.lab(caller, name)
+        return self.access.lab(caller, name)
 
     def _first_owner(self, caller: Person, chosen: str | None) -> str:
         if chosen is not None:

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.labs import member_list
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.decision import refuse_if_invalid
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Lab, Member, MemberKind, Person, Role
-from labspawner.operations.access import require
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require
 from labspawner.operations.labs.settings import refuse_if_past
+from labspawner.operations.servers import People
 
 MOST_MEMBERS = 2000
 # The list is mirrored in the namespace's annotations, which hold 256 KiB in all.
@@ -31,14 +35,22 @@ class _Group(Fields):
     group: ShortText
 
 
-class Members(Context):
+@dataclass(frozen=True)
+class Members:
     """A lab's members. The membership controller then stops the work of those who lose access."""
+
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    lab_store: LabStore
+    events: Events
+    people: People
 
     async def set(
         self, caller: Person, lab_name: str, kind: MemberKind, name: str, body: object
     ) -> Lab:
-        async with self.store.editing(lab_name):
-            lab = self.lab(caller, lab_name, Role.OWNER)
+        async with self.locks.held(lab_name):
+            lab = self.access.lab(caller, lab_name, Role.OWNER)
             asked = read(_Membership, body)
             member = Member(kind, self.normalized(kind, name), asked.role, asked.ends)
             if member not in lab.members:
@@ -49,8 +61,8 @@ class Members(Context):
         return self.cache.snapshot().labs.get(lab.name, lab)
 
     async def remove(self, caller: Person, lab_name: str, kind: MemberKind, name: str) -> None:
-        async with self.store.editing(lab_name):
-            lab = self.lab(caller, lab_name)
+        async with self.locks.held(lab_name):
+            lab = self.access.lab(caller, lab_name)
             # An entry written with kubectl may be in a spelling that nobody can sign in under.
             if name not in (lab.users if kind == "user" else lab.groups):
                 name = self.normalized(kind, name)
@@ -100,7 +112,7 @@ class Members(Context):
 
     async def write(self, lab: Lab, members: Sequence[Member]) -> None:
         self.validate(lab, members)
-        await self.store.change(lab.name, {"spec": {"members": member_list(members)}})
+        await self.lab_store.change(lab.name, {"spec": {"members": member_list(members)}})
 
     def announce(self, actor: str | None, lab: str, member: Member) -> None:
         (details,) = member_list([member])

@@ -8,8 +8,11 @@ from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.labs import budget_fields, member_list, own_budget
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.decision import not_ready, refuse_if_invalid
 from labspawner.core.admission.sizing import (
     Grant,
@@ -21,13 +24,12 @@ from labspawner.core.admission.sizing import (
 from labspawner.core.base.fields import Fields, Name, read
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import Text, _, moment, quoted, written
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.lab_table import LabTable
 from labspawner.core.model.labs import ROLE_NAMES, Lab, LabState, Member, MemberKind, Person, Role
 from labspawner.core.model.policy import Tenant
 from labspawner.core.model.wording import explain
-from labspawner.operations.access import require
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members
 from labspawner.operations.labs.settings import (
@@ -78,13 +80,23 @@ class _Draft:
         self.changes.append(Change(self.lab.name, text, action, details))
 
 
-class Rosters(Context):
+@dataclass(frozen=True)
+class Rosters:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    lab_store: LabStore
+    events: Events
+    lab_settings: LabSettings
+    lifecycle: LabLifecycle
+    members: Members
+
     async def apply(
         self, caller: Person, body: object, only: str | None = None
     ) -> tuple[list[Change], bool]:
         """The changes, and whether they were made. Nothing is written until all is checked."""
         if only:
-            self.lab(caller, only, Role.OWNER)
+            self.access.lab(caller, only, Role.OWNER)
         asked = read(_Asked, body)
         wanted = (await asyncio.to_thread(read_roster, asked.content(), only or asked.lab)).labs
         names = [each.name for each in wanted]
@@ -93,9 +105,9 @@ class Rosters(Context):
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise invalid("file", _("{volume} is listed twice.", volume=twice[0]))
         async with AsyncExitStack() as locks:
-            await locks.enter_async_context(self.store.editing("", "creator", caller.name or ""))
+            await locks.enter_async_context(self.locks.held("", "creator", caller.name or ""))
             for name in sorted(names):
-                await locks.enter_async_context(self.store.editing(name))
+                await locks.enter_async_context(self.locks.held(name))
             drafts: list[_Draft] = []
             for each in wanted:
                 with _about_lab(each.name):
@@ -123,9 +135,7 @@ class Rosters(Context):
         )
         terms = []
         if wanted.defaults is not None:
-            fields = await self.as_(LabSettings).defaults_fields(
-                caller, lab, wanted.defaults.to_json()
-            )
+            fields = await self.lab_settings.defaults_fields(caller, lab, wanted.defaults.to_json())
             terms.append((fields, _("Set the launch defaults"), Action.DEFAULTS_SET))
         if wanted.member_limit is not None:
             terms.append(
@@ -149,7 +159,7 @@ class Rosters(Context):
         return draft
 
     async def _of_new(self, caller: Person, wanted: WantedLab, also_new: list[Lab]) -> _Draft:
-        labs = self.as_(LabLifecycle)
+        labs = self.lifecycle
         labs.refuse_if_taken(wanted.name)
         await labs.refuse_if_strangers(wanted.name)
         snapshot = self.cache.snapshot()
@@ -252,7 +262,7 @@ class Rosters(Context):
             if caller.name is None:
                 raise invalid("owner", _("It is required."))
             after["user", caller.name] = Member("user", caller.name, Role.OWNER)
-        self.as_(Members).validate(draft.lab, list(after.values()))
+        self.members.validate(draft.lab, list(after.values()))
         for key, member in after.items():
             if before.get(key) != member:
                 text = _(
@@ -272,7 +282,7 @@ class Rosters(Context):
 
     def _member(self, entry: Listed, before: Mapping[tuple[MemberKind, str], Member]) -> Member:
         kind: MemberKind = "user" if entry.user else "group"
-        name = self.as_(Members).normalized(kind, entry.user or entry.group or "")
+        name = self.members.normalized(kind, entry.user or entry.group or "")
         earlier = before.get((kind, name), Member(kind, name, Role.LAUNCHER))
         role = entry.role or earlier.role
         if entry.ends and entry.ends != earlier.ends:
@@ -282,12 +292,12 @@ class Rosters(Context):
     async def _write(self, caller: Person, draft: _Draft) -> None:
         name = draft.lab.name
         if draft.is_new:
-            await self.store.create(
+            await self.lab_store.create(
                 name, {key: value for key, value in draft.fields.items() if value}
             )
         elif draft.fields:
             with self.cache.labs.capped(name, draft.lab.budget):
-                await self.store.replace(name, draft.fields)
+                await self.lab_store.replace(name, draft.fields)
         for change in draft.changes:
             self.events.publish(change.action, caller.name, name, **change.details)
 

@@ -1,12 +1,16 @@
 """Setting a lab's defaults, its limit for each member, its end and its boost."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.decision import refuse_if_invalid
 from labspawner.core.admission.lab_terms import MemberLimit, limit_as
 from labspawner.core.admission.mounts import plan_mounts
@@ -15,11 +19,11 @@ from labspawner.core.base.fields import Budget, End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted, written
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.options import UNLISTED, once_volumes_exist
-from labspawner.operations.access import in_lab, require_admin
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, in_lab, require_admin
+from labspawner.operations.servers import Servers
 
 
 class _Ending(Fields):
@@ -33,34 +37,44 @@ class _Boosting(Fields):
     priority: Annotated[int, Field(ge=0, le=1_000_000)] = 0
 
 
-class LabSettings(Context):
+@dataclass(frozen=True)
+class LabSettings:
     """Each `…_fields` checks a change and gives it as fields of the `Lab` object."""
 
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    lab_store: LabStore
+    events: Events
+    servers: Servers
+
     async def set_defaults(self, caller: Person, name: str, body: Mapping[str, Any]) -> Lab:
-        async with self.store.editing(name):
-            fields = await self.defaults_fields(caller, self.lab(caller, name, Role.OWNER), body)
+        async with self.locks.held(name):
+            fields = await self.defaults_fields(
+                caller, self.access.lab(caller, name, Role.OWNER), body
+            )
             return await self._write(
                 caller, name, fields, Action.DEFAULTS_SET, options=fields["defaults"]
             )
 
     async def set_member_limit(self, caller: Person, name: str, body: object) -> Lab:
-        async with self.store.editing(name):
-            self.lab(caller, name, Role.OWNER)
+        async with self.locks.held(name):
+            self.access.lab(caller, name, Role.OWNER)
             fields = member_limit_fields(read(MemberLimit, body))
             return await self._write(
                 caller, name, fields, Action.MEMBER_LIMIT_SET, limit=fields["memberLimit"]
             )
 
     async def set_end(self, caller: Person, name: str, body: object) -> Lab:
-        async with self.store.editing(name):
-            lab = self.lab(caller, name, Role.OWNER)
+        async with self.locks.held(name):
+            lab = self.access.lab(caller, name, Role.OWNER)
             fields = end_fields(caller, lab, read(_Ending, body).ends, self.events.clock())
             return await self._write(caller, name, fields, Action.LAB_END_SET, ends=fields["ends"])
 
     async def boost(self, caller: Person, name: str, body: object | None) -> Lab:
         """None ends it. Its tenant's cap still holds."""
-        async with self.store.editing(name):
-            self.lab(caller, name)
+        async with self.locks.held(name):
+            self.access.lab(caller, name)
             require_admin(caller)
             if body is None:
                 return await self._write(caller, name, {"boost": None}, Action.BOOST_ENDED)
@@ -83,8 +97,8 @@ class LabSettings(Context):
                 ends=until,
                 **boost,
             )
-        await self.store.until_in_force(name)
-        return self.lab(caller, name)
+        await self.lab_store.until_in_force(name)
+        return self.access.lab(caller, name)
 
     async def defaults_fields(self, caller: Person, lab: Lab, given: Mapping[str, Any]) -> Json:
         if caller.name is None:
@@ -133,9 +147,9 @@ class LabSettings(Context):
     async def _write(
         self, caller: Person, name: str, fields: Json, action: Action, **details: object
     ) -> Lab:
-        await self.store.replace(name, fields)
+        await self.lab_store.replace(name, fields)
         self.events.publish(action, caller.name, name, **details)
-        return self.lab(caller, name)
+        return self.access.lab(caller, name)
 
 
 def member_limit_fields(limit: MemberLimit) -> Json:

@@ -1,21 +1,25 @@
 """Joining and leaving the waitlist, and keeping it in step with what Kubernetes stores."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import WAITERS
 from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse, unreachable
 from labspawner.core.base.text import Text, _, moment
-from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key
 from labspawner.core.queue.order import Waiter
-from labspawner.operations.context import Context
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.servers import Servers
 
 Entry = WaitingNotebook | Job
 
@@ -24,7 +28,15 @@ MOST_WAITING_EACH = 100
 _READ_AGAIN_AFTER = timedelta(seconds=30)
 
 
-class QueueEntries(Context):
+@dataclass(frozen=True)
+class QueueEntries:
+    cache: ClusterCache
+    locks: KeyedLocks
+    events: Events
+    servers: Servers
+    waitlist: QueueManager
+    notifier: Notifier
+
     @property
     def entries(self) -> dict[Key, Entry]:
         return {each.key: each for each in self.cache.workloads.waiting}
@@ -43,7 +55,7 @@ class QueueEntries(Context):
 
     async def join(self, entry: WaitingNotebook, actor: str | None) -> None:
         """Asking again for the same, as with other hours, keeps the place."""
-        async with self.store.editing("", "waiter", entry.object_name):
+        async with self.locks.held("", "waiter", entry.object_name):
             waiting = self.cache.workloads.notebooks
             earlier = waiting.get(entry.object_name)
             is_same = earlier is not None and (earlier.lab_id, earlier.options) == (

@@ -1,16 +1,18 @@
 """The waitlist as it stands, worked out again only when something has changed."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.text import Text, _, sentences
+from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, impersonal
 from labspawner.core.queue.forecast import Outlook
-from labspawner.core.queue.order import Reservation, Turn, Waiter, in_order, line_up
+from labspawner.core.queue.order import Reservation, Turn, Waiter, holding, in_order, line_up
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,16 @@ class QueueManager:
             self._turns, self._as_of = line_up(snapshot, waiters, now, promised), as_of
         return self._turns
 
-    def holds_ahead_of(self, request: Request) -> list[Reservation]:
+    def view_for(
+        self, snapshot: Snapshot, request: Request, *, was_admitted: bool
+    ) -> AbstractContextManager[Snapshot]:
+        """The cluster behind those who wait ahead of a request, or as it is once that has begun."""
+        return holding(snapshot, [] if was_admitted else self._reservations_ahead_of(request))
+
+    def forget(self, key: Key) -> None:
+        self.waiters.pop(key, None)
+
+    def _reservations_ahead_of(self, request: Request) -> list[Reservation]:
         """A newcomer is behind everyone. An entry's place is only for what it waits with."""
         holds: list[Reservation] = []
         for turn in self.turns():
@@ -64,6 +75,10 @@ class QueueManager:
             elif waiting.options == request.options and not turn.deferred:
                 break
         return holds
+
+    def is_in_the_way(self, workload: str) -> bool:
+        """Whether a waiter's promised start counts on the end of the workload with this id."""
+        return any(workload in outlook.in_the_way for outlook in self.outlooks.values())
 
     def standing(self, key: Key, since: datetime, reader: str | None) -> Standing:
         turn = next((each for each in self.turns() if each.waiter.request.key == key), None)

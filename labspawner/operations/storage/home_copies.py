@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.stores.claims import ClaimStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.transfer.home_copy import copy_home
 from labspawner.core.admission.decision import lab_to_launch_in
 from labspawner.core.admission.planning import new_workspace
@@ -22,10 +24,16 @@ from labspawner.core.admission.storage import (
 from labspawner.core.base.fields import Fields, ShortText, SomeSize, read
 from labspawner.core.base.refusals import Code, Failure, Kind, Refusal, refuse
 from labspawner.core.base.text import Text, _, from_stored, ngettext, to_stored
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
 from labspawner.core.model.labs import Lab, Person
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.servers import Servers
+
+
+class CopyProgress(dict[tuple[str, str], int]):
+    """The percentage of each copy into a workspace that is under way, by namespace and claim."""
 
 
 class _Asked(Fields):
@@ -42,7 +50,17 @@ class CopyState:
     text: Text
 
 
-class HomeCopies(Context):
+@dataclass(frozen=True)
+class HomeCopies:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    claims: ClaimStore
+    events: Events
+    servers: Servers
+    notifier: Notifier
+    copying: CopyProgress
+
     def state(self, volume: Volume) -> CopyState | None:
         if (percent := self.copying.get((volume.namespace, volume.name))) is not None:
             return CopyState(
@@ -65,10 +83,12 @@ class HomeCopies(Context):
         in_background: Callable[[Coroutine[Any, Any, Any]], object],
     ) -> Volume:
         """The workspace is made if the notebook has none. The home stays as it is."""
-        lab = lab_to_launch_in(self.cache.snapshot(), self.lab(caller, lab_name).name, caller)
+        lab = lab_to_launch_in(
+            self.cache.snapshot(), self.access.lab(caller, lab_name).name, caller
+        )
         asked, user = read(_Asked, body), caller.name or ""
         notebook, server = notebook_name(asked.notebook), notebook_name(asked.server)
-        async with self.store.editing("", "copy", user):
+        async with self.locks.held("", "copy", user):
             claim, folder = await self.servers.home_of(user, server)
             if (home := self.cache.ledger.volume(self.cache.site.namespace, claim)) is None:
                 raise refuse(Code.NOT_FOUND, _("You have no home outside labs to copy."))
@@ -99,7 +119,7 @@ class HomeCopies(Context):
         workspace = new_workspace(snapshot, lab, request, notebook)
         workspace = replace(workspace, size=size or workspace.size)
         refuse_unless_disk_is_free(snapshot, lab, caller, workspace.size, Kind.WORKSPACE)
-        await ClaimStore(self.cache).create(lab.name, workspace)
+        await self.claims.create(lab.name, workspace)
         return self.cache.ledger.observed(workspace) or workspace
 
     async def _copy(self, lab: Lab, home: tuple[Volume, str], workspace: Volume) -> None:
@@ -131,11 +151,9 @@ class HomeCopies(Context):
 
     async def _note(self, lab: Lab, workspace: Volume, is_whole: bool, text: Text) -> None:
         note = json.dumps({"whole": is_whole, "text": to_stored(text)})
-        async with self.store.editing(lab.name, workspace.name):
+        async with self.locks.held(lab.name, workspace.name):
             if volume := self.cache.ledger.observed(workspace):
-                await ClaimStore(self.cache).annotate(
-                    volume, {labelling.HOME_COPY: note}, home_copy=note
-                )
+                await self.claims.annotate(volume, {labelling.HOME_COPY: note}, home_copy=note)
 
 
 def _in_words(account: Json) -> Text:

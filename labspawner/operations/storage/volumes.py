@@ -3,19 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.stores.claims import ClaimStore
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission import storage
 from labspawner.core.admission.decision import not_ready, refuse_unless_usable
 from labspawner.core.base.fields import read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.holdings import Volume, Workload
 from labspawner.core.model.labs import Lab, LabState, Person, Role
-from labspawner.operations.access import require, require_admin
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, require, require_admin
+from labspawner.operations.servers import People, Servers
 from labspawner.operations.storage.home_copies import CopyState, HomeCopies
 
 
@@ -32,15 +34,25 @@ class Listed:
     copy: CopyState | None
 
 
-class Volumes(Context):
+@dataclass(frozen=True)
+class Volumes:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    claims: ClaimStore
+    events: Events
+    servers: Servers
+    people: People
+    home_copies: HomeCopies
+
     def all(self, caller: Person, lab_name: str) -> list[Listed]:
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         volumes = self.cache.ledger.volumes(lab.namespace) if lab.id else ()
         in_order = sorted(volumes, key=lambda each: (each.kind, each.user or "", each.label))
         return [self.listed(caller, lab, volume) for volume in in_order]
 
     def get(self, caller: Person, lab_name: str, name: str) -> Listed:
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         return self.listed(caller, lab, self._find(lab, name))
 
     def listed(self, caller: Person, lab: Lab, volume: Volume) -> Listed:
@@ -52,11 +64,11 @@ class Volumes(Context):
             storage.kept_until(snapshot, volume),
             storage.may_grow(lab, caller, volume),
             not storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()),
-            self.as_(HomeCopies).state(volume),
+            self.home_copies.state(volume),
         )
 
     async def create(self, caller: Person, lab_name: str, body: object) -> Listed:
-        lab, snapshot = self.lab(caller, lab_name, Role.EDITOR), self.cache.snapshot()
+        lab, snapshot = self.access.lab(caller, lab_name, Role.EDITOR), self.cache.snapshot()
         asked = read(storage.NewVolume, body)
         with self.events.refusals(caller.name, lab.name, Kind.DATA, name=asked.name):
             refuse_unless_usable(lab)
@@ -66,13 +78,13 @@ class Volumes(Context):
             storage.refuse_unless_disk_is_free(snapshot, lab, caller, volume.size)
             if lab.state is not LabState.READY:
                 raise Refusal([not_ready(lab)])
-        await self._claims.create(lab.name, volume)
+        await self.claims.create(lab.name, volume)
         self._publish(Action.VOLUME_CREATED, caller, lab, volume, volume.size)
         return self.get(caller, lab_name, volume.name)
 
     async def change(self, caller: Person, lab_name: str, name: str, body: object) -> Listed:
-        async with self.store.editing(lab_name, name):
-            lab = self.lab(caller, lab_name)
+        async with self.locks.held(lab_name, name):
+            lab = self.access.lab(caller, lab_name)
             volume, asked = self._find(lab, name), read(storage.VolumeChanges, body)
             storage.refuse_if_changing(self.cache.snapshot(), volume)
             moves = asked.user is not None or asked.notebook is not None
@@ -87,7 +99,7 @@ class Volumes(Context):
         return self.get(caller, lab_name, name)
 
     async def delete(self, caller: Person, lab: Lab, name: str, confirmation: str | None) -> None:
-        async with self.store.editing(lab.name, name):
+        async with self.locks.held(lab.name, name):
             volume, snapshot = self._find(lab, name), self.cache.snapshot()
             if why := storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()):
                 raise refuse(Code.NOT_ALLOWED, why)
@@ -100,7 +112,7 @@ class Volumes(Context):
                 raise invalid("confirm", text)
             storage.refuse_if_mounted(snapshot, volume, caller)
             storage.refuse_if_changing(snapshot, volume)
-            await self._claims.delete(volume)
+            await self.claims.delete(volume)
         self._publish(Action.VOLUME_DELETED, caller, lab, volume, volume.size)
 
     async def _grow(self, caller: Person, lab: Lab, volume: Volume, size: int) -> None:
@@ -110,12 +122,12 @@ class Volumes(Context):
             return
         storage_class = self.cache.snapshot().storage_classes.get(volume.storage_class or "")
         if storage_class and not storage_class.binds_late:
-            await self._claims.until(volume, lambda seen: seen is None or seen.bound)
-        lab, volume = self.lab(caller, lab.name), self._find(lab, volume.name)
+            await self.claims.until(volume, lambda seen: seen is None or seen.bound)
+        lab, volume = self.access.lab(caller, lab.name), self._find(lab, volume.name)
         with self.events.refusals(caller.name, lab.name, volume.kind, name=volume.label):
             refuse_unless_usable(lab)
             storage.validate_growth(self.cache.snapshot(), lab, caller, volume, size)
-        await self._claims.grow(volume, size)
+        await self.claims.grow(volume, size)
         self._publish(Action.VOLUME_GROWN, caller, lab, volume, size)
 
     async def _lock(self, caller: Person, lab: Lab, volume: Volume, locked: bool) -> None:
@@ -123,7 +135,7 @@ class Volumes(Context):
         if volume.kind is not Kind.DATA:
             raise invalid("read_only", _("Only a data volume can be locked."))
         mark = {labelling.READ_ONLY: "true" if locked else None}
-        await self._claims.annotate(volume, mark, locked=locked)
+        await self.claims.annotate(volume, mark, locked=locked)
         action = Action.VOLUME_LOCKED if locked else Action.VOLUME_UNLOCKED
         self._publish(action, caller, lab, volume, volume.size)
 
@@ -155,7 +167,7 @@ class Volumes(Context):
             labelling.FORMER_USER: None,
             labelling.LEFT_AT: None,
         }
-        await self._claims.annotate(volume, marks, user=user, notebook=notebook)
+        await self.claims.annotate(volume, marks, user=user, notebook=notebook)
         self.events.publish(
             Action.WORKSPACE_MOVED,
             caller.name,
@@ -164,10 +176,6 @@ class Volumes(Context):
             user=user,
             name=notebook,
         )
-
-    @property
-    def _claims(self) -> ClaimStore:
-        return ClaimStore(self.cache)
 
     def _find(self, lab: Lab, name: str) -> Volume:
         volume = self.cache.ledger.volume(lab.namespace, name) if lab.id else None

@@ -2,21 +2,30 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import aiohttp
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeError
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.transfer.archives import open_archive
 from labspawner.core.admission.storage import is_own, refuse_if_changing
 from labspawner.core.base.refusals import Code, Failure, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, Person
-from labspawner.operations.context import Context
+from labspawner.operations.servers import Servers
 
 
-class Workspaces(Context):
+@dataclass(frozen=True)
+class Workspaces:
+    cache: ClusterCache
+    locks: KeyedLocks
+    events: Events
+    servers: Servers
+
     def of(self, person: Person) -> list[tuple[Lab, Volume]]:
         snapshot = self.cache.snapshot()
         volumes = sorted(
@@ -41,12 +50,12 @@ class Workspaces(Context):
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """One at a time for each person, since no budget is charged for it."""
         turn = ("", "download", volume.user or "")
-        if self.store.is_being_edited(*turn):
+        if self.locks.is_held(*turn):
             raise refuse(Code.HUB_BUSY, _("You have another download under way. Let it finish."))
         refuse_if_changing(self.cache.snapshot(), volume)
         try:
             async with (
-                self.store.editing(*turn),
+                self.locks.held(*turn),
                 self.servers.pod_basics(volume.user or "", lab.namespace) as basics,
                 open_archive(self.cache, lab.name, volume, basics) as chunks,
             ):

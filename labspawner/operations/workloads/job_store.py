@@ -3,17 +3,24 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
+from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Problem, Refusal, unreachable
 from labspawner.core.base.text import _, sentences
-from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.events import Action, Events, problem_details
+from labspawner.core.model.holdings import Workload
 from labspawner.core.model.jobs import Job, JobState, Outcome
-from labspawner.operations.context import Context
+from labspawner.history.job_logs import JobLogs
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.manager import QueueManager
 
 _LOG_LINES = 5000
 _LOG_CHARACTERS = 1_000_000
@@ -25,7 +32,15 @@ _ACTIONS = {
 }
 
 
-class JobStore(Context):
+@dataclass(frozen=True)
+class JobStore:
+    cache: ClusterCache
+    locks: KeyedLocks
+    events: Events
+    waitlist: QueueManager
+    notifier: Notifier
+    job_logs: JobLogs
+
     def current(self, job: Job) -> Job | None:
         return self.cache.workloads.jobs.get((job.lab, job.name))
 
@@ -54,7 +69,7 @@ class JobStore(Context):
         actor: str | None = None,
     ) -> None:
         """The first end is the one that stands."""
-        async with self.store.editing(job.lab, "job", job.name):
+        async with self.locks.held(job.lab, "job", job.name):
             now = self.current(job)
             if now is None or now.id != job.id or now.outcome:
                 return
@@ -63,7 +78,7 @@ class JobStore(Context):
             with kubernetes_errors(self.cache):
                 await self.cache.api.patch(JOBS.path(now.namespace, now.object_name), changes)
             await self._until(now, lambda seen: seen.outcome is not None)
-        self.waitlist.waiters.pop(job.key, None)
+        self.waitlist.forget(job.key)
         self.events.publish(
             _ACTIONS[state],
             actor,
@@ -82,6 +97,13 @@ class JobStore(Context):
             self.notifier.send(
                 job.user, sentences([line, *([problem.text] if problem else ())]), job.lab
             )
+
+    async def drain(self, job: Job, workload: Workload) -> None:
+        """End this run, so that the job is queued again, even if the hub restarts meanwhile."""
+        mark = {"metadata": {"annotations": {labelling.DRAINED: "true"}}}
+        await self.cache.api.patch(JOBS.path(job.namespace, job.object_name), mark)
+        await self._until(job, lambda seen: seen.is_drained or seen.serial != job.serial)
+        await self.cache.api.delete(PODS.path(workload.namespace, workload.pod), uid=workload.id)
 
     async def live_log(self, job: Job) -> str | None:
         if (pod := self.cache.workloads.pod_of(job)) is None:

@@ -5,22 +5,27 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis.status import main_status
+from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
 from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.fields import Fields, Name, ShortText, take
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action
+from labspawner.core.model.events import Action, Events
 from labspawner.core.model.jobs import Job, JobSpec, JobState
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Request
-from labspawner.operations.access import in_lab, lacks_access_scope, require, stopped_by
+from labspawner.history.job_logs import JobLogs
+from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.queue.entries import QueueEntries
-from labspawner.operations.queue.manager import Standing
+from labspawner.operations.queue.manager import QueueManager, Standing
+from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.orphans import Orphans
 
 
@@ -38,23 +43,36 @@ class SeenJob:
     standing: Standing | None
 
 
-class Jobs(JobStore):
+@dataclass(frozen=True)
+class Jobs:
+    cache: ClusterCache
+    access: LabAccess
+    locks: KeyedLocks
+    launcher: Launcher
+    events: Events
+    servers: Servers
+    waitlist: QueueManager
+    job_logs: JobLogs
+    orphans: Orphans
+    job_store: JobStore
+    entries: QueueEntries
+
     def all(self, caller: Person, lab_name: str) -> list[SeenJob]:
         """The latest first."""
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         return [
             self._seen(caller, job)
             for job in sorted(self._of(lab), key=lambda job: job.since, reverse=True)
         ]
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
-        return self._seen(caller, self._find(self.lab(caller, lab_name), name))
+        return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))
 
     async def submit(
         self, caller: Person, lab_name: str, body: Mapping[str, Any], *, may_open_files: bool
     ) -> SeenJob:
         """Unless the caller's token `may_open_files`, the job must mount none of their own."""
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         if caller.name is None:
             raise refuse(
                 Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
@@ -87,13 +105,13 @@ class Jobs(JobStore):
         )
         # Only now, when the job stands in line for what that frees.
         if steps.stops is not None:
-            await self.as_(Orphans).stop_own(caller.name, steps.stops, caller.name, patiently=False)
+            await self.orphans.stop_own(caller.name, steps.stops, caller.name, patiently=False)
         return self.get(caller, lab_name, name)
 
     async def run_again(
         self, caller: Person, lab_name: str, name: str, *, may_open_files: bool
     ) -> SeenJob:
-        job = self._find(self.lab(caller, lab_name), name)
+        job = self._find(self.access.lab(caller, lab_name), name)
         if job.user != caller.name:
             raise refuse(Code.NOT_ALLOWED, _("Only its own person can run a job again."))
         return await self.submit(
@@ -104,26 +122,26 @@ class Jobs(JobStore):
         )
 
     async def cancel(self, caller: Person, lab_name: str, name: str) -> SeenJob:
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         job = self._find(lab, name)
         if job.user != caller.name:
             require(lab, caller, Role.OWNER)
-        await self.end(
+        await self.job_store.end(
             job, JobState.CANCELLED, stopped_by(caller.name, job.user), actor=caller.name
         )
         return self.get(caller, lab_name, name)
 
     async def cancel_all(self, caller: Person, lab: Lab) -> None:
         for job in sorted(self._of(lab), key=lambda job: not job.is_waiting):
-            await self.end(
+            await self.job_store.end(
                 job, JobState.CANCELLED, stopped_by(caller.name, job.user), actor=caller.name
             )
 
     async def log(self, caller: Person, lab_name: str, name: str) -> str:
-        job = self._find(self.lab(caller, lab_name), name)
+        job = self._find(self.access.lab(caller, lab_name), name)
         if job.user != caller.name and not caller.admin:
             raise refuse(Code.NOT_ALLOWED, _("Only its own person can read a job's log."))
-        live = await self.live_log(job)
+        live = await self.job_store.live_log(job)
         runs = await self.job_logs.of(job.id) if job.requeues or not live else {}
         runs |= {job.serial: live} if live else {}
         return "".join(text for _serial, text in sorted(runs.items()))
@@ -131,7 +149,7 @@ class Jobs(JobStore):
     async def _queue(
         self, caller: Person, lab: Lab, job: Job, steps: PreLaunch, may_open_files: bool
     ) -> None:
-        async with self.store.editing(lab.name, "job", job.name):
+        async with self.locks.held(lab.name, "job", job.name):
             request = await self.servers.read_job_request(job)
             if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
                 raise lacks_access_scope()
@@ -142,7 +160,7 @@ class Jobs(JobStore):
                 # A notebook is not stopped for a job that would have to wait all the same.
                 if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
                     raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
-            earlier = self.current(job)
+            earlier = self.job_store.current(job)
             if earlier and (earlier.outcome is None or earlier.user != job.user):
                 text = _(
                     "Lab {lab} already has a job named {name}. Choose another name.",
@@ -151,13 +169,13 @@ class Jobs(JobStore):
                 )
                 raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
             self._validate(lab, job, request)
-            self.as_(QueueEntries).refuse_if_too_many(job.user)
+            self.entries.refuse_if_too_many(job.user)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
-            await self.create(job, job_objects.waiting_manifest(job, self.cache.site))
+            await self.job_store.create(job, job_objects.waiting_manifest(job, self.cache.site))
         self.events.publish(
             Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
         )
-        await self.as_(QueueEntries).catch_up()
+        await self.entries.catch_up()
 
     def _validate(self, lab: Lab, job: Job, request: Request) -> None:
         spec, snapshot = job.spec, self.cache.snapshot()

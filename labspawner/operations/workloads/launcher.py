@@ -22,7 +22,6 @@ from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
-from labspawner.core.queue.order import holding
 from labspawner.operations.queue.manager import QueueManager
 
 
@@ -104,7 +103,6 @@ class Launcher:
         A stopped notebook can have a pod left over from a crash, which its launch removes.
         """
         snapshot = self._cache.snapshot()
-        holds = [] if was_admitted else self._waitlist.holds_ahead_of(request)
         lab = snapshot.labs.get(request.options.lab or "")
         itself = (request.kind, request.user, request.name)
         leftovers = [
@@ -112,8 +110,9 @@ class Launcher:
             for workload in snapshot.ledger.workloads(lab.namespace if lab else "")
             if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
         ]
-        with snapshot.ledger.without(leftovers), holding(snapshot, holds) as behind:
-            yield behind
+        behind_waiters = self._waitlist.view_for(snapshot, request, was_admitted=was_admitted)
+        with behind_waiters as view, snapshot.ledger.without(leftovers):
+            yield view
 
     def begin(self, request: Request) -> Launch:
         """Admit and reserve. If our own route has just begun this launch, it is taken over."""

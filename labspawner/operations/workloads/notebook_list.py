@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.waiters import object_name
 from labspawner.core.admission.fixes import recovery
 from labspawner.core.admission.fixes.trial import Trial
@@ -9,9 +11,9 @@ from labspawner.core.base.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, R
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.usage import UNKNOWN, Usage
-from labspawner.operations.context import Context
-from labspawner.operations.queue.manager import Standing
-from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.queue.manager import QueueManager, Standing
+from labspawner.operations.servers import Notebook, NotebookState, Servers
+from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.notebooks import Notebooks
 from labspawner.operations.workloads.orphans import Orphans
 
@@ -25,14 +27,23 @@ class Seen:
     standing: Standing | None = None
 
 
-class NotebookList(Context):
+@dataclass(frozen=True)
+class NotebookList:
+    cache: ClusterCache
+    launcher: Launcher
+    servers: Servers
+    usage: UsageMonitor
+    waitlist: QueueManager
+    orphans: Orphans
+    notebook_actions: Notebooks
+
     async def notebooks(self, caller: Person, lab: Lab) -> list[Seen]:
         held = {
             (workload.user, workload.name): (workload, usage)
             for workload, usage in self.measured(lab)
             if workload.kind is Kind.NOTEBOOK
         }
-        seen, orphans = [], self.as_(Orphans)
+        seen, orphans = [], self.orphans
         orphaned = {(each.user, each.name): each for each in orphans.of(lab)}
         waiting = {
             (each.user, each.name): each
@@ -55,7 +66,7 @@ class NotebookList(Context):
             for each in orphaned.values()
         ]
         for entry in waiting.values():
-            if notebook := self.as_(Notebooks).find(lab, entry.user, entry.name):
+            if notebook := self.notebook_actions.find(lab, entry.user, entry.name):
                 seen.append(self.alone(caller, notebook))
         return sorted(seen, key=lambda each: (each.notebook.user, each.notebook.name))
 

@@ -2,25 +2,28 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, split_pre_launch
 from labspawner.core.base.fields import Fields, take
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
+from labspawner.core.model.events import Events
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Plan, Request
-from labspawner.operations.access import in_lab, stopped_by
-from labspawner.operations.context import Context
+from labspawner.operations.access import LabAccess, in_lab, stopped_by
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.queue.entries import QueueEntries
-from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.servers import Notebook, NotebookState, Servers
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.orphans import Orphans
 
 
@@ -36,8 +39,20 @@ def _split_wait(body: Mapping[str, Any]) -> tuple[_Wait, dict[str, Any]]:
     return wait, rest
 
 
-class Notebooks(Context):
+@dataclass(frozen=True)
+class Notebooks:
     """`caller` asks, and `user` owns the notebook. The hub's scopes say if they may differ."""
+
+    cache: ClusterCache
+    access: LabAccess
+    launcher: Launcher
+    events: Events
+    servers: Servers
+    entries: QueueEntries
+    orphans: Orphans
+    jobs: Jobs
+    lifecycle: LabLifecycle
+    volumes: Volumes
 
     async def check(
         self,
@@ -50,7 +65,7 @@ class Notebooks(Context):
         is_named: bool,
     ) -> tuple[Request, Plan | Refusal]:
         """Unless it `is_named`, the question is about the amounts and no particular notebook."""
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         steps, options = split_pre_launch(_split_wait(options)[1])
         request = await self.servers.read_request(user, name, in_lab(lab, options))
         try:
@@ -68,7 +83,7 @@ class Notebooks(Context):
     async def launch(
         self, caller: Person, lab_name: str, user: str, name: str, options: Mapping[str, Any]
     ) -> Notebook | None:
-        lab = self.lab(caller, lab_name)
+        lab = self.access.lab(caller, lab_name)
         wait, options = _split_wait(options)
         steps, options = split_pre_launch(options)
         await self.servers.validate_name(user, name)
@@ -86,7 +101,7 @@ class Notebooks(Context):
             entry = WaitingNotebook(
                 user, name, lab.id or "", self.events.clock(), options, wait.hours
             )
-            await self.as_(QueueEntries).join(entry, caller.name)
+            await self.entries.join(entry, caller.name)
         else:
             await self.start(lab, request, options)
         return self.find(lab, user, name)
@@ -101,12 +116,12 @@ class Notebooks(Context):
                 self.launcher.end(launch)
             raise
         if entry := self.cache.workloads.notebooks.get(object_name(request.user, request.name)):
-            await self.as_(QueueEntries).remove(entry)
+            await self.entries.remove(entry)
 
     def find(self, lab: Lab, user: str, name: str) -> Notebook | None:
         notebook, entry = (
             self.servers.find(user, name),
-            self.as_(QueueEntries).find(lab, user, name),
+            self.entries.find(lab, user, name),
         )
         if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
             return notebook
@@ -127,10 +142,12 @@ class Notebooks(Context):
         lab, own = self.cache.snapshot().labs.get(lab_name), self.servers.find(user, name)
         # Someone who has dropped out of a group can stop what runs on during the grace period.
         if not (lab and own and user == caller.name and lab.id and own.lab_id == lab.id):
-            lab = self.lab(caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER)
-        orphans = self.as_(Orphans)
-        if entry := self.as_(QueueEntries).find(lab, user, name):
-            await self.as_(QueueEntries).leave(entry, caller.name, stopped_by(caller.name, user))
+            lab = self.access.lab(
+                caller, lab_name, Role.VIEWER if user == caller.name else Role.OWNER
+            )
+        orphans = self.orphans
+        if entry := self.entries.find(lab, user, name):
+            await self.entries.leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
                 return self._as_notebook(entry, NotebookState.STOPPED)
         elif orphan := orphans.named(lab, user, name):
@@ -142,16 +159,14 @@ class Notebooks(Context):
         return self.servers.find(user, name)
 
     async def stop_all(self, caller: Person, lab_name: str) -> None:
-        lab = self.lab(caller, lab_name, Role.OWNER)
+        lab = self.access.lab(caller, lab_name, Role.OWNER)
         # First those that wait, or they would take the room as it is made.
         for entry in [
             each for each in self.cache.workloads.notebooks.values() if each.lab_id == lab.id
         ]:
-            await self.as_(QueueEntries).leave(
-                entry, caller.name, stopped_by(caller.name, entry.user)
-            )
-        await self.as_(Jobs).cancel_all(caller, lab)
-        notebooks, orphans = self.servers.notebooks(lab), self.as_(Orphans)
+            await self.entries.leave(entry, caller.name, stopped_by(caller.name, entry.user))
+        await self.jobs.cancel_all(caller, lab)
+        notebooks, orphans = self.servers.notebooks(lab), self.orphans
         await asyncio.gather(
             *(
                 self.servers.stop(
@@ -188,14 +203,12 @@ class Notebooks(Context):
             if isinstance(verdict := self._check(request, steps), Refusal):
                 raise verdict
         if steps.grow_lab:
-            await self.as_(LabLifecycle).resize(caller, lab.name, steps.grow_lab)
+            await self.lifecycle.resize(caller, lab.name, steps.grow_lab)
         if steps.grow_workspace and verdict.workspace:
             size = {"size": Resource.DISK.public(steps.grow_workspace)}
-            await self.as_(Volumes).change(caller, lab.name, verdict.workspace.name, size)
+            await self.volumes.change(caller, lab.name, verdict.workspace.name, size)
         if steps.stops is not None:
-            await self.as_(Orphans).stop_own(
-                user, steps.stops, request.actor or user, patiently=True
-            )
+            await self.orphans.stop_own(user, steps.stops, request.actor or user, patiently=True)
 
     def _refuse_if_active(self, lab: Lab, user: str, name: str) -> None:
         existing = self.servers.find(user, name)

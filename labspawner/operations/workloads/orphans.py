@@ -1,16 +1,17 @@
 """Notebooks' pods that the hub has no server for, as after the loss of its database."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import PODS
 from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _
-from labspawner.core.model.events import Action, problem_details
+from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Lab
-from labspawner.operations.context import Context
-from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.servers import Notebook, NotebookState, Servers
 
 ORPHANED = Problem(
     "orphan",
@@ -21,8 +22,13 @@ ORPHANED = Problem(
 )
 
 
-class Orphans(Context):
+@dataclass(frozen=True)
+class Orphans:
     """The hub never stops one just for being one: it may be a run of three days."""
+
+    cache: ClusterCache
+    events: Events
+    servers: Servers
 
     def of(self, lab: Lab) -> list[Workload]:
         return self._among(self.cache.ledger.workloads(lab.namespace) if lab.id else ())
@@ -59,12 +65,8 @@ class Orphans(Context):
             ("pod", key), lambda: orphan.id not in cache.ledger.ids, WATCH_SECONDS
         )
 
-    async def stop_either_way(self, workload: Workload, name: str, why: Problem) -> None:
-        """A server of an orphan's name would be another notebook."""
-        if self._among([workload]):
-            await self.stop(workload, None, why)
-        else:
-            await self.servers.stop(workload.user or "", name, why=why, patiently=True)
+    def include(self, workload: Workload) -> bool:
+        return bool(self._among([workload]))
 
     async def stop_own(self, user: str, name: str, actor: str, *, patiently: bool) -> None:
         """To make room for their next launch. A server comes before an orphan of its name."""

@@ -1,6 +1,7 @@
 """Asking those who hold something to release it, and reading and answering notices."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from labspawner.core.base.refusals import Code, Holder, Kind, Refusal, refuse
@@ -8,6 +9,8 @@ from labspawner.core.base.text import Text, _, all_of
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Person, Role
 from labspawner.history.notices import Notice
+from labspawner.operations.access import LabAccess
+from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.workloads.notebooks import Notebooks
 
 _MOST_ASKED = 3
@@ -34,15 +37,26 @@ def offers(refusal: Refusal) -> Iterator[tuple[str, Text]]:
             yield "ask", _("Tell {people} that you are waiting", people=all_of(people))
 
 
-class ReleaseRequests(Notebooks):
+@dataclass(frozen=True)
+class ReleaseRequests:
+    access: LabAccess
+    notifier: Notifier
+    notebooks: Notebooks
+
     async def ask(
         self, caller: Person, lab_name: str, name: str, options: Mapping[str, Any]
     ) -> tuple[list[str], list[str]]:
         """Who was told now, and who had been a short while ago."""
-        lab, asker = self.lab(caller, lab_name, Role.LAUNCHER), caller.name or ""
-        if not options and (saved := self.find(lab, asker, name)) and saved.lab_id == lab.id:
+        lab, asker = self.access.lab(caller, lab_name, Role.LAUNCHER), caller.name or ""
+        if (
+            not options
+            and (saved := self.notebooks.find(lab, asker, name))
+            and saved.lab_id == lab.id
+        ):
             options = saved.options
-        _request, verdict = await self.check(caller, lab_name, asker, name, options, is_named=False)
+        _request, verdict = await self.notebooks.check(
+            caller, lab_name, asker, name, options, is_named=False
+        )
         if not (holders := askable(verdict) if isinstance(verdict, Refusal) else []):
             raise refuse(
                 Code.NOT_FOUND, _("Nobody else holds what this needs, so there is nobody to ask.")
@@ -89,7 +103,7 @@ class ReleaseRequests(Notebooks):
         if notice is None or (answer == "release" and notice.notebook is None):
             raise refuse(Code.NOT_FOUND, _("It no longer exists."))
         if answer == "release":
-            await self.stop(caller, notice.lab, user, notice.notebook or "")
+            await self.notebooks.stop(caller, notice.lab, user, notice.notebook or "")
         if notice.asker and answer:
             released = _("{user} has released what you asked for.", user=user)
             text = (

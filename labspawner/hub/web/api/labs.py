@@ -23,7 +23,7 @@ class LabListHandler(_LabRoute):
 
 class LabHandler(_LabRoute):
     def get(self, name: str) -> None:
-        self.answer(self.lab_model(self.labs.lab(self.caller, name)))
+        self.answer(self.lab_model(self.lab(self.caller, name)))
 
     async def patch(self, name: str) -> None:
         body = self.json_body()

@@ -10,7 +10,7 @@ from labspawner.operations.labs.members import Members
 
 class MemberListHandler(LabsAPIHandler):
     def get(self, name: str) -> None:
-        lab = self.context.lab(self.caller, name)
+        lab = self.lab(self.caller, name)
         self.answer({"items": member_list(lab.members)})
 
 

@@ -11,22 +11,19 @@ from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.operations.servers import Notebook
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
 from labspawner.operations.workloads.notebook_list import NotebookList
+from labspawner.operations.workloads.notebooks import Notebooks
 from labspawner.operations.workloads.orphans import Orphans
 from labspawner.operations.workloads.release_requests import ReleaseRequests
 
 
 class _NotebookRoute(LabsAPIHandler):
     @property
-    def notebooks(self) -> NotebookEditing:
-        return self.use(NotebookEditing)
-
-    @property
     def launcher(self) -> Person:
         """Whoever may start someone's servers sees, for that, the labs that they would."""
         user = self._owner()
         if self.caller.admin or user == self.caller.name:
             return self.caller
-        return self.context.people.find(user) or self.caller
+        return self.people.find(user) or self.caller
 
     def launch_body(self) -> tuple[str, str, dict[str, Any]]:
         """The notebook's user and name, and its options."""
@@ -59,12 +56,12 @@ class CheckHandler(_NotebookRoute):
     async def post(self, lab: str) -> None:
         user, name, options = self.launch_body()
         is_named = "name" in self.json_body()
-        request, verdict = await self.notebooks.check(
+        request, verdict = await self.use(Notebooks).check(
             self.launcher, lab, user, name, options, is_named=is_named
         )
-        existing = self.context.servers.find(user, name) if name else None
+        existing = self.servers.find(user, name) if name else None
         leaves_home = bool(existing and existing.has_home and not existing.lab_id)
-        snapshot, found = self.runtime.cache.snapshot(), self.context.lab(self.launcher, lab)
+        snapshot, found = self.runtime.cache.snapshot(), self.lab(self.launcher, lab)
         orphan = self.use(Orphans).named(found, user, name)
         self.answer(
             preview.verdict(
@@ -101,21 +98,23 @@ class AskHandler(_NotebookRoute):
 
 class NotebookListHandler(_NotebookRoute):
     async def get(self, lab: str) -> None:
-        notebooks = await self.use(NotebookList).notebooks(
-            self.caller, self.context.lab(self.caller, lab)
-        )
+        notebooks = await self.use(NotebookList).notebooks(self.caller, self.lab(self.caller, lab))
         self.answer({"items": [models.notebook(each, self.language) for each in notebooks]})
 
     async def post(self, lab: str) -> None:
-        self.answer_accepted(await self.notebooks.launch(self.launcher, lab, *self.launch_body()))
+        self.answer_accepted(
+            await self.use(Notebooks).launch(self.launcher, lab, *self.launch_body())
+        )
 
 
 class NotebookHandler(_NotebookRoute):
     async def delete(self, lab: str, user: str, name: str | None) -> None:
-        self.answer_accepted(await self.notebooks.stop(self.caller, lab, user, server_name(name)))
+        self.answer_accepted(
+            await self.use(Notebooks).stop(self.caller, lab, user, server_name(name))
+        )
 
     async def patch(self, lab: str, user: str, name: str | None) -> None:
-        saved = await self.notebooks.save(
+        saved = await self.use(NotebookEditing).save(
             self.caller, lab, user, server_name(name), self.json_body()
         )
         self.answer(self.model(saved))
@@ -123,25 +122,27 @@ class NotebookHandler(_NotebookRoute):
 
 class RemovalHandler(_NotebookRoute):
     async def post(self, lab: str, user: str, name: str) -> None:
-        await self.notebooks.remove(self.caller, lab, user, server_name(name), self.json_body())
+        await self.use(NotebookEditing).remove(
+            self.caller, lab, user, server_name(name), self.json_body()
+        )
         self.set_status(204)
 
 
 class ShareHandler(_NotebookRoute):
     def put(self, lab: str, user: str, name: str) -> None:
-        self.context.lab(self.caller, lab)
+        self.lab(self.caller, lab)
         self.require_access_to_own_servers()
-        opened = self.notebooks.share(self.caller, lab, user, server_name(name), True)
+        opened = self.use(NotebookEditing).share(self.caller, lab, user, server_name(name), True)
         self.answer(self.model(opened))
 
     def delete(self, lab: str, user: str, name: str) -> None:
-        closed = self.notebooks.share(self.caller, lab, user, server_name(name), False)
+        closed = self.use(NotebookEditing).share(self.caller, lab, user, server_name(name), False)
         self.answer(self.model(closed))
 
 
 class StopAllHandler(_NotebookRoute):
     async def post(self, lab: str) -> None:
-        await self.notebooks.stop_all(self.caller, lab)
+        await self.use(Notebooks).stop_all(self.caller, lab)
         self.answer({}, 202)
 
 

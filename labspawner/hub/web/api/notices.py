@@ -22,7 +22,7 @@ class NoticeListHandler(LabsAPIHandler):
         self.answer({"items": [models.notice(each, self.language) for each in notices]})
 
     async def delete(self) -> None:
-        await self.context.notifier.store.remove(self.caller.name or "")
+        await self.runtime.notifier.store.remove(self.caller.name or "")
         self.set_status(204)
 
 

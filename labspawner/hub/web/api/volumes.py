@@ -30,7 +30,7 @@ class VolumeHandler(LabsAPIHandler):
 
     async def delete(self, lab: str, name: str) -> None:
         found, confirmation = (
-            self.context.lab(self.caller, lab),
+            self.lab(self.caller, lab),
             self.get_query_argument("confirm", None),
         )
         await self.use(Volumes).delete(self.caller, found, name, confirmation)
@@ -39,7 +39,7 @@ class VolumeHandler(LabsAPIHandler):
 
 class HomeCopyHandler(LabsAPIHandler):
     async def post(self, lab: str) -> None:
-        self.context.lab(self.caller, lab)
+        self.lab(self.caller, lab)
         self.require_access_to_own_servers()
         workspace = await self.use(HomeCopies).begin(
             self.caller, lab, self.json_body(), self.runtime.in_background

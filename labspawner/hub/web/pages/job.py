@@ -20,7 +20,7 @@ class JobPage(LivePage):
             unavailable = explain(refusal)
         return self.fragment(
             "job_live.html",
-            lab=self.context.lab(self.caller, lab),
+            lab=self.lab(self.caller, lab),
             seen=seen,
             log=log,
             unavailable=unavailable,

@@ -40,7 +40,7 @@ class LabPage(LivePage):
         context = await self._activity(name) if tab == "activity" else {}
         if tab == "usage":
             context = await self.usage(name)
-        lab = self.context.lab(self.caller, name)
+        lab = self.lab(self.caller, name)
         if tab == "jobs":
             jobs = self.use(Jobs).all(self.caller, name)[self.offset :]
             context = {"jobs": jobs[:PAGE_SIZE], "pager": self.pager(len(jobs) > PAGE_SIZE)}

@@ -7,7 +7,6 @@ from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.httputil import url_concat
 
 from labspawner.core.base.text import Text, _
-from labspawner.hub.servers import HubServers
 from labspawner.hub.web.api.notebooks import server_name
 from labspawner.hub.web.pages.base import Page
 from labspawner.operations.workloads.notebooks import Notebooks
@@ -18,7 +17,7 @@ class _FormPage(Page):
         self, title: Text, lab: str, options: Mapping[str, Any], editing: str | None = None
     ) -> None:
         user = self.current_user
-        spawner = await HubServers(self, self.runtime).draft(user.name, editing or "")
+        spawner = await self.servers.draft(user.name, editing or "")
         spawner.user_options = {**options, "lab": lab}
         action = url_path_join(
             self.hub.base_url, "spawn", user.escaped_name, url_escape_path(editing or "")
@@ -38,13 +37,13 @@ class LaunchPage(_FormPage):
     """Unlike the hub's spawn page, a query only prefills it, and no running server hides it."""
 
     async def get(self, lab: str) -> None:
-        self.context.lab(self.caller, lab)
+        self.lab(self.caller, lab)
         await self.show_form(_("New notebook"), lab, {})
 
 
 class EditPage(_FormPage):
     async def get(self, lab: str, name: str) -> None:
-        found = self.context.lab(self.caller, lab)
+        found = self.lab(self.caller, lab)
         notebook = self.use(Notebooks).existing(found, self.current_user.name, server_name(name))
         title = _("Edit {name}", name=notebook.name or _("default"))
         await self.show_form(title, lab, notebook.options, notebook.name)

@@ -117,7 +117,7 @@ class LinkPage(LivePage):
 
     def _destinations(self) -> list[Destination]:
         user, labs = self.current_user.name, {lab.id: lab for lab in self._labs() if lab.id}
-        notebooks = {each.name: each for each in self.context.servers.of_user(user)}
+        notebooks = {each.name: each for each in self.servers.of_user(user)}
         for entry in self.runtime.cache.workloads.notebooks.values():
             lab = labs.get(entry.lab_id) if entry.user == user else None
             if lab and (notebook := self.use(Notebooks).find(lab, user, entry.name)):

@@ -1,0 +1,33 @@
+"""Carrying a user's renaming or deletion into the labs, through an outage of any length."""
+
+from labspawner.controllers.runner import Controller
+from labspawner.core.model.events import Clock
+from labspawner.operations.admin.accounts import AccountChange, Accounts, PendingChanges
+
+
+class AccountController(Controller[AccountChange]):
+    """Changes that share a name are applied in order, and others do not wait for them."""
+
+    name = "accounts"
+    needs_lease = False
+
+    def __init__(self, pending: PendingChanges, accounts: Accounts, clock: Clock) -> None:
+        super().__init__(clock)
+        self._pending = pending
+        self._accounts = accounts
+        pending.listeners.append(self.queue.add)
+        self.queue.add_all(pending.changes)
+
+    async def reconcile(self, change: AccountChange) -> None:
+        changes = self._pending.changes
+        if change not in changes or self._sharing_a_name(change)[0] is not change:
+            return
+        try:
+            await self._accounts.follow(change)
+            changes.remove(change)
+        finally:
+            self._pending.note_tried(change)
+        self.queue.add_all(self._sharing_a_name(change))
+
+    def _sharing_a_name(self, change: AccountChange) -> list[AccountChange]:
+        return [each for each in self._pending.changes if each.names & change.names]

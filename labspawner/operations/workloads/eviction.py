@@ -1,0 +1,58 @@
+"""Ending work that its user did not ask to end."""
+
+from dataclasses import dataclass
+
+from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client import labelling
+from labspawner.core.base.refusals import Kind, Problem
+from labspawner.core.base.text import _
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.jobs import JobState
+from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.servers import Servers
+from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.orphans import Orphans
+
+
+@dataclass(frozen=True)
+class Evictor:
+    """The one way in which leases, limits, maintenance, removal and suspension end work."""
+
+    cache: ClusterCache
+    servers: Servers
+    orphans: Orphans
+    job_store: JobStore
+    notifier: Notifier
+
+    async def evict(self, workload: Workload, reason: Problem, *, requeue: bool = False) -> None:
+        """Stop a notebook, or end a job after its own grace period, and tell its user why.
+
+        With `requeue`, a job goes back to the waitlist.
+        """
+        lab, name = self.lab_and_name(workload)
+        user = workload.user or ""
+        if workload.kind is Kind.JOB:
+            if (job := self.cache.workloads.jobs.get((lab, name))) is None:
+                return
+            if requeue:
+                await self.job_store.drain(job, workload)
+            else:
+                await self.job_store.end(job, JobState.CANCELLED, reason)
+            return
+        # A server of an orphan's name would be another notebook.
+        if self.orphans.include(workload):
+            await self.orphans.stop(workload, None, reason)
+        else:
+            await self.servers.stop(user, name, why=reason, patiently=True)
+        if self.cache.ledger.workload(workload.id) is None:
+            text = _("{name} was stopped. {reason}", name=name or _("default"), reason=reason.text)
+            self.notifier.send(user, text, lab, topic=workload.id)
+
+    def lab_and_name(self, workload: Workload) -> tuple[str, str]:
+        """A server outside labs has an empty lab."""
+        if lab := self.cache.labs.by_name.at(workload.namespace):
+            return lab.name, workload.name
+        pod = self.cache.pods.get(workload.pod_key) or {"metadata": {}}
+        if lost_lab := self.cache.site.lab_of(pod):
+            return lost_lab, workload.name
+        return "", labelling.annotations_of(pod).get(labelling.HUB_SERVER, "")

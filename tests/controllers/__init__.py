@@ -1,0 +1,1 @@
+"""Controllers on an injected clock, with no cluster."""
