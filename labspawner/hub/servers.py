@@ -39,7 +39,12 @@ from labspawner.hub.spawner.pod_template import home_claim
 from labspawner.hub.spawner.saved_state import SavedState
 from labspawner.hub.spawner.server_names import refuse_if_ambiguous
 from labspawner.hub.spawner.server_record import ServerRecord
-from labspawner.hub.spawner.site_code import has_form_code, hooks_may_refuse, problem_of
+from labspawner.hub.spawner.site_code import (
+    has_form_code,
+    hooks_may_refuse,
+    problem_of,
+    unknown_home,
+)
 from labspawner.operations.servers import Notebook, NotebookState
 from labspawner.operations.workloads.launcher import Launch
 
@@ -226,22 +231,24 @@ class HubServers:
 
     @asynccontextmanager
     async def pod_basics(self, user: str, namespace: str) -> AsyncIterator[Json]:
-        draft = await self._draft_for_files(user, "")
-        draft.namespace = namespace
+        draft = await self._draft_for_files(user, "", namespace)
         async with hooked(draft):
             yield await pod_basics(draft)
 
-    async def home_of(self, user: str, name: str) -> tuple[str, str]:
+    async def home_claim(self, user: str, name: str, namespace: str) -> tuple[str, str]:
         if name and name not in self._user(user).orm_spawners:
             return "", ""
-        draft = await self._draft_for_files(user, name)
-        async with hooked(draft):
+        draft = await self._draft_for_files(user, name, namespace)
+        async with hooked(draft) as passed:
+            # The hook may not have got as far as narrowing everyone's claim to this person's part.
+            if not passed:
+                raise unknown_home()
             return home_claim(Overlay(draft, [default_overrides(await profiles_of(draft))]))
 
-    async def _draft_for_files(self, user: str, name: str) -> Any:
+    async def _draft_for_files(self, user: str, name: str, namespace: str) -> Any:
         draft = await self.draft(user, name)
         await offered_profiles(draft)
-        draft.pod_name = f"files-{draft.pod_name}"[:63].rstrip("-")
+        draft.pod_name, draft.namespace = f"files-{draft.pod_name}"[:63].rstrip("-"), namespace
         return draft
 
     def _record(self, notebook: Notebook) -> ServerRecord:

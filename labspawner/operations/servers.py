@@ -104,5 +104,8 @@ class Servers(Protocol):
     def pod_basics(self, user: str, namespace: str) -> AbstractAsyncContextManager[Json]:
         """A pod's spec with only the image, user and placement of this person's notebooks."""
 
-    async def home_of(self, user: str, name: str) -> tuple[str, str]:
-        """The claim that this server has for its home outside labs, and the folder in it."""
+    async def home_claim(self, user: str, name: str, namespace: str) -> tuple[str, str]:
+        """The claim that this server has for its home outside labs, and the folder in it.
+
+        Hooks see the lab's `namespace`, so that they leave a server outside labs alone.
+        """

@@ -182,7 +182,7 @@ def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
                 "httpTimeout": "30s",
                 "managedResources": [
                     {"name": name, "ignoredByScheduler": name != hami.COUNT}
-                    for name in (hami.COUNT, hami.MEMORY, hami.PERCENTAGE)
+                    for name in (hami.COUNT, hami.MEMORY, hami.PERCENTAGE, "nvidia.com/gpucores")
                 ],
             }
         ],

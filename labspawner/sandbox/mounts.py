@@ -1,6 +1,7 @@
 """A pod's volumes as folders and files of this machine."""
 
 from base64 import b64decode
+from itertools import permutations
 from pathlib import Path
 from posixpath import normpath
 
@@ -37,7 +38,18 @@ async def prepare_mounts(
             if not source.exists():
                 source.mkdir(parents=True)
             mounts.append(Mount(source, normpath(mount["mountPath"]), read_only))
+    _make_inner_mount_points(mounts)
     return mounts
+
+
+def _make_inner_mount_points(mounts: list[Mount]) -> None:
+    """A container runtime makes them before it locks the outer mount. Bubblewrap cannot."""
+    for outer, inner in permutations(mounts, 2):
+        if outer.read_only and inner.target.startswith(f"{outer.target}/"):
+            point = outer.source / inner.target.removeprefix(f"{outer.target}/")
+            point.parent.mkdir(parents=True, exist_ok=True)
+            if not point.exists():
+                point.mkdir() if inner.source.is_dir() else point.touch()
 
 
 def write_files(folder: Path, volume: Json, source: Json) -> None:

@@ -26,8 +26,11 @@ def pod_status(
     """`state` is the main container's. The others are not run, and are reported as well."""
     main, *others = pod["spec"]["containers"]
     beside = running() if phase == "Running" else state
+    # A kubelet runs no init container before it has mounted the pod's volumes.
+    is_creating = state.get("waiting", {}).get("reason") == "ContainerCreating"
+    before = waiting("PodInitializing") if is_creating else terminated(0)
     inits = [
-        _container(each, beside if each.get("restartPolicy") == "Always" else terminated(0))
+        _container(each, beside if each.get("restartPolicy") == "Always" else before)
         for each in pod["spec"].get("initContainers", ())
     ]
     ready = "True" if "running" in state else "False"

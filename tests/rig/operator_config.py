@@ -73,7 +73,11 @@ c.KubeSpawner.profile_list = [
         "secret-variable",
         environment={"KEY": {"valueFrom": {"secretKeyRef": {"name": "s3", "key": "key"}}}},
     ),
-    profile("secret-file", volumes=[{"name": "s3", "secret": {"secretName": "s3"}}]),
+    profile(
+        "secret-file",
+        volumes=[{"name": "s3", "secret": {"secretName": "s3"}}],
+        init_containers=[{"name": "prepare", "image": "helper"}],
+    ),
     profile(
         "static-claim",
         volumes=[{"name": "nfs", "persistentVolumeClaim": {"claimName": "nfs"}}],

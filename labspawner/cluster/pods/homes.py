@@ -4,7 +4,7 @@ The same functions read the sketch that the form's check is made from, and the f
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from posixpath import join, normpath
 
 from labspawner.cluster.cache.site_claims import SiteClaims
@@ -17,6 +17,7 @@ WORKSPACE_VOLUME = "labspawner-workspace"
 
 _PASSING = {"emptyDir", "ephemeral", "gitRepo"}
 _REFERENCE = re.compile(r"\$\((\w+)\)")
+_SHELL_REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 _ROOT_FLAG = re.compile(
     r"--(?:notebook[-_]dir|\w+App\.(?:root_dir|notebook_dir))[= ]+[\"']?([^\s\"']+)"
 )
@@ -27,25 +28,21 @@ Source = tuple[str, str | None]
 
 def read_layout(spec: Json, claims: SiteClaims) -> Layout:
     main, home = spec["containers"][0], home_of(spec)
-    folders = workspace_folders(spec, lambda claim: claims.source_of(claim) is not None)
-    replaced = replaced_sources(spec, folders)
+    folders = workspace_folders(spec, claims)
+    replaced = [mount for mount, _folder in replaced_mounts(spec, folders, claims)]
     # Another container's mount goes with the main container's mount of the same folder.
     paths = {source_of(each): _path(each) for each in main.get("volumeMounts") or ()}
     needed = [
         (claim, moved(paths.get(source_of(mount), ""), home, HOME))
         for mount in mounts_of(spec)
-        if (claim := claim_of(spec, mount))
-        and folder_within(mount, replaced) is None
-        and claims.source_of(claim) is None
+        if mount not in replaced and (claim := _foreign_claim(spec, mount, claims))
     ]
-    holder = mount_holding(main, home)
     return Layout(
-        homes=tuple(dict.fromkeys([home, *folders])),
+        homes=tuple(dict.fromkeys([*_homes(spec), HOME])),
         mount_paths=tuple(map(_path, main.get("volumeMounts") or ())),
         claims=tuple(dict.fromkeys(needed)),
         has_site_home=site_home(spec, claims) is not None,
-        has_other_home=bool(holder and holder["name"] != WORKSPACE_VOLUME)
-        and not any(is_within(home, each) for each in folders),
+        has_other_home=_other_home(spec, folders) is not None,
         unsafe_folder=next((each for each in folders if not can_hold_workspace(each)), None),
     )
 
@@ -54,20 +51,30 @@ def home_of(spec: Json) -> str:
     return _homes(spec)[0]
 
 
+def home_mount(spec: Json) -> Json | None:
+    """The mount that holds the home, narrowed to the home's own folder."""
+    home = home_of(spec)
+    if (mount := mount_holding(spec["containers"][0], home)) is None:
+        return None
+    key = "subPathExpr" if mount.get("subPathExpr") else "subPath"
+    folder = f"{mount.get(key) or ''}{home.removeprefix(_path(mount))}".strip("/")
+    return {**mount, "mountPath": home, **({key: folder} if folder else {})}
+
+
 def site_home(spec: Json, claims: SiteClaims) -> Json | None:
-    """The mount at /home/jovyan, if it is of a claim whose storage a lab can write to as well."""
-    mount = mount_at(spec["containers"][0], HOME)
+    """The mount for /home/jovyan, if it is of a claim whose storage a lab can write to as well."""
+    mount = home_mount(spec) if home_of(spec) == HOME else mount_at(spec["containers"][0], HOME)
     claim = mount and not mount.get("readOnly") and claim_of(spec, mount)
     source = claims.source_of(claim) if claim and claims.keeps_homes else None
     is_writable = source and not any(each.get("readOnly") for each in source.values())
     return mount if is_writable else None
 
 
-def workspace_folders(spec: Json, can_mount: Callable[[str], bool]) -> list[str]:
+def workspace_folders(spec: Json, claims: SiteClaims) -> list[str]:
     """/home/jovyan, and each other folder for work that would be on no lasting volume.
 
-    `can_mount` tells whether a claim is to be had in the lab. A home on one that is not gives way
-    to the workspace. Any other folder on one stays, so that the launch is refused for that claim.
+    A home on a claim that a lab cannot mount gives way to the workspace. Any other folder on one
+    stays, so that the launch needs a data volume of that name.
     """
     homes, folders = _homes(spec), [HOME]
     for folder in (*homes, *_working_folders(spec, homes)):
@@ -77,31 +84,34 @@ def workspace_folders(spec: Json, can_mount: Callable[[str], bool]) -> list[str]
             continue
         if (
             mount is None
-            or volume_of(spec, mount).keys() & _PASSING
-            or (folder in homes and (claim := claim_of(spec, mount)) and not can_mount(claim))
+            or _is_passing(volume_of(spec, mount))
+            or (folder in homes and _foreign_claim(spec, mount, claims))
         ):
             folders.append(folder)
     return folders
 
 
-def replaced_sources(spec: Json, folders: list[str]) -> set[Source]:
-    """What the workspace takes the place of, in every container."""
-    main = spec["containers"][0]
-    mounts = [mount_at(main, folder) for folder in folders]
-    # As with all homes on one claim at /home.
-    above = mount_holding(main, home_of(spec))
-    if above and home_of(spec) in folders[1:] and claim_of(spec, above):
-        mounts.append(above)
-    return {source_of(mount) for mount in mounts if mount}
+def replaced_mounts(spec: Json, folders: list[str], claims: SiteClaims) -> list[tuple[Json, str]]:
+    """The mounts, of every container, that the workspace stands in for, each with its folder."""
+    main, kept = spec["containers"][0], _other_home(spec, folders)
+    own = {source_of(mount) for folder in folders if (mount := mount_at(main, folder))}
+    whole = set(own)
+    # As with all homes on one claim at /home, where only one folder is this person's.
+    home, above = home_mount(spec), mount_holding(main, home_of(spec))
+    if home and above and home_of(spec) in folders[1:] and claim_of(spec, above):
+        own.add(source_of(home))
+        whole.add(source_of(above))
 
+    def folder_for(mount: Json) -> str | None:
+        if kept and _path(mount) == _path(kept):
+            return None
+        if source_of(mount) in whole:
+            return ""
+        if mount["name"] == WORKSPACE_VOLUME:
+            return source_of(mount)[1] or ""
+        return _folder_within(mount, own) if _foreign_claim(spec, mount, claims) else None
 
-def folder_within(mount: Json, sources: set[Source]) -> str | None:
-    """Where a mount's folder lies in one of these sources: "" if it is one, None if in none."""
-    name, folder = source_of(mount)
-    for other_name, other in sources:
-        if name == other_name and is_within(f"/{folder or ''}", f"/{other or ''}"):
-            return (folder or "").removeprefix(other or "").strip("/")
-    return None
+    return [(each, folder) for each in mounts_of(spec) if (folder := folder_for(each)) is not None]
 
 
 def use_workspace_for(spec: Json, claim: str) -> None:
@@ -136,6 +146,33 @@ def volume_names_in_use(spec: Json) -> set[str]:
     return {each["name"] for each in (*mounts_of(spec), *devices)}
 
 
+def _other_home(spec: Json, folders: list[str]) -> Json | None:
+    """The mount of a home that lasts outside /home/jovyan, and so is left where it is."""
+    home = home_of(spec)
+    mount = mount_holding(spec["containers"][0], home)
+    is_workspace = any(is_within(home, each) for each in folders)
+    return mount if mount and mount["name"] != WORKSPACE_VOLUME and not is_workspace else None
+
+
+def _foreign_claim(spec: Json, mount: Json, claims: SiteClaims) -> str | None:
+    """The mount's claim, if its storage cannot be had in a lab's namespace."""
+    claim = claim_of(spec, mount)
+    return claim if claim and claims.source_of(claim) is None else None
+
+
+def _is_passing(volume: Json) -> bool:
+    # Kubernetes makes an emptyDir of a volume that has no source.
+    return bool(volume.keys() & _PASSING) or volume.keys() == {"name"}
+
+
+def _folder_within(mount: Json, sources: set[Source]) -> str | None:
+    name, folder = source_of(mount)
+    for other_name, other in sources:
+        if name == other_name and is_within(f"/{folder or ''}", f"/{other or ''}"):
+            return (folder or "").removeprefix(other or "").strip("/")
+    return None
+
+
 def _path(mount: Json) -> str:
     return str(normpath(mount["mountPath"]))
 
@@ -158,8 +195,9 @@ def _working_folders(spec: Json, homes: list[str]) -> Iterator[str]:
     words = " ".join(map(str, (*(main.get("command") or ()), *(main.get("args") or ()))))
     roots = _ROOT_FLAG.findall(f"{words} {variables.get('NOTEBOOK_ARGS', '')}")
     for given in filter(None, (working, variables.get("JUPYTERHUB_ROOT_DIR"), *roots)):
-        plain = re.sub(r"^(~|\$HOME\b|\$\{HOME\})", "$(HOME)", given)
-        folder = normpath(join(working, _expand(plain, {**variables, "HOME": homes[0]})))
+        plain = _SHELL_REFERENCE.sub(r"$(\1)", re.sub("^~", "$HOME", given))
+        known = {"NB_USER": "jovyan", **variables, "HOME": homes[0]}
+        folder = normpath(join(working, _expand(plain, known)))
         # Sites show "/" so that people can reach other mounts, and they still work in their home.
         if not is_within(homes[0], folder):
             yield folder

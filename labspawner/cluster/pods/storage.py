@@ -1,6 +1,6 @@
 """Mounting a launch's storage in the operator's pod: the site's, the workspace, data volumes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from labspawner.cluster.cache.site_claims import SiteClaims
@@ -9,8 +9,7 @@ from labspawner.cluster.objects.pods import claims_of, mount_at, mounts_of
 from labspawner.cluster.pods import homes
 from labspawner.cluster.pods.builder import settle_in_home
 from labspawner.cluster.pods.homes import WORKSPACE_VOLUME
-from labspawner.core.base.paths import HOME, moved
-from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.base.paths import HOME, is_within, moved
 from labspawner.core.model.request import Mount, Plan
 from labspawner.core.model.site_storage import SiteMount
 
@@ -20,10 +19,7 @@ DEFAULT_FS_GROUP = 100
 _FOLDER_KEYS = ("subPath", "subPathExpr")
 
 
-def mount_storage(spec: Json, plan: Plan, claims: SiteClaims, ledger: Ledger) -> None:
-    def can_mount(claim: str) -> bool:
-        return bool(claims.source_of(claim) or ledger.volume(plan.lab.namespace, claim))
-
+def mount_storage(spec: Json, plan: Plan, claims: SiteClaims) -> None:
     main, home = spec["containers"][0], homes.home_of(spec)
     main.setdefault("volumeMounts", [])
     spec.setdefault("volumes", [])
@@ -33,7 +29,7 @@ def mount_storage(spec: Json, plan: Plan, claims: SiteClaims, ledger: Ledger) ->
     source, folder = _home_volume(spec, plan, site_mounts.pop(HOME, None), claims)
     for mount in site_mounts.values():
         _mount_site_volume(spec, mount, home)
-    _mount_workspace(spec, can_mount, folder)
+    _mount_workspace(spec, plan.mounts, claims, folder)
 
     # Kubernetes waits for every claim that a pod lists, even if no container mounts it.
     used = homes.volume_names_in_use(spec)
@@ -63,23 +59,18 @@ def _home_volume(
     return {"emptyDir": {}}, {}
 
 
-def _mount_workspace(spec: Json, can_mount: Callable[[str], bool], home: Json) -> None:
+def _mount_workspace(spec: Json, data: Sequence[Mount], claims: SiteClaims, home: Json) -> None:
     """In every container, since an init container that prepares the home should prepare this."""
-    main, folders = spec["containers"][0], homes.workspace_folders(spec, can_mount)
-    replaced = homes.replaced_sources(spec, folders)
-    for mount in mounts_of(spec):
-        claim = homes.claim_of(spec, mount)
-        inner = None
-        if homes.source_of(mount) in replaced:
-            inner = ""
-        elif mount["name"] == WORKSPACE_VOLUME:
-            inner = homes.source_of(mount)[1] or ""
-        elif claim and not can_mount(claim):
-            inner = homes.folder_within(mount, replaced)
-        if inner is not None:
-            key = "subPathExpr" if "subPathExpr" in (*mount, *home) else "subPath"
-            path = "/".join(filter(None, (*home.values(), inner)))
-            _point(mount, WORKSPACE_VOLUME, {key: path} if path else {})
+    main = spec["containers"][0]
+    folders = [
+        folder
+        for folder in homes.workspace_folders(spec, claims)
+        if not any(is_within(folder, each.path) for each in data)
+    ]
+    for mount, inner in homes.replaced_mounts(spec, folders, claims):
+        key = "subPathExpr" if "subPathExpr" in (*mount, *home) else "subPath"
+        path = "/".join(filter(None, (*home.values(), inner)))
+        _point(mount, WORKSPACE_VOLUME, {key: path} if path else {})
     main["volumeMounts"] += [
         {"name": WORKSPACE_VOLUME, "mountPath": path, **home}
         for path in folders

@@ -44,15 +44,15 @@ class Layout:
     """Where the operator's pod keeps files."""
 
     homes: tuple[str, ...] = (HOME,)
-    """The folders in which work is saved. The first is the person's home."""
+    """The person's home, then its other names."""
     mount_paths: tuple[str, ...] = ()
-    """Those of its other mounts."""
+    """Where the main container has mounts."""
     claims: tuple[tuple[str, str], ...] = ()
     """Each claim that it needs in the lab, with the path at which it is mounted."""
     has_site_home: bool = False
     """Whether the person's home outside labs is at /home/jovyan, so that it needs no workspace."""
     has_other_home: bool = False
-    """Whether that home is mounted somewhere else, beside the workspace."""
+    """Whether it is on a lasting volume at another path, where it stays beside the workspace."""
     unsafe_folder: str | None = None
     """A folder for work that is on no lasting volume, and where the workspace cannot go."""
 

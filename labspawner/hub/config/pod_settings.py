@@ -13,6 +13,7 @@ from kubespawner import KubeSpawner
 from traitlets.config.loader import LazyConfigValue
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.cache.site_claims import SiteClaims
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.pods import claims_of
 from labspawner.cluster.objects.references import (
@@ -23,6 +24,8 @@ from labspawner.cluster.objects.references import (
     references_in,
 )
 from labspawner.cluster.pods import homes
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.model.policy import LAUNCH_DEFAULTS, Policy
 from labspawner.hub.config.settings import COPY_SETTINGS
 from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
 
@@ -61,11 +64,29 @@ class PodSettings:
             if each.kind != CLAIM and each != Reference(SERVICE_ACCOUNT, "default")
         }
         self._own_claims = {"{pvc_name}", self._spawner.get("pvc_name_template", "{pvc_name}")}
-        specs = (
-            sketch_spec(_AsConfigured(self._spawner, overrides))
-            for overrides in _environments(self._spawner.get("profile_list"))
-        )
-        self._specs = list({repr(spec): spec for spec in specs}.values())
+        self._specs: list[Json] = []
+        self._unread: list[Gap] = []
+        listed = self._spawner.get("profile_list")
+        listed = list(listed.values()) if isinstance(listed, dict) else listed
+        for number, profile in enumerate(
+            listed if isinstance(listed, list) and listed else [{}], 1
+        ):
+            self._read_profile(number, profile)
+        self._specs = list({repr(spec): spec for spec in self._specs}.values())
+
+    def _read_profile(self, number: int, profile: Any) -> None:
+        try:
+            for overrides in _environments(profile):
+                spec = sketch_spec(_AsConfigured(self._spawner, overrides))
+                homes.read_layout(spec, SiteClaims("", Policy(), Ledger()))
+                self._specs.append(spec)
+        # A hook may complete it, and one odd profile must not keep the hub from starting.
+        except Exception as error:
+            message = (
+                f"The pod of profile {number} cannot be worked out from the settings alone "
+                f"({type(error).__name__}: {error}), so its storage is not checked."
+            )
+            self._unread.append(Gap(message, "Try a launch of it in a lab."))
 
     @property
     def notebook_labels(self) -> dict[str, str]:
@@ -107,8 +128,16 @@ class PodSettings:
             )
 
     def cautions(self, cache: ClusterCache) -> Iterator[Gap]:
-        """Where launches work, but their storage is not what it is outside labs."""
-        claims, found = cache.site_claims, []
+        """Where launches work, but their size or storage is not what it is outside labs."""
+        limits = [each for each in ("cpu_limit", "mem_limit") if self._spawner.get(each)]
+        has_own_size = cache.policy.launch_defaults != LAUNCH_DEFAULTS
+        if limits and not (has_own_size or self._spawner.get("profile_list")):
+            yield Gap(
+                f"In a lab, a launch that names no amount gets Labs.launch_defaults, and not the "
+                f"hub-wide {' and '.join(limits)}.",
+                "Set Labs.launch_defaults, or move the guarantees and limits to a profile.",
+            )
+        claims, found = cache.site_claims, [*self._unread]
         has_declared_home = any(each.template.is_home for each in cache.policy.site_volumes)
         for spec in self._specs:
             home = homes.mount_holding(spec["containers"][0], homes.home_of(spec))
@@ -183,15 +212,13 @@ class _AsConfigured(Overlay):
         return {"JUPYTERHUB_USER": "{username}", "JUPYTERHUB_ROOT_DIR": self["notebook_dir"]}
 
 
-def _environments(profiles: Any) -> Iterator[list[Json]]:
-    """The overrides of each profile, alone and with each one of its options' choices."""
-    listed = list(profiles.values()) if isinstance(profiles, dict) else profiles
-    for profile in listed if isinstance(listed, list) and listed else [{}]:
-        own = profile.get("kubespawner_override", {})
-        yield [own]
-        for key, choice in entries_in(profile.get("profile_options")):
-            if key == "kubespawneroverride" and choice.keys() & {*_SHAPING, "working_dir"}:
-                yield [own, choice]
+def _environments(profile: Json) -> Iterator[list[Json]]:
+    """The overrides of a profile, alone and with each one of its options' choices."""
+    own = profile.get("kubespawner_override") or {}
+    yield [own]
+    for key, choice in entries_in(profile.get("profile_options")):
+        if key == "kubespawneroverride" and choice.keys() & {*_SHAPING, "working_dir"}:
+            yield [own, choice]
 
 
 def _plain(value: Any) -> Any:

@@ -234,7 +234,8 @@ class Labs(Configurable):
     copied_secrets = List(
         Unicode(),
         help="Secrets of the hub's namespace that notebooks need, such as pull secrets. Each lab "
-        "gets a copy that is kept current. One that does not exist is skipped.",
+        "gets a copy that is kept current. One that does not exist is skipped, and "
+        "`doctor` fails if notebooks name it.",
     ).tag(config=True)
 
     copied_config_maps = List(Unicode(), help="The same for ConfigMaps.").tag(config=True)

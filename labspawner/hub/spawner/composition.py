@@ -28,7 +28,7 @@ def with_labs(chosen: Any) -> Any:
             f"JupyterHub.spawner_class: {chosen.__name__} is not a KubeSpawner. "
             "Remove the setting, or name KubeSpawner or a subclass of it."
         )
-    ours = set(dir(LabSpawner)) - set(dir(KubeSpawner))
+    ours = set(dir(LabSpawner)) - {*dir(KubeSpawner), "runtime"}
     if clashes := sorted(each for each in ours & names_added_by(chosen) if each[:2] != "__"):
         raise SettingsError(
             f"JupyterHub.spawner_class: {chosen.__name__} defines {', '.join(clashes)}, as "

@@ -38,18 +38,20 @@ async def run_hooks_after_stop(draft: Any) -> None:
             except Exception:
                 draft.log.exception("A hook failed after work of %r had ended", draft.user.name)
 
-    await asyncio.wait([draft.runtime.in_background(run())], timeout=_AFTER_STOP_SECONDS)
+    await asyncio.wait([draft.lab_runtime.in_background(run())], timeout=_AFTER_STOP_SECONDS)
 
 
 @asynccontextmanager
-async def hooked(draft: Any) -> AsyncIterator[None]:
-    """For reaching a person's files, from which a hook that fails must keep nobody."""
+async def hooked(draft: Any) -> AsyncIterator[bool]:
+    """Gives whether all hooks passed. One that fails must keep nobody from their own files."""
+    passed = False
     try:
         try:
             await run_hooks_before_start(draft)
+            passed = True
         except Exception:
             draft.log.exception("A hook failed while reaching the files of %r", draft.user.name)
-        yield
+        yield passed
     finally:
         await run_hooks_after_stop(draft)
 

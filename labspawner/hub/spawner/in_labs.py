@@ -41,7 +41,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         self.lab_record = ServerRecord(self)
 
     async def admit(self) -> None:
-        record, options, cache = self.lab_record, self.user_options, self.runtime.cache
+        record, options, cache = self.lab_record, self.user_options, self.lab_runtime.cache
         record.language = language_of(self.handler)
         with self._errors_in_words():
             if not isinstance(options, dict):
@@ -53,17 +53,17 @@ class SpawnerInLabs(SpawnerOutsideLabs):
                 return
             pending_changes.refuse_for(self.user.name)
             request = await read_request(self, cache, self.name, options, record.saved.lab_id)
-            launch = self.runtime.launcher.begin(request)
+            launch = self.lab_runtime.launcher.begin(request)
         lab = launch.plan.lab
         assert lab.id is not None
         groups = request.person.groups & lab.groups.keys()
         record.place(Placement(lab.name, lab.id, lab.namespace), options, groups)
-        run = LabRun(self, self.runtime, lab.namespace, Run(request.id, self.pod_name), launch)
+        run = LabRun(self, self.lab_runtime, lab.namespace, Run(request.id, self.pod_name), launch)
         self._enter_lab(run)
         self.start_in_lab = partial(self._start_lab_run, run)
         # For the site's code. Defaults are not saved, so that a change to them reaches it.
         self.user_options = dict(request.user_options)
-        self.runtime.notebook_index.add(lab.id, self.orm_spawner.id)
+        self.lab_runtime.notebook_index.add(lab.id, self.orm_spawner.id)
         record.is_admitted = True
         record.commit()
 
@@ -75,11 +75,11 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         assert run.launch is not None
         record = self.lab_record
         with self._errors_in_words():
-            pod = await build_pod(self, run.launch.plan, self.runtime.cache)
+            pod = await build_pod(self, run.launch.plan, self.lab_runtime.cache)
             run.run = replace(run.run, pod=pod["metadata"]["name"])
             # Before the pod exists, or a crash of the hub would lose track of it.
             record.commit()
-            self.runtime.launcher.submit(run.launch, pod, person_of(self.user))
+            self.lab_runtime.launcher.submit(run.launch, pod, person_of(self.user))
             given = record.saved.options or {}
             if (options := once_volumes_exist(given)) != given:
                 record.save_options(options)
@@ -92,7 +92,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         if run is None:
             return 0 if record.saved.placement or record.was_refused else await super().poll()
         if run.launch is None:
-            await self.runtime.first_sync()
+            await self.lab_runtime.first_sync()
         if not run.is_over:
             self._follow_pod_address(run.url)
             return None
@@ -105,7 +105,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
 
     async def get_url(self) -> str:
         """The hub asks at start-up, and stops a server that does not answer there."""
-        run, cache = self.lab_run, self.runtime.cache
+        run, cache = self.lab_run, self.lab_runtime.cache
         if run and not self.server.ip:
             # It was starting, so only the cluster knows its address.
             await cache.until_known()
@@ -181,7 +181,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
 
     def _notice_pod_end(self) -> None:
         if self.ready and self.lab_run and self.lab_run.is_over:
-            self.runtime.in_background(self.poll_and_notify())
+            self.lab_runtime.in_background(self.poll_and_notify())
 
     def _follow_pod_address(self, url: str | None) -> None:
         """A pod's address can change when its node restarts."""

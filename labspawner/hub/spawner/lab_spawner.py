@@ -34,7 +34,7 @@ class LabSpawner(SpawnerWithForm):
         self.lab_record.load(state)
         saved = self.lab_record.saved
         if saved.placement and saved.run:
-            self._enter_lab(LabRun(self, self.runtime, saved.placement.namespace, saved.run))
+            self._enter_lab(LabRun(self, self.lab_runtime, saved.placement.namespace, saved.run))
 
     def get_state(self) -> dict[str, Any]:
         state: dict[str, Any] = super().get_state()

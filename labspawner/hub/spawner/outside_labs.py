@@ -1,5 +1,6 @@
 """A server outside every lab: stock KubeSpawner, fed by our watch and held to `Labs.no_lab`."""
 
+from functools import cached_property
 from typing import Any
 
 from kubernetes_asyncio.client import V1EnvVar
@@ -18,25 +19,30 @@ from labspawner.hub.spawner.launch_request import refuse_gpus_outside_labs, want
 
 class SpawnerOutsideLabs(HookedKubeSpawner):
     @property
-    def runtime(self) -> Runtime:
+    def lab_runtime(self) -> Runtime:
         return get_runtime(self.config, type(self))
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        """Its released name, which a site's class is free to take for something else."""
+        return self.lab_runtime
 
     def shared_reflector(self) -> SharedReflector | None:
         # Without our cluster-wide rights, or in a profile's own namespace, stock's still works.
-        cache = self.runtime.cache
+        cache = self.lab_runtime.cache
         if cache.pod_watch.has_synced and self.namespace == cache.site.namespace:
             return SharedReflector(cache.pods)
         return None
 
     async def poll(self) -> int | None:
-        await self.runtime.first_sync()
-        if self.shared_reflector() and not self.runtime.cache.pod_watch.fresh:
+        await self.lab_runtime.first_sync()
+        if self.shared_reflector() and not self.lab_runtime.cache.pod_watch.fresh:
             return None
         status: int | None = await super().poll()
         return status
 
     async def get_pod_manifest(self) -> Any:
-        pod, cache = await super().get_pod_manifest(), self.runtime.cache
+        pod, cache = await super().get_pod_manifest(), self.lab_runtime.cache
         if wants_a_lab(self.user_options):
             return pod
         if closed := cache.nodes.in_maintenance:
@@ -53,6 +59,6 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
     def check_finished_pod(self, pod: Json) -> None:
         try:
             for container in containers_of(pod["spec"]):
-                refuse_gpus_outside_labs(self.runtime.cache, limits_of(container))
+                refuse_gpus_outside_labs(self.lab_runtime.cache, limits_of(container))
         except Refusal as refusal:
             raise SpawnError(refusal, language_of(self.handler)) from None

@@ -16,7 +16,9 @@ from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.request import Range, Template
 from labspawner.hub.spawner.environments import Environment
 from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
-from labspawner.hub.spawner.site_code import may_change_the_pod
+from labspawner.hub.spawner.site_code import may_change_the_pod, names_added_by, unknown_home
+
+_NAME_TEMPLATES = ("{username}", "{escaped_username}", "{safe_username}", "{unescaped_username}")
 
 
 def read_template(
@@ -74,13 +76,21 @@ def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
 
 def home_claim(traits: Overlay) -> tuple[str, str]:
     """The claim that holds the home outside labs, and the folder in it. Empty if there is none."""
-    spec = sketch_spec(traits)
-    home = homes.home_of(spec)
-    mount = homes.mount_holding(spec["containers"][0], home)
+    spec, spawner = sketch_spec(traits), traits.spawner
+    mount = homes.home_mount(spec)
     if mount is None or "subPathExpr" in mount or not (claim := homes.claim_of(spec, mount)):
         return "", ""
-    below = home.removeprefix(mount["mountPath"].rstrip("/"))
-    return claim, f"{mount.get('subPath', '')}{below}".strip("/")
+    folder = mount.get("subPath") or ""
+    names = {traits.expand(each) for each in _NAME_TEMPLATES}
+    is_theirs = (
+        (claim == spawner.pvc_name and "{" in spawner.pvc_name_template)
+        or any(claim.endswith(f"-{name}") for name in names)
+        or not names.isdisjoint(folder.split("/"))
+    )
+    # Code that runs only in a start may be what narrows everyone's claim to one person's folder.
+    if not is_theirs and (traits["modify_pod_hook"] or names_added_by(spawner.__class__)):
+        raise unknown_home()
+    return claim, folder
 
 
 def _range(traits: Overlay, prefix: str) -> Range:

@@ -132,4 +132,4 @@ class ServerRecord:
         spawner = self._spawner
         if placement := self.saved.placement:
             details = {"user": spawner.user.name, "name": spawner.name, **problem_details(problem)}
-            spawner.runtime.events.publish(action, actor, placement.lab, **details)
+            spawner.lab_runtime.events.publish(action, actor, placement.lab, **details)

@@ -14,7 +14,7 @@ from kubespawner import KubeSpawner
 from tornado.web import HTTPError
 from traitlets import DefaultHandler
 
-from labspawner.core.base.refusals import HOOK_REFUSED, Code, Problem, refuse
+from labspawner.core.base.refusals import HOOK_REFUSED, Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _, quoted
 from labspawner.hub.compat.spawner import StartBypassed, is_stock_form
 
@@ -87,6 +87,14 @@ def hooks_may_refuse() -> Iterator[None]:
         if (words := refusal_words(error)) is None:
             raise
         raise refuse(Code.NOT_ALLOWED, _("The hub refused it. {reason}", reason=words)) from None
+
+
+def unknown_home() -> Refusal:
+    text = _(
+        "This hub's own launch code decides where your home is, and labs could not find out from "
+        "it. Ask an administrator to copy your files."
+    )
+    return refuse(Code.NOT_ALLOWED, text)
 
 
 def problem_of(error: Exception) -> Problem:

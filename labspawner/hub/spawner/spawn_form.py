@@ -67,7 +67,7 @@ class SpawnerWithForm(SpawnerInLabs):
         _submitted.set(_Submitted(shown, volumes, self.handler))
         if not fields.get("lab"):
             return super().run_options_from_form({key: form[key] for key in form if key != "lab"})
-        options = form_data.options_from_fields(fields, self.runtime.cache.policy.site_options)
+        options = form_data.options_from_fields(fields, self.lab_runtime.cache.policy.site_options)
         return options | ({"volumes": volumes} if volumes else {})
 
     def options_from_query(self, query: FormData) -> Any:
@@ -77,7 +77,7 @@ class SpawnerWithForm(SpawnerInLabs):
 
 
 async def render_form(spawner: Any, site_form: str) -> str:
-    cache, person = spawner.runtime.cache, person_of(spawner.user)
+    cache, person = spawner.lab_runtime.cache, person_of(spawner.user)
     if spawner.group_overrides:
         # The hub applies them only at a start, and they may set the profiles.
         draft = await draft_spawner(spawner.user, spawner.name, spawner.handler)

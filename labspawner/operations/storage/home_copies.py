@@ -89,7 +89,7 @@ class HomeCopies:
         asked, user = read(_Asked, body), caller.name or ""
         notebook, server = notebook_name(asked.notebook), notebook_name(asked.server)
         async with self.locks.held("", "copy", user):
-            claim, folder = await self.servers.home_of(user, server)
+            claim, folder = await self.servers.home_claim(user, server, lab.namespace)
             if (home := self.cache.ledger.volume(self.cache.site.namespace, claim)) is None:
                 raise refuse(Code.NOT_FOUND, _("You have no home outside labs to copy."))
             theirs = (

@@ -154,7 +154,7 @@ class Launcher:
     def finish(self, pod: Json, plan: Plan) -> None:
         """Give the pod the volumes, node and cards that the final check chose."""
         cache = self._cache
-        mount_storage(pod["spec"], plan, cache.site_claims, cache.ledger)
+        mount_storage(pod["spec"], plan, cache.site_claims)
         if plan.tie:
             keep_to_node(pod["spec"], plan.tie.node)
         give_cards(pod, plan, cache.gpus, cache.ledger.fleet)

@@ -117,3 +117,8 @@ def test_a_privileged_environment_is_told_that_no_cap_holds(lab):
     answer = lab.check(profile="privileged", gpus=1, vram="4Gi").body
     assert "no VRAM cap holds" in answer["warnings"][0]
     assert "enforces" not in answer["message"]
+
+
+def test_a_share_of_a_cards_cores_goes_to_hami_with_the_card(lab):
+    lab.run("work", profile="slice", vram="2Gi")
+    assert main(lab.pod())["resources"]["limits"]["nvidia.com/gpucores"] == "30"

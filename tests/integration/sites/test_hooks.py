@@ -135,6 +135,12 @@ def test_a_hook_that_reads_an_option_of_the_sites_form_is_told_of_the_setting(hu
     assert "Labs.site_options" in message
 
 
+def test_no_home_is_copied_when_the_hook_that_might_choose_it_fails(hub):
+    lab = lab_of(hub, "broke")
+    refusal = lab.client.post(f"{lab.path}/home-copy").refused(403, "not_allowed")
+    assert "decides where your home is" in refusal.message
+
+
 def test_a_claim_is_judged_after_the_hooks(hub, lab):
     lab_of(hub, "maker").run("work")
     (warning,) = lab.check(profile="static-claim").body["warnings"]

@@ -40,7 +40,7 @@ def in_a_lab(spec, keeps_site_homes=True, **options):
     plan = world.check(template=Template(layout=homes.read_layout(spec, claims)), **options)
     if reasons := getattr(plan, "reasons", None):
         return str(reasons[0].text)
-    mount_storage(spec, plan, claims, world.ledger)
+    mount_storage(spec, plan, claims)
 
     def shown(mount):
         volume = homes.volume_of(spec, mount)
@@ -66,6 +66,8 @@ def in_a_lab(spec, keeps_site_homes=True, **options):
         (pod(env={"JUPYTERHUB_ROOT_DIR": "/notebooks"}), "/notebooks"),
         (pod(args=["jupyterhub-singleuser", "--ServerApp.root_dir=/tf"]), "/tf"),
         (pod(args=["start.sh", "--notebook-dir", "/tf"]), "/tf"),
+        (pod(args=["--notebook-dir=/users/${WHO}"], env={"WHO": "ana"}), "/users/ana"),
+        (pod(("/home/ana", {}), env={"HOME": "/home/ana"}), "/home/ana"),
         (pod(("/home/ana", EMPTY), env={"HOME": "/home/ana"}), "/home/ana"),
         (pod(("/home/jovyan/work", EMPTY), workingDir="/home/jovyan/work"), "/home/jovyan/work"),
         (pod(("/home/ana", ON_CEPH, "ana"), env={"HOME": "/home/ana"}), "/home/ana"),
@@ -85,6 +87,7 @@ def test_the_workspace_is_also_put_where_work_would_be_saved(spec, folder):
         pod(workingDir="/home/jovyan/work"),
         pod(env={"JUPYTERHUB_ROOT_DIR": "~/notebooks"}),
         pod(env={"JUPYTERHUB_ROOT_DIR": "/"}),
+        pod(args=["--notebook-dir=/home/$NB_USER/work"]),
         pod(("/home/jovyan", OWN)),
         pod(("/home/jovyan/", EMPTY)),
         pod(("/home/jovyan", ON_CEPH, "ana")),
@@ -127,17 +130,43 @@ def test_a_folder_of_a_home_that_cannot_be_mounted_becomes_a_folder_of_the_works
         (pod(env={"HOME": "/home/$(FROM_A_SECRET)"}), "saves files in"),
         (pod(("/home/jovyan", ON_CEPH, "ana"), ("/all", ON_CEPH, "anabel")), "named “on-ceph”"),
         (pod(("/data", ON_CEPH), workingDir="/data/ana"), "named “on-ceph”"),
+        (pod(args=["--notebook-dir=/users/$FROM_THE_IMAGE"]), "saves files in"),
+        (pod(("/home", ON_CEPH), ("/all", ON_CEPH, "all"), env={"HOME": "/home/a"}), "“on-ceph”"),
     ],
 )
 def test_what_would_lose_files_or_never_mount_is_refused(spec, words):
     assert words in in_a_lab(spec)
 
 
-@pytest.mark.parametrize("path", ["/home/ana", "/home/ana/.ssh", "/home/jovyan/all", "/users"])
+@pytest.mark.parametrize("path", ["/home/ana", "/home/ana/.ssh", "/home/jovyan/all"])
 def test_a_data_volume_hides_no_home_or_mount_under_either_of_its_names(path):
-    spec = pod(("/home/ana/all", NFS), env={"HOME": "/home/ana"}, workingDir="/users/ana")
+    spec = pod(("/home/ana/all", NFS), env={"HOME": "/home/ana"})
     volumes = [{"name": "data", "size": "1Gi", "mount_path": path}]
     assert "clashes with" in in_a_lab(spec, volumes=volumes)
+
+
+def test_a_data_volume_can_hold_the_working_folder():
+    volumes = [{"name": "data", "size": "1Gi", "mount_path": "/project"}]
+    mounted = in_a_lab(pod(env={"JUPYTERHUB_ROOT_DIR": "/project"}), volumes=volumes)
+    assert mounted == {"/home/jovyan": "workspace", "/project": "data"}
+
+
+def test_a_labs_volume_that_is_named_like_the_claim_of_the_homes_gets_nobodys_home():
+    spec = pod(("/home/ana", ON_CEPH, "ana"), env={"HOME": "/home/ana"})
+    mounted = in_a_lab(spec, volumes=[{"name": "on-ceph", "size": "1Gi", "mount_path": "/data"}])
+    assert mounted["/home/ana"] == "workspace"
+
+
+def test_a_lasting_home_stays_though_the_same_folder_is_at_the_workspaces_path():
+    spec = pod(("/home/ana", NFS, "ana"), ("/home/jovyan", NFS, "ana"), env={"HOME": "/home/ana"})
+    assert in_a_lab(spec) == {"/home/ana": "nfs/ana", "/home/jovyan": "workspace"}
+
+
+def test_a_home_inside_a_static_claims_mount_is_kept():
+    assert in_a_lab(pod(("/home", ON_NFS, "ana"))) == {
+        "/home": "nfs/ana",
+        "/home/jovyan": "nfs/ana/jovyan",
+    }
 
 
 def csi(driver, **attributes):

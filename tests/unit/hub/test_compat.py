@@ -47,11 +47,21 @@ def test_a_sites_class_goes_between_our_form_and_our_start():
     assert with_labs(KubeSpawner) is with_labs(LabSpawner) is LabSpawner
 
 
-def test_a_class_that_cannot_be_combined_is_named():
-    class Clashing(KubeSpawner):
+def test_a_sites_class_can_have_a_runtime_of_its_own():
+    class Declares(KubeSpawner):
         runtime = "runc"
 
-    with pytest.raises(SettingsError, match="Clashing defines runtime"):
+    assert with_labs(Declares).runtime == "runc"
+    spawner = LabSpawner.__new__(LabSpawner)
+    spawner.runtime = "kata"
+    assert spawner.runtime == "kata"
+
+
+def test_a_class_that_cannot_be_combined_is_named():
+    class Clashing(KubeSpawner):
+        admit = True
+
+    with pytest.raises(SettingsError, match="Clashing defines admit"):
         with_labs(Clashing)
     with pytest.raises(SettingsError, match="LocalProcessSpawner is not a KubeSpawner"):
         with_labs(LocalProcessSpawner)

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import pytest
 from kubernetes_asyncio.client import (
     V1Container,
     V1EnvFromSource,
@@ -87,3 +88,17 @@ def test_the_charts_init_container_is_a_gap_only_under_pod_security():
         ]
     }
     assert (len(gaps(settings)), len(gaps(settings, pod_security="baseline"))) == (0, 1)
+
+
+@pytest.mark.parametrize("override", [{"volume_mounts": [{"name": "home"}]}, {"volumes": 5}])
+def test_a_profile_that_only_a_hook_could_complete_is_a_caution(override):
+    settings = PodSettings({"profile_list": [{}, {"kubespawner_override": override}]})
+    (caution,) = settings.cautions(cache())
+    assert "profile 2 cannot be worked out" in caution.message
+    assert list(settings.gaps(cache())) == []
+
+
+def test_hub_wide_limits_that_labs_do_not_follow_are_a_caution():
+    (caution,) = PodSettings({"cpu_guarantee": 0.05, "cpu_limit": 4}).cautions(cache())
+    assert "not the hub-wide cpu_limit" in caution.message
+    assert list(PodSettings({"mem_guarantee": "1G"}).cautions(cache())) == []
