@@ -1,42 +1,69 @@
 """Starts what has its turn, and takes out of the waitlist what never will."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
+from enum import Enum
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.cache.workloads import WORKLOADS
+from labspawner.cluster.cache.workloads import Entry
+from labspawner.cluster.client import labelling
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.controllers.jobs import JobController
 from labspawner.controllers.runner import Controller
-from labspawner.core.base.refusals import Code, Failure, Problem, Refusal
+from labspawner.core.base.refusals import Code, Failure, Kind, Problem, Refusal
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events
 from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.request import Key
 from labspawner.core.model.wording import as_problem
-from labspawner.core.queue.forecast import forecast
+from labspawner.core.queue.forecast import Forecast
 from labspawner.core.queue.order import Turn
 from labspawner.operations.access import LabAccess
 from labspawner.operations.activity.notifier import Notifier
-from labspawner.operations.queue.entries import Entry, QueueEntries
+from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.notebooks import Notebooks
 
 _GLANCE = timedelta(seconds=0.5)
-_FORECAST_SECONDS = 2
-_RETRY_SECONDS = 5
-_BRIEF_SECONDS = 2
+_RETRY = timedelta(seconds=5)
+_BRIEF = timedelta(seconds=2)
 # A node that is being replaced is absent for a while, and its hardware has not gone for good.
-_ABSENCE_SECONDS = 900
+_ABSENCE = timedelta(minutes=15)
+# After a restart nobody starts until all are read, except for one whose hook takes this long.
+_SLOW_READ = timedelta(seconds=1)
+_DECISIONS_AT_ONCE = 4
+# GPU-hours change without a word to this controller.
+_GPU_HOURS_GLANCE = timedelta(seconds=30)
+# The pause after a forecast grows with its length, so that it takes a small share of the hub.
+_FORECAST_PAUSE = timedelta(seconds=2)
+_FORECAST_PAUSE_PER_STEP = timedelta(milliseconds=50)
+_PAUSES_WHEN_UNCHANGED = 30
 
 
-class Scheduler(Controller[Key | None]):
-    """With the key None it goes through the waitlist. With an entry's key it starts or drops it."""
+class Chore(Enum):
+    """The keys that are no entry's."""
+
+    DECIDE = "decide"
+    FORECAST = "forecast"
+
+
+@dataclass
+class _Progress:
+    """What this process remembers of one entry."""
+
+    since: datetime | None = None
+    """The entry's own, which tells it from an earlier one of its name."""
+    is_due: bool = False
+    """Whether it was found ready or hopeless."""
+    eligible_since: datetime | None = None
+    absent_since: datetime | None = None
+    retry_at: datetime | None = None
+
+
+class Scheduler(Controller[Key | Chore]):
+    """Keyed by entry, so that a slow hook or a denied write holds up only its own."""
 
     name = "scheduler"
     workers = 64
@@ -66,96 +93,192 @@ class Scheduler(Controller[Key | None]):
         self._servers = servers
         self._events = events
         self._notifier = notifier
-        self._next_steps: dict[Key, Callable[[], Awaitable[None]]] = {}
-        self._absent_since: dict[Key, float] = {}
-        self._eligible_since: dict[Key, datetime] = {}
-        self._forecast_at = 0.0
-        cache.changes.listen(WORKLOADS, lambda: self.queue.add(None))
-        self.queue.add(None)
+        self._progress: dict[Key, _Progress] = {}
+        self._first_reads: dict[Key, datetime | None] | None = None
+        """The entries that were stored at the start and are not read yet, with when that began."""
+        self._forecast: Forecast | None = None
+        self._forecast_steps = 0
+        self._forecast_version = -1
+        self._forecast_ended = clock() - _FORECAST_PAUSE
+        cache.workloads.entry_listeners.append(self.queue.add)
+        cache.changes.follow("pod", self._see_pod)
+        waitlist.listeners.append(lambda: self.queue.add(Chore.DECIDE))
+        self.queue.add_all(cache.workloads.entries)
 
-    async def reconcile(self, key: Key | None) -> timedelta | None:
-        if key is None:
-            await self._dispatch()
-            self._forecast()
-            return _GLANCE if self._waiting.entries else None
+    async def reconcile(self, key: Key | Chore) -> timedelta | None:
+        if key is Chore.DECIDE:
+            return self._decide()
+        if key is Chore.FORECAST:
+            return self._go_on_forecasting()
+        if self._first_reads is None:
+            self._first_reads = dict.fromkeys(self._cache.workloads.entries)
+        if key in self._first_reads:
+            self._first_reads[key] = self.clock()
         try:
-            if step := self._next_steps.get(key):
-                await step()
-        except Exception:
-            # It is decided afresh, but no sooner than this.
-            await asyncio.sleep(_RETRY_SECONDS)
-            raise
+            return await self._look_at(key)
         finally:
-            self._next_steps.pop(key, None)
+            self._first_reads.pop(key, None)
+
+    def _decide(self) -> timedelta | None:
+        """Make a few of the decisions that are called for, and hand on the entries that are due."""
+        waitlist, has_more = self._waitlist.current(), True
+        for _each in range(_DECISIONS_AT_ONCE):
+            if waitlist.due or not (has_more := waitlist.step()):
+                break
+        for key in waitlist.due:
+            self._progress.setdefault(key, _Progress()).is_due = True
+            self.queue.add(key)
+        waitlist.due.clear()
+        if waitlist.version != self._forecast_version:
+            self.queue.add(Chore.FORECAST)
+        if has_more:
+            return timedelta()
+        return _GPU_HOURS_GLANCE if len(waitlist) else None
+
+    def _go_on_forecasting(self) -> timedelta | None:
+        waitlist, now = self._waitlist.current(), self.clock()
+        if not len(waitlist):
+            self._forecast, self._forecast_steps = None, 0
+            self._forecast_version = waitlist.version
+            self._waitlist.set_outlooks({})
+            return None
+        if self._forecast is None:
+            pause = self._forecast_steps * _FORECAST_PAUSE_PER_STEP
+            if waitlist.version == self._forecast_version:
+                # Leases renew and hours pass, with no change to the ledger.
+                pause = max(pause, _FORECAST_PAUSE) * _PAUSES_WHEN_UNCHANGED
+            elif all(map(waitlist.waiter, self._waitlist.outlooks)):
+                pause = max(pause, _FORECAST_PAUSE)
+            if (left := self._forecast_ended + pause - now) > timedelta():
+                return left
+            if waitlist.step():
+                return timedelta()
+            self._forecast = Forecast(self._cache.snapshot(), waitlist, now)
+            self._forecast_steps, self._forecast_version = 0, waitlist.version
+        # One that raises is not taken up again where it broke off.
+        forecast, self._forecast = self._forecast, None
+        if forecast.step():
+            self._forecast = forecast
+            self._forecast_steps += 1
+        else:
+            self._forecast_ended = now
+            self._waitlist.set_outlooks(forecast.outlooks)
+        return timedelta()
+
+    def _see_pod(self, pod_key: str) -> None:
+        """A waiting notebook may have been started by another route, in any lab or none."""
+        workloads = self._cache.workloads
+        if workloads.notebooks and (pod := self._cache.pods.get(pod_key)):
+            notes = labelling.annotations_of(pod)
+            user = notes.get(labelling.USER) or notes.get(labelling.HUB_USER) or ""
+            self.queue.add_all(key for key in workloads.entries_of(user) if key[0] is Kind.NOTEBOOK)
+
+    async def _look_at(self, key: Key) -> timedelta | None:
+        if (entry := self._cache.workloads.entries.get(key)) is None:
+            self._progress.pop(key, None)
+            return None
+        progress, now = self._progress.setdefault(key, _Progress()), self.clock()
+        if progress.since != entry.since:
+            progress = self._progress[key] = _Progress(entry.since, progress.is_due)
+        if progress.retry_at and now < progress.retry_at:
+            return progress.retry_at - now
+        try:
+            again_in = await self._advance(entry, progress)
+        except Exception:
+            progress.retry_at = self.clock() + _RETRY
+            raise
+        now = self.clock()
+        deadline = self._waiting.next_deadline(entry, now)
+        waits = [again_in, deadline - now if deadline else None]
+        return min((each for each in waits if each is not None), default=None)
+
+    async def _advance(self, entry: Entry, progress: _Progress) -> timedelta | None:
+        state = self._state_by_another_route(entry)
+        if state is NotebookState.RUNNING and isinstance(entry, WaitingNotebook):
+            # Left there, it would start again when it is stopped.
+            await self._waiting.remove(entry)
+            return None
+        if why := self._why_it_never_will(entry):
+            await self._drop(entry, why)
+            return None
+        if not await self._read(entry):
+            return _RETRY
+        self._update_deferral(entry, progress)
+        if state is NotebookState.STARTING:
+            return _GLANCE
+        turn = self._waitlist.current().turn(entry.key) if progress.is_due else None
+        if turn and turn.is_hopeless:
+            return await self._give_up_on(entry, turn, progress)
+        progress.absent_since = None
+        if not (turn and turn.is_ready):
+            progress.is_due = False
+            return None
+        if self._is_still_reading():
+            return _GLANCE
+        await self._start(entry, turn, progress)
+        return _RETRY
+
+    def _state_by_another_route(self, entry: Entry) -> NotebookState | None:
+        notebook = None if isinstance(entry, Job) else self._servers.find(entry.user, entry.name)
+        return notebook.state if notebook else None
+
+    async def _read(self, entry: Entry, *, again: bool = False) -> bool:
+        """Whether its request could be read. One that never can is dropped."""
+        try:
+            await self._waiting.read(entry, again=again)
+        except Refusal as refusal:
+            self._waitlist.set_aside(entry.key)
+            # Someone whom the hub does not know may have been lost with its database.
+            if refusal.code is not Code.NOT_FOUND and not refusal.retryable:
+                await self._drop(entry, as_problem(refusal))
+            return False
+        if self._first_reads:
+            self._first_reads.pop(entry.key, None)
+        return self._waitlist.source_of(entry.key) == entry
+
+    def _is_still_reading(self) -> bool:
+        recently = self.clock() - _SLOW_READ
+        return any(
+            began is None or began > recently for began in (self._first_reads or {}).values()
+        )
+
+    def _update_deferral(self, entry: Entry, progress: _Progress) -> None:
+        waiter, now = self._waitlist.current().waiter(entry.key), self.clock()
+        assert waiter is not None
+        is_requeued = isinstance(entry, Job) and entry.requeues > 0
+        if waiter.deferral or (is_requeued and progress.eligible_since is None):
+            progress.eligible_since = now
+        if (deferral := self._waiting.deferral(entry, now)) != waiter.deferral:
+            self._waitlist.put(entry, replace(waiter, deferral=deferral))
+
+    def _why_it_never_will(self, entry: Entry) -> Problem | None:
+        if isinstance(entry, Job):
+            has_failed = self._waiting.state_before(entry) in (JobState.FAILED, JobState.CANCELLED)
+            if entry.spec.after and has_failed:
+                text = _(
+                    "The job {name}, which it was to run after, did not succeed.",
+                    name=entry.spec.after,
+                )
+                return Problem("dependency_failed", text)
+        elif self.clock() - entry.since >= self._cache.policy.longest_wait:
+            return Problem("expired", _("It waited as long as this hub allows."))
+        elif self._cache.labs.id_of(entry.lab) != entry.lab_id:
+            return Problem("lab_deleted", _("Its lab was deleted."))
         return None
 
-    def _plan(self, key: Key, step: Callable[[], Awaitable[None]]) -> None:
-        self._next_steps[key] = step
-        self.queue.add(key)
-
-    async def _dispatch(self) -> None:
-        unreadable = await self._waiting.catch_up()
-        turns = {turn.waiter.request.key: turn for turn in self._waitlist.turns()}
-        now, entries = self._events.clock(), self._waiting.entries
-        self._absent_since = {
-            key: since
-            for key, since in self._absent_since.items()
-            if key in turns and turns[key].is_hopeless
-        }
-        self._eligible_since = {
-            key: time for key, time in self._eligible_since.items() if key in entries
-        }
-        for key, entry in entries.items():
-            turn = turns.get(key)
-            if key in self._next_steps:
-                continue
-            if turn and turn.deferred:
-                self._eligible_since[key] = now
-            if not isinstance(entry, Job) and self._has_started_otherwise(entry):
-                self._plan(key, partial(self._waiting.remove, entry))
-                continue
-            if (
-                why := as_problem(unreadable[key])
-                if key in unreadable
-                else self._why_it_never_will(entry, turn, now)
-            ):
-                self._plan(key, partial(self._drop, entry, why))
-            elif turn and turn.is_ready:
-                self._plan(key, partial(self._start, entry, turn))
-
-    def _has_started_otherwise(self, entry: WaitingNotebook) -> bool:
-        """As through the hub's own route. Left there, it would start again when it is stopped."""
-        notebook = self._servers.find(entry.user, entry.name)
-        return notebook is not None and notebook.state is NotebookState.RUNNING
-
-    def _why_it_never_will(self, entry: Entry, turn: Turn | None, now: datetime) -> Problem | None:
-        cache = self._cache
-        if isinstance(entry, Job):
-            if entry.spec.after and self._waiting.state_before(entry) in (
-                JobState.FAILED,
-                JobState.CANCELLED,
-            ):
-                return Problem(
-                    "dependency_failed",
-                    _(
-                        "The job {name}, which it was to run after, did not succeed.",
-                        name=entry.spec.after,
-                    ),
-                )
-        elif now - entry.since > cache.policy.longest_wait:
-            return Problem("expired", _("It waited as long as this hub allows."))
-        elif cache.labs.id_of(entry.lab) != entry.lab_id:
-            return Problem("lab_deleted", _("Its lab was deleted."))
-        if turn is None or not turn.is_hopeless:
-            return None
-        refusal = Refusal(turn.decision.reasons, subject=turn.waiter.request.kind)
-        if (
-            refusal.code is Code.NO_SUCH_HARDWARE
-            and time.monotonic() - self._absent_since.setdefault(entry.key, time.monotonic())
-            < _ABSENCE_SECONDS
-        ):
-            return None
-        return as_problem(refusal)
+    async def _give_up_on(self, entry: Entry, turn: Turn, progress: _Progress) -> timedelta | None:
+        if Refusal(turn.decision.reasons).code is Code.NO_SUCH_HARDWARE:
+            progress.absent_since = progress.absent_since or self.clock()
+            if (left := progress.absent_since + _ABSENCE - self.clock()) > timedelta():
+                return left
+        # Its person's groups and environments may have changed since it was read.
+        if not await self._read(entry, again=True):
+            return _RETRY
+        latest = self._waitlist.current().turn(entry.key)
+        if latest and latest.is_hopeless:
+            refusal = Refusal(latest.decision.reasons, subject=latest.waiter.request.kind)
+            await self._drop(entry, as_problem(refusal))
+        return None
 
     async def _drop(self, entry: Entry, why: Problem) -> None:
         if isinstance(entry, Job):
@@ -165,20 +288,17 @@ class Scheduler(Controller[Key | None]):
         else:
             await self._waiting.leave(entry, None, why)
 
-    async def _start(self, entry: Entry, turn: Turn) -> None:
-        since = max(entry.since, self._eligible_since.get(entry.key, entry.since))
-        seconds = round((self._events.clock() - since).total_seconds())
+    async def _start(self, entry: Entry, turn: Turn, progress: _Progress) -> None:
+        since = max(entry.since, progress.eligible_since or entry.since)
+        seconds = round((self.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.
-        has_waited = not isinstance(entry, Job) or seconds > _BRIEF_SECONDS
+        has_waited = not isinstance(entry, Job) or seconds > _BRIEF.total_seconds()
         try:
-            if (
-                await (
-                    self._job_controller.start(entry)
-                    if isinstance(entry, Job)
-                    else self._start_notebook(entry)
-                )
-                and has_waited
-            ):
+            if isinstance(entry, Job):
+                has_started = await self._job_controller.start(entry) is not None
+            else:
+                has_started = await self._start_notebook(entry)
+            if has_started and has_waited:
                 cards = turn.decision.plan.cards if turn.decision.plan else ()
                 self._events.publish(
                     Action.WAIT_ENDED,
@@ -191,7 +311,8 @@ class Scheduler(Controller[Key | None]):
                 )
         except Refusal as refusal:
             if refusal.retryable:
-                await asyncio.sleep(_RETRY_SECONDS)
+                progress.retry_at = self.clock() + _RETRY
+                await self._read(entry, again=True)
             elif refusal.code is Code.ALREADY_RUNNING and isinstance(entry, WaitingNotebook):
                 await self._waiting.remove(entry)
             else:
@@ -210,7 +331,7 @@ class Scheduler(Controller[Key | None]):
 
     async def _start_notebook(self, entry: WaitingNotebook) -> bool:
         request = await self._servers.read_request(entry.user, entry.name, entry.options)
-        if self._waiting.entries.get(entry.key) != entry:
+        if self._cache.workloads.entries.get(entry.key) != entry:
             return False
         await self._notebooks.start(
             self._access.lab(request.person, entry.lab), request, entry.options
@@ -218,16 +339,3 @@ class Scheduler(Controller[Key | None]):
         text = _("Your turn has come: {name} is starting.", name=entry.name or _("default"))
         self._notifier.send(entry.user, text, entry.lab)
         return True
-
-    def _forecast(self) -> None:
-        waitlist = self._waitlist
-        if (
-            not waitlist.waiters
-            or time.monotonic() >= self._forecast_at
-            or waitlist.outlooks.keys() - waitlist.waiters.keys()
-        ):
-            turns = waitlist.turns()
-            waitlist.outlooks = (
-                forecast(self._cache.snapshot(), turns, self._events.clock()) if turns else {}
-            )
-            self._forecast_at = time.monotonic() + _FORECAST_SECONDS * bool(turns)

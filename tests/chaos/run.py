@@ -24,8 +24,8 @@ c.Labs.tenants = {{name: {{"groups": [name], "limit": {TENANT_CAP}}} for name in
 {faults.CONFIG}
 """
 BROKEN_ADMISSION = """
-import labspawner.core.admission.decision
-labspawner.core.admission.decision.tenant_shortages = lambda *arguments: ()
+import labspawner.core.admission.checks.tenant
+labspawner.core.admission.checks.tenant.tenant_shortages = lambda *arguments: ()
 """
 
 

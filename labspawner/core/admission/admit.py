@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from labspawner.core.admission.decision import Decision, decide, lab_to_launch_in
+from labspawner.core.admission.checks.membership import lab_to_launch_in
+from labspawner.core.admission.decision import Decision, decide
 from labspawner.core.admission.fixes import find_fixes
 from labspawner.core.admission.pre_launch import PreLaunch, after
 from labspawner.core.base.refusals import Refusal

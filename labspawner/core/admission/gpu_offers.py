@@ -58,7 +58,7 @@ def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[M
     if template and not template.has_hooks:
         constraints = replace(template.gpu_constraints, priority=0, preempts=True)
     for offer in offers.values():
-        free = snapshot.ledger.node_usage.free_cards(offer.model, constraints)
+        free = snapshot.node_usage.free_cards(offer.model, constraints)
         offer.cards = sum(snapshot.ledger.fleet.cards[kind] for kind in offer.kinds)
         offer.free_cards, offer.largest_free = free.number, free.largest
     return list(offers.values())

@@ -1,16 +1,13 @@
-"""A lab's defaults and its limit for each member: how they are written, and how they apply."""
+"""A lab's defaults and its limit for each member: how they are written, and the defaults' use."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from labspawner.core.base.fields import Fields, Size, SomeCores, SomeSize
-from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Shortage
-from labspawner.core.base.resources import Resource, Resources
-from labspawner.core.base.text import ngettext
+from labspawner.core.base.resources import Resource
 from labspawner.core.ledger.ledger import Ledger
-from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.options import LaunchOptions
@@ -64,48 +61,6 @@ def is_kept_from_writing(lab: Lab, person: Person, volume: Volume) -> bool:
         each["name"] == volume.name and each.get("read_only") for each in default_mounts(lab)
     )
     return is_the_courses and not lab.grants(person, Role.EDITOR)
-
-
-def over_member_limit(
-    snapshot: Snapshot, lab: Lab, person: Person, demand: Resources
-) -> Iterator[Reason]:
-    """A demand for disk alone starts nothing."""
-    if not (limit := lab.limit_for(person)):
-        return
-    ledger = snapshot.ledger
-    work = [
-        each
-        for each in ledger.workloads_of(person.name or "")
-        if each.namespace == lab.namespace and each.kind in (Kind.NOTEBOOK, Kind.JOB)
-    ]
-    for resource in Resource:
-        if (most := limit.get(resource)) is None or not (asked := demand[resource]):
-            continue
-        if resource is Resource.DISK:
-            holders = [
-                each.holder() for each in ledger.volumes(lab.namespace) if each.user == person.name
-            ]
-        else:
-            holders = [each.holder(resource) for each in work if each.demand[resource]]
-        if asked > (free := max(0, most - sum(each.amount for each in holders))):
-            yield Shortage(
-                Code.OVER_LIMIT,
-                resource,
-                asked,
-                free,
-                most,
-                lab.name,
-                tuple(holders),
-                passes=asked <= most,
-            )
-    if demand.cpu and (most := limit.get("running")) and len(work) >= most:
-        text = ngettext(
-            "Each member of lab {lab} can run {count} notebook or job at a time.",
-            "Each member of lab {lab} can run {count} notebooks or jobs at a time.",
-            most,
-            lab=lab.name,
-        )
-        yield Objection(Code.OVER_LIMIT, text, passes=True)
 
 
 def default_mounts(lab: Lab) -> list[dict[str, Any]]:

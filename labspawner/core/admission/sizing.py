@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labspawner.core.admission.limits import tenant_shortages
+from labspawner.core.admission.checks.tenant import tenant_shortages
 from labspawner.core.base.fields import Budget, Fields, Name, ShortText
 from labspawner.core.base.refusals import (
     Code,

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from datetime import datetime
 
-from labspawner.core.admission.lab_terms import over_member_limit
-from labspawner.core.admission.limits import lab_shortages, tenant_shortages
+from labspawner.core.admission.checks.lab import lab_shortages
+from labspawner.core.admission.checks.member import over_member_limit
+from labspawner.core.admission.checks.tenant import tenant_shortages
 from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.fields import Fields, Name, ShortText, SomeSize
 from labspawner.core.base.names import parse_name

@@ -1,5 +1,6 @@
 """Who holds a limit, named only as far as the person asking may see."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
@@ -17,8 +18,7 @@ def lab_holders(snapshot: Snapshot, lab: Lab, resource: Resource) -> tuple[Holde
         return ()
     if resource is Resource.DISK:
         return _largest_first(each.holder() for each in snapshot.ledger.volumes(lab.namespace))
-    ahead = (each for each in snapshot.ahead if each.namespace == lab.namespace)
-    workloads = [*snapshot.ledger.workloads(lab.namespace), *ahead]
+    workloads = [*snapshot.ledger.workloads(lab.namespace), *snapshot.reserved_in(lab)]
     return _largest_first(workload.holder(resource) for workload in workloads)
 
 
@@ -28,9 +28,10 @@ def tenant_holders(
     if not snapshot.tells_holders:
         return ()
     namespaces = sorted(snapshot.labs.namespaces_of(tenant))
-    return _by_lab(
-        snapshot, {each: snapshot.ledger.used(each)[resource] for each in namespaces}, person
-    )
+    held = Counter({each: snapshot.ledger.used(each)[resource] for each in namespaces})
+    for waiter in snapshot.reserved_in_tenant(tenant):
+        held[waiter.namespace] += waiter.demand[resource]
+    return _by_lab(snapshot, held, person)
 
 
 def node_holders(
@@ -38,7 +39,7 @@ def node_holders(
 ) -> tuple[Holder, ...]:
     if not snapshot.tells_holders:
         return ()
-    return _by_lab(snapshot, snapshot.ledger.node_usage.held_on(frozenset(nodes), resource), person)
+    return _by_lab(snapshot, snapshot.node_usage.held_on(frozenset(nodes), resource), person)
 
 
 def _by_lab(snapshot: Snapshot, held: Mapping[str, int], person: Person) -> tuple[Holder, ...]:

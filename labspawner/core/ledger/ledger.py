@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.fleet import Fleet
+from labspawner.core.ledger.journal import Journal
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.model.hardware import Affinity, Assignment, Node, Pool
 from labspawner.core.model.holdings import Volume, Workload
@@ -32,6 +33,8 @@ class Ledger:
         self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self.version = 0
         """Changes whenever a decision might."""
+        self.journal: Journal | None = None
+        """Where changes are noted, while anyone wants to know of them."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
@@ -87,11 +90,15 @@ class Ledger:
             self.fleet.put(node)
             self.node_usage.outdate(node.name)
             self._unsettled.add(node.name)
+            if self.journal:
+                self.journal.note_nodes()
 
     def drop_node(self, name: str) -> None:
         self.version += 1
         self.fleet.drop(name)
         self.node_usage.outdate(name)
+        if self.journal:
+            self.journal.note_nodes()
 
     def put_workload(self, workload: Workload, reservation: str | None = None) -> None:
         """Record a workload. It takes the place of its `reservation` in the same step."""
@@ -105,6 +112,11 @@ class Ledger:
         self._enter(workload)
 
     def _enter(self, workload: Workload) -> None:
+        if self.journal:
+            self.journal.note_workload(workload.id, None, workload)
+        self._add(workload)
+
+    def _add(self, workload: Workload) -> None:
         self._workloads[workload.id] = workload
         self._in_namespace[workload.namespace][workload.id] = workload
         self._of_user[workload.user or ""][workload.id] = workload
@@ -115,6 +127,12 @@ class Ledger:
             self._unplaced[workload.id] = None
 
     def drop_workload(self, id: str) -> Workload | None:
+        workload = self._remove(id)
+        if workload and self.journal:
+            self.journal.note_workload(id, workload, None)
+        return workload
+
+    def _remove(self, id: str) -> Workload | None:
         workload = self._workloads.pop(id, None)
         if workload is None:
             return None
@@ -134,6 +152,8 @@ class Ledger:
         self._volumes[volume.namespace][volume.name] = volume
         self._volumes_of[volume.user or ""][volume.namespace, volume.name] = volume
         self._charge(volume.namespace, Resources(disk=volume.size))
+        if self.journal:
+            self.journal.note_volumes(volume.namespace)
 
     def drop_volume(self, namespace: str, name: str) -> None:
         if (volume := self.volume(namespace, name)) is not None:
@@ -141,6 +161,8 @@ class Ledger:
             _discard(self._volumes, namespace, name)
             _discard(self._volumes_of, volume.user or "", (namespace, name))
             self._charge(namespace, Resources(disk=-volume.size))
+            if self.journal:
+                self.journal.note_volumes(namespace)
 
     def reserve_volume(self, volume: Volume) -> None:
         self.put_volume(volume)
@@ -202,26 +224,24 @@ class Ledger:
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
         """Leave some workloads out for the length of one decision."""
         version = self.version
-        removed = [workload for id in list(workloads) if (workload := self.drop_workload(id))]
+        removed = [workload for id in list(workloads) if (workload := self._remove(id))]
         try:
             yield
         finally:
             for workload in removed:
-                self._enter(workload)
+                self._add(workload)
             self.version = version
 
-    @contextmanager
-    def supposing(self, workloads: Collection[Workload]) -> Iterator[None]:
-        """Add some for the length of one decision."""
-        version = self.version
-        for workload in workloads:
-            self._enter(workload)
-        try:
-            yield
-        finally:
-            for workload in workloads:
-                self.drop_workload(workload.id)
-            self.version = version
+    def copy(self) -> "Ledger":
+        """A ledger whose nodes and workloads can be changed apart. Its volumes are this one's."""
+        copy = Ledger(self.fleet.pools.values())
+        for node in self.nodes.values():
+            copy.fleet.put(node)
+        for workload in self.all_workloads:
+            copy._add(workload)
+        copy.reach, copy._used = self.reach, dict(self._used)
+        copy._volumes, copy._volumes_of = self._volumes, self._volumes_of
+        return copy
 
     def _charge(self, namespace: str, change: Resources) -> None:
         self.version += 1

@@ -18,16 +18,22 @@ class Load:
     cpu: int = 0
     memory: int = 0
     pods: int = 0
+    waiters: int = 0
+    """Those that room is kept for. They take no pod's slot, and no card's."""
     vram: Counter[str] = field(default_factory=Counter)
     shares: Counter[str] = field(default_factory=Counter)
 
-    def count(self, needs: Needs, assignment: Assignment, times: int) -> None:
+    def count(self, needs: Needs, assignment: Assignment, times: int, *, is_pod: bool) -> None:
         self.cpu += times * needs.cpu
         self.memory += times * needs.memory
-        self.pods += times
+        if is_pod:
+            self.pods += times
+        else:
+            self.waiters += times
         for card, amount in assignment.cards:
             self.vram[card] += times * amount
-            self.shares[card] += times
+            if is_pod:
+                self.shares[card] += times
 
 
 @dataclass(frozen=True, slots=True)

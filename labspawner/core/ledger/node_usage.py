@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Kind
@@ -31,7 +32,13 @@ class _Candidates:
 
 
 class NodeUsage:
-    def __init__(self, fleet: Fleet) -> None:
+    """The loads on each node. With `beneath`, those of its own on top of that one's."""
+
+    def __init__(self, fleet: Fleet, beneath: "NodeUsage | None" = None) -> None:
+        self._beneath = beneath
+        self._above: WeakSet[NodeUsage] = WeakSet()
+        if beneath:
+            beneath.add_layer(self)
         self.waited_for: Counter[str] = Counter()
         """For each node, how many of the waitlist hold room on it."""
         self._fleet = fleet
@@ -43,13 +50,23 @@ class NodeUsage:
         self._free_cards: LRUCache[Hashable, FreeCards] = LRUCache()
         self._held: LRUCache[tuple[frozenset[str], Resource], Counter[str]] = LRUCache()
 
+    def add_layer(self, layer: "NodeUsage") -> None:
+        """Outdate another with this one, for as long as that is in use."""
+        self._above.add(layer)
+
+    @property
+    def loaded_nodes(self) -> set[str]:
+        return {*self._loads, *(self._beneath.loaded_nodes if self._beneath else ())}
+
     def workloads_on(self, node: str) -> Collection[Workload]:
         return self._workloads.get(node, {}).values()
 
     def room(self, node: Node) -> NodeFree:
         room = self._rooms.get(node.name)
         if room is None or room.node is not node:
-            room = self._rooms[node.name] = NodeFree(node, self._loads.get(node.name, {}).values())
+            room = self._rooms[node.name] = NodeFree(
+                node, (load for _priority, load in self.loads_on(node.name))
+            )
         return room
 
     def candidates(self, needs: Needs) -> list[Candidate]:
@@ -69,7 +86,8 @@ class NodeUsage:
             else:
                 survey.candidates.pop(name, None)
         survey.outdated.clear()
-        to_come = (node for node in fleet.to_come(self._loads) if suits(node, needs))
+        loaded = self.loaded_nodes if fleet.pools else ()
+        to_come = (node for node in fleet.to_come(loaded) if suits(node, needs))
         return [*survey.candidates.values(), *(self._candidate(node, needs) for node in to_come)]
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
@@ -89,33 +107,41 @@ class NodeUsage:
         return self._free_cards.recall((model, constraints), add_up)
 
     def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
-        """By namespace."""
+        """How much of a resource each namespace holds on these nodes."""
 
         def add_up() -> Counter[str]:
             held: Counter[str] = Counter()
-            for node in nodes:
+            for node in self._workloads.keys() & nodes:
                 for workload in self.workloads_on(node):
                     held[workload.namespace] += workload.demand[resource]
             return held
 
-        return self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
+        own = self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
+        if self._beneath is None:
+            return own
+        held = Counter(self._beneath.held_on(nodes, resource))
+        held.update(own)
+        return held
 
     def count(self, workload: Workload, times: int) -> None:
-        """1 as it comes, and -1 as it goes."""
+        """Add a workload to its node's load with `times` 1, or take it away with -1."""
         assert workload.assignment is not None
         node, priority = workload.assignment.node, workload.needs.constraints.priority
         load = self._loads[node].setdefault(priority, Load())
-        load.count(workload.needs, workload.assignment, times)
+        is_pod = workload.kind is not Kind.WAITER
+        load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
         if times > 0:
             self._workloads[node][workload.id] = workload
         else:
             del self._workloads[node][workload.id]
-        if load.pods == 0:
+        if load.pods == load.waiters == 0:
             del self._loads[node][priority]
         if not self._workloads[node]:
             del self._workloads[node], self._loads[node]
-        if workload.kind is Kind.WAITER:
-            self.waited_for += Counter({node: times})
+        if not is_pod:
+            self.waited_for[node] += times
+            if not self.waited_for[node]:
+                del self.waited_for[node]
         for (nodes, resource), held in self._held.items():
             if node in nodes:
                 held[workload.namespace] += times * workload.demand[resource]
@@ -127,12 +153,20 @@ class NodeUsage:
         self._free_cards.clear()
         for survey in self._candidates.values():
             survey.outdated[node] = None
+        if self._beneath is None:
+            for layer in self._above:
+                layer.outdate(node)
+
+    def loads_on(self, node: str) -> list[tuple[int, Load]]:
+        """Each load with the priority of its pods."""
+        beneath = self._beneath.loads_on(node) if self._beneath else []
+        return [*beneath, *self._loads.get(node, {}).items()]
 
     def _candidate(self, node: Node, needs: Needs) -> Candidate:
-        constraints, loads = needs.constraints, self._loads.get(node.name, {})
+        constraints, loads = needs.constraints, self.loads_on(node.name)
         staying = [
             load
-            for priority, load in loads.items()
+            for priority, load in loads
             if not (constraints.preempts and priority < constraints.priority)
         ]
         room = self.room(node) if len(staying) == len(loads) else NodeFree(node, staying)

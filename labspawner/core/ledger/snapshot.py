@@ -1,11 +1,13 @@
 """Everything that a decision may look at."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.ledger.reservations import Reservations
 from labspawner.core.model.cards import CardKind
 from labspawner.core.model.holdings import StorageClass, Volume, Workload
 from labspawner.core.model.lab_table import LabTable
@@ -23,8 +25,10 @@ class Snapshot:
     storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
     lost_labs: Mapping[str, Lab] = field(default_factory=dict)
     """Those whose `Lab` object is gone. What is in their namespaces still counts."""
-    ahead: tuple[Workload, ...] = ()
-    """Waiters that are stuck on their own lab's budget, and so hold that and nothing else."""
+    hub_namespace: str = ""
+    """Where the servers that are in no lab run."""
+    reserved: Reservations | None = None
+    """What is kept for those ahead in the waitlist. It is not free, and is never part of `used`."""
     tells_holders: bool = True
     """False for decisions whose reasons nobody reads."""
 
@@ -33,8 +37,35 @@ class Snapshot:
         return self.ledger.used(lab.namespace) if lab.id else NOTHING
 
     def free(self, lab: Lab) -> Resources:
-        waited_for = (each.demand for each in self.ahead if each.namespace == lab.namespace)
-        return (lab.budget - sum(waited_for, self.used(lab))).at_least(NOTHING)
+        kept = (each.demand for each in self.reserved_in(lab))
+        return (lab.budget - sum(kept, self.used(lab))).at_least(NOTHING)
+
+    def reserved_in(self, lab: Lab) -> list[Workload]:
+        """The waiters ahead that keep some of this lab's budget."""
+        return self.reserved.in_lab(lab.namespace) if self.reserved else []
+
+    def reserved_in_tenant(self, tenant: str) -> list[Workload]:
+        """The waiters ahead that keep some of this tenant's cap."""
+        return self.reserved.in_tenant(tenant) if self.reserved else []
+
+    @property
+    def node_usage(self) -> NodeUsage:
+        """What is on each node, and what is kept there for the waiters ahead."""
+        return self.reserved.node_usage if self.reserved else self.ledger.node_usage
+
+    def counted_for(self, user: str) -> list[Workload]:
+        """All that counts towards this person's limits.
+
+        That is their work in labs, their waiters ahead that are about to start, and their servers
+        outside labs, which are counted by what they reserve, as a lab's notebooks are.
+        """
+        outside = [
+            replace(each, demand=replace(each.demand, cpu=each.needs.cpu, memory=each.needs.memory))
+            for each in self.ledger.workloads_of(user)
+            if each.kind is Kind.POD and each.namespace == self.hub_namespace
+        ]
+        starting = self.reserved.starting_for(user) if self.reserved else []
+        return [*self.work_of(user), *starting, *outside]
 
     def work_of(self, user: str) -> list[Workload]:
         """Their notebooks and jobs in this hub's labs."""

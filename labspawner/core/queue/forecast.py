@@ -1,111 +1,234 @@
-"""The latest start that leases and time limits guarantee each waiter, and who must end for it."""
+"""The latest start that leases and time limits guarantee each waiter, and who must end for it.
+
+The waitlist is played through in its order, on a copy of the ledger. Each waiter takes the soonest
+room that is sure to come, and then holds it for as long as it could run. A lease counts as an end
+only for a waiter that would end it: never for its holder's own, or for one at a personal limit.
+Nothing is promised if an entry ahead, which waits for a time, its hours or another job, could ask
+for the same room first.
+
+For example, the only card is held by a job whose time limit is at 14:00. Ana waits with a job of
+two hours, then Ben. Ana starts by 14:00, and Ben by 16:00. Had Ana's job no time limit, or were it
+waiting until 13:00, Ben would be promised nothing.
+"""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from labspawner.core.admission.admit import decide_allowing_for_hooks
-from labspawner.core.base.refusals import Code
+from labspawner.core.admission.decision import Decision
+from labspawner.core.base.refusals import Code, Shortage
+from labspawner.core.base.resources import Resource
+from labspawner.core.ledger.reservations import Reservations
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.leases import latest_end, longest_run
+from labspawner.core.model.leases import latest_end, limit_end, longest_run
+from labspawner.core.model.policy import Limit
 from labspawner.core.model.request import Key, Plan, Request
-from labspawner.core.queue.order import Turn, holding
+from labspawner.core.queue.order import Turn
+from labspawner.core.queue.waitlist import Waitlist
 
 # Each takes a dozen checks. Those behind get their forecast as they move up.
 _MOST_IN_A_LINE = 12
-_MOST_FORECASTS = 48
 
 
 @dataclass(frozen=True)
 class Outlook:
-    latest_start: datetime
+    latest_start: datetime | None
+    """None if an entry ahead could still take the room."""
     in_the_way: frozenset[str]
-    """The ids of the workloads that have to end."""
+    """The ids of the workloads whose leases have to end."""
     assignment: Assignment | None
 
 
-def forecast(snapshot: Snapshot, turns: Collection[Turn], now: datetime) -> dict[Key, Outlook]:
-    """Plays the waitlist through in its present order. An entry that is absent has no guarantee."""
-    policy, ledger = snapshot.policy, snapshot.ledger
-    if not (
-        policy.lease
-        or any(each.time_limit for each in ledger.all_workloads)
-        or any(turn.is_ready for turn in turns)
-    ):
-        return {}
-    snapshot = replace(snapshot, tells_holders=False)
-    running = (
-        each for lab in snapshot.labs.values() if lab.id for each in ledger.workloads(lab.namespace)
-    )
-    ends = {each.id: (end, each) for each in running if (end := latest_end(policy, each, now))}
-    outlooks: dict[Key, Outlook] = {}
-    ahead: dict[str, Plan] = {}
-    cleared: dict[Workload, datetime] = {}
-    with ExitStack() as future:
-        for turn in _foremost(turns):
-            plan, leaving, loose = turn.decision.plan, list[str](), []
-            if not turn.is_ready:
-                by_end = [each for _end, each in sorted(ends.values(), key=lambda pair: pair[0])]
-                plan, leaving = _make_room(snapshot, turn.waiter.request, by_end) or (None, [])
-                # A smaller one ahead may land anywhere, and so in the room that this counts on.
-                loose = [id for id, other in ahead.items() if plan and _could_split(other, plan)]
-            start = None
-            if plan and ends.keys() >= set(loose):
-                # It may be using room that was made for one ahead, so it is promised no sooner.
-                near = _near(snapshot, plan, [] if turn.is_ready else list(cleared))
-                start = max(
-                    [
-                        now,
-                        *map(cleared.__getitem__, near),
-                        *(ends[id][0] for id in (*leaving, *loose)),
-                    ]
-                )
-            if not (plan and start and turn.waiter.would_start_at(start)):
-                snapshot = future.enter_context(holding(snapshot, filter(None, [turn.hold])))
-                continue
-            outlooks[turn.waiter.request.key] = Outlook(
-                start, frozenset(leaving), plan.workload.assignment
+@dataclass(frozen=True)
+class _Running:
+    workload: Workload
+    end: datetime
+    """By its lease or its time limit, whichever is first."""
+    limit_end: datetime | None
+
+
+def forecast(snapshot: Snapshot, waitlist: Waitlist, now: datetime) -> dict[Key, Outlook]:
+    """The whole forecast at once. An entry that is absent has no guarantee."""
+    waitlist.settle()
+    play = Forecast(snapshot, waitlist, now)
+    while play.step():
+        pass
+    return play.outlooks
+
+
+class Forecast:
+    """One play of a settled waitlist, in steps between which the hub can do other things."""
+
+    def __init__(self, snapshot: Snapshot, waitlist: Waitlist, now: datetime) -> None:
+        self.outlooks: dict[Key, Outlook] = {}
+        self._now = now
+        self._running = {
+            each.id: _Running(each, end, limit_end(each))
+            for each in snapshot.ledger.all_workloads
+            if (end := latest_end(snapshot.policy, each, now)) and snapshot.labs.at(each.namespace)
+        }
+        ready = waitlist.ready()
+        self._steps: Iterator[None] = iter(())
+        if self._running or any(self._longest_run(snapshot, turn) for turn in ready):
+            ledger = snapshot.ledger.copy()
+            self._reserved = Reservations(ledger)
+            self._future = replace(
+                snapshot, ledger=ledger, reserved=self._reserved, tells_holders=False
             )
-            for id in leaving:
-                cleared[ends.pop(id)[1]] = start
-                ahead.pop(id, None)
-            ahead[plan.workload.id] = plan
-            future.enter_context(ledger.without(leaving))
-            future.enter_context(ledger.supposing([plan.workload]))
-            if lasts := longest_run(policy, plan.workload, turn.waiter.time_limit):
-                ends[plan.workload.id] = start + lasts, plan.workload
-    return outlooks
+            self._steps = self._play(ready, waitlist.turns())
+        self._ahead: dict[str, Plan] = {}
+        self._cleared: dict[str, tuple[Workload, datetime]] = {}
+        self._rivals: dict[Hashable, tuple[Plan, datetime]] = {}
+        """Entries ahead whose start is not known, each with the earliest that it could be."""
 
+    def step(self) -> bool:
+        """Forecast one more waiter. False when there is none left."""
+        return next(self._steps, False) is None
 
-def _foremost(turns: Iterable[Turn]) -> list[Turn]:
-    """The first few that wait for each thing, so that one long line hides no other."""
-    seen, chosen = Counter[object](), []
-    for turn in sorted(turns, key=lambda turn: not turn.is_ready):
-        if (plan := turn.decision.plan) and not (turn.deferred or turn.is_hopeless):
-            is_the_clusters = {each.code for each in turn.decision.reasons} == {Code.CLUSTER_FULL}
-            line = (plan.gpu and replace(plan.gpu, count=1)) if is_the_clusters else plan.lab.name
+    def _play(self, ready: list[Turn], turns: Iterable[Turn]) -> Iterator[None]:
+        for turn in ready:
+            assert turn.decision.plan is not None
+            self._promise(turn, turn.decision.plan, [], self._now, is_sure=True)
+            yield
+        seen = Counter[Hashable]()
+        for number, turn in enumerate(turns, 1):
+            if number % 200 == 0:
+                yield
+            plan = turn.decision.plan
+            if plan is None or turn.is_hopeless or turn.waiter.request.key in self.outlooks:
+                continue
+            if turn.deferral:
+                if turn.deferral.earliest_end:
+                    self._add_rival(plan, turn.deferral.earliest_end)
+                continue
+            is_the_clusters = _codes(turn.decision) == {Code.CLUSTER_FULL}
+            line: Hashable = plan.lab.name
+            if is_the_clusters:
+                line = plan.gpu and replace(plan.gpu, count=1)
+            elif Code.OVER_LIMIT in _codes(turn.decision):
+                line = "person", plan.workload.user
             seen[line] += 1
-            chosen += [turn] * (seen[line] <= _MOST_IN_A_LINE)
-    return chosen[:_MOST_FORECASTS]
+            is_foremost = seen[line] <= _MOST_IN_A_LINE
+            if not (is_foremost and self._foresee(turn)):
+                if turn.reservation:
+                    self._reserved.add(turn.rank, turn.reservation)
+                if is_the_clusters and not is_foremost:
+                    self._add_rival(plan, self._now)
+            if is_foremost:
+                yield
+
+    def _foresee(self, turn: Turn) -> bool:
+        """Whether room is sure to come for it."""
+        request = turn.waiter.request
+        ends = self._ends_for(turn)
+        by_end = [self._running[id].workload for id in sorted(ends, key=ends.__getitem__)]
+        if (room := _make_room(self._future, request, by_end)) is None:
+            return False
+        plan, leaving = room
+        # A smaller one ahead may land anywhere, and so in the room that this counts on.
+        loose = [id for id, other in self._ahead.items() if _could_split(other, plan)]
+        if not ends.keys() >= set(loose):
+            return False
+        # It may be using room that was made for one ahead, so it is promised no sooner.
+        is_near = _nearness(self._future, plan)
+        made = [time for workload, time in self._cleared.values() if is_near(workload)]
+        start = max([self._now, *made, *(ends[id] for id in (*leaving, *loose))])
+        if not turn.waiter.would_start_at(start):
+            return False
+        is_sure = not any(
+            earliest <= start and _competes(self._future, rival, plan, turn.decision)
+            for rival, earliest in self._rivals.values()
+        )
+        self._promise(turn, plan, leaving, start, is_sure=is_sure)
+        return True
+
+    def _ends_for(self, turn: Turn) -> dict[str, datetime]:
+        """When each workload is sure to be over, if this waiter wants its room."""
+        ends = {}
+        for id, running in self._running.items():
+            if end := running.end if _ends_lease(turn, running.workload) else running.limit_end:
+                ends[id] = end
+        return ends
+
+    def _promise(
+        self, turn: Turn, plan: Plan, leaving: list[str], start: datetime, *, is_sure: bool
+    ) -> None:
+        gone = [self._running.pop(id).workload for id in leaving]
+        self.outlooks[turn.waiter.request.key] = Outlook(
+            start if is_sure else None,
+            frozenset(each.id for each in gone if _ends_lease(turn, each)),
+            plan.workload.assignment,
+        )
+        for workload in gone:
+            self._cleared[workload.id] = workload, start
+            self._ahead.pop(workload.id, None)
+            self._future.ledger.drop_workload(workload.id)
+        self._ahead[plan.workload.id] = plan
+        self._future.ledger.put_workload(plan.workload)
+        if lasts := self._longest_run(self._future, turn, plan):
+            limit = turn.waiter.time_limit
+            self._running[plan.workload.id] = _Running(
+                plan.workload, start + lasts, start + limit if limit else None
+            )
+        if not is_sure:
+            self._add_rival(plan, self._now)
+
+    @staticmethod
+    def _longest_run(snapshot: Snapshot, turn: Turn, plan: Plan | None = None) -> timedelta | None:
+        plan = plan or turn.decision.plan
+        assert plan is not None
+        return longest_run(snapshot.policy, plan.workload, turn.waiter.time_limit)
+
+    def _add_rival(self, plan: Plan, earliest: datetime) -> None:
+        alike = plan.lab.name, plan.workload.user, plan.gpu
+        if alike not in self._rivals or earliest < self._rivals[alike][1]:
+            self._rivals[alike] = plan, earliest
 
 
-def _near(snapshot: Snapshot, plan: Plan, workloads: list[Workload]) -> list[Workload]:
-    """Those that share a limit with it: its node, its lab, its tenant's cap or its person's."""
+def _codes(decision: Decision) -> set[Code]:
+    return {reason.code for reason in decision.reasons}
+
+
+def _ends_lease(turn: Turn, workload: Workload) -> bool:
+    if workload.user == turn.waiter.request.user:
+        return False
+    return not any(reason.code is Code.OVER_LIMIT for reason in turn.decision.reasons)
+
+
+def _shares_a_limit(snapshot: Snapshot, plan: Plan) -> Callable[[Workload], bool]:
+    """A test for the workloads that draw on its lab, its tenant's cap or its person's."""
     is_capped = snapshot.policy.tenant(plan.lab.tenant).limit
     sharing = snapshot.labs.namespaces_of(plan.lab.tenant) if is_capped else {plan.lab.namespace}
+    user = plan.workload.user if snapshot.policy.person_limit != Limit() else None
+    return lambda each: each.namespace in sharing or (user is not None and each.user == user)
+
+
+def _nearness(snapshot: Snapshot, plan: Plan) -> Callable[[Workload], bool]:
+    """A test for the workloads that share a limit or a node with it."""
+    shares_a_limit = _shares_a_limit(snapshot, plan)
     node = plan.workload.assignment and plan.workload.assignment.node
-    return [
-        each
-        for each in workloads
-        if each.namespace in sharing
-        or each.user == plan.workload.user
-        or (each.assignment and each.assignment.node == node)
-    ]
+    return lambda each: (
+        shares_a_limit(each) or (each.assignment is not None and each.assignment.node == node)
+    )
+
+
+def _competes(snapshot: Snapshot, rival: Plan, plan: Plan, decision: Decision) -> bool:
+    """Whether a rival could take some of the room that a plan counts on."""
+    if rival.gpu and any(map(rival.gpu.accepts, plan.cards)):
+        return True
+    if _shares_a_limit(snapshot, plan)(rival.workload):
+        return True
+    return any(
+        isinstance(each, Shortage)
+        and each.code is Code.CLUSTER_FULL
+        and each.resource is not Resource.VRAM
+        for each in decision.reasons
+    )
 
 
 def _could_split(other: Plan, plan: Plan) -> bool:
@@ -120,19 +243,46 @@ def _make_room(
 ) -> tuple[Plan, list[str]] | None:
     """The soonest room, with nobody ended for it who could stay."""
 
-    def plan_without(workloads: list[Workload]) -> Plan | None:
+    def decide_without(workloads: list[Workload]) -> Decision:
         with snapshot.ledger.without(each.id for each in workloads):
-            decision = decide_allowing_for_hooks(snapshot, request)
+            return decide_allowing_for_hooks(snapshot, request)
+
+    def plan_without(workloads: list[Workload]) -> Plan | None:
+        decision = decide_without(workloads)
         return None if decision.reasons else decision.plan
 
-    count = bisect_left(
-        range(len(by_end) + 1), True, key=lambda n: plan_without(by_end[:n]) is not None
-    )
-    if (plan := plan_without(leaving := by_end[:count])) is None:
+    def passes_its_limits(workloads: list[Workload]) -> bool:
+        decision = decide_without(workloads)
+        return any(_codes(each) <= {Code.CLUSTER_FULL} for each in decision.tried or [decision])
+
+    # Its own limits first, which few workloads share, and then room on a node.
+    asked = decide_without([]).plan
+    sharing = list(filter(_shares_a_limit(snapshot, asked), by_end)) if asked else []
+    if (own := _fewest(sharing, passes_its_limits)) is None:
         return None
-    near = _near(snapshot, plan, leaving)
-    leaving = near if plan_without(near) else leaving
+    if (more := _fewest(by_end, lambda first: plan_without(own + first) is not None)) is None:
+        return None
+    ids = {each.id for each in own + more}
+    leaving = [each for each in by_end if each.id in ids]
+    if (plan := plan_without(leaving)) is None:
+        return None
+    near = list(filter(_nearness(snapshot, plan), leaving))
+    if len(near) < len(leaving) and plan_without(near):
+        leaving = near
     for workload in reversed(leaving):
         if spared := plan_without(others := [each for each in leaving if each is not workload]):
             plan, leaving = spared, others
     return plan_without(leaving) or plan, [each.id for each in leaving]
+
+
+def _fewest(
+    workloads: list[Workload], is_enough: Callable[[list[Workload]], bool]
+) -> list[Workload] | None:
+    """The shortest start of a list that is enough. It is usually short, so that is tried first."""
+    least, most = 0, 0
+    while not is_enough(workloads[:most]):
+        if most >= len(workloads):
+            return None
+        least, most = most + 1, min(4 * most + 1, len(workloads))
+    count = bisect_left(range(most), True, least, key=lambda n: is_enough(workloads[:n]))
+    return workloads[:count]

@@ -58,7 +58,7 @@ class AuditQueries:
 
     def waiting(self, caller: Person, offset: int, limit: int) -> list[tuple[Request, Standing]]:
         require_admin(caller)
-        waiters = [turn.waiter for turn in self.waitlist.turns()[offset : offset + limit]]
+        waiters = self.waitlist.page(offset, limit)
         return [
             (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))
             for each in waiters

@@ -10,7 +10,7 @@ from labspawner.cluster.client.api import NAMESPACES
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.labs import LabStore, kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.admission.decision import not_ready
+from labspawner.core.admission.checks.membership import not_ready
 from labspawner.core.admission.sizing import (
     NewLab,
     Sizing,

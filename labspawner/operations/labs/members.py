@@ -11,7 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.labs import member_list
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.admission.decision import refuse_if_invalid
+from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, invalid, refuse
 from labspawner.core.base.text import _, quoted

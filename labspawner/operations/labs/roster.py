@@ -13,7 +13,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.labs import budget_fields, member_list, own_budget
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.admission.decision import not_ready, refuse_if_invalid
+from labspawner.core.admission.checks.membership import not_ready, refuse_if_invalid
 from labspawner.core.admission.sizing import (
     Grant,
     Sizing,

@@ -11,7 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.admission.decision import refuse_if_invalid
+from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.admission.lab_terms import MemberLimit, limit_as
 from labspawner.core.admission.mounts import plan_mounts
 from labspawner.core.admission.planning import validate_choice

@@ -1,31 +1,28 @@
 """Joining and leaving the waitlist, and keeping it in step with what Kubernetes stores."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.cache.workloads import WORKLOADS
+from labspawner.cluster.cache.workloads import WORKLOADS, Entry
 from labspawner.cluster.client.api import WAITERS
-from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse, unreachable
 from labspawner.core.base.text import Text, _, moment
 from labspawner.core.model.events import Action, Events, problem_details
+from labspawner.core.model.hours import Hours
 from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key
-from labspawner.core.queue.order import Waiter
+from labspawner.core.queue.order import Deferral, Waiter, next_change
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import Servers
 
-Entry = WaitingNotebook | Job
-
 MOST_WAITING_EACH = 100
-# A person's groups and environments can change while they wait.
-_READ_AGAIN_AFTER = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -39,14 +36,14 @@ class QueueEntries:
 
     @property
     def entries(self) -> dict[Key, Entry]:
-        return {each.key: each for each in self.cache.workloads.waiting}
+        return dict(self.cache.workloads.entries)
 
     def find(self, lab: Lab, user: str, name: str) -> WaitingNotebook | None:
         entry = self.cache.workloads.notebooks.get(object_name(user, name))
         return entry if entry and entry.lab_id == lab.id else None
 
     def refuse_if_too_many(self, user: str) -> None:
-        if sum(each.user == user for each in self.entries.values()) >= MOST_WAITING_EACH:
+        if len(self.cache.workloads.entries_of(user)) >= MOST_WAITING_EACH:
             text = _(
                 "You can have {most} entries in the waitlist. Cancel one first.",
                 most=MOST_WAITING_EACH,
@@ -82,7 +79,7 @@ class QueueEntries:
             self.events.publish(
                 Action.WAIT_BEGAN, actor, entry.lab, user=entry.user, name=entry.name
             )
-        await self.catch_up()
+        await self.catch_up(entry.key)
 
     async def remove(self, entry: WaitingNotebook) -> None:
         waiting = self.cache.workloads.notebooks
@@ -91,7 +88,7 @@ class QueueEntries:
         await self.cache.changes.until(
             WORKLOADS, lambda: waiting.get(entry.object_name) != entry, WATCH_SECONDS
         )
-        self.waitlist.waiters.pop(entry.key, None)
+        self.waitlist.forget(entry.key)
 
     async def leave(self, entry: WaitingNotebook, actor: str | None, why: Problem | None) -> None:
         await self.remove(entry)
@@ -111,75 +108,68 @@ class QueueEntries:
             )
             self.notifier.send(entry.user, text, entry.lab)
 
-    async def catch_up(self) -> dict[Key, Refusal]:
-        """Returns those whose options can no longer be read, with why."""
-        waitlist, unreadable = self.waitlist, {}
-        async for key, entry in in_turns(self.entries.items()):
-            source, read_at = waitlist.sources.get(key, (None, None))
-            now = self.events.clock()
+    async def catch_up(self, key: Key | None = None) -> None:
+        """Give an entry that was just stored its place: by default, the latest to arrive."""
+        stored = self.cache.workloads.entries
+        if entry := stored.get(key) if key else next(reversed(stored.values()), None):
+            # The scheduler reads it too, and deals with one that cannot be read.
+            with suppress(Refusal):
+                await self.read(entry)
+
+    async def read(self, entry: Entry, *, again: bool = False) -> None:
+        """Put an entry in the waitlist with its request, which is read once unless `again`."""
+        async with self.locks.held("", "reading", *entry.key):
+            if self.waitlist.source_of(entry.key) == entry and not again:
+                return
             try:
-                if (
-                    key not in waitlist.waiters
-                    or source != entry
-                    or not read_at
-                    or now - read_at > _READ_AGAIN_AFTER
-                ):
-                    waitlist.waiters[key], waitlist.sources[key] = (
-                        await self._waiter(entry),
-                        (entry, now),
-                    )
-            except Refusal as refusal:
-                waitlist.waiters.pop(key, None)
-                # Someone whom the hub does not know may have been lost with its database.
-                if refusal.code is not Code.NOT_FOUND and not refusal.retryable:
-                    unreadable[key] = refusal
-                continue
-            except Exception:
-                # An operator's hook that fails for one person must not hold up the others.
+                waiter = await self._waiter(entry)
+            except Refusal:
+                raise
+            except Exception as error:
                 self.cache.log.exception("Cannot read what %r waits with", entry.user)
-                unreadable[key] = refuse(
+                raise refuse(
                     Code.NOT_ALLOWED,
                     _("The hub could not start it. Tell an administrator; its log has the cause."),
-                )
-                continue
-            if (
-                isinstance(entry, Job)
-                and (deferred := self._deferral(entry, now)) != waitlist.waiters[key].deferred
-            ):
-                waitlist.waiters[key] = replace(waitlist.waiters[key], deferred=deferred)
-        for key in (waitlist.waiters.keys() | waitlist.sources.keys()) - self.entries.keys():
-            waitlist.waiters.pop(key, None)
-            waitlist.sources.pop(key, None)
-        return unreadable
+                ) from error
+            if self.cache.workloads.entries.get(entry.key) == entry:
+                self.waitlist.put(entry, waiter)
 
     async def _waiter(self, entry: Entry) -> Waiter:
         policy = self.cache.policy
         if isinstance(entry, Job):
             request = await self.servers.read_job_request(entry)
             limit = entry.spec.time_limit(policy.partition(request.options.partition))
-            return Waiter(
-                request,
-                entry.since,
-                entry.spec.hours,
-                self._deferral(entry, self.events.clock()),
-                limit,
-            )
-        request = await self.servers.read_request(entry.user, entry.name, entry.options)
-        return Waiter(
-            request,
-            entry.since,
-            entry.hours,
-            None,
-            policy.partition(request.options.partition).time_limit,
-            entry.since + policy.longest_wait,
-        )
+            expires = None
+        else:
+            request = await self.servers.read_request(entry.user, entry.name, entry.options)
+            limit = policy.partition(request.options.partition).time_limit
+            expires = entry.since + policy.longest_wait
+        deferral = self.deferral(entry, self.events.clock())
+        return Waiter(request, entry.since, _hours(entry), deferral, limit, expires)
 
-    def _deferral(self, job: Job, now: datetime) -> Text | None:
-        if job.spec.after and self.state_before(job) is not JobState.SUCCEEDED:
-            return _("It waits for the job {name} to succeed.", name=job.spec.after)
-        if job.spec.not_before and now < (time := datetime.fromisoformat(job.spec.not_before)):
-            return _("It waits until {time}.", time=moment(time))
-        return None
+    def deferral(self, entry: Entry, now: datetime) -> Deferral | None:
+        """What an entry waits for other than room: another job, a time, or its hours."""
+        causes: list[tuple[Text, datetime]] = []
+        if (
+            isinstance(entry, Job)
+            and entry.spec.after
+            and self.state_before(entry) is not JobState.SUCCEEDED
+        ):
+            text = _("It waits for the job {name} to succeed.", name=entry.spec.after)
+            causes.append((text, entry.since))
+        if (time := _not_before(entry)) and now < time:
+            causes.append((_("It waits until {time}.", time=moment(time)), time))
+        if (hours := _hours(entry)) and not hours.include(now):
+            causes.append((hours.text, next_change(hours, now)))
+        return Deferral(causes[0][0], max(end for _text, end in causes)) if causes else None
+
+    def next_deadline(self, entry: Entry, now: datetime) -> datetime | None:
+        """When time alone next changes how an entry stands."""
+        hours = _hours(entry)
+        times = [_not_before(entry), next_change(hours, now) if hours else None]
+        if isinstance(entry, WaitingNotebook):
+            times.append(entry.since + self.cache.policy.longest_wait)
+        return min((time for time in times if time and time > now), default=None)
 
     def state_before(self, job: Job) -> JobState | None:
         """How the job before it has ended: None if not yet, and cancelled if it is gone."""
@@ -190,3 +180,13 @@ class QueueEntries:
 
     def _path(self, entry: WaitingNotebook) -> str:
         return WAITERS.path(self.cache.site.namespace, entry.object_name)
+
+
+def _hours(entry: Entry) -> Hours | None:
+    return entry.spec.hours if isinstance(entry, Job) else entry.hours
+
+
+def _not_before(entry: Entry) -> datetime | None:
+    if isinstance(entry, Job) and entry.spec.not_before:
+        return datetime.fromisoformat(entry.spec.not_before)
+    return None

@@ -1,18 +1,22 @@
-"""The waitlist as it stands, worked out again only when something has changed."""
+"""The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.cache.workloads import Entry
+from labspawner.core.base.refusals import Reason
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, impersonal
 from labspawner.core.queue.forecast import Outlook
-from labspawner.core.queue.order import Reservation, Turn, Waiter, holding, in_order, line_up
+from labspawner.core.queue.order import Waiter
+from labspawner.core.queue.waitlist import Waitlist
 
 
 @dataclass(frozen=True)
@@ -29,67 +33,104 @@ class QueueManager:
     def __init__(
         self, cache: ClusterCache, clock: Clock, gpu_hours: Callable[[], Mapping[str, float]]
     ) -> None:
-        self.waiters: dict[Key, Waiter] = {}
-        self.sources: dict[Key, tuple[object, datetime]] = {}
-        """What each waiter's request was read from, and when."""
-        self.outlooks: dict[Key, Outlook] = {}
+        self.outlooks: Mapping[Key, Outlook] = {}
+        self.listeners: list[Callable[[], None]] = []
+        """Told whenever there may be something to decide."""
         self._cache = cache
-        self._clock = clock
         self._gpu_hours = gpu_hours
-        self._turns: list[Turn] = []
-        self._as_of: object = None
+        self._waitlist: Waitlist | None = None
+        self._sources: dict[Key, Entry] = {}
+        self._labs: dict[str, Lab] = {}
+        self._in_the_way: set[str] = set()
+        self._reasons: dict[Hashable, tuple[Reason, ...]] = {}
+        self._reasons_version = -1
+        cache.workloads.entry_listeners.append(self.forget)
+        cache.changes.follow("lab", self._see_lab)
 
-    def turns(self) -> list[Turn]:
-        if not self.waiters:
-            return []
-        snapshot, now = self._cache.snapshot(), self._clock()
-        promised = {key: outlook.assignment for key, outlook in self.outlooks.items()}
-        # Hours begin on the minute.
-        as_of = (
-            snapshot.ledger.version,
-            now.replace(second=0, microsecond=0),
-            list(self.waiters.values()),
-            promised,
-        )
-        if as_of != self._as_of:
-            waiters = in_order(snapshot, self.waiters.values(), self._gpu_hours())
-            self._turns, self._as_of = line_up(snapshot, waiters, now, promised), as_of
-        return self._turns
+    def current(self) -> Waitlist:
+        """The waitlist. Refuses while the cluster is unknown, as any decision does."""
+        snapshot = self._cache.snapshot()
+        if self._waitlist is None:
+            self._waitlist = Waitlist(snapshot, self._tell_listeners)
+        self._waitlist.set_gpu_hours(self._gpu_hours())
+        return self._waitlist
+
+    def put(self, source: Entry, waiter: Waiter) -> None:
+        self.current().put(waiter)
+        self._sources[source.key] = source
+
+    def source_of(self, key: Key) -> Entry | None:
+        """The entry as it was when its request was read."""
+        return self._sources.get(key)
+
+    def forget(self, key: Key) -> None:
+        """Take out a waiter whose entry has ended. A newer entry of the same name stays."""
+        if key not in self._cache.workloads.entries:
+            self.set_aside(key)
+
+    def set_aside(self, key: Key) -> None:
+        """Take out a waiter until its entry is read again."""
+        if self._sources.pop(key, None) and self._waitlist is not None:
+            self._waitlist.remove(key)
+
+    def set_outlooks(self, outlooks: Mapping[Key, Outlook]) -> None:
+        if outlooks != self.outlooks:
+            self.outlooks = outlooks
+            self._in_the_way = {id for each in outlooks.values() for id in each.in_the_way}
+            self._reasons.clear()
+            self.current().set_promises({key: each.assignment for key, each in outlooks.items()})
+            self._tell_listeners()
 
     def view_for(
         self, snapshot: Snapshot, request: Request, *, was_admitted: bool
     ) -> AbstractContextManager[Snapshot]:
         """The cluster behind those who wait ahead of a request, or as it is once that has begun."""
-        return holding(snapshot, [] if was_admitted else self._reservations_ahead_of(request))
-
-    def forget(self, key: Key) -> None:
-        self.waiters.pop(key, None)
-
-    def _reservations_ahead_of(self, request: Request) -> list[Reservation]:
-        """A newcomer is behind everyone. An entry's place is only for what it waits with."""
-        holds: list[Reservation] = []
-        for turn in self.turns():
-            waiting = turn.waiter.request
-            if waiting.key != request.key:
-                holds += filter(None, [turn.hold])
-            elif waiting.options == request.options and not turn.deferred:
-                break
-        return holds
+        if was_admitted or not self._sources:
+            return nullcontext(snapshot)
+        return nullcontext(self.current().view_for(request))
 
     def is_in_the_way(self, workload: str) -> bool:
-        """Whether a waiter's promised start counts on the end of the workload with this id."""
-        return any(workload in outlook.in_the_way for outlook in self.outlooks.values())
+        """Whether a waiter's start counts on the end of the lease of the workload with this id."""
+        return bool(self._sources) and workload in self._in_the_way
+
+    def page(self, offset: int, limit: int) -> list[Waiter]:
+        return self.current().page(offset, limit) if self._sources else []
 
     def standing(self, key: Key, since: datetime, reader: str | None) -> Standing:
-        turn = next((each for each in self.turns() if each.waiter.request.key == key), None)
-        if turn is None or turn.is_ready:
-            return Standing(turn.place if turn else None, _("It is about to start."), since)
-        request, outlook = turn.waiter.request, self.outlooks.get(key)
-        reasons = turn.decision.reasons
+        turn = self.current().turn(key) if key in self._sources else None
+        if turn is None:
+            return Standing(None, _("It is about to start."), since)
+        waitlist, request = self.current(), turn.waiter.request
+        place, outlook = waitlist.place(key), self.outlooks.get(key)
+        latest_start = outlook.latest_start if outlook else None
+        if turn.deferral:
+            return Standing(place, turn.deferral.text, since, latest_start)
+        if turn.is_ready or not (reasons := self._reasons_of(waitlist, key)):
+            return Standing(place, _("It is about to start."), since)
         # The holders were chosen for the waiter's own eyes.
         if reader != request.user:
             reasons = tuple(map(impersonal, reasons))
         words = sentences(explain_reason(reason, request.kind, reader) for reason in reasons)
-        return Standing(
-            turn.place, turn.deferred or words, since, outlook.latest_start if outlook else None
-        )
+        return Standing(place, words, since, latest_start)
+
+    def _reasons_of(self, waitlist: Waitlist, key: Key) -> tuple[Reason, ...]:
+        """Worked out once for each change, and once for all who would be told the same."""
+        if self._reasons_version != waitlist.version:
+            self._reasons, self._reasons_version = {}, waitlist.version
+        if key not in self._reasons:
+            alike = waitlist.situation(key)
+            if alike not in self._reasons:
+                self._reasons[alike] = waitlist.explain(key).reasons
+            self._reasons[key] = self._reasons[alike]
+        return self._reasons[key]
+
+    def _see_lab(self, name: str) -> None:
+        lab, earlier = self._cache.labs.by_name.get(name), self._labs.pop(name, None)
+        if lab:
+            self._labs[name] = lab
+        if self._waitlist is not None and (lab is None or lab != earlier):
+            self._waitlist.lab_was_edited(name)
+
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener()

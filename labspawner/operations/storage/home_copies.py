@@ -13,7 +13,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.transfer.home_copy import copy_home
-from labspawner.core.admission.decision import lab_to_launch_in
+from labspawner.core.admission.checks.membership import lab_to_launch_in
 from labspawner.core.admission.planning import new_workspace
 from labspawner.core.admission.storage import (
     notebook_name,

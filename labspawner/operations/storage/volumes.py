@@ -8,7 +8,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission import storage
-from labspawner.core.admission.decision import not_ready, refuse_unless_usable
+from labspawner.core.admission.checks.membership import not_ready, refuse_unless_usable
 from labspawner.core.base.fields import read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource

@@ -2,73 +2,15 @@
 
 import random
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
-from labspawner.core.base.refusals import Kind
-from labspawner.core.base.resources import CORE, GIB, Resources
+from labspawner.core.base.resources import GIB
 from labspawner.core.model.hours import Hours
-from labspawner.core.model.labs import Person, Role
-from labspawner.core.model.options import read_options
-from labspawner.core.model.policy import Partition
-from labspawner.core.model.request import Request
-from labspawner.core.queue.forecast import forecast
-from labspawner.core.queue.order import Waiter, in_order, line_up
-from tests.unit.builders import World, lab, node
-
-START, STEP = datetime(2030, 1, 1, tzinfo=UTC), timedelta(minutes=10)
-PEOPLE = ["ana", "ben", "carla", "dana"]
-PARTITIONS = {"usual": Partition("usual"), "urgent": Partition("urgent", priority=5)}
-ROOMY = Resources(512 * CORE, 2048 * GIB, 2048 * GIB, 10**6 * GIB)
-
-
-class Day:
-    def __init__(self, nodes, budgets=(), **policy):
-        labs = [
-            lab(name, budget=dict(budgets).get(name, ROOMY), **{name: Role.OWNER})
-            for name in PEOPLE
-        ]
-        self.world = World(nodes, labs, partitions=PARTITIONS, **policy)
-        self.outlooks, self.promised = {}, {}
-        self.now, self.waiting, self.ends, self.started, self.count = START, {}, {}, {}, 0
-
-    def join(self, user, steps=1, hours=None, **options):
-        self.count += 1
-        name = f"w{self.count}"
-        request = Request(
-            name, Person(user), name, read_options({"lab": user, **options}, {}), kind=Kind.JOB
-        )
-        self.waiting[name] = Waiter(
-            request, self.now + timedelta(microseconds=self.count), hours, time_limit=steps * STEP
-        )
-        return name
-
-    def turns(self, gpu_hours=None):
-        snapshot, spots = (
-            self.world.snapshot,
-            {key: each.assignment for key, each in self.outlooks.items()},
-        )
-        return line_up(
-            snapshot, in_order(snapshot, self.waiting.values(), gpu_hours or {}), self.now, spots
-        )
-
-    def step(self):
-        ledger = self.world.ledger
-        for name in [name for name, end in self.ends.items() if end <= self.now]:
-            ledger.drop_workload(name)
-            del self.ends[name]
-        self.outlooks = forecast(self.world.snapshot, self.turns(), self.now)
-        for key, outlook in self.outlooks.items():
-            self.promised.setdefault(key[2], outlook.latest_start)
-        while turn := next((each for each in self.turns() if each.is_ready), None):
-            workload, limit = turn.decision.plan.workload, turn.waiter.time_limit
-            ledger.put_workload(
-                replace(workload, started=self.now, time_limit=limit, scheduled=True)
-            )
-            del self.waiting[workload.id]
-            self.ends[workload.id], self.started[workload.id] = self.now + limit, self.now
-        self.now += STEP
+from labspawner.core.model.labs import Person
+from tests.unit.builders import node
+from tests.unit.core.days import PARTITIONS, PEOPLE, ROOMY, START, Day
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -163,9 +105,7 @@ def test_work_without_a_limit_guarantees_nothing_until_it_has_a_lease():
         held = day.world.launch(Person("ana"), gpus=1).workload
         day.world.ledger.put_workload(replace(held, started=START - timedelta(hours=7, minutes=50)))
         day.join("ben", gpus=1)
-        return [
-            each.latest_start for each in forecast(day.world.snapshot, day.turns(), START).values()
-        ]
+        return [each.latest_start for each in day.forecast().values()]
 
     assert outlook() == []
     # The lease that ends in ten minutes leaves no time for a warning.

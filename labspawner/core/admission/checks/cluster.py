@@ -1,48 +1,70 @@
-"""The three limits on a demand: its lab, its tenant and the cluster."""
+"""Room on one real node, and on single cards there."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+from labspawner.core.admission.mounts import no_room_beside, within_reach_of
 from labspawner.core.base.refusals import Code, Objection, Reason, Shortage
-from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, all_of, quoted
-from labspawner.core.ledger.holders import lab_holders, node_holders, tenant_holders
+from labspawner.core.ledger.holders import node_holders
 from labspawner.core.ledger.node_fit import Shortfall
 from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.hardware import Assignment, Needs
-from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.labs import Person
+from labspawner.core.model.request import Plan, Request
 
 
-def lab_shortages(snapshot: Snapshot, lab: Lab, demand: Resources) -> Iterator[Shortage]:
-    free = snapshot.free(lab)
-    for resource in Resource:
-        asked, limit = demand[resource], lab.budget[resource]
-        if asked > free[resource]:
-            code = Code.LAB_TOO_SMALL if asked > limit else Code.LAB_FULL
-            holders = lab_holders(snapshot, lab, resource)
-            yield Shortage(code, resource, asked, free[resource], limit, lab.name, holders)
+def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
+    fit = _fit(snapshot, plan, request)
+    if not isinstance(fit, Assignment):
+        yield from fit
 
 
-def tenant_shortages(
-    snapshot: Snapshot, tenant: str, demand: Resources, person: Person
-) -> Iterator[Shortage]:
-    limits = snapshot.policy.tenant(tenant).limit
-    if not limits:
-        return
-    used = snapshot.tenant_used(tenant)
-    for resource, limit in limits.items():
-        asked, free = demand[resource], max(0, limit - used[resource])
-        if asked > free:
-            code = Code.TENANT_TOO_SMALL if asked > limit else Code.TENANT_FULL
-            holders = tenant_holders(snapshot, tenant, resource, person)
-            yield Shortage(code, resource, asked, free, limit, tenant, holders)
+def placed(snapshot: Snapshot, plan: Plan, request: Request) -> Plan:
+    """The plan with the node and cards on which it is expected to land, if there is room."""
+    if snapshot.node_usage.assignment_for(plan.workload.needs) is None:
+        return plan
+    fit = _fit(snapshot, plan, request)
+    if not isinstance(fit, Assignment):
+        return plan
+    node, taken = snapshot.ledger.fleet.named(fit.node), dict(fit.cards)
+    assert node is not None
+    return replace(
+        plan,
+        workload=replace(plan.workload, assignment=fit),
+        cards=tuple(card.kind for card in node.cards if card.id in taken),
+        needs_new_node=node.future,
+    )
+
+
+def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[Reason]:
+    """A limit is put down to a volume only if the request would fit without it."""
+    needs = plan.workload.needs
+    fit = cluster_fit(snapshot, needs, request.person)
+    for volume in plan.volumes:
+        if isinstance(fit, Assignment) and (
+            reach := snapshot.ledger.reach.get(volume.backing or "")
+        ):
+            affinities = (*needs.constraints.affinities, reach)
+            needs = replace(needs, constraints=replace(needs.constraints, affinities=affinities))
+            fit = cluster_fit(snapshot, needs, request.person)
+            if not isinstance(fit, Assignment):
+                return [within_reach_of(volume, reason) for reason in fit]
+    if plan.tie is None or not isinstance(fit, Assignment):
+        return fit
+    tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))
+    there = cluster_fit(snapshot, tied, request.person)
+    return (
+        there if isinstance(there, Assignment) else list(no_room_beside(plan.tie, request).reasons)
+    )
 
 
 def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment | list[Reason]:
     """Where the pod is likely to land, or why it cannot."""
-    node_usage = snapshot.ledger.node_usage
+    node_usage = snapshot.node_usage
     if assignment := node_usage.assignment_for(needs):
         return assignment
     if not (candidates := node_usage.candidates(needs)):

@@ -1,0 +1,56 @@
+"""A lab's limit for each of its members."""
+
+from collections.abc import Iterator
+
+from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Shortage
+from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.base.text import ngettext
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.request import Plan, Request
+
+
+def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
+    return over_member_limit(snapshot, plan.lab, request.person, plan.demand)
+
+
+def over_member_limit(
+    snapshot: Snapshot, lab: Lab, person: Person, demand: Resources
+) -> Iterator[Reason]:
+    """Each part of the limit that a demand would pass. One for disk alone starts nothing."""
+    if not (limit := lab.limit_for(person)):
+        return
+    ledger = snapshot.ledger
+    work = [
+        each
+        for each in snapshot.counted_for(person.name or "")
+        if each.namespace == lab.namespace and each.kind in (Kind.NOTEBOOK, Kind.JOB)
+    ]
+    for resource in Resource:
+        if (most := limit.get(resource)) is None or not (asked := demand[resource]):
+            continue
+        if resource is Resource.DISK:
+            holders = [
+                each.holder() for each in ledger.volumes(lab.namespace) if each.user == person.name
+            ]
+        else:
+            holders = [each.holder(resource) for each in work if each.demand[resource]]
+        if asked > (free := max(0, most - sum(each.amount for each in holders))):
+            yield Shortage(
+                Code.OVER_LIMIT,
+                resource,
+                asked,
+                free,
+                most,
+                lab.name,
+                tuple(holders),
+                passes=asked <= most,
+            )
+    if demand.cpu and (most := limit.get("running")) and len(work) >= most:
+        text = ngettext(
+            "Each member of lab {lab} can run {count} notebook or job at a time.",
+            "Each member of lab {lab} can run {count} notebooks or jobs at a time.",
+            most,
+            lab=lab.name,
+        )
+        yield Objection(Code.OVER_LIMIT, text, passes=True)

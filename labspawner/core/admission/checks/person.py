@@ -1,0 +1,56 @@
+"""The limit on one person, over all labs and their servers outside labs."""
+
+from collections.abc import Iterator, Sequence
+
+from labspawner.core.admission.personal_limits import exceeded
+from labspawner.core.base.refusals import Code, Kind, Objection, Reason
+from labspawner.core.base.text import _
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.policy import Limit
+from labspawner.core.model.request import Footprint, Plan, Request
+
+
+def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
+    if snapshot.policy.person_limit != Limit():
+        others = snapshot.counted_for(request.user)
+        yield from over_person_limit(snapshot.policy.person_limit, plan.workload, others)
+
+
+def over_person_limit(limit: Limit, new: Workload, others: Sequence[Workload]) -> list[Objection]:
+    """Each part of the limit that `new` would pass. It can wait unless it passes one alone."""
+    never = [
+        Objection(
+            Code.OVER_LIMIT, _("One person can have at most {most}, over all labs.", most=most)
+        )
+        for most in exceeded(limit, new)
+    ]
+    return never or [
+        Objection(
+            Code.OVER_LIMIT,
+            _(
+                "One person can have at most {most} at a time, over all labs, and this would be "
+                "more.",
+                most=most,
+            ),
+            passes=True,
+        )
+        for most in exceeded(limit, new, others)
+    ]
+
+
+def over_person_limit_outside_labs(
+    snapshot: Snapshot, user: str, pod: str, footprint: Footprint
+) -> list[Objection]:
+    """Why a server outside labs would pass `person_limit`: nothing if it would not.
+
+    `pod` is the name of its pod. One of that name that is left over is about to be replaced.
+    """
+    namespace = snapshot.hub_namespace
+    new = Workload(pod, Kind.POD, user, pod, namespace, footprint.demand, footprint.needs)
+    others = [
+        each
+        for each in snapshot.counted_for(user)
+        if (each.namespace, each.pod) != (namespace, pod)
+    ]
+    return over_person_limit(snapshot.policy.person_limit, new, others)

@@ -1,0 +1,341 @@
+"""The waitlist, kept current by deciding again only the waiters that a change can affect.
+
+Each waiter is decided by the one admission check, behind the reservations of those ahead of it:
+
+1. A change wakes the heads of the classes that sleep on it, and those that keep room there.
+2. Those that are awake are decided in the waitlist's order.
+3. One that fits, finds something to keep or leaves its class wakes the next of that class.
+4. A reservation that is made, moved or given up is itself a change, for those behind it.
+"""
+
+import heapq
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from labspawner.core.admission.admit import decide_allowing_for_hooks
+from labspawner.core.admission.decision import Decision
+from labspawner.core.base.refusals import Kind
+from labspawner.core.base.text import _
+from labspawner.core.ledger.journal import Journal
+from labspawner.core.ledger.reservations import Rank, Reservation, Reservations
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.hardware import Assignment
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.request import Key, Request
+from labspawner.core.queue.classes import HARDWARE, ROOM, Classes, Topic, WaitClass, classes_of
+from labspawner.core.queue.order import Deferral, Turn, Waiter, rank_of
+from labspawner.core.queue.reserving import Claim, claim_for
+
+Member = TypeVar("Member")
+
+_STARTING = Deferral(_("It is about to start, or its last run is being cleared away."))
+
+
+@dataclass(eq=False)
+class _Entry:
+    waiter: Waiter
+    rank: Rank
+    turn: Turn | None = None
+    classes: set[WaitClass] = field(default_factory=set)
+    keeps: list[Topic] = field(default_factory=list)
+    """Where its reservation is."""
+
+
+class Waitlist:
+    """`on_change` is called whenever there may be something for `step` to do."""
+
+    def __init__(self, snapshot: Snapshot, on_change: Callable[[], None] = lambda: None) -> None:
+        self.version = 0
+        """Changes with the waiters and with the ledger."""
+        self.due: dict[Key, None] = {}
+        """Those found ready or hopeless, until whoever acts on them takes them out of this."""
+        self._ledger = snapshot.ledger
+        self._reserved = Reservations(snapshot.ledger)
+        self._view = replace(snapshot, reserved=self._reserved)
+        self._quiet_view = replace(self._view, tells_holders=False)
+        self._on_change = on_change
+        self._entries: dict[Key, _Entry] = {}
+        self._order: list[Rank] = []
+        self._groups: defaultdict[Topic, set[Key]] = defaultdict(set)
+        """The waiters of each lab and of each person."""
+        self._classes = Classes()
+        self._keepers: defaultdict[Topic, set[Rank]] = defaultdict(set)
+        self._awake: set[Rank] = set()
+        self._agenda: list[Rank] = []
+        self._gpu_hours: Mapping[str, float] = {}
+        self._promised: Mapping[Key, Assignment | None] = {}
+        self._card_kinds = set(snapshot.card_kinds)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def waiter(self, key: Key) -> Waiter | None:
+        return self._entries[key].waiter if key in self._entries else None
+
+    def place(self, key: Key) -> int:
+        return bisect_left(self._order, self._entries[key].rank) + 1
+
+    def page(self, offset: int, limit: int) -> list[Waiter]:
+        return [self._entries[rank[-1]].waiter for rank in self._order[offset : offset + limit]]
+
+    def put(self, waiter: Waiter) -> None:
+        """Add a waiter, or replace the one with its key."""
+        request = waiter.request
+        self.remove(request.key)
+        if not self._entries:
+            self._ledger.journal = Journal(self._on_change)
+        entry = _Entry(waiter, rank_of(self._view, waiter, self._gpu_hours))
+        self._entries[request.key] = entry
+        insort(self._order, entry.rank)
+        for group in _groups_of(request):
+            self._groups[group].add(request.key)
+        self._wake([entry.rank])
+        self._changed()
+
+    def remove(self, key: Key) -> None:
+        if (entry := self._entries.pop(key, None)) is None:
+            return
+        del self._order[bisect_left(self._order, entry.rank)]
+        for group in _groups_of(entry.waiter.request):
+            _discard(self._groups, group, key)
+        self._classes.leave(entry.rank, entry.classes)
+        self._keep(entry, None)
+        # Its class may have been woken, or have had only its reservation.
+        for each in entry.classes:
+            self._wake(self._classes.next_in(each, entry.rank))
+        self._awake.discard(entry.rank)
+        self.due.pop(key, None)
+        if not self._entries:
+            self._ledger.journal = None
+        self._changed()
+
+    def lab_was_edited(self, name: str) -> None:
+        """Its budget, members, limits or priority may have changed."""
+        self._put_again(self._groups.get(("lab", name), ()))
+
+    def set_gpu_hours(self, gpu_hours: Mapping[str, float]) -> None:
+        earlier, self._gpu_hours = self._gpu_hours, gpu_hours
+        if gpu_hours is not earlier:
+            for user in earlier.keys() | gpu_hours.keys():
+                if int(earlier.get(user, 0)) != int(gpu_hours.get(user, 0)):
+                    self._put_again(self._groups.get(("person", user), ()))
+
+    def set_promises(self, promised: Mapping[Key, Assignment | None]) -> None:
+        """The room on which forecasts count is the room that their waiters keep."""
+        earlier, self._promised = self._promised, promised
+        for key in earlier.keys() | promised.keys():
+            if key in self._entries and earlier.get(key) != promised.get(key):
+                self._wake([self._entries[key].rank])
+
+    def step(self, up_to: Rank | None = None) -> bool:
+        """Decide the first waiter that is awake. False if there is none, as far as `up_to`."""
+        self._read_journal()
+        while self._agenda and (up_to is None or self._agenda[0] <= up_to):
+            rank = heapq.heappop(self._agenda)
+            if rank in self._awake:
+                self._awake.remove(rank)
+                self._decide(self._entries[rank[-1]])
+                return True
+        return False
+
+    def settle(self, up_to: Rank | None = None) -> None:
+        while self.step(up_to):
+            pass
+
+    def turn(self, key: Key) -> Turn | None:
+        """Whether it is ready is current. If it is not, its reasons may be older."""
+        if (entry := self._entries.get(key)) is None:
+            return None
+        self.settle(entry.rank)
+        return entry.turn
+
+    def turns(self) -> Iterator[Turn]:
+        """The latest turn of each, in the present order. The waitlist may change meanwhile."""
+        for rank in list(self._order):
+            entry = self._entries.get(rank[-1])
+            if entry and entry.turn and entry.rank == rank:
+                yield entry.turn
+
+    def ready(self) -> list[Turn]:
+        turns = (self._entries[rank[-1]].turn for rank in sorted(self._keepers.get(ROOM, ())))
+        return [turn for turn in turns if turn and turn.is_ready]
+
+    def explain(self, key: Key) -> Decision:
+        """A waiter's decision as of now, with who holds what it lacks."""
+        entry = self._entries[key]
+        return decide_allowing_for_hooks(self._view_from(entry.rank), entry.waiter.request)
+
+    def situation(self, key: Key) -> Hashable:
+        """A value that is equal for waiters for which `explain` would say the same."""
+        entry = self._entries[key]
+        request = entry.waiter.request
+        asked = request.options.model_dump_json(), request.template, request.kind, request.home
+        return request.person, asked, self._reserved.number_ahead_of(entry.rank)
+
+    def view_for(self, request: Request) -> Snapshot:
+        """The cluster behind those ahead of a request, until the waitlist is next asked anything.
+
+        A newcomer is behind everyone. An entry's place is only for what it waits with.
+        """
+        turn = self.turn(request.key)
+        if turn and turn.waiter.request.options == request.options and not turn.deferral:
+            return self._view_from(turn.rank)
+        if turn is None or turn.reservation is None:
+            return self._view_from(None)
+        # It is not behind itself. What it gives up here is decided again at the next step.
+        self.settle()
+        self._keep(self._entries[request.key], None)
+        self._wake([turn.rank])
+        self._on_change()
+        self._reserved.look_from(None)
+        return self._view
+
+    def _view_from(self, rank: Rank | None) -> Snapshot:
+        self.settle(rank)
+        self._reserved.look_from(rank)
+        return self._view
+
+    def _decide(self, entry: _Entry) -> None:
+        view, rank, request = self._quiet_view, entry.rank, entry.waiter.request
+        self._reserved.look_from(rank)
+        decision = decide_allowing_for_hooks(view, request)
+        deferral = _STARTING if self._has_a_pod(request) else entry.waiter.deferral
+        claim, classes = Claim(), set[WaitClass]()
+        if not deferral:
+            claim = claim_for(view, decision, request.person, self._promise(request.key))
+            classes = classes_of(view, request, decision, is_unaffordable=claim.is_unaffordable)
+        elif decision.reasons:
+            classes = {WaitClass(HARDWARE, request.key)}
+
+        for each in entry.classes:
+            if claim.takes_something or (each.is_stopped and each not in classes):
+                self._wake(self._classes.next_in(each, rank))
+        self._classes.leave(rank, entry.classes - classes)
+        self._classes.join(rank, classes - entry.classes)
+        entry.classes = classes
+
+        # A head keeps room even when none is free, so that newcomers hear who comes first.
+        is_head = any(
+            each.is_stopped and each.topic[0] != "volumes" and self._classes.is_head(rank, each)
+            for each in classes
+        )
+        reservation = claim.reservation if claim.takes_something or is_head else None
+        self._keep(entry, reservation)
+        entry.turn = Turn(entry.waiter, rank, decision, deferral, reservation)
+        if entry.turn.is_ready or entry.turn.is_hopeless:
+            self.due[request.key] = None
+            self._on_change()
+
+    def _promise(self, key: Key) -> Assignment | None:
+        promised = self._promised.get(key)
+        return promised if promised and self._ledger.fleet.named(promised.node) else None
+
+    def _has_a_pod(self, request: Request) -> bool:
+        others = self._ledger.workloads_of(request.user)
+        lab = self._view.labs.get(request.options.lab or "")
+        itself = request.kind, lab and lab.namespace, request.name
+        return any((each.kind, each.namespace, each.name) == itself for each in others)
+
+    def _keep(self, entry: _Entry, reservation: Reservation | None) -> None:
+        """Replace its reservation, and wake those behind it to whom that matters."""
+        rank, earlier = entry.rank, self._reserved.get(entry.rank)
+        if reservation == earlier:
+            return
+        self._reserved.remove(rank)
+        for topic in entry.keeps:
+            _discard(self._keepers, topic, rank)
+            self._wake_topic(topic, behind=rank)
+        entry.keeps = []
+        if reservation:
+            self._reserved.add(rank, reservation)
+            entry.keeps = self._topics_of(reservation.workload)
+            for topic in entry.keeps:
+                self._wake_keepers(topic, behind=rank)
+                self._keepers[topic].add(rank)
+
+    def _read_journal(self) -> None:
+        journal = self._ledger.journal
+        if journal is None or journal.is_empty:
+            return
+        self._ledger.journal = Journal(self._on_change)
+        self.version += 1
+        topics: set[Topic] = set()
+        for before, after in journal.workloads.values():
+            topics.update(self._topics_of_change(before, after))
+        for lab in filter(None, map(self._view.labs.at, journal.volumes)):
+            topics.update([("volumes", lab.name), ("tenant", lab.tenant)])
+        if journal.has_node_changes:
+            topics.update([ROOM, HARDWARE])
+            earlier, self._card_kinds = self._card_kinds, set(self._view.card_kinds)
+            if self._card_kinds != earlier:
+                self._wake(self._order)
+        for topic in topics:
+            self._wake_topic(topic, behind=None)
+
+    def _topics_of_change(self, before: Workload | None, after: Workload | None) -> list[Topic]:
+        if before and after and _holding(before) == _holding(after):
+            return []
+        topics = []
+        for workload in filter(None, (before, after)):
+            topics += self._topics_of(workload)
+            if lab := self._view.labs.at(workload.namespace):
+                owner = workload.user if workload.kind is Kind.NOTEBOOK else lab.name
+                if itself := self._entries.get((workload.kind, owner or "", workload.name)):
+                    self._wake([itself.rank])
+        if ROOM in topics and before is None:
+            # Room that is taken helps nobody, but may be what another was about to start in.
+            self._wake(turn.rank for turn in self.ready())
+            return [topic for topic in topics if topic != ROOM]
+        return topics
+
+    def _topics_of(self, workload: Workload) -> list[Topic]:
+        """The limits that a workload draws on."""
+        topics = [ROOM] if workload.assignment else []
+        if workload.user:
+            topics.append(("person", workload.user))
+        lost = (lab for lab in self._view.lost_labs.values() if lab.namespace == workload.namespace)
+        if lab := self._view.labs.at(workload.namespace) or next(lost, None):
+            topics.append(("lab", lab.name))
+            if self._view.policy.tenant(lab.tenant).limit:
+                topics.append(("tenant", lab.tenant))
+        return topics
+
+    def _wake_topic(self, topic: Topic, behind: Rank | None) -> None:
+        self._wake(self._classes.heads(topic, behind))
+        self._wake_keepers(topic, behind)
+
+    def _wake_keepers(self, topic: Topic, behind: Rank | None) -> None:
+        asleep = self._keepers.get(topic, set()) - self._awake
+        self._wake(rank for rank in asleep if behind is None or rank > behind)
+
+    def _wake(self, ranks: Iterable[Rank]) -> None:
+        for rank in ranks:
+            if rank not in self._awake:
+                self._awake.add(rank)
+                heapq.heappush(self._agenda, rank)
+
+    def _put_again(self, keys: Collection[Key]) -> None:
+        for key in list(keys):
+            self.put(self._entries[key].waiter)
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._on_change()
+
+
+def _groups_of(request: Request) -> list[Topic]:
+    return [("lab", request.options.lab or ""), ("person", request.user)]
+
+
+def _holding(workload: Workload) -> object:
+    """The part of a workload that decisions depend on."""
+    return workload.demand, workload.needs, workload.assignment, workload.scheduled, workload.user
+
+
+def _discard(index: dict[Topic, set[Member]], topic: Topic, member: Member) -> None:
+    index[topic].remove(member)
+    if not index[topic]:
+        del index[topic]
