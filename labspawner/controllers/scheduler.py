@@ -38,7 +38,7 @@ _DECISIONS_AT_ONCE = 4
 _GPU_HOURS_GLANCE = timedelta(seconds=30)
 # The pause after a forecast grows with its length, so that it takes a small share of the hub.
 _FORECAST_PAUSE = timedelta(seconds=2)
-_FORECAST_PAUSE_PER_STEP = timedelta(milliseconds=50)
+_FORECAST_PAUSE_PER_STEP = timedelta(milliseconds=20)
 _PAUSES_WHEN_UNCHANGED = 30
 
 

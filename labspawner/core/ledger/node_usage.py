@@ -82,13 +82,13 @@ class NodeUsage:
         )
         for name in survey.outdated:
             if (node := fleet.nodes.get(name)) and suits(node, needs):
-                survey.candidates[name] = self._candidate(node, needs)
+                survey.candidates[name] = self.candidate(node, needs)
             else:
                 survey.candidates.pop(name, None)
         survey.outdated.clear()
         loaded = self.loaded_nodes if fleet.pools else ()
         to_come = (node for node in fleet.to_come(loaded) if suits(node, needs))
-        return [*survey.candidates.values(), *(self._candidate(node, needs) for node in to_come)]
+        return [*survey.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
         """Most fixes of one refusal ask this of the same needs."""
@@ -162,7 +162,7 @@ class NodeUsage:
         beneath = self._beneath.loads_on(node) if self._beneath else []
         return [*beneath, *self._loads.get(node, {}).items()]
 
-    def _candidate(self, node: Node, needs: Needs) -> Candidate:
+    def candidate(self, node: Node, needs: Needs) -> Candidate:
         constraints, loads = needs.constraints, self.loads_on(node.name)
         staying = [
             load

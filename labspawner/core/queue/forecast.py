@@ -11,11 +11,11 @@ two hours, then Ben. Ana starts by 14:00, and Ben by 16:00. Had Ana's job no tim
 waiting until 13:00, Ben would be promised nothing.
 """
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from labspawner.core.admission.admit import decide_allowing_for_hooks
 from labspawner.core.admission.decision import Decision
@@ -33,6 +33,10 @@ from labspawner.core.queue.waitlist import Waitlist
 
 # Each takes a dozen checks. Those behind get their forecast as they move up.
 _MOST_IN_A_LINE = 12
+
+Result = TypeVar("Result")
+Steps = Generator[None, None, Result]
+"""Work that yields after each check, so that it never holds up the hub for longer than one."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class Forecast:
         """Entries ahead whose start is not known, each with the earliest that it could be."""
 
     def step(self) -> bool:
-        """Forecast one more waiter. False when there is none left."""
+        """Make one more check. False when the forecast is complete."""
         return next(self._steps, False) is None
 
     def _play(self, ready: list[Turn], turns: Iterable[Turn]) -> Iterator[None]:
@@ -114,20 +118,19 @@ class Forecast:
                 line = "person", plan.workload.user
             seen[line] += 1
             is_foremost = seen[line] <= _MOST_IN_A_LINE
-            if not (is_foremost and self._foresee(turn)):
+            if not (is_foremost and (yield from self._foresee(turn))):
                 if turn.reservation:
                     self._reserved.add(turn.rank, turn.reservation)
                 if is_the_clusters and not is_foremost:
                     self._add_rival(plan, self._now)
-            if is_foremost:
-                yield
 
-    def _foresee(self, turn: Turn) -> bool:
+    def _foresee(self, turn: Turn) -> Steps[bool]:
         """Whether room is sure to come for it."""
         request = turn.waiter.request
         ends = self._ends_for(turn)
         by_end = [self._running[id].workload for id in sorted(ends, key=ends.__getitem__)]
-        if (room := _make_room(self._future, request, by_end)) is None:
+        room = yield from _make_room(self._future, request, by_end)
+        if room is None:
             return False
         plan, leaving = room
         # A smaller one ahead may land anywhere, and so in the room that this counts on.
@@ -240,49 +243,59 @@ def _could_split(other: Plan, plan: Plan) -> bool:
 
 def _make_room(
     snapshot: Snapshot, request: Request, by_end: list[Workload]
-) -> tuple[Plan, list[str]] | None:
+) -> Steps[tuple[Plan, list[str]] | None]:
     """The soonest room, with nobody ended for it who could stay."""
 
-    def decide_without(workloads: list[Workload]) -> Decision:
+    def decide_without(workloads: list[Workload]) -> Steps[Decision]:
         with snapshot.ledger.without(each.id for each in workloads):
-            return decide_allowing_for_hooks(snapshot, request)
+            decision = decide_allowing_for_hooks(snapshot, request)
+        yield
+        return decision
 
-    def plan_without(workloads: list[Workload]) -> Plan | None:
-        decision = decide_without(workloads)
-        return None if decision.reasons else decision.plan
+    def fits_without(workloads: list[Workload]) -> Steps[bool]:
+        decision = yield from decide_without(workloads)
+        return not decision.reasons
 
-    def passes_its_limits(workloads: list[Workload]) -> bool:
-        decision = decide_without(workloads)
+    def passes_its_limits(workloads: list[Workload]) -> Steps[bool]:
+        decision = yield from decide_without(workloads)
         return any(_codes(each) <= {Code.CLUSTER_FULL} for each in decision.tried or [decision])
 
     # Its own limits first, which few workloads share, and then room on a node.
-    asked = decide_without([]).plan
+    asked = (yield from decide_without([])).plan
     sharing = list(filter(_shares_a_limit(snapshot, asked), by_end)) if asked else []
-    if (own := _fewest(sharing, passes_its_limits)) is None:
+    own = yield from _fewest(sharing, passes_its_limits)
+    if own is None:
         return None
-    if (more := _fewest(by_end, lambda first: plan_without(own + first) is not None)) is None:
+    more = yield from _fewest(by_end, lambda first: fits_without(own + first))
+    if more is None:
         return None
     ids = {each.id for each in own + more}
     leaving = [each for each in by_end if each.id in ids]
-    if (plan := plan_without(leaving)) is None:
-        return None
-    near = list(filter(_nearness(snapshot, plan), leaving))
-    if len(near) < len(leaving) and plan_without(near):
-        leaving = near
+    if plan := (yield from decide_without(leaving)).plan:
+        near = list(filter(_nearness(snapshot, plan), leaving))
+        if len(near) < len(leaving) and (yield from fits_without(near)):
+            leaving = near
     for workload in reversed(leaving):
-        if spared := plan_without(others := [each for each in leaving if each is not workload]):
-            plan, leaving = spared, others
-    return plan_without(leaving) or plan, [each.id for each in leaving]
+        others = [each for each in leaving if each is not workload]
+        if (yield from fits_without(others)):
+            leaving = others
+    final = yield from decide_without(leaving)
+    return (final.plan, [each.id for each in leaving]) if final.plan and not final.reasons else None
 
 
 def _fewest(
-    workloads: list[Workload], is_enough: Callable[[list[Workload]], bool]
-) -> list[Workload] | None:
+    workloads: list[Workload], is_enough: Callable[[list[Workload]], Steps[bool]]
+) -> Steps[list[Workload] | None]:
     """The shortest start of a list that is enough. It is usually short, so that is tried first."""
     least, most = 0, 0
-    while not is_enough(workloads[:most]):
+    while not (yield from is_enough(workloads[:most])):
         if most >= len(workloads):
             return None
         least, most = most + 1, min(4 * most + 1, len(workloads))
-    count = bisect_left(range(most), True, least, key=lambda n: is_enough(workloads[:n]))
-    return workloads[:count]
+    while least < most:
+        middle = (least + most) // 2
+        if (yield from is_enough(workloads[:middle])):
+            most = middle
+        else:
+            least = middle + 1
+    return workloads[:most]

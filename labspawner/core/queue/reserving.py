@@ -12,13 +12,14 @@ The lab could not run a second beside it, so the other four keep nothing, and an
 of 1 GiB starts on one of the other cards.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from labspawner.core.admission.checks.person import over_person_limit
 from labspawner.core.admission.decision import Decision
 from labspawner.core.base.refusals import Code, Kind, Shortage
 from labspawner.core.base.resources import NOTHING, Resource, Resources
-from labspawner.core.ledger.node_fit import NodeFree
+from labspawner.core.ledger.node_fit import NodeFree, suits
 from labspawner.core.ledger.reservations import Reservation
 from labspawner.core.ledger.scoring import closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
@@ -27,6 +28,7 @@ from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Limit
 from labspawner.core.model.request import Plan
+from labspawner.core.queue.order import Turn
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def claim_for(
     snapshot: Snapshot, decision: Decision, person: Person, promised: Assignment | None
 ) -> Claim:
     """What a waiter keeps. `promised` is the room that its forecast counts on."""
-    plan, shortages = decision.plan, room_lacking(decision)
+    plan, shortages = decision.plan, _room_lacking(decision)
     if plan is None:
         return Claim()
     tenant = plan.lab.tenant if snapshot.policy.tenant(plan.lab.tenant).limit else None
@@ -76,7 +78,26 @@ def claim_for(
     return Claim(Reservation(waiter, tenant, run), takes_something)
 
 
-def room_lacking(decision: Decision) -> list[Shortage]:
+def could_matter(snapshot: Snapshot, turn: Turn, nodes: Collection[str]) -> bool:
+    """Whether a change of the room on these nodes could change what a waiter gets or keeps."""
+    kept = turn.reservation.workload.assignment if turn.reservation else None
+    if turn.is_ready or (kept and kept.node in nodes):
+        return True
+    for decision in turn.decision.tried or [turn.decision]:
+        if decision.plan is None or any(each.code is Code.VOLUME_BUSY for each in decision.reasons):
+            return True
+        needs = decision.plan.workload.needs
+        for name in nodes:
+            node = snapshot.ledger.fleet.named(name)
+            if node is None or not suits(node, needs):
+                continue
+            room = snapshot.node_usage.candidate(node, needs)
+            if (room.free or needs.gpu is None) and large_enough([room], needs):
+                return True
+    return False
+
+
+def _room_lacking(decision: Decision) -> list[Shortage]:
     """The shortages at the innermost limit that is full: its lab, its tenant or the cluster.
 
     There are none if it waits for a volume, for disk or for a personal limit, which is no reason

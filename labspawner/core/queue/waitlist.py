@@ -27,7 +27,7 @@ from labspawner.core.model.holdings import Workload
 from labspawner.core.model.request import Key, Request
 from labspawner.core.queue.classes import HARDWARE, ROOM, Classes, Topic, WaitClass, classes_of
 from labspawner.core.queue.order import Deferral, Turn, Waiter, rank_of
-from labspawner.core.queue.reserving import Claim, claim_for
+from labspawner.core.queue.reserving import Claim, claim_for, could_matter
 
 Member = TypeVar("Member")
 
@@ -63,7 +63,8 @@ class Waitlist:
         """The waiters of each lab and of each person."""
         self._classes = Classes()
         self._keepers: defaultdict[Topic, set[Rank]] = defaultdict(set)
-        self._awake: set[Rank] = set()
+        self._awake: dict[Rank, set[str] | None] = {}
+        """For one that only changes of room have woken, the nodes on which they were."""
         self._agenda: list[Rank] = []
         self._gpu_hours: Mapping[str, float] = {}
         self._promised: Mapping[Key, Assignment | None] = {}
@@ -106,7 +107,7 @@ class Waitlist:
         # Its class may have been woken, or have had only its reservation.
         for each in entry.classes:
             self._wake(self._classes.next_in(each, entry.rank))
-        self._awake.discard(entry.rank)
+        self._awake.pop(entry.rank, None)
         self.due.pop(key, None)
         if not self._entries:
             self._ledger.journal = None
@@ -135,9 +136,12 @@ class Waitlist:
         self._read_journal()
         while self._agenda and (up_to is None or self._agenda[0] <= up_to):
             rank = heapq.heappop(self._agenda)
-            if rank in self._awake:
-                self._awake.remove(rank)
-                self._decide(self._entries[rank[-1]])
+            if rank not in self._awake:
+                continue
+            entry, nodes = self._entries[rank[-1]], self._awake.pop(rank)
+            self._reserved.look_from(rank)
+            if nodes is None or entry.turn is None or could_matter(self._view, entry.turn, nodes):
+                self._decide(entry)
                 return True
         return False
 
@@ -200,7 +204,6 @@ class Waitlist:
 
     def _decide(self, entry: _Entry) -> None:
         view, rank, request = self._quiet_view, entry.rank, entry.waiter.request
-        self._reserved.look_from(rank)
         decision = decide_allowing_for_hooks(view, request)
         deferral = _STARTING if self._has_a_pod(request) else entry.waiter.deferral
         claim, classes = Claim(), set[WaitClass]()
@@ -247,13 +250,13 @@ class Waitlist:
         self._reserved.remove(rank)
         for topic in entry.keeps:
             _discard(self._keepers, topic, rank)
-            self._wake_topic(topic, behind=rank)
+            self._wake_topic(topic, rank, _node_of(earlier.workload) if earlier else None)
         entry.keeps = []
         if reservation:
             self._reserved.add(rank, reservation)
             entry.keeps = self._topics_of(reservation.workload)
             for topic in entry.keeps:
-                self._wake_keepers(topic, behind=rank)
+                self._wake_keepers(topic, rank, _node_of(reservation.workload))
                 self._keepers[topic].add(rank)
 
     def _read_journal(self) -> None:
@@ -273,11 +276,17 @@ class Waitlist:
             if self._card_kinds != earlier:
                 self._wake(self._order)
         for topic in topics:
-            self._wake_topic(topic, behind=None)
+            self._wake_topic(topic)
 
     def _topics_of_change(self, before: Workload | None, after: Workload | None) -> list[Topic]:
+        """The limits that a change touches. Those who wait for its node are woken here."""
         if before and after and _holding(before) == _holding(after):
             return []
+        if before and before.assignment:
+            self._wake_topic(ROOM, node=before.assignment.node)
+        if after and after.assignment:
+            # Room that is taken helps nobody, but may be what another was counting on.
+            self._wake_keepers(ROOM, node=after.assignment.node)
         topics = []
         for workload in filter(None, (before, after)):
             topics += self._topics_of(workload)
@@ -285,11 +294,7 @@ class Waitlist:
                 owner = workload.user if workload.kind is Kind.NOTEBOOK else lab.name
                 if itself := self._entries.get((workload.kind, owner or "", workload.name)):
                     self._wake([itself.rank])
-        if ROOM in topics and before is None:
-            # Room that is taken helps nobody, but may be what another was about to start in.
-            self._wake(turn.rank for turn in self.ready())
-            return [topic for topic in topics if topic != ROOM]
-        return topics
+        return [topic for topic in topics if topic != ROOM]
 
     def _topics_of(self, workload: Workload) -> list[Topic]:
         """The limits that a workload draws on."""
@@ -303,19 +308,28 @@ class Waitlist:
                 topics.append(("tenant", lab.tenant))
         return topics
 
-    def _wake_topic(self, topic: Topic, behind: Rank | None) -> None:
-        self._wake(self._classes.heads(topic, behind))
-        self._wake_keepers(topic, behind)
+    def _wake_topic(
+        self, topic: Topic, behind: Rank | None = None, node: str | None = None
+    ) -> None:
+        self._wake(self._classes.heads(topic, behind), node if topic == ROOM else None)
+        self._wake_keepers(topic, behind, node)
 
-    def _wake_keepers(self, topic: Topic, behind: Rank | None) -> None:
-        asleep = self._keepers.get(topic, set()) - self._awake
-        self._wake(rank for rank in asleep if behind is None or rank > behind)
+    def _wake_keepers(
+        self, topic: Topic, behind: Rank | None = None, node: str | None = None
+    ) -> None:
+        keepers = (rank for rank in self._keepers.get(topic, ()) if behind is None or rank > behind)
+        self._wake(keepers, node if topic == ROOM else None)
 
-    def _wake(self, ranks: Iterable[Rank]) -> None:
+    def _wake(self, ranks: Iterable[Rank], node: str | None = None) -> None:
+        """With a `node`, all that has changed for them is the room there."""
         for rank in ranks:
             if rank not in self._awake:
-                self._awake.add(rank)
+                self._awake[rank] = set()
                 heapq.heappush(self._agenda, rank)
+            if node is None:
+                self._awake[rank] = None
+            elif (nodes := self._awake[rank]) is not None:
+                nodes.add(node)
 
     def _put_again(self, keys: Collection[Key]) -> None:
         for key in list(keys):
@@ -328,6 +342,10 @@ class Waitlist:
 
 def _groups_of(request: Request) -> list[Topic]:
     return [("lab", request.options.lab or ""), ("person", request.user)]
+
+
+def _node_of(workload: Workload) -> str | None:
+    return workload.assignment.node if workload.assignment else None
 
 
 def _holding(workload: Workload) -> object:

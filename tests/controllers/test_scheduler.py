@@ -1,0 +1,238 @@
+"""The scheduler on an injected clock, with a real waitlist and stand-ins for what it starts."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from labspawner.cluster.cache import workloads
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.changes import Changes
+from labspawner.cluster.client.watch import Ref
+from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.runner import Runner
+from labspawner.controllers.scheduler import Scheduler
+from labspawner.core.admission.admit import admit
+from labspawner.core.base.refusals import Kind, Refusal
+from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
+from labspawner.core.model.labs import Person
+from labspawner.core.model.options import read_options
+from labspawner.core.model.request import Request
+from labspawner.operations.queue.entries import QueueEntries
+from labspawner.operations.queue.manager import QueueManager
+from tests.unit.builders import node
+from tests.unit.core.days import START, Day
+
+HOUR = timedelta(hours=1)
+
+
+class Hub:
+    """Plays the API server, the job controller and the operator's hooks."""
+
+    def __init__(self, cards=1, **policy):
+        self.day = Day([node(cards=[24] * cards, whole=True)], **policy)
+        self.ledger, self.now = self.day.world.ledger, START
+        self.hooks = {}
+        self.reads = []
+        self.started = []
+        self.denied = set()
+        self.tasks = set()
+        self.watched = []
+        changes, snapshot = Changes(), self.day.world.snapshot
+        self.stored = workloads.WorkloadCache(SimpleNamespace(namespace="hub"), changes)
+        self.stored.watches(lambda path, put, drop, **more: self.watched.append((put, drop)))
+        cache = SimpleNamespace(
+            workloads=self.stored,
+            changes=changes,
+            policy=snapshot.policy,
+            snapshot=lambda: snapshot,
+            log=logging.getLogger(__name__),
+        )
+        events = SimpleNamespace(clock=self.clock, publish=lambda *given, **details: None)
+        self.waitlist = QueueManager(cache, self.clock, dict)
+        entries = QueueEntries(cache, KeyedLocks(), events, self, self.waitlist, None)
+        self.runner = Runner(cache, None, cache.log)
+        self.scheduler = Scheduler(
+            cache, self.waitlist, entries, None, self, self, None, self, events, None, self.clock
+        )
+
+    def clock(self):
+        return self.now
+
+    def store(self, job):
+        put, _drop = self.watched[-1]
+        put({"metadata": {"namespace": job.namespace, "name": job.name, "uid": job.id}, "job": job})
+
+    def submit(self, user, name, **spec):
+        self.now += timedelta(microseconds=1)
+        spec, options = JobSpec(command=["true"], **spec), {"lab": user, "gpus": 1}
+        self.store(job := Job(name, user, f"lab-{user}", name, user, spec, options, self.now))
+        return job
+
+    def outcome(self, job):
+        return self.stored.jobs[job.lab, job.name].outcome
+
+    async def run(self, later=timedelta()):
+        """Until nothing is due but what hangs."""
+        self.now += later
+        for _round in range(100):
+            for key in list(self.scheduler.queue.take()):
+                self.tasks.add(asyncio.create_task(self.runner.reconcile(self.scheduler, key)))
+            await asyncio.sleep(0)
+
+    async def read_job_request(self, job):
+        self.reads.append(job.name)
+        if hook := self.hooks.get(job.name):
+            await hook()
+        options = read_options(job.options, {})
+        return Request(job.name, Person(job.user), job.name, options, kind=Kind.JOB)
+
+    async def start(self, job):
+        request = await self.read_job_request(job)
+        with self.waitlist.view_for(self.day.world.snapshot, request, was_admitted=False) as view:
+            plan = admit(view, request)
+        if isinstance(plan, Refusal):
+            raise plan
+        self.ledger.put_workload(plan.workload)
+        self.started.append(job.name)
+        self.store(replace(job, launch=job.name))
+        return plan
+
+    async def end(self, job, state, problem=None):
+        if job.name in self.denied:
+            raise PermissionError
+        self.store(replace(job, outcome=Outcome(state, self.now, problem=problem)))
+
+
+@pytest.fixture
+async def make_hub(monkeypatch):
+    monkeypatch.setattr(workloads, "read_job", lambda item, site: item["job"])
+    hubs = []
+
+    def make(**settings):
+        hubs.append(Hub(**settings))
+        return hubs[-1]
+
+    yield make
+    for hub in hubs:
+        for task in hub.tasks:
+            task.cancel()
+
+
+async def test_a_freed_card_starts_the_first_waiter_with_no_time_passing(make_hub):
+    hub = make_hub()
+    holder = hub.day.run("dana", gpus=1)
+    for user in ("ana", "ben"):
+        hub.submit(user, user)
+    await hub.run()
+    await hub.run(HOUR)
+    assert (hub.started, hub.reads) == ([], ["ana", "ben"])
+    hub.ledger.drop_workload(holder)
+    await hub.run()
+    assert (hub.started, hub.reads) == (["ana"], ["ana", "ben", "ana"])
+
+
+async def test_a_hook_that_hangs_or_raises_holds_up_nobody_else(make_hub):
+    async def fail():
+        raise RuntimeError
+
+    hub = make_hub()
+    hub.hooks = {"hangs": asyncio.Event().wait, "raises": fail}
+    _hangs, raises, _fine = (hub.submit("ana", name) for name in ("hangs", "raises", "fine"))
+    await hub.run()
+    await hub.run(timedelta(seconds=2))
+    assert hub.started == ["fine"]
+    assert "its log has the cause" in str(hub.outcome(raises).problem.text)
+
+
+async def test_after_a_restart_the_first_in_line_starts_though_it_is_read_last(make_hub):
+    hub, answer = make_hub(), asyncio.Event()
+    hub.hooks = {"first": answer.wait}
+    hub.submit("ana", "first")
+    hub.submit("ben", "second")
+    await hub.run()
+    answer.set()
+    await hub.run()
+    await hub.run(timedelta(seconds=2))
+    assert hub.started == ["first"]
+
+
+async def test_an_entry_whose_write_is_denied_holds_up_nobody_and_is_tried_again(make_hub):
+    hub = make_hub()
+    hub.denied = {"orphan"}
+    orphan = hub.submit("ana", "orphan", after="gone")
+    hub.submit("ben", "fine")
+    await hub.run()
+    await hub.run(timedelta(seconds=1))
+    assert (hub.started, hub.outcome(orphan)) == (["fine"], None)
+    hub.denied = set()
+    await hub.run(timedelta(seconds=20))
+    assert hub.outcome(orphan).problem.code == "dependency_failed"
+
+
+@pytest.mark.parametrize(
+    "when", [{"not_before": "2030-01-01T02:00Z"}, {"hours": {"from": "02:00", "to": "03:00"}}]
+)
+async def test_a_job_starts_at_its_time_and_no_sooner(make_hub, when):
+    hub = make_hub()
+    hub.submit("ana", "later", **when)
+    await hub.run()
+    await hub.run(2 * HOUR - timedelta(seconds=1))
+    assert hub.started == []
+    await hub.run(timedelta(seconds=1))
+    assert hub.started == ["later"]
+
+
+async def test_a_job_starts_when_the_one_before_it_succeeds(make_hub):
+    hub = make_hub(cards=2)
+    first = hub.submit("ana", "first")
+    hub.submit("ana", "second", after="first")
+    await hub.run()
+    await hub.run(HOUR)
+    assert hub.started == ["first"]
+    await hub.end(first, JobState.SUCCEEDED)
+    await hub.run()
+    assert hub.started == ["first", "second"]
+
+
+async def test_a_job_outlasts_a_short_absence_of_its_hardware(make_hub):
+    hub = make_hub()
+    hub.day.run("dana", gpus=1)
+    job = hub.submit("ana", "train")
+    await hub.run()
+    hub.ledger.drop_node("node")
+    await hub.run()
+    await hub.run(timedelta(minutes=14))
+    assert hub.outcome(job) is None
+    await hub.run(timedelta(minutes=1))
+    assert hub.outcome(job).problem.code == "no_such_hardware"
+
+
+async def test_a_lease_is_wanted_only_while_someone_waits(make_hub):
+    hub = make_hub(lease=4 * HOUR)
+    holder = hub.day.run("dana", gpus=1)
+    job = hub.submit("ana", "train")
+    await hub.run()
+    assert hub.waitlist.is_in_the_way(holder)
+    assert hub.waitlist.standing(job.key, job.since, "ana").latest_start == START + 4 * HOUR
+    await hub.end(job, JobState.CANCELLED)
+    assert not hub.waitlist.is_in_the_way(holder)
+
+
+async def test_a_finished_jobs_pod_is_not_kept(make_hub):
+    hub = make_hub()
+    hub.store(job := replace(hub.submit("ana", "train"), launch="run"))
+    labels = {labelling.KIND: Kind.JOB, labelling.LAUNCH: "run"}
+    pod = {"metadata": {"labels": labels}, "status": {"phase": "Succeeded"}}
+    hub.stored.note_pod(pod)
+    assert hub.stored.pod_of(job) == pod
+    await hub.end(job, JobState.SUCCEEDED)
+    hub.stored.note_pod(pod)
+    assert hub.stored.pod_of(job) is None
+    _put, drop = hub.watched[-1]
+    drop(Ref(job.namespace, job.name, job.id))
+    hub.stored.note_pod(pod)
+    assert hub.stored.pod_of(job) is None
