@@ -44,6 +44,8 @@ class Turn:
     decision: Decision
     deferral: Deferral | None
     reservation: Reservation | None = None
+    is_unaffordable: bool = False
+    """Whether it keeps nothing because its lab or person has all the room that they could use."""
 
     @property
     def is_ready(self) -> bool:

@@ -21,7 +21,7 @@ from labspawner.core.base.refusals import Code, Kind, Shortage
 from labspawner.core.base.resources import NOTHING, Resource, Resources
 from labspawner.core.ledger.node_fit import NodeFree, suits
 from labspawner.core.ledger.reservations import Reservation
-from labspawner.core.ledger.scoring import closest, large_enough
+from labspawner.core.ledger.scoring import closest, fitting, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.holdings import Workload
@@ -39,7 +39,6 @@ class Claim:
     takes_something: bool = False
     """Whether it keeps anything that those ahead have left."""
     is_unaffordable: bool = False
-    """Whether it keeps nothing because its lab or person has all the room that they could use."""
 
 
 def claim_for(
@@ -78,22 +77,30 @@ def claim_for(
     return Claim(Reservation(waiter, tenant, run), takes_something)
 
 
-def could_matter(snapshot: Snapshot, turn: Turn, nodes: Collection[str]) -> bool:
+def could_matter(
+    snapshot: Snapshot, turn: Turn, nodes: Collection[str], *, is_promised: bool
+) -> bool:
     """Whether a change of the room on these nodes could change what a waiter gets or keeps."""
     kept = turn.reservation.workload.assignment if turn.reservation else None
     if turn.is_ready or (kept and kept.node in nodes):
         return True
+    fleet, usage = snapshot.ledger.fleet, snapshot.node_usage
+    changed = list(filter(None, map(fleet.named, nodes)))
+    kept_node = fleet.named(kept.node) if kept else None
     for decision in turn.decision.tried or [turn.decision]:
         if decision.plan is None or any(each.code is Code.VOLUME_BUSY for each in decision.reasons):
             return True
         needs = decision.plan.workload.needs
-        for name in nodes:
-            node = snapshot.ledger.fleet.named(name)
-            if node is None or not suits(node, needs):
-                continue
-            room = snapshot.node_usage.candidate(node, needs)
-            if (room.free or needs.gpu is None) and large_enough([room], needs):
-                return True
+        rooms = [usage.candidate(node, needs) for node in changed if suits(node, needs)]
+        if fitting(rooms, needs):
+            return True
+        rooms = [each for each in large_enough(rooms, needs) if each.free or needs.gpu is None]
+        if not rooms or is_promised or turn.is_unaffordable:
+            continue
+        if kept_node is None or not suits(kept_node, needs):
+            return True
+        if closest([usage.candidate(kept_node, needs), *rooms], needs).node is not kept_node:
+            return True
     return False
 
 

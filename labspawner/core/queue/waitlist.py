@@ -13,6 +13,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import TypeVar
 
 from labspawner.core.admission.admit import decide_allowing_for_hooks
@@ -140,9 +141,14 @@ class Waitlist:
                 continue
             entry, nodes = self._entries[rank[-1]], self._awake.pop(rank)
             self._reserved.look_from(rank)
-            if nodes is None or entry.turn is None or could_matter(self._view, entry.turn, nodes):
+            if nodes is None or self._could_matter(entry, nodes):
                 self._decide(entry)
                 return True
+            if ROOM in entry.keeps:
+                # It is content with what it keeps, but the next of its class may want that room.
+                for each, node in product(entry.classes, nodes):
+                    if each.topic == ROOM:
+                        self._wake(self._classes.next_in(each, rank), node)
         return False
 
     def settle(self, up_to: Rank | None = None) -> None:
@@ -202,6 +208,12 @@ class Waitlist:
         self._reserved.look_from(rank)
         return self._view
 
+    def _could_matter(self, entry: _Entry, nodes: set[str]) -> bool:
+        if entry.turn is None:
+            return True
+        is_promised = self._promise(entry.waiter.request.key) is not None
+        return could_matter(self._view, entry.turn, nodes, is_promised=is_promised)
+
     def _decide(self, entry: _Entry) -> None:
         view, rank, request = self._quiet_view, entry.rank, entry.waiter.request
         decision = decide_allowing_for_hooks(view, request)
@@ -227,7 +239,9 @@ class Waitlist:
         )
         reservation = claim.reservation if claim.takes_something or is_head else None
         self._keep(entry, reservation)
-        entry.turn = Turn(entry.waiter, rank, decision, deferral, reservation)
+        entry.turn = Turn(
+            entry.waiter, rank, decision, deferral, reservation, claim.is_unaffordable
+        )
         if entry.turn.is_ready or entry.turn.is_hopeless:
             self.due[request.key] = None
             self._on_change()
