@@ -1,9 +1,9 @@
-"""Who did what: written behind the hub's back, and read a page at a time."""
+"""Who did what: written asynchronously, and read a page at a time."""
 
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,7 +13,14 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from labspawner.core.model.events import Action, Clock, Event
-from labspawner.history.database import Database, or_unavailable, storable, stored
+from labspawner.history.database import (
+    ROWS_AT_ONCE,
+    Database,
+    or_unavailable,
+    snapshot,
+    storable,
+    stored,
+)
 
 Result = TypeVar("Result")
 
@@ -113,21 +120,38 @@ class Audit:
         rows = await self._read(lambda connection: connection.execute(statement).all())
         return {code: number for code, number in rows}  # noqa: C416
 
-    async def details_of(
-        self, action: Action, since: datetime, lab_id: str | None
-    ) -> list[dict[str, Any]]:
+    async def sum_up(
+        self,
+        action: Action,
+        since: datetime,
+        lab_id: str | None,
+        add: Callable[[Iterable[dict[str, Any]]], Result],
+    ) -> Result:
+        """What `add` makes of these events' details. It gets them one by one, in a thread."""
         statement = sa.select(EVENTS.c.details).where(
             EVENTS.c.action == action.value, EVENTS.c.time >= stored(since)
         )
-        statement = statement.where(EVENTS.c.lab_id == lab_id) if lab_id else statement
-        return await self._read(lambda connection: list(connection.scalars(statement)))
+        if lab_id:
+            statement = statement.where(EVENTS.c.lab_id == lab_id)
+
+        def read(connection: sa.Connection) -> Result:
+            with snapshot(connection, statement) as events:
+                streamed = sa.select(events).execution_options(yield_per=ROWS_AT_ONCE)
+                with connection.execute(streamed) as rows:
+                    return add(rows.scalars())
+
+        await self._until_written()
+        return await self._database.scan(read)
 
     async def _read(self, work: Callable[[sa.Connection], Result]) -> Result:
         async with or_unavailable():
-            # A page shows what its reader has just done. The writer finishes what it began.
-            async with self._writing:
-                pass
+            await self._until_written()
             return await self._database.run(work)
+
+    async def _until_written(self) -> None:
+        """Let the writer finish what it began, so that a page shows what its reader just did."""
+        async with self._writing:
+            pass
 
     async def _flush(self) -> None:
         async with self._writing:

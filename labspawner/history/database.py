@@ -1,12 +1,12 @@
-"""The history database: its connection, its migrations and the one thread that talks to it."""
+"""The history database: its connection, its migrations and the threads that talk to it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from alembic import command
@@ -18,6 +18,9 @@ from labspawner.core.base.text import _
 Result = TypeVar("Result")
 
 _FILE = "labspawner.sqlite"
+_SCANS_AT_ONCE = 2
+ROWS_AT_ONCE = 500
+"""How many rows of a long result are in memory at a time."""
 
 
 def default_url(hub_db_url: str) -> sa.URL:
@@ -32,11 +35,25 @@ class Database:
         """Connects only when first used, so that the hub starts without it."""
         self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
         self._thread = ThreadPoolExecutor(1, "labspawner-history")
+        self._scanners = ThreadPoolExecutor(_SCANS_AT_ONCE, "labspawner-history-scan")
+        if isinstance(self._engine.pool, sa.SingletonThreadPool):
+            # An SQLite database in memory exists only for the thread that made it.
+            self._scanners = self._thread
         self._is_migrated = False
 
     async def run(self, work: Callable[[sa.Connection], Result]) -> Result:
         """In one transaction, after all the work that was given before."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
+
+    async def scan(self, read: Callable[[sa.Connection], Result]) -> Result:
+        """Run a long read beside all other work. It must read its tables through `snapshot`."""
+        if not self._is_migrated:
+            await self.run(lambda connection: None)
+        return await asyncio.get_running_loop().run_in_executor(self._scanners, self._scan, read)
+
+    def _scan(self, read: Callable[[sa.Connection], Result]) -> Result:
+        with self._engine.connect() as connection:
+            return read(connection)
 
     def _run(self, work: Callable[[sa.Connection], Result]) -> Result:
         if not self._is_migrated:
@@ -45,6 +62,31 @@ class Database:
             self._is_migrated = True
         with self._engine.begin() as connection:
             return work(connection)
+
+
+@contextmanager
+def snapshot(connection: sa.Connection, rows: sa.Select[Any]) -> Iterator[sa.FromClause]:
+    """Rows that can be read for long without keeping a writer waiting.
+
+    In SQLite nobody can write while anybody reads, so there they are first copied to a temporary
+    file. Its write-ahead log would spare the copy, but is unsafe on a network's file system.
+    """
+    if connection.dialect.name != "sqlite":
+        yield rows.subquery()
+        return
+    columns = (sa.Column(each.name, each.type) for each in rows.selected_columns)
+    copy = sa.Table("snapshot", sa.MetaData(), *columns, prefixes=["TEMPORARY"])
+    copy.create(connection)
+    try:
+        connection.execute(sa.insert(copy).from_select(list(copy.columns), rows))
+        connection.commit()
+        yield copy
+    except BaseException:
+        # The copy goes with its connection, whatever state the error has left that in.
+        connection.invalidate()
+        raise
+    copy.drop(connection)
+    connection.commit()
 
 
 def _migrate(connection: sa.Connection) -> None:
@@ -63,6 +105,13 @@ async def or_unavailable(seconds: float = 3) -> AsyncIterator[None]:
     except Exception as error:
         text = _("The history cannot be read right now. Everything else works as usual.")
         raise refuse(Code.CLUSTER_UNREACHABLE, text) from error
+
+
+def is_about_the_data(error: Exception) -> bool:
+    """Whether a write failed for what it held, so that trying it again is of no use."""
+    if isinstance(error, sa.exc.DBAPIError):
+        return isinstance(error, sa.exc.DataError | sa.exc.IntegrityError)
+    return isinstance(error, sa.exc.StatementError | ValueError | TypeError)
 
 
 def stored(time: datetime) -> datetime:

@@ -1,16 +1,14 @@
 """The record of use: one row for each pod, so that writing it again never counts twice."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
 from labspawner.core.model.spans import Span
-from labspawner.history.database import Database, or_unavailable, storable, stored
-
-Result = TypeVar("Result")
+from labspawner.history.database import Database, storable, stored
 
 _TYPES: dict[str, Any] = {
     "began": sa.DateTime,
@@ -20,9 +18,9 @@ _TYPES: dict[str, Any] = {
     "used": sa.JSON,
 }
 SPANS = sa.table(
-    "labspawner_spans", *(sa.column(each.name, _TYPES.get(each.name)) for each in fields(Span))
+    "labspawner_spans",
+    *(sa.column(each.name, _TYPES.get(each.name, sa.Text)) for each in fields(Span)),
 )
-_REPORT_SECONDS = 30
 
 
 class SpanStore:
@@ -63,17 +61,6 @@ class SpanStore:
         """Their pods."""
         statement = sa.select(SPANS.c.pod).where(SPANS.c.is_over.is_(False))
         return await self._database.run(lambda connection: set(connection.scalars(statement)))
-
-    async def sum_up(
-        self, since: datetime, lab_id: str | None, add: Callable[[list[Span]], Result]
-    ) -> Result:
-        """`add` runs in the database's thread."""
-        statement = sa.select(SPANS).where(SPANS.c.until > stored(since))
-        statement = statement.where(SPANS.c.lab_id == lab_id) if lab_id else statement
-        async with or_unavailable(_REPORT_SECONDS):
-            return await self._database.run(
-                lambda connection: add(list(map(_span, connection.execute(statement))))
-            )
 
 
 def _span(row: Any) -> Span:

@@ -19,6 +19,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeApi, KubeError
 from labspawner.cluster.install import hub_report
 from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.controllers.accounting import AccountingController
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.namespaces import NamespaceController
 from labspawner.controllers.runner import Runner
@@ -30,6 +31,7 @@ from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
 from labspawner.history.spans import SpanStore
+from labspawner.history.usage_sums import UsageSums
 from labspawner.hub.compat.account_listeners import pending_changes
 from labspawner.hub.compat.spawner import default_namespace
 from labspawner.hub.config.pod_settings import PodSettings
@@ -73,8 +75,9 @@ class Runtime:
         history = settings.history(config)
         self.audit = Audit(history, settings.retention, clock, log)
         self.job_logs = JobLogs(history)
+        sums = UsageSums(history)
         self.accounting = Accounting(
-            self.cache, self.usage, SpanStore(history), clock, settings.retention
+            self.cache, self.usage, SpanStore(history), sums, clock, settings.retention
         )
         self.notifier = Notifier(NoticeStore(history), settings.deliverer(), clock, log)
         self.waitlist = QueueManager(self.cache, clock, lambda: self.accounting.gpu_hours)
@@ -88,6 +91,7 @@ class Runtime:
             self.events,
             self.audit,
             self.job_logs,
+            sums,
             self.accounting,
             self.notifier,
             self.waitlist,
@@ -155,10 +159,10 @@ class Runtime:
                 self.runner.keep_running("lease", self.runner.lease.run),
                 self.runner.keep_running("audit", self.audit.run),
                 self.runner.keep_running("usage", self.usage.run),
-                self.runner.keep_running("accounting", self.accounting.run),
                 self.runner.keep_running("notices", self.notifier.run),
                 self.runner.keep_running("report", self._tell_of_settings),
                 self.runner.run(self.parts.get(NamespaceController)),
+                self.runner.run(self.parts.get(AccountingController)),
             )
         finally:
             await self.cache.api.close()

@@ -1,12 +1,11 @@
 """What each pod held for how long, and the sums of that."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import math
+import struct
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from itertools import accumulate
-
-from labspawner.core.base.refusals import Kind
+from datetime import datetime
 
 MEASURES = ("cpu", "memory", "vram", "gpus")
 """In cores, GiB and cards. A pod counts each card that it has a part of."""
@@ -16,11 +15,16 @@ GROUPINGS = {
     "person": ("person",),
     "job": ("lab", "person", "name"),
 }
-_HOUR = timedelta(hours=1)
+
+Group = tuple[str, ...]
+"""The values of a grouping's columns."""
+_FIGURES = struct.Struct(f"{4 * len(MEASURES)}d")
 
 
 @dataclass
 class Span:
+    """The time for which one pod held its resources."""
+
     pod: str
     lab_id: str
     tenant: str
@@ -35,13 +39,10 @@ class Span:
     used: dict[str, list[float]] = field(default_factory=dict)
     """For each measure that was ever read: its hours, and its peak."""
 
-    def hours_within(self, start: datetime, end: datetime) -> float:
-        return max(0, (min(self.until, end) - max(self.began, start)) / _HOUR)
-
 
 @dataclass(frozen=True)
 class Total:
-    """`used` is None where nothing was ever measured."""
+    """A group's hours and peaks of one measure. `used` is None where nothing was ever measured."""
 
     reserved: float
     peak: float
@@ -49,50 +50,44 @@ class Total:
     used_peak: float | None
 
 
-def totals(
-    spans: Iterable[Span], by: str, start: datetime, end: datetime
-) -> dict[tuple[str, ...], dict[str, Total]]:
-    groups = defaultdict(list)
-    for span in spans:
-        if span.hours_within(start, end) and (by != "job" or span.kind == Kind.JOB):
-            groups[tuple(getattr(span, column) for column in GROUPINGS[by])].append(span)
-    return {
-        key: {measure: _total(group, measure, start, end) for measure in MEASURES}
-        for key, group in sorted(groups.items())
-    }
+class Totals(Mapping[Group, dict[str, Total]]):
+    """Each group's `Total` by measure.
 
+    A year can have 100,000 jobs, so each group is one string of bytes, its name and then its
+    figures, in a sorted list. Each read unpacks a copy.
+    """
 
-def daily(spans: Iterable[Span], start: datetime, days: int) -> list[dict[str, float]]:
-    """The reserved hours of each day from `start`."""
-    sums = [dict.fromkeys(MEASURES, 0.0) for _day in range(days)]
-    for span in spans:
-        for day in range(
-            max(0, (span.began - start).days), min(days, (span.until - start).days + 1)
-        ):
-            hours = span.hours_within(start + timedelta(day), start + timedelta(day + 1))
-            for measure in MEASURES:
-                sums[day][measure] += hours * span.reserved[measure]
-    return sums
-
-
-def _total(spans: Sequence[Span], measure: str, start: datetime, end: datetime) -> Total:
-    def steps() -> Iterator[tuple[datetime, float]]:
-        for span in spans:
-            yield span.began, span.reserved[measure]
-            yield span.until, -span.reserved[measure]
-
-    # Use is kept as one sum for each pod, so a pod that crosses the period's edge is prorated.
-    measured = [
-        (
-            span.used[measure],
-            span.hours_within(start, end) / span.hours_within(span.began, span.until),
+    def __init__(self, rows: Iterable[tuple[Sequence[str], Sequence[float | None]]]) -> None:
+        """A row is a group with its figures: the fields of a `Total` for each of `MEASURES`."""
+        self._records = sorted(
+            _name(group) + _FIGURES.pack(*(math.nan if each is None else each for each in figures))
+            for group, figures in rows
         )
-        for span in spans
-        if measure in span.used
-    ]
-    return Total(
-        sum(span.hours_within(start, end) * span.reserved[measure] for span in spans),
-        max(accumulate(change for _time, change in sorted(steps()))),
-        sum(hours * part for (hours, _peak), part in measured) if measured else None,
-        max((peak for (_hours, peak), _part in measured), default=None),
-    )
+
+    def __getitem__(self, group: Group) -> dict[str, Total]:
+        name = _name(group)
+        at = bisect_left(self._records, name)
+        if at == len(self._records) or self._records[at][: -_FIGURES.size] != name:
+            raise KeyError(group)
+        figures = _FIGURES.unpack_from(self._records[at], len(name))
+        totals = {}
+        for index, measure in enumerate(MEASURES):
+            reserved, peak, used, used_peak = figures[4 * index : 4 * index + 4]
+            if measure == "gpus":
+                peak = round(peak)
+            if math.isnan(used):
+                used = used_peak = None
+            totals[measure] = Total(reserved, peak, used, used_peak)
+        return totals
+
+    def __iter__(self) -> Iterator[Group]:
+        for record in self._records:
+            yield tuple(record[: -_FIGURES.size].decode().split("\0")[:-1])
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+
+def _name(group: Sequence[str]) -> bytes:
+    """A group as bytes that sort as it does: each value ends with a NUL, which none contains."""
+    return "".join(f"{value}\0" for value in group).encode()

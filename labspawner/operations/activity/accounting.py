@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
@@ -14,58 +14,55 @@ from labspawner.cluster.pods.diagnosis.status import container_statuses, latest_
 from labspawner.core.base.resources import CORE, GIB
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.spans import Span, totals
+from labspawner.core.model.spans import Span
 from labspawner.history.spans import SpanStore
+from labspawner.history.usage_sums import UsageSums
 
 LATELY = timedelta(days=7)
-_GLANCE_SECONDS = 1
+SAVE_EVERY = timedelta(minutes=1)
 _BATCH = 100
-_SAVE_EVERY = timedelta(minutes=1)
 _HOUR = timedelta(hours=1)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Sighting:
+    """A pod as the watch last showed it."""
+
     workload: Workload
+    seen: datetime
     began: datetime
-    ended: datetime | None
+    end: datetime | None
+    """When it ended or, while it is being deleted, the end that counts once it has gone."""
 
 
 class Accounting:
-    """A span runs between Kubernetes' own times, so an outage of the hub leaves no hole in it."""
+    """Writes a span for each pod.
+
+    Both ends of a span are Kubernetes' own times. So an outage of the hub leaves no hole in it,
+    and it never overlaps the span of the pod that took its place.
+    """
 
     def __init__(
         self,
         cache: ClusterCache,
         usage: UsageMonitor,
         store: SpanStore,
+        sums: UsageSums,
         clock: Clock,
         retention: timedelta,
     ) -> None:
         self.gpu_hours: dict[str, float] = {}
-        """Each person's, lately."""
-        self.store = store
+        """Each person's, over the last `LATELY`."""
         self._cache = cache
         self._usage = usage
+        self._store = store
+        self._sums = sums
         self._clock = clock
         self._retention = retention
         self._seen: dict[str, _Sighting] = {}
-        self._saved_at: datetime | None = None
-        self._summed_at: datetime | None = None
-        self._news: set[str] = set()
+        self._unsaved: set[str] = set()
         self._saving = asyncio.Lock()
         cache.pod_listeners.append(self._see)
-
-    async def run(self) -> None:
-        complaint = None
-        while True:
-            await self._cache.until_known()
-            try:
-                await self._reconcile(self._clock())
-            except Exception as error:
-                if complaint != (complaint := str(getattr(error, "orig", error))):
-                    self._cache.log.warning("Cannot record usage yet: %s", complaint)
-            await asyncio.sleep(_GLANCE_SECONDS)
 
     async def save(self, namespace: str | None = None) -> None:
         """Bring the record up to now, for one lab or for all."""
@@ -74,86 +71,86 @@ class Accounting:
             [uid for uid, each in seen if namespace in (None, each.workload.namespace)]
         )
 
-    async def _reconcile(self, now: datetime) -> None:
-        for uid in self._seen.keys() - self._cache.ledger.ids:
-            self._seen[uid].ended = self._seen[uid].ended or now
-            self._news.add(uid)
-        await self._save(list(self._news))
-        if self._saved_at is None or now - self._saved_at > _SAVE_EVERY:
-            await self.save()
-            await self._end_unseen()
-            await self.store.forget_before(now - self._retention)
-            self._saved_at = now
-        # Only the waitlist's order needs these.
-        is_outdated = self._summed_at is None or now - self._summed_at > _SAVE_EVERY
-        if is_outdated and (self._summed_at is None or self._cache.workloads.waiting):
-            self.gpu_hours = await self.store.sum_up(now - LATELY, None, self._by_person)
-            self._summed_at = now
+    async def save_starts_and_ends(self) -> None:
+        gone = self._seen.keys() - self._cache.ledger.ids
+        await self._save(list(self._unsaved | gone))
 
-    async def _save(self, uids: list[str]) -> None:
-        """A few at a time, since the database's thread competes with the hub's."""
-        for at in range(0, len(uids), _BATCH):
+    async def close_unseen(self) -> None:
+        """End the spans of pods that went while the hub was down."""
+        for pod in await self._store.unfinished() - self._seen.keys():
             async with self._saving:
-                seen = {uid: self._seen[uid] for uid in uids[at : at + _BATCH] if uid in self._seen}
-                ends = {uid: each.ended for uid, each in seen.items()}
-                earlier = {span.pod: span for span in await self.store.among(seen)}
-                spans = (self._span(earlier.get(uid), seen[uid], ends[uid]) for uid in seen)
-                await self.store.save([span for span in spans if span])
-                for uid, ended in ends.items():
-                    if ended or not self._seen[uid].ended:
-                        self._news.discard(uid)
-                    if ended:
-                        del self._seen[uid]
+                for span in await self._store.among([pod]):
+                    if self._cache.known and not span.is_over and pod not in self._seen:
+                        span.until, span.is_over = await self._last_sign_of(span, span.until), True
+                        await self._store.save([span])
 
-    def _span(self, span: Span | None, sighting: _Sighting, ended: datetime | None) -> Span | None:
-        workload = self._cache.ledger.workload(sighting.workload.id) or sighting.workload
-        lab = self._cache.labs.by_name.at(workload.namespace)
-        if span is None and lab and lab.id:
-            who = workload.user or "", workload.kind.value, workload.name
-            span = Span(
-                workload.id, lab.id, lab.tenant, lab.name, *who, sighting.began, sighting.began
-            )
-        if span is None or span.is_over:
-            return None
-        return self._extended(span, workload, ended, self._clock())
+    async def forget_old(self) -> None:
+        await self._store.forget_before(self._clock() - self._retention)
 
-    async def _end_unseen(self) -> None:
-        async with self._saving:
-            unseen = await self.store.unfinished() - self._seen.keys()
-            for pod in unseen if self._cache.known else ():
-                (span,) = await self.store.among([pod])
-                span.until = max(span.until, await self._killed_at(span) or span.until)
-                await self.store.save([replace(span, is_over=True)])
+    async def sum_gpu_hours(self) -> None:
+        now = self._clock()
+        self.gpu_hours = await self._sums.gpu_hours(now - LATELY, now)
 
     def _see(self, pod: Json) -> None:
-        uid, status = pod["metadata"]["uid"], pod.get("status", {})
-        began, workload = (
-            labelling.read_time(status.get("startTime")),
-            self._cache.ledger.workload(uid),
-        )
+        uid, now = pod["metadata"]["uid"], self._clock()
+        began = labelling.read_time(pod.get("status", {}).get("startTime"))
+        workload = self._cache.ledger.workload(uid)
         if began is None or workload is None:
             return
-        ended = None
-        if has_ended(pod):
-            exits = (
-                labelling.read_time(latest_exit(each).get("finishedAt"))
-                for each in container_statuses(pod)
-            )
-            ended = max(filter(None, exits), default=self._clock())
-        if uid not in self._seen or ended is not None:
-            self._news.add(uid)
-        self._seen[uid] = _Sighting(workload, began, ended)
+        if uid not in self._seen:
+            self._unsaved.add(uid)
+        self._seen[uid] = _Sighting(workload, now, began, _end_of(pod, now))
+
+    async def _save(self, uids: list[str]) -> None:
+        """Write these pods' spans, a few at a time so that other work gets its turn."""
+        for at in range(0, len(uids), _BATCH):
+            async with self._saving:
+                await self._save_batch([uid for uid in uids[at : at + _BATCH] if uid in self._seen])
+
+    async def _save_batch(self, uids: list[str]) -> None:
+        earlier = {span.pod: span for span in await self._store.among(uids)}
+        spans, gone = [], []
+        for uid in uids:
+            sighting, running = self._seen[uid], self._cache.ledger.workload(uid)
+            if running is None:
+                gone.append(uid)
+            span = earlier.get(uid) or self._new_span(sighting)
+            if span is None or span.is_over:
+                continue
+            ended = None
+            if running is None:
+                last_seen = max(span.until, sighting.seen)
+                ended = sighting.end or await self._last_sign_of(span, last_seen)
+            spans.append(self._extended(span, running or sighting.workload, ended, self._clock()))
+        await self._store.save(spans)
+        self._unsaved.difference_update(uids)
+        for uid in gone:
+            del self._seen[uid]
+
+    def _new_span(self, sighting: _Sighting) -> Span | None:
+        workload = sighting.workload
+        lab = self._cache.labs.by_name.at(workload.namespace)
+        if lab is None or not lab.id:
+            return None
+        return Span(
+            pod=workload.id,
+            lab_id=lab.id,
+            tenant=lab.tenant,
+            lab=lab.name,
+            person=workload.user or "",
+            kind=workload.kind.value,
+            name=workload.name,
+            began=sighting.began,
+            until=sighting.began,
+        )
 
     def _extended(
         self, span: Span, workload: Workload, ended: datetime | None, now: datetime
     ) -> Span:
-        demand, usage, until = (
-            workload.demand,
-            self._usage.of(workload),
-            max(span.began, ended or now),
-        )
+        demand, usage = workload.demand, self._usage.of(workload)
+        until = max(span.began, ended or now)
         # A reading says nothing of an outage before it.
-        hours = min(max(until - span.until, timedelta()), 2 * _SAVE_EVERY) / _HOUR
+        hours = min(max(until - span.until, timedelta()), 2 * SAVE_EVERY) / _HOUR
         readings = {
             "cpu": (usage.cpu, 1 / CORE),
             "memory": (usage.memory, 1 / GIB),
@@ -173,32 +170,31 @@ class Accounting:
         span.until, span.is_over = until, ended is not None
         return span
 
-    async def _killed_at(self, span: Span) -> datetime | None:
-        """Of a pod that went while the hub was down, an event is all that is left, for an hour."""
-        with suppress(KubeError):
-            lab = self._cache.labs.by_name.get(span.lab)
+    async def _last_sign_of(self, span: Span, last_seen: datetime) -> datetime:
+        """The end of a pod that went unwatched. Its kubelet's event tells that, for an hour."""
+        times: list[datetime | None] = [_to_the_second(last_seen)]
+        if lab := self._cache.labs.by_name.get(span.lab):
             about = f"involvedObject.uid={span.pod},reason=Killing"
-            events = (
-                lab
-                and (await self._cache.api.get(EVENTS.path(lab.namespace), fieldSelector=about))[
-                    "items"
-                ]
-            )
-            return max(
-                filter(
-                    None,
-                    (
-                        labelling.read_time(each["metadata"]["creationTimestamp"])
-                        for each in events or ()
-                    ),
-                ),
-                default=None,
-            )
-        return None
+            with suppress(KubeError):
+                events = await self._cache.api.get(EVENTS.path(lab.namespace), fieldSelector=about)
+                for event in events["items"]:
+                    times.append(labelling.read_time(event["metadata"]["creationTimestamp"]))
+        return max(filter(None, times))
 
-    def _by_person(self, spans: list[Span]) -> dict[str, float]:
-        now = self._clock()
-        return {
-            key[0]: sums["gpus"].reserved
-            for key, sums in totals(spans, "person", now - LATELY, now).items()
-        }
+
+def _end_of(pod: Json, now: datetime) -> datetime | None:
+    """When a pod's last container exited or, failing that, when its deletion was asked for."""
+    exits = (latest_exit(each).get("finishedAt") for each in container_statuses(pod))
+    exited = max(filter(None, map(labelling.read_time, exits)), default=None)
+    metadata = pod["metadata"]
+    if deleted := labelling.read_time(metadata.get("deletionTimestamp")):
+        deleted -= timedelta(seconds=metadata.get("deletionGracePeriodSeconds", 0))
+    if has_ended(pod):
+        return exited or deleted or _to_the_second(now)
+    # An exit before the deletion was only a restart.
+    return max(deleted, exited or deleted) if deleted else None
+
+
+def _to_the_second(time: datetime) -> datetime:
+    """A time of the hub's, cut as Kubernetes cuts its own, so that the two stay in order."""
+    return time.replace(microsecond=0)

@@ -1,7 +1,7 @@
 """Usage reports, for one lab or for all."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
@@ -13,13 +13,15 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.fields import Fields, read
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
-from labspawner.core.model.spans import GROUPINGS, Span, Total, daily, totals
+from labspawner.core.model.spans import GROUPINGS, Group, Total
 from labspawner.history.audit import Audit
 from labspawner.history.database import or_unavailable
+from labspawner.history.usage_sums import UsageSums
 from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.activity.accounting import Accounting
 
 _SAVE_SECONDS = 10
+_SUM_SECONDS = 30
 
 
 class _Asked(Fields):
@@ -31,7 +33,7 @@ class _Asked(Fields):
 class Report:
     by: str
     start: datetime
-    totals: dict[tuple[str, ...], dict[str, Total]]
+    totals: Mapping[Group, dict[str, Total]]
     daily: list[dict[str, float]]
     waits: list[dict[str, Any]]
     refused: list[dict[str, Any]]
@@ -48,6 +50,7 @@ class Reports:
     events: Events
     audit: Audit
     accounting: Accounting
+    sums: UsageSums
 
     async def report(
         self, caller: Person, lab: str | None, query: Mapping[str, str | None]
@@ -62,20 +65,15 @@ class Reports:
             await self.accounting.save(lab and self.access.lab(caller, lab).namespace)
         now = self.events.clock()
         start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(asked.days - 1)
-
-        def add(
-            spans: list[Span],
-        ) -> tuple[dict[tuple[str, ...], dict[str, Total]], list[dict[str, float]]]:
-            return totals(spans, by, start, now), daily(spans, start, asked.days)
-
-        sums, days = await self.accounting.store.sum_up(start, lab_id, add)
-        waits = _waits(await self.audit.details_of(Action.WAIT_ENDED, start, lab_id))
-        refused = _refused(await self.audit.details_of(Action.REFUSED, start, lab_id))
-        return Report(by, start, sums, days, waits, refused)
+        async with or_unavailable(_SUM_SECONDS):
+            totals, days = await self.sums.totals_and_days(by, start, now, lab_id)
+            waits = await self.audit.sum_up(Action.WAIT_ENDED, start, lab_id, _waits)
+            refused = await self.audit.sum_up(Action.REFUSED, start, lab_id, _refused)
+        return Report(by, start, totals, days, waits, refused)
 
 
-def _waits(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """By the card that they got. An empty model is no GPU."""
+def _waits(events: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """How long launches waited, by the card that they got. An empty model is no GPU."""
     by_model = defaultdict(list)
     for each in events:
         by_model[each["model"]].append(each["seconds"])
@@ -90,20 +88,23 @@ def _waits(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _refused(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    by_cause = defaultdict(list)
+def _refused(events: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What was asked for and refused, by cause, the most frequent first."""
+    amounts, people = defaultdict(list), defaultdict(set)
     for each in events:
         if "asked" in each:
-            by_cause[each["code"], each["resource"]].append(each)
+            cause = each["code"], each["resource"]
+            amounts[cause].append(each["asked"])
+            people[cause].add(each.get("user"))
     rows = [
         {
             "code": code,
             "resource": resource,
-            "count": len(group),
-            "people": len({each.get("user") for each in group}),
-            "median_asked": median(each["asked"] for each in group),
-            "largest_asked": max(each["asked"] for each in group),
+            "count": len(asked),
+            "people": len(people[code, resource]),
+            "median_asked": median(asked),
+            "largest_asked": max(asked),
         }
-        for (code, resource), group in by_cause.items()
+        for (code, resource), asked in amounts.items()
     ]
     return sorted(rows, key=lambda row: -row["count"])
