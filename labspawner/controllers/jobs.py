@@ -1,25 +1,27 @@
 """Starts a job when its turn has come, and follows it to its end."""
 
+import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from typing import Any, TypeVar
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
-from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
+from labspawner.cluster.client.api import EVENTS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.objects import jobs as job_objects
-from labspawner.cluster.objects.references import references_in
 from labspawner.cluster.pods.diagnosis import ending
+from labspawner.cluster.pods.diagnosis.rejection import why_its_pod_was_denied
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
-from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP
-from labspawner.cluster.stores.claims import ClaimStore
-from labspawner.cluster.stores.labs import kubernetes_errors
+from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
+from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.runner import Controller
-from labspawner.core.admission.admit import release
-from labspawner.core.base.refusals import OUT_OF_MEMORY, Failure, Problem
+from labspawner.core.base.refusals import OUT_OF_MEMORY, Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events, problem_details
 from labspawner.core.model.jobs import Job, JobState
@@ -29,9 +31,13 @@ from labspawner.history.job_logs import KEPT
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.jobs import has_begun
-from labspawner.operations.workloads.launcher import Launcher
+from labspawner.operations.workloads.launcher import Launch, Launcher
+from labspawner.operations.workloads.senders import JobSender
 
-_POD_SECONDS = 60
+Result = TypeVar("Result")
+
+# A minute's wait for a Job's pod, in steps after each of which a denial is looked for.
+_POD_WAITS = (1, 2, 4, 8, 15, 30)
 _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
@@ -55,7 +61,7 @@ class JobController(Controller[tuple[str, str]]):
         self,
         cache: ClusterCache,
         store: JobStore,
-        claims: ClaimStore,
+        writer: JobWriter,
         locks: KeyedLocks,
         launcher: Launcher,
         servers: Servers,
@@ -65,83 +71,126 @@ class JobController(Controller[tuple[str, str]]):
         super().__init__(clock)
         self._cache = cache
         self._jobs = store
-        self._claims = claims
+        self._writer = writer
         self._locks = locks
         self._launcher = launcher
         self._servers = servers
         self._events = events
-        self._begun: dict[tuple[str, str], list[tuple[Job, Plan]]] = {}
+        self._begun: dict[tuple[str, str], list[tuple[Job, Launch]]] = {}
         """The runs that this process began, each with its reservation, until they have ended."""
+        self._sending: set[str | None] = set()
+        """Launches whose Job the watch may show before `start` has heard that it was created."""
         self._unrecorded: set[str | None] = set()
         """Launches whose hooks have run for their end, which is yet to be written."""
         cache.workloads.job_listeners.append(self.queue.add)
         self.queue.add_all(cache.workloads.jobs)
 
     async def start(self, waiting: Job) -> Plan | None:
-        """Raises a refusal if it no longer fits. None if it was cancelled meanwhile."""
-        jobs, cache = self._jobs, self._cache
-        async with self._locks.held(waiting.lab, "job", waiting.name):
-            request = await self._servers.read_job_request(waiting)
-            if jobs.current(waiting) != waiting:
-                return None
-            plan = self._launcher.reserve(request)
-            job = replace(
-                waiting,
-                serial=waiting.serial + 1,
-                launch=request.id,
-                options=once_volumes_exist(waiting.options),
-            )
-            try:
-                limit = job.spec.time_limit(cache.policy.partition(request.options.partition))
-                pod = await self._servers.job_pod(job, request, plan)
-                job_objects.make_pod_a_job(pod, job, limit)
-                release(cache.ledger, plan)
-                plan = self._launcher.reserve(
-                    self._launcher.as_built(request, plan, pod), was_admitted=True
-                )
-                self._launcher.finish(pod, plan)
-                for volume in plan.new_volumes:
-                    await self._claims.create(job.lab, volume)
-                with kubernetes_errors(cache):
-                    await cache.replicated.write(
-                        job.lab, job.namespace, references_in(pod["spec"], optional_too=True)
-                    )
-                longest = limit and limit + cache.policy.slow_start + timedelta(
-                    seconds=_START_SECONDS
-                )
-                await jobs.create(job, job_objects.running_manifest(job, cache.site, pod, longest))
-            except BaseException:
-                release(cache.ledger, plan)
+        """Launch a waiting job, and return its plan. None if it was cancelled meanwhile.
+
+        Raises `Refusal` if it does not fit after all, and `Failure` if it cannot be started.
+        """
+        request = await self._while_it_waits(waiting, self._servers.read_job_request(waiting))
+        if request is None:
+            return None
+        launch = self._launcher.begin(request)
+        job = replace(
+            waiting,
+            serial=waiting.serial + 1,
+            launch=request.id,
+            options=once_volumes_exist(waiting.options),
+        )
+        was_sent = False
+        self._sending.add(job.launch)
+        try:
+            was_sent = await self._build_and_send(waiting, job, launch)
+        finally:
+            self._sending.discard(job.launch)
+            if not was_sent:
+                ended = self._launcher.end(launch)
                 await self._servers.job_ended(job)
-                raise
-        self._begun.setdefault((job.lab, job.name), []).append((job, plan))
+                if ended:
+                    await asyncio.shield(ended)
+        if not was_sent:
+            return None
+        self._begun.setdefault((job.lab, job.name), []).append((job, launch))
         self.queue.add((job.lab, job.name))
         self._events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
-        return plan
+        return launch.plan
+
+    async def _build_and_send(self, waiting: Job, job: Job, launch: Launch) -> bool:
+        """Whether the Job was created. False if the job was cancelled first."""
+        request, policy = launch.request, self._cache.policy
+        pod = await self._while_it_waits(waiting, self._servers.job_pod(job, request, launch.plan))
+        if pod is None:
+            return False
+        limit = job.spec.time_limit(policy.partition(request.options.partition))
+        job_objects.make_pod_a_job(pod, job, limit)
+        longest = limit and limit + policy.slow_start + timedelta(seconds=_START_SECONDS)
+        # Until the create is settled, a cancellation could not know which serial to end.
+        async with self._locks.held(job.lab, "job", job.name):
+            if self._jobs.current(waiting) != waiting:
+                return False
+            sender = partial(JobSender, job, longest)
+            submission = self._launcher.submit(launch, pod, request.person, sender)
+            try:
+                await submission.accepted()
+            except Failure as failure:
+                if await submission.has_landed():
+                    return True
+                problem = failure.problem
+                self._cache.log.warning("Cannot create the job %r: %s", job.name, problem.details)
+                # As a "not now" it keeps its place in the waitlist.
+                if problem.code in (Code.LAB_FULL, Code.CLUSTER_UNREACHABLE):
+                    raise refuse(Code(problem.code), problem.text) from failure
+                raise
+        return True
+
+    async def _while_it_waits(
+        self, waiting: Job, work: Coroutine[Any, Any, Result]
+    ) -> Result | None:
+        """The result of work that runs the operator's hooks, which can hang.
+
+        As soon as the job is cancelled or changed, so is the work, and the result is None.
+        """
+
+        def has_changed() -> bool:
+            return self._jobs.current(waiting) != waiting
+
+        working = asyncio.create_task(work)
+        watching = asyncio.create_task(self._cache.changes.until(WORKLOADS, has_changed))
+        try:
+            await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            watching.cancel()
+        if not working.done():
+            return None
+        result = working.result()
+        return None if has_changed() else result
 
     async def reconcile(self, key: tuple[str, str]) -> timedelta | None:
         """For a job that runs, this lasts until it has ended."""
-        await self._delete(self._cache.workloads.superseded(key))
+        for earlier in self._cache.workloads.superseded(key):
+            await self._writer.delete(earlier)
         # Also one that was cancelled at once, whose hooks must still hear of its end.
-        for run, plan in list(self._begun.get(key, ())):
+        for run, launch in list(self._begun.get(key, ())):
             await self._follow_to_its_end(run)
-            release(self._cache.ledger, plan)
-            self._begun[key].remove((run, plan))
+            self._launcher.end(launch)
+            self._begun[key].remove((run, launch))
         if not self._begun.get(key):
             self._begun.pop(key, None)
         job = self._cache.workloads.jobs.get(key)
-        if job and job.launch and not job.outcome and key not in self._begun:
+        is_ours = key in self._begun or (job and job.launch in self._sending)
+        if job and job.launch and not job.outcome and not is_ours:
+            # An earlier hub process began it.
             await self._follow_to_its_end(job)
         if job is None or job.outcome is None:
             return None
         if (left := job.outcome.time + KEPT - self.clock()) > timedelta():
             return left
-        await self._delete([job])
+        await self._writer.delete(job)
         return None
-
-    async def _delete(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            await self._cache.api.delete(JOBS.path(job.namespace, job.object_name))
 
     async def _follow_to_its_end(self, job: Job) -> None:
         try:
@@ -170,20 +219,40 @@ class JobController(Controller[tuple[str, str]]):
             await self._jobs.end(job, state, problem, exit_code=code)
         self._unrecorded.discard(job.launch)
 
-    async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
-        cache, workload_cache = self._cache, self._cache.workloads
+    async def _until_it_has_a_pod(self, job: Job) -> Json | None:
+        """None if none came in time. Raises `Failure` if the API server denies the pod."""
+        workloads = self._cache.workloads
 
         def is_settled() -> bool:
             now = self._jobs.current(job)
             return (
-                workload_cache.pod_of(job) is not None
+                workloads.pod_of(job) is not None
                 or now is None
+                or now.id != job.id
                 or now.outcome is not None
                 or now.has_succeeded is not None
             )
 
-        await cache.changes.until(WORKLOADS, is_settled, _POD_SECONDS)
-        if (pod := workload_cache.pod_of(job)) is None:
+        for seconds in _POD_WAITS:
+            if await self._cache.changes.until(WORKLOADS, is_settled, seconds):
+                break
+            if (problem := await self._denial_of_its_pod(job)) and not is_settled():
+                raise Failure(problem)
+        return workloads.pod_of(job)
+
+    async def _denial_of_its_pod(self, job: Job) -> Problem | None:
+        """Kubernetes creates a Job's pod itself, and reports a denial only in an event."""
+        about = f"involvedObject.kind=Job,involvedObject.name={job.object_name},reason=FailedCreate"
+        with suppress(KubeError):
+            events = await self._cache.api.get(EVENTS.path(job.namespace), fieldSelector=about)
+            for event in events["items"]:
+                if problem := why_its_pod_was_denied(event.get("message", "")):
+                    return problem
+        return None
+
+    async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
+        cache = self._cache
+        if (pod := await self._until_it_has_a_pod(job)) is None:
             if (self._jobs.current(job) or job).has_succeeded:
                 return 0, None
             text = _("Its pod was never created, or disappeared while the hub was down.")
@@ -211,10 +280,11 @@ class JobController(Controller[tuple[str, str]]):
         pod = cache.pods.get(key) or cache.gone_pods.get(key) or pod
         if key in cache.pods and is_deleting(pod):
             with suppress(KubeError):
-                await cache.api.delete(
-                    PODS.path(*key.split("/")), uid=pod["metadata"]["uid"], grace=0
+                metadata = pod["metadata"]
+                await self._writer.delete_pod(
+                    job.namespace, metadata["name"], metadata["uid"], grace=0
                 )
-        return _result(pod, is_gone=key not in cache.pods)
+        return _result(job, pod, is_gone=key not in cache.pods)
 
     async def _requeue(self, job: Job, problem: Problem | None) -> None:
         """It keeps the place that it had."""
@@ -225,7 +295,7 @@ class JobController(Controller[tuple[str, str]]):
                 return
             await jobs.save_log(now)
             again = replace(now, serial=job.serial + 1, requeues=job.requeues + 1, launch=None)
-            await jobs.create(again, job_objects.waiting_manifest(again, self._cache.site))
+            await self._writer.create_waiting(again)
         self._events.publish(
             Action.JOB_REQUEUED,
             None,
@@ -236,7 +306,7 @@ class JobController(Controller[tuple[str, str]]):
         )
 
 
-def _result(pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
+def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
     main = main_status(pod)
     code = latest_exit(main).get("exitCode")
     if problem := ending.by_the_cluster(pod):
@@ -245,7 +315,7 @@ def _result(pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
         return None, ending.why_it_ended(pod, is_gone) or Problem(
             "pod_failed", _("The cluster ended it.")
         )
-    if code == TIME_IS_UP and _has_had_its_time(pod):
+    if code == TIME_IS_UP and _has_had_its_time(job, pod):
         return code, Problem("time_limit", _("It reached its time limit."))
     if code == 0 and latest_exit(main).get("reason") != "OOMKilled":
         return 0, None
@@ -256,11 +326,18 @@ def _result(pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
     )
 
 
-def _has_had_its_time(pod: Json) -> bool:
-    """A command of its own can exit with the same code, as `timeout` does."""
+def _has_had_its_time(job: Job, pod: Json) -> bool:
+    """Whether it ran until its time limit's signal.
+
+    A command of its own can exit with the supervisor's code, as `timeout` does.
+    """
     began, ended = (
         read_time(pod["status"].get("startTime")),
         read_time(latest_exit(main_status(pod)).get("finishedAt")),
     )
-    limit = annotations_of(pod).get(TIME_LIMIT)
-    return bool(limit and began and ended and (ended - began).total_seconds() >= int(limit) - 1)
+    limit = int(annotations_of(pod).get(TIME_LIMIT) or 0)
+    if not (limit and began and ended):
+        return False
+    warned_after = limit - warning_seconds(limit, job.spec.grace_seconds)
+    # Kubernetes' times are whole seconds, and the annotation is rounded up.
+    return (ended - began).total_seconds() > warned_after - 2

@@ -101,10 +101,18 @@ class KubeApi:
     async def get(self, path: str, **query: str | int) -> Json:
         return await self._call("GET", path, query=query)
 
-    async def text(self, path: str, **query: str | int) -> str:
+    async def end_of_text(self, path: str, most_bytes: int, **query: str | int) -> str:
+        """The end of a plain answer of any length, of which little more is ever in memory."""
+        kept = bytearray()
         try:
             response = await self._open("GET", path, query, REQUEST_SECONDS)
-            return (await response.read()).decode(errors="replace")
+            try:
+                async for chunk in response.content.iter_any():
+                    kept += chunk
+                    del kept[:-most_bytes]
+            finally:
+                response.release()
+            return kept.decode(errors="replace")
         except _TRANSPORT_ERRORS as error:
             raise _no_answer(error) from error
 

@@ -12,21 +12,31 @@ def launch_of(item: Json | None) -> str | None:
     return None if item is None else labelling.labels_of(item).get(labelling.LAUNCH)
 
 
+async def find_if_made_by(cache: ClusterCache, path: str, launch: str) -> Json | None:
+    """The object, by the API server's own word. Keeps trying through an outage of any length."""
+    waits = pauses(0.1, 10)
+    while True:
+        try:
+            found = await cache.api.find(path)
+            return found if launch_of(found) == launch else None
+        except KubeError as error:
+            cache.log.warning("Cannot read %s yet: %s", path, error)
+        await asyncio.sleep(next(waits))
+
+
 async def delete_if_made_by(
     cache: ClusterCache, path: str, launch: str, grace: int | None = None
 ) -> bool:
     """Whether the object was there. Keeps trying through an outage of any length."""
     waits = pauses(0.1, 10)
-    while True:
+    while found := await find_if_made_by(cache, path, launch):
         try:
-            found = await cache.api.find(path)
-            if found is None or launch_of(found) != launch:
-                return False
             await cache.api.delete(path, uid=found["metadata"]["uid"], grace=grace)
             return True
         except KubeError as error:
             cache.log.warning("Cannot delete %s yet: %s", path, error)
         await asyncio.sleep(next(waits))
+    return False
 
 
 async def remove_pod(

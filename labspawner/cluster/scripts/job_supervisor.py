@@ -43,6 +43,11 @@ def _send(root: int, number: int, *, only_if_handled: bool) -> bool:
     return bool(targets)
 
 
+def warning_seconds(limit: float, grace: float) -> float:
+    """How long before its time limit a job is warned: at most half, so that it has started."""
+    return min(grace, limit / 2)
+
+
 def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -> int:
     told_to_stop: list[float] = []
     signal.signal(signal.SIGTERM, lambda _number, _frame: told_to_stop.append(time.monotonic()))
@@ -51,9 +56,8 @@ def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    # A short limit is warned of half way, when the program has had time to start.
     end, is_warned, is_listening = time.monotonic() + limit, False, False
-    warn_at = end - min(grace, limit / 2)
+    warn_at = end - warning_seconds(limit, grace)
     while child.poll() is None and time.monotonic() < end:
         if not is_warned and (told_to_stop or time.monotonic() >= warn_at):
             is_warned, is_listening = True, _send(child.pid, warning, only_if_handled=True)
@@ -65,6 +69,9 @@ def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -
             _send(child.pid, number, only_if_handled=False)
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_LAST_SECONDS)
+        code = TIME_IS_UP
+    elif code == 0 and is_listening:
+        # It was told to wrap up, so its work may well be unfinished.
         code = TIME_IS_UP
     if told_to_stop:
         # The log goes with the pod, and the hub needs a moment to read its end.

@@ -1,19 +1,13 @@
-"""Writing jobs so that the next read shows the write, and keeping their logs."""
+"""Ending and draining jobs, telling their users, and keeping their logs."""
 
-import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.cache.workloads import WORKLOADS
-from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
-from labspawner.cluster.client.backoff import pauses
-from labspawner.cluster.objects import jobs as job_objects
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.client.api import PODS, KubeError
+from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.base.refusals import Problem, Refusal, unreachable
+from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import _, sentences
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import Workload
@@ -24,7 +18,7 @@ from labspawner.operations.queue.manager import QueueManager
 
 _LOG_LINES = 5000
 _LOG_CHARACTERS = 1_000_000
-_MOST_TRIES = 8
+_MOST_BYTES_PER_CHARACTER = 4
 _ACTIONS = {
     JobState.SUCCEEDED: Action.JOB_SUCCEEDED,
     JobState.FAILED: Action.JOB_FAILED,
@@ -34,7 +28,10 @@ _ACTIONS = {
 
 @dataclass(frozen=True)
 class JobStore:
+    """The changes to a job that several use cases and controllers share."""
+
     cache: ClusterCache
+    writer: JobWriter
     locks: KeyedLocks
     events: Events
     waitlist: QueueManager
@@ -43,21 +40,6 @@ class JobStore:
 
     def current(self, job: Job) -> Job | None:
         return self.cache.workloads.jobs.get((job.lab, job.name))
-
-    async def create(self, job: Job, manifest: Json) -> None:
-        """Its name has its serial, so a second try after a lost answer makes no twin."""
-        with kubernetes_errors(self.cache):
-            for tries, pause in enumerate(pauses(0.1), 1):
-                try:
-                    await self.cache.api.create(JOBS.path(job.namespace), manifest)
-                except KubeError as error:
-                    if error.passing and tries < _MOST_TRIES:
-                        await asyncio.sleep(pause)
-                        continue
-                    if error.reason != "AlreadyExists" or tries == 1:
-                        raise
-                break
-        await self._until(job, lambda seen: seen.serial >= job.serial)
 
     async def end(
         self,
@@ -74,10 +56,7 @@ class JobStore:
             if now is None or now.id != job.id or now.outcome:
                 return
             await self.save_log(now)
-            changes = job_objects.ending(Outcome(state, self.events.clock(), exit_code, problem))
-            with kubernetes_errors(self.cache):
-                await self.cache.api.patch(JOBS.path(now.namespace, now.object_name), changes)
-            await self._until(now, lambda seen: seen.outcome is not None)
+            await self.writer.end(now, Outcome(state, self.events.clock(), exit_code, problem))
         self.waitlist.forget(job.key)
         self.events.publish(
             _ACTIONS[state],
@@ -100,10 +79,8 @@ class JobStore:
 
     async def drain(self, job: Job, workload: Workload) -> None:
         """End this run, so that the job is queued again, even if the hub restarts meanwhile."""
-        mark = {"metadata": {"annotations": {labelling.DRAINED: "true"}}}
-        await self.cache.api.patch(JOBS.path(job.namespace, job.object_name), mark)
-        await self._until(job, lambda seen: seen.is_drained or seen.serial != job.serial)
-        await self.cache.api.delete(PODS.path(workload.namespace, workload.pod), uid=workload.id)
+        await self.writer.mark_drained(job)
+        await self.writer.delete_pod(workload.namespace, workload.pod, workload.id)
 
     async def live_log(self, job: Job) -> str | None:
         if (pod := self.cache.workloads.pod_of(job)) is None:
@@ -111,8 +88,12 @@ class JobStore:
         path = f"{PODS.path(job.namespace, pod['metadata']['name'])}/log"
         container = pod["spec"]["containers"][0]["name"]
         with suppress(KubeError):
-            text = await self.cache.api.text(
-                path, container=container, tailLines=_LOG_LINES, limitBytes=8 * _LOG_CHARACTERS
+            # Kubernetes' own `limitBytes` would keep the beginning.
+            text = await self.cache.api.end_of_text(
+                path,
+                _LOG_CHARACTERS * _MOST_BYTES_PER_CHARACTER,
+                container=container,
+                tailLines=_LOG_LINES,
             )
             return text[-_LOG_CHARACTERS:]
         return None
@@ -121,11 +102,3 @@ class JobStore:
         if text := await self.live_log(job):
             with suppress(Refusal):
                 await self.job_logs.save(job.id, job.serial, text, self.events.clock())
-
-    async def _until(self, job: Job, condition: Callable[[Job], bool]) -> None:
-        def holds() -> bool:
-            seen = self.current(job)
-            return seen is not None and condition(seen)
-
-        if not await self.cache.changes.until(WORKLOADS, holds, WATCH_SECONDS):
-            raise unreachable()

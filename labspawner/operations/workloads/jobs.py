@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis.status import main_status
+from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
 from labspawner.core.admission.pre_launch import PreLaunch
@@ -23,10 +24,13 @@ from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager, Standing
-from labspawner.operations.servers import Servers
+from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.orphans import Orphans
+
+# Within this time, the same "Submit and stop" is a repeat of the first.
+_REPEAT_WITHIN = timedelta(minutes=1)
 
 
 class _Submission(Fields):
@@ -55,6 +59,7 @@ class Jobs:
     job_logs: JobLogs
     orphans: Orphans
     job_store: JobStore
+    writer: JobWriter
     entries: QueueEntries
 
     def all(self, caller: Person, lab_name: str) -> list[SeenJob]:
@@ -80,33 +85,60 @@ class Jobs:
         asked, rest = take(_Submission, body)
         spec, options = take(JobSpec, rest)
         name = asked.name or f"job-{uuid4().hex[:6]}"
-        if "workspace" in options and spec.workspace_of is None:
-            spec = spec.model_copy(update={"workspace_of": name})
-        steps = PreLaunch(stop_first=asked.stop_first)
-        if steps.stops is not None and self.servers.find(caller.name, steps.stops) is None:
-            raise invalid("stop_first", _("It no longer exists."))
-        groups = caller.groups & lab.groups.keys()
-        await self._queue(
-            caller,
-            lab,
-            Job(
-                uuid4().hex,
-                lab.name,
-                lab.namespace,
-                name,
-                caller.name,
-                spec,
-                in_lab(lab, options),
-                self.events.clock(),
-                frozenset(groups),
-            ),
-            steps,
-            may_open_files,
+        job = Job(
+            uuid4().hex,
+            lab.name,
+            lab.namespace,
+            name,
+            caller.name,
+            _with_its_workspace(spec, options, name),
+            in_lab(lab, options),
+            self.events.clock(),
+            frozenset(caller.groups & lab.groups.keys()),
         )
-        # Only now, when the job stands in line for what that frees.
-        if steps.stops is not None:
-            await self.orphans.stop_own(caller.name, steps.stops, caller.name, patiently=False)
+        steps = PreLaunch(stop_first=asked.stop_first)
+        if steps.stops is None:
+            await self._queue(caller, lab, job, steps, may_open_files)
+            return self.get(caller, lab_name, name)
+        async with self.locks.held("", "handover", job.user, steps.stops):
+            if (notebook := self.servers.find(job.user, steps.stops)) is None:
+                raise invalid("stop_first", _("It no longer exists."))
+            self._refuse_if_deferred(job)
+            is_handed_over = notebook.state in (NotebookState.STOPPING, NotebookState.STOPPED)
+            # A repeat that has a name is refused for that name.
+            if is_handed_over and not asked.name and (first := self._just_submitted(job, spec)):
+                name = first.name
+            else:
+                await self._queue(caller, lab, job, steps, may_open_files)
+            # Only now, when the job stands in line for what that frees.
+            await self.orphans.stop_own(job.user, steps.stops, job.user, patiently=False)
         return self.get(caller, lab_name, name)
+
+    def _refuse_if_deferred(self, job: Job) -> None:
+        """A notebook is not stopped for a job that may not start yet."""
+        spec, now = job.spec, self.events.clock()
+        if (
+            (spec.not_before and now < datetime.fromisoformat(spec.not_before))
+            or (spec.hours and not spec.hours.include(now))
+            or (spec.after and self.entries.state_before(job) is not JobState.SUCCEEDED)
+        ):
+            text = _(
+                "This job would not start now, so the notebook was not stopped. "
+                "Submit it without stopping the notebook, or let it start at once."
+            )
+            raise Refusal([Objection(Code.INVALID_OPTION, text, "stop_first")], subject=Kind.JOB)
+
+    def _just_submitted(self, job: Job, given: JobSpec) -> Job | None:
+        """The job that the same request made a moment ago, unless that has come to nothing."""
+        for other in self.cache.workloads.jobs.values():
+            if (
+                (other.lab, other.user, other.options) == (job.lab, job.user, job.options)
+                and other.spec == _with_its_workspace(given, job.options, other.name)
+                and job.since - other.since < _REPEAT_WITHIN
+                and (other.outcome is None or other.outcome.state is JobState.SUCCEEDED)
+            ):
+                return other
+        return None
 
     async def run_again(
         self, caller: Person, lab_name: str, name: str, *, may_open_files: bool
@@ -149,8 +181,9 @@ class Jobs:
     async def _queue(
         self, caller: Person, lab: Lab, job: Job, steps: PreLaunch, may_open_files: bool
     ) -> None:
+        # Outside the lock, or a hook that hangs would keep a namesake from being cancelled.
+        request = await self.servers.read_job_request(job)
         async with self.locks.held(lab.name, "job", job.name):
-            request = await self.servers.read_job_request(job)
             if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
                 raise lacks_access_scope()
             with self.events.refusals(
@@ -171,7 +204,7 @@ class Jobs:
             self._validate(lab, job, request)
             self.entries.refuse_if_too_many(job.user)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
-            await self.job_store.create(job, job_objects.waiting_manifest(job, self.cache.site))
+            await self.writer.create_waiting(job)
         self.events.publish(
             Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
         )
@@ -241,6 +274,13 @@ class Jobs:
             )
         pod = self.cache.workloads.pod_of(job)
         return SeenJob(job, JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING, None)
+
+
+def _with_its_workspace(spec: JobSpec, options: Mapping[str, Any], name: str) -> JobSpec:
+    """A job that asks for a workspace and names none gets one under its own name."""
+    if "workspace" in options and spec.workspace_of is None:
+        return spec.model_copy(update={"workspace_of": name})
+    return spec
 
 
 def has_begun(pod: Json) -> bool:

@@ -1,4 +1,4 @@
-"""A launch's reservation, from admission until its pod is gone."""
+"""The steps of every launch, notebook or job: reserve, check again, send and end."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from labspawner.cluster.objects.pods import measure
 from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
-from labspawner.cluster.pods.submission import Submission
+from labspawner.cluster.pods.submission import Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
 from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
@@ -23,12 +23,16 @@ from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
 from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.workloads.senders import PodSender
 
 
 @dataclass(eq=False)
 class Launch:
+    """One attempt to start a notebook or a job, from its admission until it has ended."""
+
     request: Request
     plan: Plan
+    is_reserved: bool = False
     has_reached_spawner: bool = False
     """Whether the hub has let a launch that our own route began through its throttles."""
     passed_final_check: asyncio.Event = field(default_factory=asyncio.Event)
@@ -41,7 +45,10 @@ class Launch:
 
 
 class Launcher:
-    """No method here has an `await`, which is what makes checking and reserving one step."""
+    """Takes a launch through `begin`, `submit` and `end`. Its caller builds the pod in between.
+
+    No public method has an `await`, which is what makes checking and reserving one step.
+    """
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class Launcher:
         self._cache = cache
         self._events = events
         self._current: dict[tuple[str, str], Launch] = {}
+        """The launches of notebooks, by user and name, since the hub finds them by those."""
 
     def current(self, user: str, name: str) -> Launch | None:
         return self._current.get((user, name))
@@ -116,10 +124,11 @@ class Launcher:
 
     def begin(self, request: Request) -> Launch:
         """Admit and reserve. If our own route has just begun this launch, it is taken over."""
-        launch = self.current(request.user, request.name)
+        is_notebook = request.kind is Kind.NOTEBOOK
+        launch = self.current(request.user, request.name) if is_notebook else None
         if launch is None:
-            launch = Launch(request, self.reserve(request))
-            self._current[launch.key] = launch
+            launch = Launch(request, self._admit(request, was_admitted=False))
+            self._reserve(launch)
         elif launch.submission is None:
             launch.has_reached_spawner = True
             self._decide_again(launch, request)
@@ -129,18 +138,25 @@ class Launcher:
             raise refuse(Code.HUB_BUSY, text)
         return launch
 
-    def submit(self, launch: Launch, pod: Json, person: Person) -> Submission:
+    def submit(
+        self,
+        launch: Launch,
+        pod: Json,
+        person: Person,
+        sender: Callable[[ClusterCache, Plan, Json], Sender] = PodSender,
+    ) -> Submission:
         """Check once more, against the manifest and the person as they are now, and send it."""
         self._decide_again(
-            launch, replace(self.as_built(launch.request, launch.plan, pod), person=person)
+            launch, replace(self._as_built(launch.request, launch.plan, pod), person=person)
         )
-        self.finish(pod, launch.plan)
-        launch.submission = Submission(self._cache, launch.plan, pod)
+        plan = launch.plan
+        self._finish(pod, plan)
+        launch.submission = Submission(self._cache, plan, sender(self._cache, plan, pod))
         launch.passed_final_check.set()
-        self._announce(launch.request, launch.plan)
+        self._announce(launch.request, plan)
         return launch.submission
 
-    def as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
+    def _as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
         """The request for the final check, which judges the pod and not the settings."""
         cache, spec = self._cache, pod["spec"]
         measured = measure(spec, cache.gpus, cache.priority_classes)
@@ -151,7 +167,7 @@ class Launcher:
             measured=replace(measured, gpus_as_planned=as_planned),
         )
 
-    def finish(self, pod: Json, plan: Plan) -> None:
+    def _finish(self, pod: Json, plan: Plan) -> None:
         """Give the pod the volumes, node and cards that the final check chose."""
         cache = self._cache
         mount_storage(pod["spec"], plan, cache.site_claims, cache.ledger)
@@ -165,34 +181,45 @@ class Launcher:
             if volume.kind is Kind.DATA:
                 disk = Resource.DISK.public(volume.size)
                 self._events.publish(Action.VOLUME_CREATED, actor, lab, name=volume.name, disk=disk)
-        demand = plan.workload.demand.public()
-        self._events.publish(
-            Action.LAUNCHED, actor, lab, user=request.user, name=request.name, **demand
-        )
+        # A job's start is announced once Kubernetes has taken it, since until then it still waits.
+        if request.kind is Kind.NOTEBOOK:
+            demand = plan.workload.demand.public()
+            self._events.publish(
+                Action.LAUNCHED, actor, lab, user=request.user, name=request.name, **demand
+            )
 
     def end(self, launch: Launch, grace: int | None = None) -> asyncio.Task[None] | None:
         """Idempotent. Once a create was sent it takes a task, which ends when all is free."""
         if launch.submission is None:
-            self._forget(launch)
+            self._release(launch)
         elif launch.ending is None:
             launch.ending = asyncio.create_task(self._withdraw(launch, launch.submission, grace))
         return launch.ending
 
     async def _withdraw(self, launch: Launch, submission: Submission, grace: int | None) -> None:
         await submission.withdraw(grace)
-        self._forget(launch)
+        self._release(launch)
 
-    def _forget(self, launch: Launch) -> None:
+    def _reserve(self, launch: Launch) -> None:
+        reserve(self._cache.ledger, launch.plan)
+        launch.is_reserved = True
+        if launch.request.kind is Kind.NOTEBOOK:
+            self._current[launch.key] = launch
+
+    def _release(self, launch: Launch) -> None:
+        if launch.is_reserved:
+            launch.is_reserved = False
+            release(self._cache.ledger, launch.plan)
         if self._current.get(launch.key) is launch:
             del self._current[launch.key]
-            release(self._cache.ledger, launch.plan)
 
     def _decide_again(self, launch: Launch, request: Request) -> None:
-        self._forget(launch)
-        launch.plan, launch.request = self.reserve(request, was_admitted=True), request
-        self._current[launch.key] = launch
+        self._release(launch)
+        launch.plan = self._admit(request, was_admitted=True)
+        launch.request = request
+        self._reserve(launch)
 
-    def reserve(self, request: Request, *, was_admitted: bool = False) -> Plan:
+    def _admit(self, request: Request, *, was_admitted: bool) -> Plan:
         verdict = self.check(
             request, replaces_its_pod=request.kind is Kind.NOTEBOOK, was_admitted=was_admitted
         )
@@ -202,5 +229,4 @@ class Launcher:
                 actor, lab, request.kind, user=request.user, name=request.name
             ):
                 raise verdict
-        reserve(self._cache.ledger, verdict)
         return verdict

@@ -1,9 +1,11 @@
 import json
-from datetime import datetime
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
 
+from tests.rig.faults import intercepting
 from tests.rig.waiting import eventually
 
 A100 = {"gpus": 1, "gpu_model": "A100"}
@@ -13,6 +15,11 @@ import os, signal, sys, time
 signal.signal(signal.SIGUSR1, lambda *_: (print("checkpoint"), sys.exit(3)))
 print("run", os.environ["LAB_JOB_REQUEUES"])
 time.sleep(0 if os.environ["LAB_JOB_REQUEUES"] == "1" else 3600)
+"""
+WRAPS_UP = """
+import signal, sys, time
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit(0))
+time.sleep(3600)
 """
 
 
@@ -87,6 +94,47 @@ def test_a_job_is_warned_of_its_time_limit_which_bounds_the_wait_behind_it(lab, 
         3,
         "run 0\ncheckpoint\n",
     )
+
+
+def test_a_job_that_exits_cleanly_at_its_time_limits_signal_has_not_succeeded(lab):
+    lab.submit("train", WRAPS_UP, minutes=0.1).expect(202)
+    lab.submit("evaluate", "pass", after="train").expect(202)
+    assert lab.until_job("train", "failed")["problem"]["code"] == "time_limit"
+    assert lab.until_job("evaluate", "failed")["problem"]["code"] == "dependency_failed"
+
+
+def test_a_notebook_is_stopped_only_for_a_job_that_starts_now_and_for_one_job(ana, lab):
+    lab.run("work")
+    lab.submit("first", "pass", not_before="2099-01-01T00:00Z").expect(202)
+    later = datetime.now(UTC) + timedelta(hours=2)
+    hours = {"from": f"{later:%H}:00", "to": f"{later:%H}:30"}
+    for deferral in ({"not_before": later.isoformat()}, {"after": "first"}, {"hours": hours}):
+        lab.submit("next", "pass", stop_first="work", **deferral).refused(400, "invalid_option")
+    assert lab.notebook("work")["state"] == "running"
+
+    def press(_time):
+        return lab.submit(None, FOR_EVER, stop_first="work").expect(202).body["name"]
+
+    with ThreadPoolExecutor() as pool:
+        (name,) = set(pool.map(press, range(2)))
+    jobs = ana.get(f"{lab.path}/jobs").body["items"]
+    assert {job["name"] for job in jobs} == {"first", name}
+
+
+def test_a_job_whose_pod_is_denied_fails_with_the_reason_and_holds_nothing(hub, lab):
+    with intercepting(hub.kube, lab.namespace, lambda _pod: {"code": 403, "message": "not here"}):
+        lab.submit("train", "pass", requeue=True).expect(202)
+        job = lab.until_job("train", "failed")
+    assert (job["problem"]["code"], job["requeues"]) == ("rejected", 0)
+    assert "not here" in job["problem"]["details"]
+    eventually(lambda: lab.used["cpu"] == 0)
+
+
+def test_the_end_of_a_very_long_line_is_kept(lab):
+    lab.submit("loud", "print('x' * 50_000_000 + 'the end')").expect(202)
+    lab.until_job("loud", "succeeded")
+    log = lab.log("loud")
+    assert (len(log), log[-9:]) == (1_000_000, "xthe end\n")
 
 
 def test_an_evicted_job_saves_a_checkpoint_and_is_queued_again(hub, lab):

@@ -54,7 +54,12 @@ export class Dialog {
     this.fill(values);
     this.showWhatApplies();
     clearNotice(this.notice);
+    this.setBusy(false);
     this.modal.show();
+  }
+
+  setBusy(isBusy) {
+    for (const button of [this.button, this.also]) if (button) button.disabled = isBusy;
   }
 
   fill(values) {
@@ -96,11 +101,13 @@ export class Dialog {
     if (path.some((part) => part === "." || part === "..")) {
       return showNotice(this.notice, "danger", { message: document.getElementById("labs-bad-name").content.textContent });
     }
-    this.button.disabled = true;
+    if (this.button.disabled) return;
+    this.setBusy(true);
     const upload = this.fields.find((field) => field.files?.length);
     if (upload) body = { ...body, [upload.dataset.field]: await inBase64(upload.files[0]) };
     const answer = await call(this.request.method, url, { ...body, ...this.request.body });
-    this.button.disabled = false;
+    // A dialog that is fading out can still be clicked, so it stays busy until it opens again.
+    if (!answer.ok || body.dry_run) this.setBusy(false);
     if (answer.ok && body.dry_run) {
       showNotice(this.notice, "info", answer.body);
     } else if (answer.ok) {
