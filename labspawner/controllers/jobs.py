@@ -201,23 +201,21 @@ class JobController(Controller[tuple[str, str]]):
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
             await self._servers.job_ended(job)
-        is_requeued = (
-            problem
-            and problem.code in _NOT_ITS_FAULT
-            and job.spec.requeue
-            and job.requeues < _MOST_REQUEUES
-        )
-        if problem and (self._jobs.current(job) or job).is_drained:
-            is_requeued, problem = (
-                True,
-                Problem("maintenance", _("Its node went into maintenance.")),
-            )
-        if is_requeued:
+        now = self._jobs.current(job)
+        # Otherwise the job has moved on, and how this run ended no longer matters.
+        if now and now.launch == job.launch:
+            await self._record_its_end(now, code, problem)
+        self._unrecorded.discard(job.launch)
+
+    async def _record_its_end(self, job: Job, code: int | None, problem: Problem | None) -> None:
+        if problem is None:
+            await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
+        elif job.is_drained:
+            await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
+        elif problem.code in _NOT_ITS_FAULT and job.spec.requeue and job.requeues < _MOST_REQUEUES:
             await self._requeue(job, problem)
         else:
-            state = JobState.FAILED if problem else JobState.SUCCEEDED
-            await self._jobs.end(job, state, problem, exit_code=code)
-        self._unrecorded.discard(job.launch)
+            await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
 
     async def _until_it_has_a_pod(self, job: Job) -> Json | None:
         """None if none came in time. Raises `Failure` if the API server denies the pod."""
@@ -228,7 +226,7 @@ class JobController(Controller[tuple[str, str]]):
             return (
                 workloads.pod_of(job) is not None
                 or now is None
-                or now.id != job.id
+                or now.launch != job.launch
                 or now.outcome is not None
                 or now.has_succeeded is not None
             )

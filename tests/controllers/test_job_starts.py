@@ -1,0 +1,232 @@
+"""Starting a job when hooks hang, creates are denied, and answers or watches are late."""
+
+import asyncio
+import logging
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from unittest.mock import Mock
+from uuid import uuid4
+
+import pytest
+
+from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.api import KubeError
+from labspawner.cluster.client.labelling import Site
+from labspawner.cluster.gpus import Providers
+from labspawner.cluster.objects.namespace_settings import NamespaceSettings
+from labspawner.cluster.pods import submission
+from labspawner.cluster.pods.builder import stamp
+from labspawner.cluster.stores.jobs import JobWriter
+from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.jobs import JobController
+from labspawner.core.base.refusals import Failure, Kind, Refusal
+from labspawner.core.base.resources import CORE, NOTHING
+from labspawner.core.model.events import Events
+from labspawner.core.model.jobs import Job, JobSpec, JobState
+from labspawner.core.model.options import read_options
+from labspawner.core.model.policy import Policy
+from labspawner.core.model.request import Request
+from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.launcher import Launcher
+from tests.unit.builders import ANA, lab, node
+
+NO_ANSWER = KubeError(0, "", "no answer from the API server")
+DENIED = KubeError(422, "Invalid", "Pods in labs cannot mount hostPath volumes.")
+NEW_VOLUME = {"volumes": [{"name": "results", "size": "1Gi"}]}
+DEFAULT_CLASS = {
+    "metadata": {
+        "name": "standard",
+        "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
+    },
+    "provisioner": "local",
+}
+
+
+class Api:
+    """Stores what is created, and shows it to the cache as the watches would."""
+
+    def __init__(self):
+        self.objects = {}
+        self.cache = None
+        self.create_run = self.store
+        """What happens to the create of a job's run."""
+
+    async def create(self, path, body):
+        is_run = body["kind"] == "Job" and not body["spec"].get("suspend")
+        await (self.create_run if is_run else self.store)(path, body)
+
+    async def store(self, path, body, *, is_shown=True):
+        path = f"{path}/{body['metadata']['name']}"
+        metadata = {**body["metadata"], "namespace": lab().namespace, "uid": uuid4().hex}
+        self.objects[path] = {**body, "metadata": metadata}
+        if is_shown:
+            self.show(path)
+
+    def show(self, path):
+        item = self.objects[path]
+        if item["kind"] == "Job":
+            self.cache.workloads._put_job(item)
+
+    async def find(self, path):
+        return self.objects.get(path)
+
+    async def patch(self, path, changes):
+        self.objects[path]["metadata"]["annotations"] |= changes["metadata"]["annotations"]
+        self.show(path)
+
+    async def delete(self, path, **_options):
+        item = self.objects.pop(path, None)
+        if item and item["kind"] == "PersistentVolumeClaim":
+            self.cache.ledger.drop_volume(lab().namespace, item["metadata"]["name"])
+
+    def names(self):
+        return sorted(item["metadata"]["name"] for item in self.objects.values())
+
+
+class Hub:
+    """The hub's part of a launch. `hooks` lists the operator's hooks that have run."""
+
+    def __init__(self, site):
+        self.site = site
+        self.hooks = []
+        self.hook_hangs = False
+        self.in_hook = asyncio.Event()
+
+    async def read_job_request(self, job):
+        options = read_options(job.options, {})
+        return Request(uuid4().hex, ANA, job.name, options, kind=Kind.JOB)
+
+    async def job_pod(self, job, request, plan):
+        self.hooks.append("before")
+        self.in_hook.set()
+        if self.hook_hangs:
+            await asyncio.Future()
+        main = {"name": "notebook", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}
+        pod = {"metadata": {"name": job.object_name}, "spec": {"containers": [main]}}
+        stamp(pod, plan, self.site)
+        return pod
+
+    async def job_ended(self, job):
+        self.hooks.append("after")
+
+
+class Rig:
+    def __init__(self):
+        def clock():
+            return datetime(2030, 1, 1, tzinfo=UTC)
+
+        log, site, locks = logging.getLogger(__name__), Site("hub"), KeyedLocks()
+        self.api, self.hub = Api(), Hub(site)
+        cache = self.cache = self.api.cache = ClusterCache(
+            self.api, site, Policy(), Providers(()), NamespaceSettings(), clock, log
+        )
+        cache._put_class(DEFAULT_CLASS)
+        cache.watches.clear()
+        cache.ledger.put_node(node())
+        cache.labs.by_name.put(lab())
+        events = Events(clock, str, log)
+        nobody_waits = Mock(view_for=lambda snapshot, *_, **__: nullcontext(snapshot))
+        launcher = Launcher(cache, events, nobody_waits, nullcontext)
+        self.writer = JobWriter(cache)
+        self.store = JobStore(cache, self.writer, locks, events, nobody_waits, Mock(), Mock())
+        self.controller = JobController(
+            cache, self.store, self.writer, locks, launcher, self.hub, events, clock
+        )
+        self.clock = clock
+
+    async def submit(self, **options):
+        spec, options = JobSpec(command=["true"]), {"lab": "vision", "cpu": 1, **options}
+        job = Job("id", "vision", lab().namespace, "train", "ana", spec, options, self.clock())
+        await self.writer.create_waiting(job)
+        return self.job
+
+    async def cancel(self):
+        await self.store.end(self.job, JobState.CANCELLED)
+
+    @property
+    def job(self):
+        return self.cache.workloads.jobs["vision", "train"]
+
+    @property
+    def used(self):
+        return self.cache.ledger.used(lab().namespace)
+
+
+@pytest.fixture
+async def rig(monkeypatch):
+    monkeypatch.setattr(submission, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(submission, "REQUEST_SECONDS", 0)
+    return Rig()
+
+
+def raising(error):
+    async def create(_path, _body):
+        raise error
+
+    return create
+
+
+async def test_a_denied_create_fails_with_the_reason_and_leaves_nothing(rig):
+    rig.api.create_run = raising(DENIED)
+    with pytest.raises(Failure) as raised:
+        await rig.controller.start(await rig.submit(**NEW_VOLUME))
+    problem = raised.value.problem
+    assert (problem.code, problem.details) == ("rejected", DENIED.message)
+    assert (rig.used, rig.api.names()) == (NOTHING, ["train-1"])
+    assert rig.hub.hooks == ["before", "after"]
+
+
+async def test_a_job_whose_hook_hangs_is_cancelled_at_once_and_holds_nothing(rig):
+    rig.hub.hook_hangs = True
+    starting = asyncio.create_task(rig.controller.start(await rig.submit()))
+    await rig.hub.in_hook.wait()
+    assert rig.used.cpu == CORE
+    async with asyncio.timeout(5):
+        await rig.cancel()
+        assert await starting is None
+    assert (rig.used, rig.api.names()) == (NOTHING, ["train-1"])
+    assert rig.hub.hooks == ["before", "after"]
+
+
+async def test_a_create_whose_answer_is_lost_stays_reserved_until_it_is_seen(rig):
+    was_looked_for = asyncio.Event()
+
+    async def lose_the_answer(path, body):
+        await rig.api.store(path, body, is_shown=False)
+        raise NO_ANSWER
+
+    async def find(path):
+        was_looked_for.set()
+        return rig.api.objects.get(path)
+
+    rig.api.create_run, rig.api.find = lose_the_answer, find
+    starting = asyncio.create_task(rig.controller.start(await rig.submit()))
+    await was_looked_for.wait()
+    assert (rig.used.cpu, starting.done()) == (CORE, False)
+    rig.api.show(max(rig.api.objects))
+    assert await starting
+    assert (rig.used.cpu, rig.job.serial, rig.hub.hooks) == (CORE, 2, ["before"])
+
+
+async def test_a_create_that_is_proven_absent_frees_its_capacity_and_waits_on(rig):
+    rig.api.create_run = raising(NO_ANSWER)
+    with pytest.raises(Refusal) as raised:
+        await rig.controller.start(await rig.submit())
+    assert (raised.value.retryable, rig.job.is_waiting, rig.used) == (True, True, NOTHING)
+    assert rig.hub.hooks == ["before", "after"]
+
+
+async def test_the_stop_hook_runs_once_when_the_watch_is_ahead_of_the_answer(rig):
+    key = "vision", "train"
+
+    async def answer_late(path, body):
+        await rig.api.store(path, body)
+        async with asyncio.timeout(5):
+            await rig.controller.reconcile(key)
+
+    rig.api.create_run = answer_late
+    assert await rig.controller.start(await rig.submit())
+    await rig.cancel()
+    for _again in range(2):
+        await rig.controller.reconcile(key)
+    assert rig.hub.hooks == ["before", "after"]
