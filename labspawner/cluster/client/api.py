@@ -21,6 +21,7 @@ REQUEST_SECONDS = 10
 """The API server is told to give up after this long, so no write can land much later."""
 
 _CLIENT_MARGIN_SECONDS = 2
+_LONG_ANSWER_SECONDS = 60
 _MOST_RETRIES = 3
 _TRANSPORT_ERRORS = (aiohttp.ClientError, OSError, TimeoutError, json.JSONDecodeError)
 
@@ -103,15 +104,18 @@ class KubeApi:
 
     async def end_of_text(self, path: str, most_bytes: int, **query: str | int) -> str:
         """The end of a plain answer of any length, of which little more is ever in memory."""
-        kept = bytearray()
+        kept, now = bytearray(), asyncio.get_running_loop().time
         try:
-            response = await self._open("GET", path, query, REQUEST_SECONDS)
-            try:
-                async for chunk in response.content.iter_any():
-                    kept += chunk
-                    del kept[:-most_bytes]
-            finally:
-                response.release()
+            # A long answer gets more time than other requests, but only while it keeps coming.
+            async with asyncio.timeout(REQUEST_SECONDS) as silence:
+                response = await self._open("GET", path, query, _LONG_ANSWER_SECONDS)
+                try:
+                    async for chunk in response.content.iter_any():
+                        kept += chunk
+                        del kept[:-most_bytes]
+                        silence.reschedule(now() + REQUEST_SECONDS)
+                finally:
+                    response.release()
             return kept.decode(errors="replace")
         except _TRANSPORT_ERRORS as error:
             raise _no_answer(error) from error
