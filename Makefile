@@ -45,6 +45,7 @@ messages: $(VENV)/.develops
 
 docs: $(VENV)/.develops
 	$(BIN)/python -m tools.settings_page
+	$(BIN)/python -m tools.openapi
 
 $(VENV)/.runs: setup.cfg | $(BIN)/pip
 	@echo "Installing labspawner into $(VENV) (first run only)…"

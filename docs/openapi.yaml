@@ -1,543 +1,687 @@
+# Written by `make docs` from labspawner/hub/web/api.
 openapi: 3.1.0
-info:
-  title: labspawner
-  version: '1'
-  description: Labs for JupyterHub. Fields and routes may be added. api.md explains them.
+info: {title: labspawner, version: '1', description: Labs for JupyterHub. Fields and routes may be added.
+    api.md explains them.}
 servers:
 - {url: /hub/api}
 security:
-- {token: []}
+- token: []
 paths:
   /labs:
     get:
       summary: The caller's labs, or all for an admin
       parameters:
-      - {$ref: '#/components/parameters/searchQuery'}
-      - {$ref: '#/components/parameters/offsetQuery'}
-      - {$ref: '#/components/parameters/limitQuery'}
+      - name: search
+        in: query
+        description: Part of the name of a lab, its tenant or one of its members.
+        schema: {type: string}
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties:
-                  items: {type: array, items: {$ref: '#/components/schemas/Lab'}}
-                  _pagination: {type: object}
+              schema: {$ref: '#/components/schemas/LabPage'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
       summary: Create a lab
       requestBody:
         content:
           application/json:
-            schema:
-              allOf:
-              - {$ref: '#/components/schemas/Sizing'}
-              - type: object
-                required: [name]
-                properties: {name: {type: string}, tenant: {type: string}, owner: {type: string}}
+            schema: {$ref: '#/components/schemas/NewLab'}
       responses:
         '201':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     get:
       summary: A lab
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
     patch:
-      summary: Resize it, or for an admin, move it to a tenant
+      summary: Resize a lab, or for an admin, move it to a tenant
       requestBody:
         content:
           application/json:
             schema:
               anyOf:
               - {$ref: '#/components/schemas/Sizing'}
-              - type: object
-                required: [tenant]
-                properties: {tenant: {type: string}}
+              - {$ref: '#/components/schemas/Move'}
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Delete it with its volumes
+      summary: Delete a lab with its volumes
       parameters:
-      - {$ref: '#/components/parameters/confirmQuery'}
+      - name: confirm
+        in: query
+        description: The name of what is deleted, again.
+        required: true
+        schema: {type: string}
       responses:
         '202':
           description: Accepted
           content:
             application/json:
-              schema:
-                type: object
-                required: [name, state]
-                properties: {name: {type: string}, state: {type: string}}
+              schema: {$ref: '#/components/schemas/DeletingLab'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/restore:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     post:
       summary: Restore a lost Lab object
       responses:
         '201':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/suspension:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     put:
-      summary: Suspend it
+      summary: Suspend a lab
       requestBody:
         content:
-          application/json: {schema: {type: object, properties: {reason: {type: string}}}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-    delete:
-      summary: Lift its suspension
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/members:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    get:
-      summary: Its users and groups
+          application/json:
+            schema: {$ref: '#/components/schemas/Suspension'}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Member'}}}
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Lift a lab's suspension
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/members:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's users and groups
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/MemberList'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/members/{user}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/user'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: user
+      in: path
+      required: true
+      schema: {type: string}
     put:
       summary: Give a user a role
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [role]
-              properties: {role: {$ref: '#/components/schemas/Role'}, ends: {type: string}}
+            schema: {$ref: '#/components/schemas/Membership'}
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Remove a user
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/groups/{group}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/group'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: group
+      in: path
+      required: true
+      schema: {type: string}
     put:
       summary: Give a group a role
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [role]
-              properties: {role: {$ref: '#/components/schemas/Role'}, ends: {type: string}}
+            schema: {$ref: '#/components/schemas/Membership'}
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Remove a group
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /labs/{lab}/volumes:
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/activity:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     get:
-      summary: Its volumes
+      summary: A lab's events, the latest first
+      parameters:
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Volume'}}}
+              schema: {$ref: '#/components/schemas/EventList'}
         default: {$ref: '#/components/responses/Refusal'}
-    post:
-      summary: Create a data volume
+  /labs/{lab}/defaults:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    put:
+      summary: Set a lab's launch defaults
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [name, size]
-              properties:
-                name: {type: string}
-                size: {$ref: '#/components/schemas/Amount'}
-                storage_class: {type: string}
+            schema: {$ref: '#/components/schemas/LaunchOptions'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/member-limit:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    put:
+      summary: Set a lab's limit for each member
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/MemberLimit'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/end:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    put:
+      summary: Set or clear a lab's end
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Ending'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/boost:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    put:
+      summary: Grant a lab more, until a date
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NewBoost'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: End a lab's boost
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/invitations:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's open invitations
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/InvitationList'}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Make an invitation link
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NewInvitation'}
       responses:
         '201':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Invitation'}
         default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/volumes/{name}:
+  /labs/{lab}/invitations/{id}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
-    get:
-      summary: A volume
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: id
+      in: path
+      required: true
+      schema: {type: string}
+    delete:
+      summary: Revoke an invitation
       responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+        '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
-    patch:
-      summary: Grow, lock or reattach it
+  /labs/{lab}/join:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Join by an invitation
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              properties:
-                size: {$ref: '#/components/schemas/Amount'}
-                read_only: {type: boolean}
-                user: {type: string}
-                notebook: {type: string}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-    delete:
-      summary: Delete it
-      parameters:
-      - {$ref: '#/components/parameters/confirmQuery'}
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /labs/{lab}/check:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    post:
-      summary: Would this launch fit?
-      parameters:
-      - {$ref: '#/components/parameters/userQuery'}
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Verdict'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/stop:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    post:
-      summary: Stop every notebook
-      responses:
-        '202':
-          description: Accepted
-          content: {application/json: {schema: {type: object}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/notebooks:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    get:
-      summary: Its notebooks
+            schema: {$ref: '#/components/schemas/InvitationCode'}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Notebook'}}}
+              schema: {$ref: '#/components/schemas/Lab'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/roster:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: 'Apply a roster: to the lab in the path, or else to several'
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Roster'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Applied'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-roster:
+    post:
+      summary: 'Apply a roster: to the lab in the path, or else to several'
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Roster'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Applied'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/check:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Would this launch fit?
+      parameters:
+      - name: user
+        in: query
+        description: Act for this user, whose servers the caller may start.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Launch'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Verdict'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/ask:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Tell those who hold what a launch needs that you are waiting
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Launch'}
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Told'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/stop:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Stop every notebook and job of a lab
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Empty'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/notebooks:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's notebooks
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NotebookList'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
       summary: Launch a notebook
       parameters:
-      - {$ref: '#/components/parameters/userQuery'}
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
+      - name: user
+        in: query
+        description: Act for this user, whose servers the caller may start.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Launch'}
       responses:
         '202':
           description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Notebook'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/notebooks/{user}/{name}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/user'}
-    - {$ref: '#/components/parameters/name'}
-    delete:
-      summary: Stop it, or cancel its start
-      responses:
-        '202':
-          description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
-        default: {$ref: '#/components/responses/Refusal'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: user
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     patch:
       summary: Replace a stopped notebook's options
       requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/LaunchOptions'}}}
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/LaunchOptions'}
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Notebook'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Stop a notebook, or cancel its start
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Notebook'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/notebooks/{user}/{name}/remove:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/user'}
-    - {$ref: '#/components/parameters/name'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: user
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     post:
       summary: Delete a stopped notebook
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [workspace]
-              properties: {workspace: {enum: [keep, delete]}, confirm: {type: string}}
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+            schema: {$ref: '#/components/schemas/Removal'}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/notebooks/{user}/{name}/share:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/user'}
-    - {$ref: '#/components/parameters/name'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: user
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     put:
-      summary: Open it to the lab
+      summary: Open a notebook to its lab
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Notebook'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Close it to the lab
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Notebook'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/activity:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    get:
-      summary: Its events, latest first
-      parameters:
-      - {$ref: '#/components/parameters/offsetQuery'}
-      - {$ref: '#/components/parameters/limitQuery'}
+      summary: Close a notebook to its lab
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-workspaces:
-    get:
-      summary: The caller's workspaces
-      responses:
-        '200':
-          description: Done
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [items]
-                properties:
-                  items:
-                    type: array
-                    items:
-                      type: object
-                      required: [lab, name, label, size, kept_until]
-                      properties:
-                        lab: {type: string}
-                        name: {type: string}
-                        label: {type: string}
-                        size: {type: number}
-                        kept_until: {type: [string, 'null']}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-workspaces/{lab}/{name}:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
-    delete:
-      summary: Delete one
-      parameters:
-      - {$ref: '#/components/parameters/confirmQuery'}
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /lab-workspaces/{lab}/{name}/archive:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
-    get:
-      summary: Its files
-      responses:
-        '200': {description: Done, content: {application/gzip: {}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-admin/audit:
-    get:
-      summary: Every event
-      parameters:
-      - {$ref: '#/components/parameters/labQuery'}
-      - {$ref: '#/components/parameters/actorQuery'}
-      - {$ref: '#/components/parameters/actionQuery'}
-      - {$ref: '#/components/parameters/offsetQuery'}
-      - {$ref: '#/components/parameters/limitQuery'}
-      responses:
-        '200':
-          description: Done
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-admin/capacity:
-    get:
-      summary: Tenants, nodes and cards
-      parameters:
-      - {$ref: '#/components/parameters/offsetQuery'}
-      - {$ref: '#/components/parameters/limitQuery'}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Capacity'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/ask:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    post:
-      summary: Tell those who hold what a launch needs that you are waiting
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Launch'}}}}
-      responses:
-        '202':
-          description: Accepted
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [told, told_earlier, message]
-                properties:
-                  told: {type: array, items: {type: string}}
-                  told_earlier: {type: array, items: {type: string}}
-                  message: {type: string}
+              schema: {$ref: '#/components/schemas/Notebook'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/jobs:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     get:
-      summary: Its jobs, the latest first
+      summary: A lab's jobs, the latest first
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Job'}}}
+              schema: {$ref: '#/components/schemas/JobList'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
       summary: Submit a job
       requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/Submission'}}}
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Submission'}
       responses:
         '202':
           description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/jobs/{name}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     get:
       summary: A job
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Cancel it
+      summary: Cancel a job
       responses:
         '202':
           description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/jobs/{name}/again:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     post:
-      summary: Run it again
+      summary: Run a job again
       responses:
         '202':
           description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/jobs/{name}/logs:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/name'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
     get:
-      summary: The end of its output
-      responses:
-        '200': {description: Done, content: {text/plain: {schema: {type: string}}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/usage:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    get:
-      summary: Its usage
-      parameters:
-      - {$ref: '#/components/parameters/byQuery'}
-      - {$ref: '#/components/parameters/daysQuery'}
-      - {$ref: '#/components/parameters/formatQuery'}
+      summary: The end of a job's output
       responses:
         '200':
           description: Done
           content:
-            application/json: {schema: {$ref: '#/components/schemas/Usage'}}
-            text/csv: {schema: {type: string}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-admin/usage:
-    get:
-      summary: Every lab's usage
-      parameters:
-      - {$ref: '#/components/parameters/byQuery'}
-      - {$ref: '#/components/parameters/daysQuery'}
-      - {$ref: '#/components/parameters/formatQuery'}
-      responses:
-        '200':
-          description: Done
-          content:
-            application/json: {schema: {$ref: '#/components/schemas/Usage'}}
-            text/csv: {schema: {type: string}}
+            text/plain:
+              schema: {type: string}
         default: {$ref: '#/components/responses/Refusal'}
   /lab-notices:
     get:
@@ -547,725 +691,564 @@ paths:
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Notice'}}}
+              schema: {$ref: '#/components/schemas/NoticeList'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Put them all away
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
+      summary: Dismiss all of the caller's notices
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
   /lab-notices/{id}:
     parameters:
-    - {$ref: '#/components/parameters/id'}
+    - name: id
+      in: path
+      required: true
+      schema: {type: string}
     post:
-      summary: Answer one
+      summary: Answer a notice
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [answer]
-              properties: {answer: {enum: [release, decline]}}
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-    delete:
-      summary: Put one away
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /labs/{lab}/defaults:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    put:
-      summary: Set its launch defaults
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/LaunchOptions'}}}
+            schema: {$ref: '#/components/schemas/Reply'}
       responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/member-limit:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    put:
-      summary: Set its limit for each member
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/MemberLimit'}}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/end:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    put:
-      summary: Set or clear its end
-      requestBody:
-        content:
-          application/json: {schema: {type: object, properties: {ends: {type: [string, 'null']}}}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/boost:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    put:
-      summary: Grant it more, until a date
-      requestBody:
-        content:
-          application/json:
-            schema:
-              type: object
-              required: [until]
-              properties:
-                until: {type: string}
-                size: {type: string}
-                resources:
-                  type: object
-                  required: [cpu, memory, disk]
-                  properties:
-                    cpu: {$ref: '#/components/schemas/Amount'}
-                    memory: {$ref: '#/components/schemas/Amount'}
-                    vram: {$ref: '#/components/schemas/Amount'}
-                    disk: {$ref: '#/components/schemas/Amount'}
-                priority: {type: integer}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: End its boost
+      summary: Dismiss a notice
       responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+        '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/invitations:
+  /labs/{lab}/usage:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     get:
-      summary: Its open invitations
+      summary: The usage of the lab in the path, or else of all
+      parameters:
+      - name: by
+        in: query
+        description: 'What to total by: tenant, lab, person or job.'
+        schema: {type: string}
+      - name: days
+        in: query
+        description: How many days to cover, today included.
+        schema: {type: string}
+      - name: format
+        in: query
+        description: csv, for a spreadsheet.
+        schema: {type: string}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Invitation'}}}
+              schema: {$ref: '#/components/schemas/Usage'}
+            text/csv:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/volumes:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's volumes
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/VolumeList'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
-      summary: Make an invitation link
+      summary: Create a data volume
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              properties: {role: {enum: [viewer, launcher, editor]}, expires: {type: string}}
+            schema: {$ref: '#/components/schemas/NewVolume'}
       responses:
         '201':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Invitation'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Volume'}
         default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/invitations/{id}:
+  /labs/{lab}/volumes/{name}:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
-    - {$ref: '#/components/parameters/id'}
-    delete:
-      summary: Revoke one
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /labs/{lab}/join:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    post:
-      summary: Join by an invitation
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A volume
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Volume'}
+        default: {$ref: '#/components/responses/Refusal'}
+    patch:
+      summary: Grow, lock or reattach a volume
       requestBody:
         content:
           application/json:
-            schema: {type: object, required: [code], properties: {code: {type: string}}}
+            schema: {$ref: '#/components/schemas/VolumeChanges'}
       responses:
         '200':
           description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Lab'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Volume'}
         default: {$ref: '#/components/responses/Refusal'}
-  /labs/{lab}/roster:
-    parameters:
-    - {$ref: '#/components/parameters/lab'}
-    post:
-      summary: Apply a roster to it
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}}
+    delete:
+      summary: Delete a volume
+      parameters:
+      - name: confirm
+        in: query
+        description: The name of what is deleted, again.
+        required: true
+        schema: {type: string}
       responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Applied'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-  /lab-roster:
-    post:
-      summary: Set up labs and members from a file
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Applied'}}}
+        '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/home-copy:
     parameters:
-    - {$ref: '#/components/parameters/lab'}
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
     post:
       summary: Copy the caller's home into a workspace
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              properties:
-                notebook: {type: string}
-                server: {type: string}
-                size: {$ref: '#/components/schemas/Amount'}
+            schema: {$ref: '#/components/schemas/HomeCopy'}
       responses:
         '202':
           description: Accepted
-          content: {application/json: {schema: {$ref: '#/components/schemas/Volume'}}}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Volume'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces:
+    get:
+      summary: The caller's workspaces
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/OwnWorkspaceList'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces/{lab}/{name}:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    delete:
+      summary: Delete one of the caller's workspaces
+      parameters:
+      - name: confirm
+        in: query
+        description: The name of what is deleted, again.
+        required: true
+        schema: {type: string}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-workspaces/{lab}/{name}/archive:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A workspace's files
+      responses:
+        '200':
+          description: Done
+          content:
+            application/gzip: {}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/usage:
+    get:
+      summary: The usage of the lab in the path, or else of all
+      parameters:
+      - name: by
+        in: query
+        description: 'What to total by: tenant, lab, person or job.'
+        schema: {type: string}
+      - name: days
+        in: query
+        description: How many days to cover, today included.
+        schema: {type: string}
+      - name: format
+        in: query
+        description: csv, for a spreadsheet.
+        schema: {type: string}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Usage'}
+            text/csv:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/capacity:
+    get:
+      summary: Tenants, nodes and cards
+      parameters:
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Capacity'}
         default: {$ref: '#/components/responses/Refusal'}
   /lab-admin/nodes/{node}/maintenance:
     parameters:
-    - {$ref: '#/components/parameters/node'}
+    - name: node
+      in: path
+      required: true
+      schema: {type: string}
     put:
       summary: Put a node into maintenance
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [deadline]
-              properties: {deadline: {type: string}, reason: {type: string}}
-      responses:
-        '200':
-          description: Done
-          content: {application/json: {schema: {$ref: '#/components/schemas/Node'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-    delete:
-      summary: Put it back into service
-      responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Refusal'}}
-  /lab-admin/abandoned:
-    get:
-      summary: Labs and volumes that were not used for long
-      parameters:
-      - {$ref: '#/components/parameters/daysQuery'}
-      - {$ref: '#/components/parameters/offsetQuery'}
-      - {$ref: '#/components/parameters/limitQuery'}
+            schema: {$ref: '#/components/schemas/NewMaintenance'}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema:
-                type: object
-                required: [items]
-                properties:
-                  items:
-                    type: array
-                    items:
-                      type: object
-                      required: [lab, volume, people, size, last_used]
-                      properties:
-                        lab: {type: string}
-                        volume: {type: [string, 'null']}
-                        people: {type: array, items: {type: string}}
-                        size: {type: number}
-                        last_used: {type: string}
+              schema: {$ref: '#/components/schemas/Node'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Put a node back into service
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/abandoned:
+    get:
+      summary: Labs and volumes that were not used for long
+      parameters:
+      - name: days
+        in: query
+        description: For how many days they were unused.
+        schema: {type: string}
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/UnusedList'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
-      summary: Delete some of them
+      summary: Delete unused labs and volumes
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              required: [items]
-              properties:
-                items:
-                  type: array
-                  items:
-                    type: object
-                    required: [lab]
-                    properties: {lab: {type: string}, volume: {type: [string, 'null']}}
-                days: {type: integer}
-                confirm: {type: string}
+            schema: {$ref: '#/components/schemas/Deletion'}
       responses:
         '202':
           description: Accepted
           content:
             application/json:
-              schema:
-                type: object
-                required: [deleted]
-                properties: {deleted: {type: integer}}
+              schema: {$ref: '#/components/schemas/Deleted'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/audit:
+    get:
+      summary: Every event
+      parameters:
+      - name: lab
+        in: query
+        description: Only the events of this lab.
+        schema: {type: string}
+      - name: actor
+        in: query
+        description: Only what this user did.
+        schema: {type: string}
+      - name: action
+        in: query
+        description: Only the events with this action.
+        schema: {type: string}
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/EventList'}
         default: {$ref: '#/components/responses/Refusal'}
 components:
-  securitySchemes: {token: {type: http, scheme: bearer}}
-  parameters:
-    searchQuery: {name: search, in: query, schema: {type: string}}
-    offsetQuery: {name: offset, in: query, schema: {type: integer}}
-    limitQuery: {name: limit, in: query, schema: {type: integer}}
-    lab: {name: lab, in: path, required: true, schema: {type: string}}
-    confirmQuery: {name: confirm, in: query, required: true, schema: {type: string}}
-    user: {name: user, in: path, required: true, schema: {type: string}}
-    group: {name: group, in: path, required: true, schema: {type: string}}
-    name: {name: name, in: path, required: true, schema: {type: string}}
-    userQuery: {name: user, in: query, schema: {type: string}}
-    labQuery: {name: lab, in: query, schema: {type: string}}
-    actorQuery: {name: actor, in: query, schema: {type: string}}
-    actionQuery: {name: action, in: query, schema: {type: string}}
-    byQuery: {name: by, in: query, schema: {type: string}}
-    daysQuery: {name: days, in: query, schema: {type: string}}
-    formatQuery: {name: format, in: query, schema: {type: string}}
-    id: {name: id, in: path, required: true, schema: {type: string}}
-    node: {name: node, in: path, required: true, schema: {type: string}}
+  securitySchemes:
+    token: {type: http, scheme: bearer}
   responses:
     Refusal:
       description: Why not, and what would work
-      content: {application/json: {schema: {$ref: '#/components/schemas/Refusal'}}}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Refusal'}
   schemas:
-    Amount:
-      type: [number, string]
-      description: Cores or MiB, or text such as 500m or 4Gi.
     Amounts:
+      description: CPU in cores, and the others in MiB.
       type: object
+      properties:
+        cpu: {type: number}
+        memory: {type: number}
+        vram: {type: number}
+        disk: {type: number}
       required: [cpu, memory, vram, disk]
-      properties:
-        cpu: {type: number}
-        memory: {type: number}
-        vram: {type: number}
-        disk: {type: number}
-    Role: {enum: [owner, editor, launcher, viewer]}
-    Member:
-      type: object
-      required: [role]
-      properties:
-        user: {type: string}
-        group: {type: string}
-        role: {$ref: '#/components/schemas/Role'}
-        ends: {type: string}
-    Problem:
-      type: [object, 'null']
-      required: [code, message, details]
-      properties:
-        code: {type: string}
-        message: {type: string}
-        details: {type: string}
-        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
-    Lab:
-      type: object
-      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, problem, warning]
-      properties:
-        name: {type: string}
-        tenant: {type: string}
-        size: {type: [string, 'null']}
-        namespace: {type: string}
-        state: {enum: [pending, preparing, ready, failed, deleting]}
-        budget: {$ref: '#/components/schemas/Amounts'}
-        used: {$ref: '#/components/schemas/Amounts'}
-        members: {type: array, items: {$ref: '#/components/schemas/Member'}}
-        role: {oneOf: [{$ref: '#/components/schemas/Role'}, {type: 'null'}]}
-        suspended: {type: boolean}
-        problem: {$ref: '#/components/schemas/Problem'}
-        warning: {type: [string, 'null']}
-        defaults: {type: object}
-        member_limit: {$ref: '#/components/schemas/MemberLimit'}
-        ends: {type: [string, 'null']}
-        boost:
-          type: [object, 'null']
-          required: [until, resources, priority]
-          properties:
-            until: {type: string}
-            resources: {$ref: '#/components/schemas/Amounts'}
-            priority: {type: integer}
-    Sizing:
+    Applied:
+      description: The changes that a roster made, or would make.
       type: object
       properties:
-        size: {type: string}
-        resources:
-          type: object
-          required: [cpu, memory, disk]
-          properties:
-            cpu: {$ref: '#/components/schemas/Amount'}
-            memory: {$ref: '#/components/schemas/Amount'}
-            vram: {$ref: '#/components/schemas/Amount'}
-            disk: {$ref: '#/components/schemas/Amount'}
-        anyway: {type: boolean}
-    LaunchOptions:
-      type: object
-      properties:
-        lab: {type: string}
-        profile: {type: string}
-        cpu: {$ref: '#/components/schemas/Amount'}
-        memory: {$ref: '#/components/schemas/Amount'}
-        gpus: {type: integer}
-        vram: {$ref: '#/components/schemas/Amount'}
-        gpu_model: {type: string}
-        gpu_vendor: {enum: [nvidia, amd]}
-        workspace:
-          type: object
-          properties: {size: {$ref: '#/components/schemas/Amount'}, storage_class: {type: string}}
-        volumes:
+        applied: {type: boolean}
+        changes:
           type: array
-          items:
-            type: object
-            required: [name]
-            properties:
-              name: {type: string}
-              mount_path: {type: string}
-              read_only: {type: boolean}
-              size: {$ref: '#/components/schemas/Amount'}
-              storage_class: {type: string}
-        configurations: {type: array, items: {type: string}}
-        partition: {type: string}
-      description: A profile's own options are further keys.
-    Launch:
-      allOf:
-      - {$ref: '#/components/schemas/LaunchOptions'}
-      - type: object
-        properties:
-          name: {type: string}
-          stop_first: {type: string}
-          grow_lab: {$ref: '#/components/schemas/Sizing'}
-          grow_workspace: {$ref: '#/components/schemas/Amount'}
-          wait: {type: boolean}
-          hours: {$ref: '#/components/schemas/Hours'}
-    Notebook:
-      type: object
-      required: [user, name, state, url, shared, options, progress, reserved, usage, problem]
-      properties:
-        user: {type: string}
-        name: {type: string}
-        state: {enum: [waiting, starting, running, stopping, stopped]}
-        url: {type: string}
-        shared: {type: boolean}
-        orphan: {type: boolean}
-        options: {type: object}
-        progress: {type: [string, 'null']}
-        reserved: {$ref: '#/components/schemas/Amounts'}
-        usage:
-          type: object
-          required: [cpu, memory, vram, gpu_percent, gpu_idle_since]
-          properties:
-            cpu: {type: [number, 'null']}
-            memory: {type: [number, 'null']}
-            vram: {type: [number, 'null']}
-            gpu_percent: {type: [number, 'null']}
-            gpu_idle_since: {type: [string, 'null']}
-        problem: {$ref: '#/components/schemas/Problem'}
-        waiting: {$ref: '#/components/schemas/Standing'}
-        stops_at: {type: [string, 'null']}
-    Holder:
-      type: object
-      required: [kind, user, name]
-      properties:
-        kind: {type: string}
-        user: {type: [string, 'null']}
-        name: {type: [string, 'null']}
-        amount: {type: number}
-        lab: {type: [string, 'null']}
-        cpu: {type: number}
-        memory: {type: number}
-        vram: {type: number}
-        disk: {type: number}
-    Volume:
-      type: object
-      required: [name, size, kind]
-      properties:
-        name: {type: string}
-        size: {type: number}
-        kind: {enum: [workspace, data]}
-        storage_class: {type: [string, 'null']}
-        access_mode: {type: string}
-        deleting: {type: boolean}
-        mounted_by: {type: array, items: {$ref: '#/components/schemas/Holder'}}
-        read_only: {type: boolean}
-        warning: {type: [string, 'null']}
-        label: {type: string}
-        user: {type: [string, 'null']}
-        notebook: {type: string}
-        kept: {type: boolean}
-        kept_until: {type: [string, 'null']}
-        copy:
-          type: [object, 'null']
-          required: [state, percent, message]
-          properties:
-            state: {enum: [copying, done, failed]}
-            percent: {type: integer}
-            message: {type: string}
-    Reason:
-      type: object
-      required: [code, retryable, message]
-      properties:
-        code:
-          enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
-            below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, lab_full, tenant_full, cluster_full,
-            volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
-        retryable: {type: boolean}
+          items: {$ref: '#/components/schemas/Change'}
         message: {type: string}
-        field: {type: [string, 'null']}
-        resource: {enum: [cpu, memory, vram, disk]}
-        asked: {type: number}
-        free: {type: number}
-        limit: {type: number}
-        holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
-    Fix:
+      required: [applied, changes, message]
+    Boost:
       type: object
-      required: [label, kind, options]
       properties:
-        label: {type: string}
-        kind:
-          enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab, grow_workspace,
-            other_size, anyway]
-        options: {type: object}
-    Refusal:
+        until: {type: string}
+        resources: {$ref: '#/components/schemas/Amounts'}
+        priority: {type: integer}
+      required: [until, resources, priority]
+    Budget:
       type: object
-      required: [status, message, reasons, fixes]
       properties:
-        status: {type: integer}
-        message: {type: string}
-        reasons: {type: array, items: {$ref: '#/components/schemas/Reason'}}
-        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
-        offers: {type: array, items: {$ref: '#/components/schemas/Offer'}}
-    Verdict:
-      type: object
-      required: [fits, message, reasons, fixes]
-      properties:
-        fits: {type: boolean}
-        message: {type: string}
-        reasons: {type: array, items: {$ref: '#/components/schemas/Reason'}}
-        fixes: {type: array, items: {$ref: '#/components/schemas/Fix'}}
-        warnings: {type: array, items: {type: string}}
-        asked: {$ref: '#/components/schemas/Amounts'}
-        cards:
-          type: array
-          items:
-            type: object
-            required: [model, enforcement]
-            properties:
-              model: {type: string}
-              enforcement: {enum: [hardware, cooperative, none]}
-        free: {$ref: '#/components/schemas/Amounts'}
-        hints: {type: object}
-        has_workspace: {type: boolean}
-        defaults: {type: object}
-        gpu_models:
-          type: array
-          items:
-            type: object
-            required: [model, vendor, enforcement, largest_free, label]
-            properties:
-              model: {type: string}
-              vendor: {type: string}
-              enforcement: {type: array, items: {type: string}}
-              largest_free: {type: number}
-              label: {type: string}
-        offers: {type: array, items: {$ref: '#/components/schemas/Offer'}}
-    Event:
-      type: object
-      required: [time, action, actor, lab, message, details]
-      properties:
-        time: {type: string}
-        action: {type: string}
-        actor: {type: [string, 'null']}
-        lab: {type: string}
-        message: {type: string}
-        details: {type: object}
+        cpu:
+          type: [number, string]
+          description: Cores, or text such as 500m.
+        memory:
+          type: [number, string]
+          description: MiB, or text such as 4Gi.
+        vram:
+          type: [number, string]
+          description: MiB, or text such as 4Gi.
+          default: 0
+        disk:
+          type: [number, string]
+          description: MiB, or text such as 4Gi.
+      required: [cpu, memory, disk]
+      additionalProperties: false
     Capacity:
+      description: The cluster's totals, every tenant, and one page of nodes.
       type: object
-      required: [used, total, tenants, nodes]
       properties:
         used: {$ref: '#/components/schemas/Amounts'}
         total: {$ref: '#/components/schemas/Amounts'}
         tenants:
           type: array
-          items:
-            type: object
-            required: [name, labs, used, limit]
-            properties:
-              name: {type: string}
-              labs: {type: integer}
-              used: {$ref: '#/components/schemas/Amounts'}
-              limit: {type: object}
-        nodes: {type: array, items: {$ref: '#/components/schemas/Node'}}
-    Hours:
+          items: {$ref: '#/components/schemas/Tenant'}
+        nodes:
+          type: array
+          items: {$ref: '#/components/schemas/Node'}
+      required: [used, total, tenants, nodes]
+    Card:
       type: object
-      required: [from, to]
-      properties: {from: {type: string}, to: {type: string}, timezone: {type: string}}
-    Standing:
-      type: [object, 'null']
-      required: [place, reason, since, latest_start]
       properties:
-        place: {type: [integer, 'null']}
-        reason: {type: string}
-        since: {type: string}
-        latest_start: {type: [string, 'null']}
-    Offer:
+        model: {type: string}
+        provider: {type: string}
+        vram: {type: number}
+        healthy: {type: boolean}
+        holders:
+          type: array
+          items: {$ref: '#/components/schemas/Holder'}
+      required: [model, provider, vram, healthy, holders]
+    Change:
       type: object
-      required: [kind, label]
-      properties: {kind: {enum: [wait, ask]}, label: {type: string}}
-    Submission:
-      allOf:
-      - {$ref: '#/components/schemas/LaunchOptions'}
-      - type: object
-        properties:
-          name: {type: string}
-          stop_first: {type: string}
-          command: {type: array, items: {type: string}}
-          notebook: {type: string}
-          workspace_of: {type: string}
-          after: {type: string}
-          not_before: {type: string}
-          hours: {$ref: '#/components/schemas/Hours'}
-          minutes: {type: number}
-          signal: {enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]}
-          grace_seconds: {type: integer}
-          requeue: {type: boolean}
-    Job:
+      properties:
+        lab: {type: string}
+        action: {type: string}
+        message: {type: string}
+      required: [lab, action, message]
+    Chosen:
+      description: A volume, or with no `volume`, a whole lab.
       type: object
-      required: [name, user, state, options, submitted, ended, requeues, waiting, exit_code, problem]
+      properties:
+        lab: {type: string}
+        volume:
+          type: [string, 'null']
+      required: [lab]
+      additionalProperties: false
+    Code:
+      enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
+        below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, lab_full, tenant_full,
+        cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
+      type: string
+    Copy:
+      description: The progress of copying a home into a workspace.
+      type: object
+      properties:
+        state:
+          enum: [copying, done, failed]
+          type: string
+        percent: {type: integer}
+        message: {type: string}
+      required: [state, percent, message]
+    Deleted:
+      type: object
+      properties:
+        deleted: {type: integer}
+      required: [deleted]
+    DeletingLab:
+      type: object
       properties:
         name: {type: string}
-        user: {type: string}
-        state: {enum: [waiting, starting, running, succeeded, failed, cancelled]}
-        command: {type: array, items: {type: string}}
-        notebook: {type: string}
-        workspace_of: {type: string}
-        after: {type: string}
-        not_before: {type: string}
-        hours: {$ref: '#/components/schemas/Hours'}
-        minutes: {type: number}
-        signal: {enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]}
-        grace_seconds: {type: integer}
-        requeue: {type: boolean}
-        options: {type: object}
-        submitted: {type: string}
-        ended: {type: [string, 'null']}
-        requeues: {type: integer}
-        waiting: {$ref: '#/components/schemas/Standing'}
-        exit_code: {type: [integer, 'null']}
-        problem: {$ref: '#/components/schemas/Problem'}
-    Notice:
+        state: {const: deleting, type: string}
+      required: [name, state]
+    Deletion:
+      description: What to delete of all that was unused for `days`. `confirm` is the number of `items`.
       type: object
-      required: [id, time, lab, message, answers]
       properties:
-        id: {type: string}
-        time: {type: string}
-        lab: {type: string}
-        message: {type: string}
-        answers:
-          type: array
-          items:
-            type: object
-            required: [answer, label]
-            properties: {answer: {enum: [release, decline]}, label: {type: string}}
-    Usage:
-      type: object
-      required: [by, items, days, waits, refused]
-      properties:
-        by: {enum: [tenant, lab, person, job]}
+        days: {type: integer, maximum: 36500, minimum: 1, default: 90}
         items:
           type: array
-          items:
-            type: object
-            properties:
-              tenant: {type: string}
-              lab: {type: string}
-              person: {type: string}
-              name: {type: string}
-              cpu_hours: {type: number}
-              cpu_peak: {type: number}
-              cpu_hours_used: {type: [number, 'null']}
-              cpu_peak_used: {type: [number, 'null']}
-              memory_gib_hours: {type: number}
-              memory_gib_peak: {type: number}
-              memory_gib_hours_used: {type: [number, 'null']}
-              memory_gib_peak_used: {type: [number, 'null']}
-              vram_gib_hours: {type: number}
-              vram_gib_peak: {type: number}
-              vram_gib_hours_used: {type: [number, 'null']}
-              vram_gib_peak_used: {type: [number, 'null']}
-              gpu_hours: {type: number}
-              gpu_peak: {type: number}
-              gpu_hours_used: {type: [number, 'null']}
-              gpu_peak_used: {type: [number, 'null']}
-        days:
-          type: array
-          items:
-            type: object
-            required: [date, cpu, memory, vram, gpus]
-            properties:
-              date: {type: string}
-              cpu: {type: number}
-              memory: {type: number}
-              vram: {type: number}
-              gpus: {type: number}
-        waits:
-          type: array
-          items:
-            type: object
-            required: [model, count, median_seconds, longest_seconds]
-            properties:
-              model: {type: string}
-              count: {type: integer}
-              median_seconds: {type: number}
-              longest_seconds: {type: number}
-        refused:
-          type: array
-          items:
-            type: object
-            required: [code, resource, count, people, median_asked, largest_asked]
-            properties:
-              code: {type: string}
-              resource: {type: string}
-              count: {type: integer}
-              people: {type: integer}
-              median_asked: {type: number}
-              largest_asked: {type: number}
-    MemberLimit:
+          items: {$ref: '#/components/schemas/Chosen'}
+          minItems: 1
+          maxItems: 500
+        confirm:
+          type: [string, 'null']
+      required: [items]
+      additionalProperties: false
+    Empty:
+      type: object
+      properties: {}
+    Ending:
       type: object
       properties:
-        cpu: {$ref: '#/components/schemas/Amount'}
-        memory: {$ref: '#/components/schemas/Amount'}
-        vram: {$ref: '#/components/schemas/Amount'}
-        disk: {$ref: '#/components/schemas/Amount'}
-        running: {type: integer}
-    Node:
+        ends:
+          type: [string, 'null']
+          description: A date such as 2030-01-31, or a time in ISO 8601.
+      additionalProperties: false
+    Enforcement:
+      enum: [hardware, cooperative, none]
+      type: string
+    Event:
       type: object
-      required: [name, available, cpu, memory, holders, cards]
       properties:
-        name: {type: string}
-        available: {type: boolean}
+        time: {type: string}
+        action: {type: string}
+        actor:
+          type: [string, 'null']
+        lab: {type: string}
+        message: {type: string}
+        details: {type: object, additionalProperties: true}
+      required: [time, action, actor, lab, message, details]
+    EventList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Event'}
+      required: [items]
+    Fix:
+      description: A request that would work. Its `options` are a whole body.
+      type: object
+      properties:
+        label: {type: string}
+        kind: {$ref: '#/components/schemas/FixKind'}
+        options: {type: object, additionalProperties: true}
+      required: [label, kind, options]
+    FixKind:
+      enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab,
+        grow_workspace, other_size, anyway]
+      type: string
+    GpuChoice:
+      type: object
+      properties:
+        model: {type: string}
+        vendor: {$ref: '#/components/schemas/Vendor'}
+        enforcement:
+          type: array
+          items: {$ref: '#/components/schemas/Enforcement'}
+        largest_free: {type: number}
+        label: {type: string}
+      required: [model, vendor, enforcement, largest_free, label]
+    Holder:
+      description: What holds a resource or mounts a volume. A refusal gives its `amount` of what is short.
+        A node gives its `lab` and all four amounts.
+      type: object
+      properties:
+        kind: {type: string}
+        user:
+          type: [string, 'null']
+        name:
+          type: [string, 'null']
+        amount: {type: number}
+        lab:
+          type: [string, 'null']
         cpu: {type: number}
         memory: {type: number}
-        holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
-        cards:
-          type: array
-          items:
-            type: object
-            required: [model, provider, vram, healthy, holders]
-            properties:
-              model: {type: string}
-              provider: {type: string}
-              vram: {type: number}
-              healthy: {type: boolean}
-              holders: {type: array, items: {$ref: '#/components/schemas/Holder'}}
-        cordoned: {type: boolean}
-        maintenance:
-          type: [object, 'null']
-          required: [deadline, reason]
-          properties: {deadline: {type: string}, reason: {type: string}}
-        empty: {type: boolean}
-    Invitation:
+        vram: {type: number}
+        disk: {type: number}
+      required: [kind, user, name]
+    HomeCopy:
+      description: The `server` whose home is copied, and the `notebook` whose workspace gets it.
       type: object
-      required: [id, role, expires]
+      properties:
+        notebook: {type: string, default: '-'}
+        server: {type: string, default: '-'}
+        size:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+      additionalProperties: false
+    Hours:
+      type: object
+      properties:
+        from: {type: string}
+        to: {type: string}
+        timezone: {type: string, default: UTC}
+      required: [from, to]
+      additionalProperties: false
+    Invitation:
+      description: An invitation. Only the answer that creates it has `code`, `url` and `message`.
+      type: object
       properties:
         id: {type: string}
         role: {$ref: '#/components/schemas/Role'}
@@ -1273,26 +1256,902 @@ components:
         code: {type: string}
         url: {type: string}
         message: {type: string}
-    Roster:
+      required: [id, role, expires]
+    InvitationCode:
       type: object
       properties:
-        text: {type: string}
-        file: {type: string, description: Its bytes in base64.}
-        lab: {type: [string, 'null']}
-        dry_run: {type: boolean}
-        prune: {type: boolean}
-    Applied:
+        code: {type: string}
+      required: [code]
+      additionalProperties: false
+    InvitationList:
       type: object
-      required: [applied, changes, message]
       properties:
-        applied: {type: boolean}
-        changes:
+        items:
           type: array
-          items:
-            type: object
-            required: [lab, action, message]
-            properties:
-              lab: {type: string}
-              action: {type: string}
-              message: {type: string}
+          items: {$ref: '#/components/schemas/Invitation'}
+      required: [items]
+    Job:
+      type: object
+      properties:
+        command:
+          type: array
+          items: {type: string}
+        notebook: {type: string}
+        workspace_of: {type: string}
+        after: {type: string}
+        not_before: {type: string}
+        hours: {$ref: '#/components/schemas/JobHours'}
+        minutes: {type: number}
+        signal:
+          enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]
+          type: string
+        grace_seconds: {type: integer}
+        requeue: {type: boolean}
+        name: {type: string}
+        user: {type: string}
+        state: {$ref: '#/components/schemas/JobState'}
+        options: {type: object, additionalProperties: true}
+        submitted: {type: string}
+        ended:
+          type: [string, 'null']
+        requeues: {type: integer}
+        waiting:
+          anyOf:
+          - {$ref: '#/components/schemas/Standing'}
+          - {type: 'null'}
+        exit_code:
+          type: [integer, 'null']
+        problem:
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+      required: [signal, grace_seconds, requeue, name, user, state, options, submitted, ended, requeues,
+        waiting, exit_code, problem]
+    JobHours:
+      type: object
+      properties:
+        from: {type: string}
+        to: {type: string}
+        timezone: {type: string}
+      required: [from, to, timezone]
+    JobList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Job'}
+      required: [items]
+    JobState:
+      enum: [waiting, starting, running, succeeded, failed, cancelled]
+      type: string
+    Lab:
+      description: A lab, with the caller's own `role` in it.
+      type: object
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        size:
+          type: [string, 'null']
+        namespace: {type: string}
+        state: {$ref: '#/components/schemas/LabState'}
+        budget: {$ref: '#/components/schemas/Amounts'}
+        used: {$ref: '#/components/schemas/Amounts'}
+        members:
+          type: array
+          items: {$ref: '#/components/schemas/Member'}
+        role:
+          anyOf:
+          - {$ref: '#/components/schemas/Role'}
+          - {type: 'null'}
+        suspended: {type: boolean}
+        defaults: {type: object, additionalProperties: true}
+        member_limit: {$ref: '#/components/schemas/LimitPerMember'}
+        ends:
+          type: [string, 'null']
+        boost:
+          anyOf:
+          - {$ref: '#/components/schemas/Boost'}
+          - {type: 'null'}
+        problem:
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+        warning:
+          type: [string, 'null']
+      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, defaults,
+        member_limit, ends, boost, problem, warning]
+    LabPage:
+      description: A page of labs. `_pagination` is as in JupyterHub's own lists.
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Lab'}
+        _pagination: {type: object, additionalProperties: true}
+      required: [items, _pagination]
+    LabState:
+      enum: [pending, preparing, ready, failed, deleting]
+      type: string
+    Launch:
+      description: Launch options, with the notebook's name, the steps to take first, and whether to wait.
+      type: object
+      properties:
+        lab:
+          type: [string, 'null']
+        profile:
+          type: [string, 'null']
+        cpu:
+          type: [number, string, 'null']
+          description: Cores, or text such as 500m.
+        memory:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpus:
+          type: [integer, 'null']
+          maximum: 1024
+          minimum: 0
+        vram:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpu_model:
+          type: [string, 'null']
+        gpu_vendor:
+          anyOf:
+          - {$ref: '#/components/schemas/Vendor'}
+          - {type: 'null'}
+        workspace:
+          anyOf:
+          - {$ref: '#/components/schemas/WorkspaceOptions'}
+          - {type: 'null'}
+        volumes:
+          type: [array, 'null']
+          items: {$ref: '#/components/schemas/VolumeOptions'}
+          maxItems: 64
+        configurations:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
+        partition:
+          type: [string, 'null']
+        stop_first:
+          type: [string, 'null']
+        grow_lab:
+          anyOf:
+          - {$ref: '#/components/schemas/Sizing'}
+          - {type: 'null'}
+        grow_workspace:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        name:
+          type: [string, 'null']
+        wait: {type: boolean, default: false}
+        hours:
+          anyOf:
+          - {$ref: '#/components/schemas/Hours'}
+          - {type: 'null'}
+      additionalProperties: true
+    LaunchOptions:
+      description: What a launch asks for. A profile's own options are further keys, and so are the site's.
+      type: object
+      properties:
+        lab:
+          type: [string, 'null']
+        profile:
+          type: [string, 'null']
+        cpu:
+          type: [number, string, 'null']
+          description: Cores, or text such as 500m.
+        memory:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpus:
+          type: [integer, 'null']
+          maximum: 1024
+          minimum: 0
+        vram:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpu_model:
+          type: [string, 'null']
+        gpu_vendor:
+          anyOf:
+          - {$ref: '#/components/schemas/Vendor'}
+          - {type: 'null'}
+        workspace:
+          anyOf:
+          - {$ref: '#/components/schemas/WorkspaceOptions'}
+          - {type: 'null'}
+        volumes:
+          type: [array, 'null']
+          items: {$ref: '#/components/schemas/VolumeOptions'}
+          maxItems: 64
+        configurations:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
+        partition:
+          type: [string, 'null']
+      additionalProperties: true
+    LimitPerMember:
+      description: The most that one member can hold. What is absent has no limit.
+      type: object
+      properties:
+        cpu: {type: number}
+        memory: {type: number}
+        vram: {type: number}
+        disk: {type: number}
+        running: {type: integer}
+    LiveUsage:
+      description: What a notebook uses now. Each is null while unknown.
+      type: object
+      properties:
+        cpu:
+          type: [number, 'null']
+        memory:
+          type: [number, 'null']
+        vram:
+          type: [number, 'null']
+        gpu_percent:
+          type: [number, 'null']
+        gpu_idle_since:
+          type: [string, 'null']
+      required: [cpu, memory, vram, gpu_percent, gpu_idle_since]
+    Maintenance:
+      type: object
+      properties:
+        deadline: {type: string}
+        reason: {type: string}
+      required: [deadline, reason]
+    Member:
+      description: A `user` or a `group`, with its role.
+      type: object
+      properties:
+        user: {type: string}
+        group: {type: string}
+        role: {$ref: '#/components/schemas/Role'}
+        ends: {type: string}
+      required: [role]
+    MemberLimit:
+      type: object
+      properties:
+        cpu:
+          type: [number, string, 'null']
+          description: Cores, or text such as 500m.
+        memory:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        vram:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        disk:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        running:
+          type: [integer, 'null']
+          maximum: 10000
+          minimum: 1
+      additionalProperties: false
+    MemberList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Member'}
+      required: [items]
+    Membership:
+      type: object
+      properties:
+        role: {$ref: '#/components/schemas/Role'}
+        ends:
+          type: [string, 'null']
+          description: A date such as 2030-01-31, or a time in ISO 8601.
+      required: [role]
+      additionalProperties: false
+    Move:
+      type: object
+      properties:
+        tenant: {type: string}
+      required: [tenant]
+      additionalProperties: false
+    NewBoost:
+      type: object
+      properties:
+        until: {type: string, description: 'A date such as 2030-01-31, or a time in ISO 8601.'}
+        size:
+          type: [string, 'null']
+        resources:
+          anyOf:
+          - {$ref: '#/components/schemas/Budget'}
+          - {type: 'null'}
+        priority: {type: integer, maximum: 1000000, minimum: 0, default: 0}
+      required: [until]
+      additionalProperties: false
+    NewInvitation:
+      type: object
+      properties:
+        role:
+          enum: [viewer, launcher, editor]
+          type: string
+          default: launcher
+        expires:
+          type: [string, 'null']
+          description: A date such as 2030-01-31, or a time in ISO 8601.
+      additionalProperties: false
+    NewLab:
+      type: object
+      properties:
+        size:
+          type: [string, 'null']
+        resources:
+          anyOf:
+          - {$ref: '#/components/schemas/Budget'}
+          - {type: 'null'}
+        anyway: {type: boolean, default: false}
+        name: {type: string}
+        tenant:
+          type: [string, 'null']
+        owner:
+          type: [string, 'null']
+      required: [name]
+      additionalProperties: false
+    NewMaintenance:
+      type: object
+      properties:
+        deadline: {type: string, description: 'A date such as 2030-01-31, or a time in ISO 8601.'}
+        reason:
+          type: [string, 'null']
+      required: [deadline]
+      additionalProperties: false
+    NewVolume:
+      type: object
+      properties:
+        name: {type: string}
+        size:
+          type: [number, string]
+          description: MiB, or text such as 4Gi.
+        storage_class:
+          type: [string, 'null']
+      required: [name, size]
+      additionalProperties: false
+    Node:
+      type: object
+      properties:
+        name: {type: string}
+        available: {type: boolean}
+        cordoned: {type: boolean}
+        maintenance:
+          anyOf:
+          - {$ref: '#/components/schemas/Maintenance'}
+          - {type: 'null'}
+        empty: {type: boolean}
+        cpu: {type: number}
+        memory: {type: number}
+        holders:
+          type: array
+          items: {$ref: '#/components/schemas/Holder'}
+        cards:
+          type: array
+          items: {$ref: '#/components/schemas/Card'}
+      required: [name, available, cordoned, maintenance, empty, cpu, memory, holders, cards]
+    Notebook:
+      type: object
+      properties:
+        user: {type: string}
+        name: {type: string}
+        state: {$ref: '#/components/schemas/NotebookState'}
+        url: {type: string}
+        shared: {type: boolean}
+        orphan: {type: boolean}
+        options: {type: object, additionalProperties: true}
+        progress:
+          type: [string, 'null']
+        reserved: {$ref: '#/components/schemas/Amounts'}
+        usage: {$ref: '#/components/schemas/LiveUsage'}
+        waiting:
+          anyOf:
+          - {$ref: '#/components/schemas/Standing'}
+          - {type: 'null'}
+        stops_at:
+          type: [string, 'null']
+        problem:
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+      required: [user, name, state, url, shared, orphan, options, progress, reserved, usage, waiting,
+        stops_at, problem]
+    NotebookList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Notebook'}
+      required: [items]
+    NotebookState:
+      enum: [waiting, starting, running, stopping, stopped]
+      type: string
+    Notice:
+      description: A message to the caller, with the answers that they can give.
+      type: object
+      properties:
+        id: {type: string}
+        time: {type: string}
+        lab: {type: string}
         message: {type: string}
+        answers:
+          type: array
+          items: {$ref: '#/components/schemas/NoticeAnswer'}
+      required: [id, time, lab, message, answers]
+    NoticeAnswer:
+      type: object
+      properties:
+        answer:
+          enum: [release, decline]
+          type: string
+        label: {type: string}
+      required: [answer, label]
+    NoticeList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Notice'}
+      required: [items]
+    Offer:
+      description: What the caller can do besides asking for something else.
+      type: object
+      properties:
+        kind:
+          enum: [wait, ask]
+          type: string
+        label: {type: string}
+      required: [kind, label]
+    OwnWorkspace:
+      type: object
+      properties:
+        lab: {type: string}
+        name: {type: string}
+        label: {type: string}
+        size: {type: number}
+        kept_until:
+          type: [string, 'null']
+      required: [lab, name, label, size, kept_until]
+    OwnWorkspaceList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/OwnWorkspace'}
+      required: [items]
+    PlannedCard:
+      type: object
+      properties:
+        model: {type: string}
+        enforcement: {$ref: '#/components/schemas/Enforcement'}
+      required: [model, enforcement]
+    Problem:
+      description: What went wrong, with Kubernetes' own text as `details`. Only a notebook's has `fixes`.
+      type: object
+      properties:
+        code: {type: string}
+        message: {type: string}
+        details: {type: string}
+        fixes:
+          type: array
+          items: {$ref: '#/components/schemas/Fix'}
+      required: [code, message, details]
+    Reason:
+      description: One cause of a refusal. A shortage has a `resource` and amounts, and any other a `field`.
+      type: object
+      properties:
+        code: {$ref: '#/components/schemas/Code'}
+        retryable: {type: boolean}
+        message: {type: string}
+        field:
+          type: [string, 'null']
+        resource: {$ref: '#/components/schemas/Resource'}
+        asked: {type: number}
+        free: {type: number}
+        limit: {type: number}
+        holders:
+          type: array
+          items: {$ref: '#/components/schemas/Holder'}
+      required: [code, retryable, message, holders]
+    Refusal:
+      type: object
+      properties:
+        message: {type: string}
+        reasons:
+          type: array
+          items: {$ref: '#/components/schemas/Reason'}
+        fixes:
+          type: array
+          items: {$ref: '#/components/schemas/Fix'}
+        offers:
+          type: array
+          items: {$ref: '#/components/schemas/Offer'}
+        status: {type: integer}
+      required: [message, reasons, fixes, offers, status]
+    Refused:
+      description: The refusals of one code and resource.
+      type: object
+      properties:
+        code: {type: string}
+        resource: {type: string}
+        count: {type: integer}
+        people: {type: integer}
+        median_asked: {type: number}
+        largest_asked: {type: number}
+      required: [code, resource, count, people, median_asked, largest_asked]
+    Removal:
+      description: What becomes of a notebook's workspace. Deleting it needs its name as `confirm`.
+      type: object
+      properties:
+        workspace:
+          enum: [keep, delete]
+          type: string
+        confirm:
+          type: [string, 'null']
+      required: [workspace]
+      additionalProperties: false
+    Reply:
+      type: object
+      properties:
+        answer:
+          enum: [release, decline]
+          type: string
+      required: [answer]
+      additionalProperties: false
+    Resource:
+      enum: [cpu, memory, vram, disk]
+      type: string
+    Role:
+      enum: [viewer, launcher, editor, owner]
+      type: string
+    Roster:
+      description: A roster, as `text` or as a `file`.
+      type: object
+      properties:
+        text:
+          type: [string, 'null']
+        file:
+          type: [string, 'null']
+          description: Its bytes in base64.
+        lab:
+          type: [string, 'null']
+        dry_run: {type: boolean, default: false}
+        prune: {type: boolean, default: false}
+      additionalProperties: false
+    Sizing:
+      type: object
+      properties:
+        size:
+          type: [string, 'null']
+        resources:
+          anyOf:
+          - {$ref: '#/components/schemas/Budget'}
+          - {type: 'null'}
+        anyway: {type: boolean, default: false}
+      additionalProperties: false
+    Standing:
+      description: A place in the waitlist, and what it waits for.
+      type: object
+      properties:
+        place:
+          type: [integer, 'null']
+        reason: {type: string}
+        since: {type: string}
+        latest_start:
+          type: [string, 'null']
+      required: [place, reason, since, latest_start]
+    Submission:
+      description: Launch options, with either a `command` or a `notebook` file to run.
+      type: object
+      properties:
+        lab:
+          type: [string, 'null']
+        profile:
+          type: [string, 'null']
+        cpu:
+          type: [number, string, 'null']
+          description: Cores, or text such as 500m.
+        memory:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpus:
+          type: [integer, 'null']
+          maximum: 1024
+          minimum: 0
+        vram:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        gpu_model:
+          type: [string, 'null']
+        gpu_vendor:
+          anyOf:
+          - {$ref: '#/components/schemas/Vendor'}
+          - {type: 'null'}
+        workspace:
+          anyOf:
+          - {$ref: '#/components/schemas/WorkspaceOptions'}
+          - {type: 'null'}
+        volumes:
+          type: [array, 'null']
+          items: {$ref: '#/components/schemas/VolumeOptions'}
+          maxItems: 64
+        configurations:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
+        partition:
+          type: [string, 'null']
+        command:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 1000
+        notebook:
+          type: [string, 'null']
+        workspace_of:
+          type: [string, 'null']
+        after:
+          type: [string, 'null']
+        not_before:
+          type: [string, 'null']
+        hours:
+          anyOf:
+          - {$ref: '#/components/schemas/Hours'}
+          - {type: 'null'}
+        minutes:
+          type: [number, 'null']
+          maximum: 527040
+          minimum: 0.01
+        signal:
+          enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]
+          type: string
+          default: SIGUSR1
+        grace_seconds: {type: integer, maximum: 600, minimum: 0, default: 60}
+        requeue: {type: boolean, default: false}
+        name:
+          type: [string, 'null']
+        stop_first:
+          type: [string, 'null']
+        wait: {type: boolean, default: true}
+      additionalProperties: true
+    Suspension:
+      type: object
+      properties:
+        reason:
+          type: [string, 'null']
+      additionalProperties: false
+    Tenant:
+      description: A tenant. Its `limit` has only the resources that are limited.
+      type: object
+      properties:
+        name: {type: string}
+        labs: {type: integer}
+        used: {$ref: '#/components/schemas/Amounts'}
+        limit:
+          type: object
+          additionalProperties: {type: number}
+      required: [name, labs, used, limit]
+    Told:
+      description: 'The users who were asked to release something: now, or a short while ago.'
+      type: object
+      properties:
+        told:
+          type: array
+          items: {type: string}
+        told_earlier:
+          type: array
+          items: {type: string}
+        message: {type: string}
+      required: [told, told_earlier, message]
+    Unused:
+      description: A volume that was not used for long, or with a null `volume`, a whole lab.
+      type: object
+      properties:
+        lab: {type: string}
+        volume:
+          type: [string, 'null']
+        people:
+          type: array
+          items: {type: string}
+        size: {type: number}
+        last_used: {type: string}
+      required: [lab, volume, people, size, last_used]
+    UnusedList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Unused'}
+      required: [items]
+    Usage:
+      type: object
+      properties:
+        by:
+          enum: [tenant, lab, person, job]
+          type: string
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/UsageRow'}
+        days:
+          type: array
+          items: {$ref: '#/components/schemas/UsageDay'}
+        waits:
+          type: array
+          items: {$ref: '#/components/schemas/Waits'}
+        refused:
+          type: array
+          items: {$ref: '#/components/schemas/Refused'}
+      required: [by, items, days, waits, refused]
+    UsageDay:
+      type: object
+      properties:
+        date: {type: string}
+        cpu: {type: number}
+        memory: {type: number}
+        vram: {type: number}
+        gpus: {type: number}
+      required: [date, cpu, memory, vram, gpus]
+    UsageRow:
+      description: What one group reserved. A `_used` figure is what was measured, or null if nothing
+        was.
+      type: object
+      properties:
+        tenant: {type: string}
+        lab: {type: string}
+        person: {type: string}
+        name: {type: string}
+        cpu_hours: {type: number}
+        cpu_peak: {type: number}
+        cpu_hours_used:
+          type: [number, 'null']
+        cpu_peak_used:
+          type: [number, 'null']
+        memory_gib_hours: {type: number}
+        memory_gib_peak: {type: number}
+        memory_gib_hours_used:
+          type: [number, 'null']
+        memory_gib_peak_used:
+          type: [number, 'null']
+        vram_gib_hours: {type: number}
+        vram_gib_peak: {type: number}
+        vram_gib_hours_used:
+          type: [number, 'null']
+        vram_gib_peak_used:
+          type: [number, 'null']
+        gpu_hours: {type: number}
+        gpu_peak: {type: number}
+        gpu_hours_used:
+          type: [number, 'null']
+        gpu_peak_used:
+          type: [number, 'null']
+      required: [cpu_hours, cpu_peak, cpu_hours_used, cpu_peak_used, memory_gib_hours, memory_gib_peak,
+        memory_gib_hours_used, memory_gib_peak_used, vram_gib_hours, vram_gib_peak, vram_gib_hours_used,
+        vram_gib_peak_used, gpu_hours, gpu_peak, gpu_hours_used, gpu_peak_used]
+    Vendor:
+      enum: [nvidia, amd]
+      type: string
+    Verdict:
+      description: Whether a launch fits, and what a form for it shows. One that fits has `asked` and
+        `cards`, and one that does not has `offers`.
+      type: object
+      properties:
+        fits: {type: boolean}
+        message: {type: string}
+        reasons:
+          type: array
+          items: {$ref: '#/components/schemas/Reason'}
+        fixes:
+          type: array
+          items: {$ref: '#/components/schemas/Fix'}
+        warnings:
+          type: array
+          items: {type: string}
+        offers:
+          type: array
+          items: {$ref: '#/components/schemas/Offer'}
+        asked: {$ref: '#/components/schemas/Amounts'}
+        cards:
+          type: array
+          items: {$ref: '#/components/schemas/PlannedCard'}
+        free: {$ref: '#/components/schemas/Amounts'}
+        hints:
+          type: object
+          additionalProperties: {type: string}
+        has_workspace: {type: boolean}
+        defaults:
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: 'null'}
+        gpu_models:
+          type: array
+          items: {$ref: '#/components/schemas/GpuChoice'}
+      required: [fits, message, reasons, fixes, warnings, free, hints, has_workspace, defaults, gpu_models]
+    Volume:
+      description: A data volume, with `read_only` and `warning`, or a workspace, with the keys after
+        those.
+      type: object
+      properties:
+        name: {type: string}
+        size: {type: number}
+        kind:
+          enum: [workspace, data]
+          type: string
+        storage_class:
+          type: [string, 'null']
+        access_mode: {type: string}
+        deleting: {type: boolean}
+        mounted_by:
+          type: array
+          items: {$ref: '#/components/schemas/Holder'}
+        read_only: {type: boolean}
+        warning:
+          type: [string, 'null']
+        label: {type: string}
+        user:
+          type: [string, 'null']
+        notebook: {type: string}
+        kept: {type: boolean}
+        kept_until:
+          type: [string, 'null']
+        copy:
+          anyOf:
+          - {$ref: '#/components/schemas/Copy'}
+          - {type: 'null'}
+      required: [name, size, kind, storage_class, access_mode, deleting, mounted_by]
+    VolumeChanges:
+      type: object
+      properties:
+        size:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        read_only:
+          type: [boolean, 'null']
+        user:
+          type: [string, 'null']
+        notebook:
+          type: [string, 'null']
+      additionalProperties: false
+    VolumeList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Volume'}
+      required: [items]
+    VolumeOptions:
+      type: object
+      properties:
+        name: {type: string}
+        mount_path:
+          type: [string, 'null']
+        read_only: {type: boolean, default: false}
+        size:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        storage_class:
+          type: [string, 'null']
+      required: [name]
+      additionalProperties: false
+    Waits:
+      description: The waits that ended on one model of card. An empty `model` is no GPU.
+      type: object
+      properties:
+        model: {type: string}
+        count: {type: integer}
+        median_seconds: {type: number}
+        longest_seconds: {type: number}
+      required: [model, count, median_seconds, longest_seconds]
+    WorkspaceOptions:
+      type: object
+      properties:
+        size:
+          type: [number, string, 'null']
+          description: MiB, or text such as 4Gi.
+        storage_class:
+          type: [string, 'null']
+      additionalProperties: false

@@ -12,6 +12,8 @@ DOCUMENT = yaml.safe_load((Path(__file__).parents[2] / "docs" / "openapi.yaml").
 
 def closed(schema):
     """Programs must expect new fields, but the document must have all of today's."""
+    if isinstance(schema, list):
+        return [closed(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
     inner = {key: closed(value) for key, value in schema.items()}

@@ -12,13 +12,17 @@ from labspawner.core.model.options import LaunchOptions
 from labspawner.hub.config.settings import Labs
 from labspawner.hub.web.api import ROUTES
 from tests.rig.openapi import DOCUMENT
-from tools import settings_page
+from tools import openapi, settings_page
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_settings_page_is_current():
     assert settings_page.PATH.read_text() == settings_page.page(), "make docs"
+
+
+def test_the_openapi_file_is_current():
+    assert openapi.PATH.read_text() == openapi.text(), "make docs"
 
 
 def test_every_refusal_code_is_documented():
@@ -62,7 +66,7 @@ def test_the_openapi_file_is_valid_and_has_every_route_and_no_other():
 def test_the_openapi_file_has_every_launch_option_and_code():
     schemas = DOCUMENT["components"]["schemas"]
     assert schemas["LaunchOptions"]["properties"].keys() == LaunchOptions.model_fields.keys()
-    assert schemas["Reason"]["properties"]["code"]["enum"] == list(Code)
+    assert schemas["Code"]["enum"] == list(Code)
 
 
 @pytest.mark.parametrize(

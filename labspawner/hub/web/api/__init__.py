@@ -1,5 +1,7 @@
 """The REST routes under /hub/api."""
 
+import re
+
 from labspawner.hub.web.api import (
     course,
     jobs,
@@ -11,52 +13,59 @@ from labspawner.hub.web.api import (
     reports,
     volumes,
 )
+from labspawner.hub.web.api.base import LabsAPIHandler
 
-_LAB = r"/api/labs/([^/]+)"
-_NOTEBOOK = rf"{_LAB}/notebooks/([^/]+)/([^/]+)"
-_WORKSPACE = r"/api/lab-workspaces/([^/]+)/([^/]+)"
+# A handler's methods take the {parameters} in order. One that ends in "?" can be left out.
+PATHS: dict[str, type[LabsAPIHandler]] = {
+    "/labs": labs.LabListHandler,
+    "/labs/{lab}": labs.LabHandler,
+    "/labs/{lab}/restore": labs.RestoreHandler,
+    "/labs/{lab}/suspension": labs.SuspensionHandler,
+    "/labs/{lab}/members": members.MemberListHandler,
+    "/labs/{lab}/members/{user}": members.MemberHandler,
+    "/labs/{lab}/groups/{group}": members.GroupHandler,
+    "/labs/{lab}/activity": oversight.ActivityHandler,
+    "/labs/{lab}/defaults": course.DefaultsHandler,
+    "/labs/{lab}/member-limit": course.MemberLimitHandler,
+    "/labs/{lab}/end": course.EndHandler,
+    "/labs/{lab}/boost": course.BoostHandler,
+    "/labs/{lab}/invitations": course.InvitationListHandler,
+    "/labs/{lab}/invitations/{id}": course.InvitationHandler,
+    "/labs/{lab}/join": course.JoinHandler,
+    "/labs/{lab}/roster": course.RosterHandler,
+    "/lab-roster": course.RosterHandler,
+    "/labs/{lab}/check": notebooks.CheckHandler,
+    "/labs/{lab}/ask": notebooks.AskHandler,
+    "/labs/{lab}/stop": notebooks.StopAllHandler,
+    "/labs/{lab}/notebooks": notebooks.NotebookListHandler,
+    "/labs/{lab}/notebooks/{user}/{name?}": notebooks.NotebookHandler,
+    "/labs/{lab}/notebooks/{user}/{name}/remove": notebooks.RemovalHandler,
+    "/labs/{lab}/notebooks/{user}/{name}/share": notebooks.ShareHandler,
+    "/labs/{lab}/jobs": jobs.JobListHandler,
+    "/labs/{lab}/jobs/{name}": jobs.JobHandler,
+    "/labs/{lab}/jobs/{name}/again": jobs.RunAgainHandler,
+    "/labs/{lab}/jobs/{name}/logs": jobs.LogHandler,
+    "/lab-notices": notices.NoticeListHandler,
+    "/lab-notices/{id}": notices.NoticeHandler,
+    "/labs/{lab}/usage": reports.UsageHandler,
+    "/labs/{lab}/volumes": volumes.VolumeListHandler,
+    "/labs/{lab}/volumes/{name}": volumes.VolumeHandler,
+    "/labs/{lab}/home-copy": volumes.HomeCopyHandler,
+    "/lab-workspaces": volumes.WorkspaceListHandler,
+    "/lab-workspaces/{lab}/{name}": volumes.WorkspaceHandler,
+    "/lab-workspaces/{lab}/{name}/archive": volumes.ArchiveHandler,
+    "/lab-admin/usage": reports.UsageHandler,
+    "/lab-admin/capacity": oversight.CapacityHandler,
+    "/lab-admin/nodes/{node}/maintenance": oversight.MaintenanceHandler,
+    "/lab-admin/abandoned": oversight.AbandonedHandler,
+    "/lab-admin/audit": oversight.AuditHandler,
+}
 
-ROUTES = [
-    (r"/api/labs", labs.LabListHandler),
-    (_LAB, labs.LabHandler),
-    (rf"{_LAB}/restore", labs.RestoreHandler),
-    (rf"{_LAB}/suspension", labs.SuspensionHandler),
-    (rf"{_LAB}/defaults", course.DefaultsHandler),
-    (rf"{_LAB}/member-limit", course.MemberLimitHandler),
-    (rf"{_LAB}/end", course.EndHandler),
-    (rf"{_LAB}/boost", course.BoostHandler),
-    (rf"{_LAB}/invitations", course.InvitationListHandler),
-    (rf"{_LAB}/invitations/([^/]+)", course.InvitationHandler),
-    (rf"{_LAB}/join", course.JoinHandler),
-    (rf"{_LAB}/roster", course.RosterHandler),
-    (r"/api/lab-roster", course.RosterHandler),
-    (rf"{_LAB}/home-copy", volumes.HomeCopyHandler),
-    (rf"{_LAB}/members", members.MemberListHandler),
-    (rf"{_LAB}/members/([^/]+)", members.MemberHandler),
-    (rf"{_LAB}/groups/([^/]+)", members.GroupHandler),
-    (rf"{_LAB}/volumes", volumes.VolumeListHandler),
-    (rf"{_LAB}/volumes/([^/]+)", volumes.VolumeHandler),
-    (rf"{_LAB}/check", notebooks.CheckHandler),
-    (rf"{_LAB}/ask", notebooks.AskHandler),
-    (rf"{_LAB}/stop", notebooks.StopAllHandler),
-    (rf"{_LAB}/notebooks", notebooks.NotebookListHandler),
-    (rf"{_LAB}/notebooks/([^/]+)(?:/([^/]*))?", notebooks.NotebookHandler),
-    (rf"{_NOTEBOOK}/remove", notebooks.RemovalHandler),
-    (rf"{_NOTEBOOK}/share", notebooks.ShareHandler),
-    (rf"{_LAB}/jobs", jobs.JobListHandler),
-    (rf"{_LAB}/jobs/([^/]+)", jobs.JobHandler),
-    (rf"{_LAB}/jobs/([^/]+)/again", jobs.RunAgainHandler),
-    (rf"{_LAB}/jobs/([^/]+)/logs", jobs.LogHandler),
-    (rf"{_LAB}/usage", reports.UsageHandler),
-    (r"/api/lab-admin/usage", reports.UsageHandler),
-    (r"/api/lab-notices", notices.NoticeListHandler),
-    (r"/api/lab-notices/([^/]+)", notices.NoticeHandler),
-    (rf"{_LAB}/activity", oversight.ActivityHandler),
-    (r"/api/lab-workspaces", volumes.WorkspaceListHandler),
-    (_WORKSPACE, volumes.WorkspaceHandler),
-    (rf"{_WORKSPACE}/archive", volumes.ArchiveHandler),
-    (r"/api/lab-admin/nodes/([^/]+)/maintenance", oversight.MaintenanceHandler),
-    (r"/api/lab-admin/abandoned", oversight.AbandonedHandler),
-    (r"/api/lab-admin/audit", oversight.AuditHandler),
-    (r"/api/lab-admin/capacity", oversight.CapacityHandler),
-]
+
+def _pattern(path: str) -> str:
+    """The regular expression by which Tornado matches a path."""
+    path = re.sub(r"/{\w+\?}", "(?:/([^/]*))?", path)
+    return "/api" + re.sub(r"{\w+}", "([^/]+)", path)
+
+
+ROUTES = [(_pattern(path), handler) for path, handler in PATHS.items()]

@@ -1,6 +1,7 @@
 """Reading a request's JSON, and answering a refusal."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from jupyterhub.apihandlers import APIHandler
@@ -9,7 +10,8 @@ from tornado.web import HTTPError
 from labspawner.core.base.refusals import Refusal, invalid
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab
-from labspawner.hub.web.api import models
+from labspawner.hub.web.api.responses.labs import LabModel, lab_model
+from labspawner.hub.web.api.responses.refusals import refusal_model
 from labspawner.hub.web.handlers import LabsHandler
 from labspawner.operations.access import lacks_access_scope
 
@@ -35,7 +37,7 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
             raise invalid("body", _("It must be an object of names and values."))
         return body
 
-    def answer(self, body: dict[str, Any], status: int = 200) -> None:
+    def answer(self, body: Mapping[str, object], status: int) -> None:
         self.set_status(status)
         self.set_header("Vary", "Accept-Language")
         self.finish(json.dumps(body))
@@ -46,9 +48,9 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         self.set_header("X-Content-Type-Options", "nosniff")
         self.finish(text.encode(errors="replace"))
 
-    def lab_model(self, lab: Lab) -> models.Model:
+    def lab_model(self, lab: Lab) -> LabModel:
         snapshot, latest = self.runtime.cache.snapshot(), self.runtime.latest_problems.of(lab)
-        return models.lab(lab, snapshot, self.caller, latest, self.language)
+        return lab_model(lab, snapshot, self.caller, latest, self.language)
 
     @property
     def may_open_files(self) -> bool:
@@ -74,4 +76,4 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         status = error.code.status
         if status in _RETRY_AFTER:
             self.set_header("Retry-After", _RETRY_AFTER[status])
-        self.answer({"status": status, **models.refusal(error, self.language)}, status)
+        self.answer(refusal_model(error, self.language), status)

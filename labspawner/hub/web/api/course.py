@@ -1,80 +1,87 @@
-"""Routes for what a course needs: a lab's terms, invitations and rosters."""
+"""Routes for what a course needs: a lab's settings, invitations and rosters."""
 
-from labspawner.core.base.text import _, ngettext, written
-from labspawner.core.model.labs import Invitation
-from labspawner.hub.web.api import models
+from labspawner.core.admission.lab_terms import MemberLimit
+from labspawner.core.base.text import _, ngettext
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.responses.common import Items
+from labspawner.hub.web.api.responses.labs import (
+    AppliedModel,
+    InvitationModel,
+    LabModel,
+    invitation_model,
+)
 from labspawner.operations.labs.invitations import Invitations
 from labspawner.operations.labs.roster import Rosters
 from labspawner.operations.labs.settings import LabSettings
 
 
 class DefaultsHandler(LabsAPIHandler):
-    async def put(self, lab: str) -> None:
-        self.answer(
-            self.lab_model(
-                await self.use(LabSettings).set_defaults(self.caller, lab, self.json_body())
-            )
-        )
+    @operation("Set a lab's launch defaults", body=bodies.LaunchOptions)
+    async def put(self, lab: str) -> LabModel:
+        changed = await self.use(LabSettings).set_defaults(self.caller, lab, self.json_body())
+        return self.lab_model(changed)
 
 
 class MemberLimitHandler(LabsAPIHandler):
-    async def put(self, lab: str) -> None:
-        self.answer(
-            self.lab_model(
-                await self.use(LabSettings).set_member_limit(self.caller, lab, self.json_body())
-            )
-        )
+    @operation("Set a lab's limit for each member", body=MemberLimit)
+    async def put(self, lab: str) -> LabModel:
+        changed = await self.use(LabSettings).set_member_limit(self.caller, lab, self.json_body())
+        return self.lab_model(changed)
 
 
 class EndHandler(LabsAPIHandler):
-    async def put(self, lab: str) -> None:
-        self.answer(
-            self.lab_model(await self.use(LabSettings).set_end(self.caller, lab, self.json_body()))
-        )
+    @operation("Set or clear a lab's end", body=bodies.Ending)
+    async def put(self, lab: str) -> LabModel:
+        changed = await self.use(LabSettings).set_end(self.caller, lab, self.json_body())
+        return self.lab_model(changed)
 
 
 class BoostHandler(LabsAPIHandler):
-    async def put(self, lab: str) -> None:
-        self.answer(
-            self.lab_model(await self.use(LabSettings).boost(self.caller, lab, self.json_body()))
-        )
+    @operation("Grant a lab more, until a date", body=bodies.NewBoost)
+    async def put(self, lab: str) -> LabModel:
+        return self.lab_model(await self.use(LabSettings).boost(self.caller, lab, self.json_body()))
 
-    async def delete(self, lab: str) -> None:
-        self.answer(self.lab_model(await self.use(LabSettings).boost(self.caller, lab, None)))
+    @operation("End a lab's boost")
+    async def delete(self, lab: str) -> LabModel:
+        return self.lab_model(await self.use(LabSettings).boost(self.caller, lab, None))
 
 
 class InvitationListHandler(LabsAPIHandler):
-    def get(self, lab: str) -> None:
-        self.answer({"items": list(map(_invitation, self.use(Invitations).open(self.caller, lab)))})
+    @operation("A lab's open invitations")
+    def get(self, lab: str) -> Items[InvitationModel]:
+        return {"items": list(map(invitation_model, self.use(Invitations).open(self.caller, lab)))}
 
-    async def post(self, lab: str) -> None:
+    @operation("Make an invitation link", body=bodies.NewInvitation, status=201)
+    async def post(self, lab: str) -> InvitationModel:
         invitation, code = await self.use(Invitations).create(self.caller, lab, self.json_body())
         # In the fragment, which no server or proxy gets to log.
         url = f"{self.hub.base_url}labs/{lab}/join#{code}"
         message = self.language.say(
             _("Whoever signs in with this link can join. Copy it now: it is not shown again.")
         )
-        self.answer({**_invitation(invitation), "code": code, "url": url, "message": message}, 201)
+        return {**invitation_model(invitation), "code": code, "url": url, "message": message}
 
 
 class InvitationHandler(LabsAPIHandler):
+    @operation("Revoke an invitation", status=204)
     async def delete(self, lab: str, id: str) -> None:
         await self.use(Invitations).revoke(self.caller, lab, id)
-        self.set_status(204)
 
 
 class JoinHandler(LabsAPIHandler):
-    async def post(self, lab: str) -> None:
-        self.answer(
-            self.lab_model(await self.use(Invitations).accept(self.caller, lab, self.json_body()))
-        )
+    @operation("Join by an invitation", body=bodies.InvitationCode)
+    async def post(self, lab: str) -> LabModel:
+        joined = await self.use(Invitations).accept(self.caller, lab, self.json_body())
+        return self.lab_model(joined)
 
 
 class RosterHandler(LabsAPIHandler):
     largest_body_kib = 2048
 
-    async def post(self, lab: str | None = None) -> None:
+    @operation("Apply a roster: to the lab in the path, or else to several", body=bodies.Roster)
+    async def post(self, lab: str | None = None) -> AppliedModel:
         changes, applied = await self.use(Rosters).apply(self.caller, self.json_body(), lab)
         if not changes:
             summary = _("Nothing needs to change.")
@@ -86,12 +93,11 @@ class RosterHandler(LabsAPIHandler):
             summary = ngettext(
                 "{count} change would be made.", "{count} changes would be made.", len(changes)
             )
-        items = [
-            {"lab": each.lab, "action": each.action, "message": self.language.say(each.text)}
-            for each in changes
-        ]
-        self.answer({"applied": applied, "changes": items, "message": self.language.say(summary)})
-
-
-def _invitation(each: Invitation) -> models.Model:
-    return {"id": each.id, "role": each.role, "expires": written(each.expires)}
+        return {
+            "applied": applied,
+            "changes": [
+                {"lab": each.lab, "action": each.action, "message": self.language.say(each.text)}
+                for each in changes
+            ],
+            "message": self.language.say(summary),
+        }

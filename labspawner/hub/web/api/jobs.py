@@ -1,44 +1,46 @@
 """Routes for a lab's jobs."""
 
-from labspawner.hub.web.api import models
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.responses.common import Items
+from labspawner.hub.web.api.responses.workloads import JobModel, job_model
 from labspawner.operations.workloads.jobs import Jobs
 
 
 class JobListHandler(LabsAPIHandler):
-    def get(self, lab: str) -> None:
-        self.answer(
-            {
-                "items": [
-                    models.job(each, self.language) for each in self.use(Jobs).all(self.caller, lab)
-                ]
-            }
-        )
+    @operation("A lab's jobs, the latest first")
+    def get(self, lab: str) -> Items[JobModel]:
+        jobs = self.use(Jobs).all(self.caller, lab)
+        return {"items": [job_model(each, self.language) for each in jobs]}
 
-    async def post(self, lab: str) -> None:
+    @operation("Submit a job", body=bodies.Submission, status=202)
+    async def post(self, lab: str) -> JobModel:
         submitted = await self.use(Jobs).submit(
             self.caller, lab, self.json_body(), may_open_files=self.may_open_files
         )
-        self.answer(models.job(submitted, self.language), 202)
+        return job_model(submitted, self.language)
 
 
 class JobHandler(LabsAPIHandler):
-    def get(self, lab: str, name: str) -> None:
-        self.answer(models.job(self.use(Jobs).get(self.caller, lab, name), self.language))
+    @operation("A job")
+    def get(self, lab: str, name: str) -> JobModel:
+        return job_model(self.use(Jobs).get(self.caller, lab, name), self.language)
 
-    async def delete(self, lab: str, name: str) -> None:
-        self.answer(
-            models.job(await self.use(Jobs).cancel(self.caller, lab, name), self.language), 202
-        )
+    @operation("Cancel a job", status=202)
+    async def delete(self, lab: str, name: str) -> JobModel:
+        return job_model(await self.use(Jobs).cancel(self.caller, lab, name), self.language)
 
 
 class RunAgainHandler(LabsAPIHandler):
-    async def post(self, lab: str, name: str) -> None:
+    @operation("Run a job again", status=202)
+    async def post(self, lab: str, name: str) -> JobModel:
         jobs = self.use(Jobs)
         again = await jobs.run_again(self.caller, lab, name, may_open_files=self.may_open_files)
-        self.answer(models.job(again, self.language), 202)
+        return job_model(again, self.language)
 
 
 class LogHandler(LabsAPIHandler):
+    @operation("The end of a job's output", media="text/plain")
     async def get(self, lab: str, name: str) -> None:
         self.answer_text(await self.use(Jobs).log(self.caller, lab, name), "text/plain")

@@ -1,7 +1,13 @@
 """Routes for labs themselves."""
 
+from labspawner.core.admission.sizing import NewLab, Sizing
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import CONFIRM, PAGING, Query, operation
+from labspawner.hub.web.api.responses.labs import DeletingLabModel, LabModel, LabPageModel
 from labspawner.operations.labs.lifecycle import LabLifecycle
+
+_SEARCH = Query("search", "Part of the name of a lab, its tenant or one of its members.")
 
 
 class _LabRoute(LabsAPIHandler):
@@ -11,40 +17,47 @@ class _LabRoute(LabsAPIHandler):
 
 
 class LabListHandler(_LabRoute):
-    def get(self) -> None:
+    @operation("The caller's labs, or all for an admin", query=(_SEARCH, *PAGING))
+    def get(self) -> LabPageModel:
         labs = self.labs.list(self.caller, self.get_query_argument("search", ""))
         offset, limit = self.get_api_pagination()
         items = list(map(self.lab_model, labs[offset : offset + limit]))
-        self.answer(self.paginated_model(items, offset, limit, len(labs)))
+        page: LabPageModel = self.paginated_model(items, offset, limit, len(labs))
+        return page
 
-    async def post(self) -> None:
-        self.answer(self.lab_model(await self.labs.create(self.caller, self.json_body())), 201)
+    @operation("Create a lab", body=NewLab, status=201)
+    async def post(self) -> LabModel:
+        return self.lab_model(await self.labs.create(self.caller, self.json_body()))
 
 
 class LabHandler(_LabRoute):
-    def get(self, name: str) -> None:
-        self.answer(self.lab_model(self.lab(self.caller, name)))
+    @operation("A lab")
+    def get(self, name: str) -> LabModel:
+        return self.lab_model(self.lab(self.caller, name))
 
-    async def patch(self, name: str) -> None:
+    @operation("Resize a lab, or for an admin, move it to a tenant", body=Sizing | bodies.Move)
+    async def patch(self, name: str) -> LabModel:
         body = self.json_body()
         change = self.labs.move if "tenant" in body else self.labs.resize
-        self.answer(self.lab_model(await change(self.caller, name, body)))
+        return self.lab_model(await change(self.caller, name, body))
 
-    async def delete(self, name: str) -> None:
+    @operation("Delete a lab with its volumes", query=[CONFIRM], status=202)
+    async def delete(self, name: str) -> DeletingLabModel:
         await self.labs.delete(self.caller, name, self.get_query_argument("confirm", None))
-        self.answer({"name": name, "state": "deleting"}, 202)
+        return {"name": name, "state": "deleting"}
 
 
 class RestoreHandler(_LabRoute):
-    async def post(self, name: str) -> None:
-        self.answer(self.lab_model(await self.labs.restore(self.caller, name)), 201)
+    @operation("Restore a lost Lab object", status=201)
+    async def post(self, name: str) -> LabModel:
+        return self.lab_model(await self.labs.restore(self.caller, name))
 
 
 class SuspensionHandler(_LabRoute):
-    async def put(self, name: str) -> None:
-        self.answer(
-            self.lab_model(await self.labs.suspend(self.caller, name, True, self.json_body()))
-        )
+    @operation("Suspend a lab", body=bodies.Suspension)
+    async def put(self, name: str) -> LabModel:
+        return self.lab_model(await self.labs.suspend(self.caller, name, True, self.json_body()))
 
-    async def delete(self, name: str) -> None:
-        self.answer(self.lab_model(await self.labs.suspend(self.caller, name, False, {})))
+    @operation("Lift a lab's suspension")
+    async def delete(self, name: str) -> LabModel:
+        return self.lab_model(await self.labs.suspend(self.caller, name, False, {}))

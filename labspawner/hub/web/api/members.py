@@ -1,32 +1,36 @@
 """Routes for a lab's members."""
 
-from typing import ClassVar
-
-from labspawner.cluster.objects.labs import member_list
-from labspawner.core.model.labs import MemberKind
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.responses.common import Items
+from labspawner.hub.web.api.responses.labs import LabModel, MemberModel, member_models
 from labspawner.operations.labs.members import Members
 
 
 class MemberListHandler(LabsAPIHandler):
-    def get(self, name: str) -> None:
-        lab = self.lab(self.caller, name)
-        self.answer({"items": member_list(lab.members)})
+    @operation("A lab's users and groups")
+    def get(self, name: str) -> Items[MemberModel]:
+        return {"items": member_models(self.lab(self.caller, name))}
 
 
 class MemberHandler(LabsAPIHandler):
-    kind: ClassVar[MemberKind] = "user"
+    @operation("Give a user a role", body=bodies.Membership)
+    async def put(self, lab: str, name: str) -> LabModel:
+        changed = await self.use(Members).set(self.caller, lab, "user", name, self.json_body())
+        return self.lab_model(changed)
 
-    async def put(self, lab: str, name: str) -> None:
-        members = self.use(Members)
-        self.answer(
-            self.lab_model(await members.set(self.caller, lab, self.kind, name, self.json_body()))
-        )
-
+    @operation("Remove a user", status=204)
     async def delete(self, lab: str, name: str) -> None:
-        await self.use(Members).remove(self.caller, lab, self.kind, name)
-        self.set_status(204)
+        await self.use(Members).remove(self.caller, lab, "user", name)
 
 
-class GroupHandler(MemberHandler):
-    kind = "group"
+class GroupHandler(LabsAPIHandler):
+    @operation("Give a group a role", body=bodies.Membership)
+    async def put(self, lab: str, name: str) -> LabModel:
+        changed = await self.use(Members).set(self.caller, lab, "group", name, self.json_body())
+        return self.lab_model(changed)
+
+    @operation("Remove a group", status=204)
+    async def delete(self, lab: str, name: str) -> None:
+        await self.use(Members).remove(self.caller, lab, "group", name)

@@ -1,19 +1,26 @@
 """Routes for checking, launching, listing and stopping notebooks."""
 
-from typing import Any
+from typing import Any, cast
 
 from labspawner.core.base.refusals import Code, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Person
-from labspawner.hub.web.api import models, preview
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import Query, operation
+from labspawner.hub.web.api.responses.common import EmptyModel, Items
+from labspawner.hub.web.api.responses.notices import ToldModel
+from labspawner.hub.web.api.responses.verdicts import VerdictModel, decision_model, form_model
+from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
 from labspawner.operations.servers import Notebook
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
 from labspawner.operations.workloads.notebook_list import NotebookList
 from labspawner.operations.workloads.notebooks import Notebooks
 from labspawner.operations.workloads.orphans import Orphans
 from labspawner.operations.workloads.release_requests import ReleaseRequests
+
+_USER = Query("user", "Act for this user, whose servers the caller may start.")
 
 
 class _NotebookRoute(LabsAPIHandler):
@@ -36,11 +43,12 @@ class _NotebookRoute(LabsAPIHandler):
             raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
         return self._owner(), server_name(name), options
 
-    def answer_accepted(self, notebook: Notebook | None) -> None:
-        self.answer(self.model(notebook) if notebook else {}, 202)
+    def accepted(self, notebook: Notebook | None) -> NotebookModel:
+        """The notebook, or an empty object if nothing is left of it by now."""
+        return self.model(notebook) if notebook else cast(NotebookModel, {})
 
-    def model(self, notebook: Notebook) -> models.Model:
-        return models.notebook(self.use(NotebookList).alone(self.caller, notebook), self.language)
+    def model(self, notebook: Notebook) -> NotebookModel:
+        return notebook_model(self.use(NotebookList).alone(self.caller, notebook), self.language)
 
     def _owner(self) -> str:
         user: str | None = self.get_query_argument("user", None) or self.caller.name
@@ -53,7 +61,8 @@ class _NotebookRoute(LabsAPIHandler):
 
 
 class CheckHandler(_NotebookRoute):
-    async def post(self, lab: str) -> None:
+    @operation("Would this launch fit?", query=[_USER], body=bodies.Launch)
+    async def post(self, lab: str) -> VerdictModel:
         user, name, options = self.launch_body()
         is_named = "name" in self.json_body()
         request, verdict = await self.use(Notebooks).check(
@@ -63,87 +72,92 @@ class CheckHandler(_NotebookRoute):
         leaves_home = bool(existing and existing.has_home and not existing.lab_id)
         snapshot, found = self.runtime.cache.snapshot(), self.lab(self.launcher, lab)
         orphan = self.use(Orphans).named(found, user, name)
-        self.answer(
-            preview.verdict(
-                snapshot,
-                request,
-                verdict,
-                self.language,
-                leaves_home=leaves_home,
-                replaces_an_orphan=orphan is not None,
-            )
-            | preview.for_the_form(snapshot, found, request, self.language)
+        decision = decision_model(
+            snapshot,
+            request,
+            verdict,
+            self.language,
+            leaves_home=leaves_home,
+            replaces_an_orphan=orphan is not None,
         )
+        return {**decision, **form_model(snapshot, found, request, self.language)}
 
 
 class AskHandler(_NotebookRoute):
-    async def post(self, lab: str) -> None:
+    @operation(
+        "Tell those who hold what a launch needs that you are waiting",
+        body=bodies.Launch,
+        status=202,
+    )
+    async def post(self, lab: str) -> ToldModel:
         _user, name, options = self.launch_body()
         told, told_earlier = await self.use(ReleaseRequests).ask(self.caller, lab, name, options)
-        lines = [
-            _("Asked: {people}. Their answer will appear on this page.", people=all_of(told))
-        ] * bool(told)
-        lines += [
-            _("Already asked a short while ago: {people}.", people=all_of(told_earlier))
-        ] * bool(told_earlier)
-        self.answer(
-            {
-                "told": told,
-                "told_earlier": told_earlier,
-                "message": self.language.say(sentences(lines)),
-            },
-            202,
-        )
+        lines = []
+        if told:
+            lines.append(
+                _("Asked: {people}. Their answer will appear on this page.", people=all_of(told))
+            )
+        if told_earlier:
+            lines.append(
+                _("Already asked a short while ago: {people}.", people=all_of(told_earlier))
+            )
+        message = self.language.say(sentences(lines))
+        return {"told": told, "told_earlier": told_earlier, "message": message}
 
 
 class NotebookListHandler(_NotebookRoute):
-    async def get(self, lab: str) -> None:
+    @operation("A lab's notebooks")
+    async def get(self, lab: str) -> Items[NotebookModel]:
         notebooks = await self.use(NotebookList).notebooks(self.caller, self.lab(self.caller, lab))
-        self.answer({"items": [models.notebook(each, self.language) for each in notebooks]})
+        return {"items": [notebook_model(each, self.language) for each in notebooks]}
 
-    async def post(self, lab: str) -> None:
-        self.answer_accepted(
-            await self.use(Notebooks).launch(self.launcher, lab, *self.launch_body())
-        )
+    @operation("Launch a notebook", query=[_USER], body=bodies.Launch, status=202)
+    async def post(self, lab: str) -> NotebookModel:
+        launched = await self.use(Notebooks).launch(self.launcher, lab, *self.launch_body())
+        return self.accepted(launched)
 
 
 class NotebookHandler(_NotebookRoute):
-    async def delete(self, lab: str, user: str, name: str | None) -> None:
-        self.answer_accepted(
-            await self.use(Notebooks).stop(self.caller, lab, user, server_name(name))
-        )
+    @operation("Stop a notebook, or cancel its start", status=202)
+    async def delete(self, lab: str, user: str, name: str | None) -> NotebookModel:
+        stopped = await self.use(Notebooks).stop(self.caller, lab, user, server_name(name))
+        return self.accepted(stopped)
 
-    async def patch(self, lab: str, user: str, name: str | None) -> None:
+    @operation("Replace a stopped notebook's options", body=bodies.LaunchOptions)
+    async def patch(self, lab: str, user: str, name: str | None) -> NotebookModel:
         saved = await self.use(NotebookEditing).save(
             self.caller, lab, user, server_name(name), self.json_body()
         )
-        self.answer(self.model(saved))
+        return self.model(saved)
 
 
 class RemovalHandler(_NotebookRoute):
+    @operation("Delete a stopped notebook", body=bodies.Removal, status=204)
     async def post(self, lab: str, user: str, name: str) -> None:
         await self.use(NotebookEditing).remove(
             self.caller, lab, user, server_name(name), self.json_body()
         )
-        self.set_status(204)
 
 
 class ShareHandler(_NotebookRoute):
-    def put(self, lab: str, user: str, name: str) -> None:
+    @operation("Open a notebook to its lab")
+    def put(self, lab: str, user: str, name: str) -> NotebookModel:
         self.lab(self.caller, lab)
         self.require_access_to_own_servers()
         opened = self.use(NotebookEditing).share(self.caller, lab, user, server_name(name), True)
-        self.answer(self.model(opened))
+        return self.model(opened)
 
-    def delete(self, lab: str, user: str, name: str) -> None:
+    @operation("Close a notebook to its lab")
+    def delete(self, lab: str, user: str, name: str) -> NotebookModel:
         closed = self.use(NotebookEditing).share(self.caller, lab, user, server_name(name), False)
-        self.answer(self.model(closed))
+        return self.model(closed)
 
 
 class StopAllHandler(_NotebookRoute):
-    async def post(self, lab: str) -> None:
+    @operation("Stop every notebook and job of a lab", status=202)
+    async def post(self, lab: str) -> EmptyModel:
         await self.use(Notebooks).stop_all(self.caller, lab)
-        self.answer({}, 202)
+        return {}
 
 
 def server_name(name: str | None) -> str:

@@ -1,54 +1,74 @@
 """Routes for what happened, and for the whole cluster's capacity."""
 
-from labspawner.hub.web.api import models
+from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import PAGING, Query, operation
+from labspawner.hub.web.api.responses.capacity import (
+    CapacityModel,
+    NodeModel,
+    capacity_model,
+    node_model,
+)
+from labspawner.hub.web.api.responses.common import Items
+from labspawner.hub.web.api.responses.notices import EventModel, event_model
+from labspawner.hub.web.api.responses.volumes import DeletedModel, UnusedModel, unused_model
 from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
 from labspawner.operations.admin.maintenance import NodeMaintenance
 
+_FILTERS = (
+    Query("lab", "Only the events of this lab."),
+    Query("actor", "Only what this user did."),
+    Query("action", "Only the events with this action."),
+)
+_DAYS = Query("days", "For how many days they were unused.")
+
 
 class ActivityHandler(LabsAPIHandler):
-    async def get(self, lab: str) -> None:
+    @operation("A lab's events, the latest first", query=PAGING)
+    async def get(self, lab: str) -> Items[EventModel]:
         events = await self.use(AuditQueries).activity(self.caller, lab, *self.get_api_pagination())
-        self.answer({"items": [models.event(each, self.language) for each in events]})
+        return {"items": [event_model(each, self.language) for each in events]}
 
 
 class AuditHandler(LabsAPIHandler):
-    async def get(self) -> None:
-        filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor", "action")}
+    @operation("Every event", query=(*_FILTERS, *PAGING))
+    async def get(self) -> Items[EventModel]:
+        filters = {each.name: self.get_query_argument(each.name, None) for each in _FILTERS}
         events = await self.use(AuditQueries).search(
             self.caller, filters, *self.get_api_pagination()
         )
-        self.answer({"items": [models.event(each, self.language) for each in events]})
+        return {"items": [event_model(each, self.language) for each in events]}
 
 
 class CapacityHandler(LabsAPIHandler):
-    def get(self) -> None:
+    @operation("Tenants, nodes and cards", query=PAGING)
+    def get(self) -> CapacityModel:
         capacity = self.use(AuditQueries).capacity(self.caller)
         offset, limit = self.get_api_pagination()
-        self.answer(models.capacity(capacity, offset, limit))
+        return capacity_model(capacity, offset, limit)
 
 
 class MaintenanceHandler(LabsAPIHandler):
-    async def put(self, node: str) -> None:
-        self.answer(
-            models.node(await self.use(NodeMaintenance).begin(self.caller, node, self.json_body()))
-        )
+    @operation("Put a node into maintenance", body=bodies.NewMaintenance)
+    async def put(self, node: str) -> NodeModel:
+        use = await self.use(NodeMaintenance).begin(self.caller, node, self.json_body())
+        return node_model(use)
 
+    @operation("Put a node back into service", status=204)
     async def delete(self, node: str) -> None:
         await self.use(NodeMaintenance).end(self.caller, node)
-        self.set_status(204)
 
 
 class AbandonedHandler(LabsAPIHandler):
-    def get(self) -> None:
+    @operation("Labs and volumes that were not used for long", query=(_DAYS, *PAGING))
+    def get(self) -> Items[UnusedModel]:
         _days, unused = self.use(Abandoned).report(
             self.caller, self.get_query_argument("days", None)
         )
         offset, limit = self.get_api_pagination()
-        self.answer({"items": list(map(models.unused, unused[offset : offset + limit]))})
+        return {"items": list(map(unused_model, unused[offset : offset + limit]))}
 
-    async def post(self) -> None:
-        self.answer(
-            {"deleted": await self.use(Abandoned).delete(self.caller, self.json_body())}, 202
-        )
+    @operation("Delete unused labs and volumes", body=bodies.Deletion, status=202)
+    async def post(self) -> DeletedModel:
+        return {"deleted": await self.use(Abandoned).delete(self.caller, self.json_body())}

@@ -2,68 +2,49 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from dataclasses import astuple
-from datetime import timedelta
-from typing import Any
 
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.api.operation import Query, operation
+from labspawner.hub.web.api.responses.reports import (
+    FiguresModel,
+    UsageModel,
+    row_models,
+    usage_model,
+)
 from labspawner.operations.activity.reports import Report, Reports
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_COLUMN_STEMS = {"cpu": "cpu", "memory": "memory_gib", "vram": "vram_gib", "gpus": "gpu"}
-_COLUMN_ENDS = ("hours", "peak", "hours_used", "peak_used")
+_QUERY = (
+    Query("by", "What to total by: tenant, lab, person or job."),
+    Query("days", "How many days to cover, today included."),
+    Query("format", "csv, for a spreadsheet."),
+)
 
 
 class UsageHandler(LabsAPIHandler):
-    async def get(self, lab: str | None = None) -> None:
+    @operation("The usage of the lab in the path, or else of all", query=_QUERY, media="text/csv")
+    async def get(self, lab: str | None = None) -> UsageModel | None:
         query = {key: self.get_query_argument(key, None) for key in ("by", "days")}
         report = await self.use(Reports).report(self.caller, lab, query)
-        if self.get_query_argument("format", None) == "csv":
-            self.set_header(
-                "Content-Disposition", f'attachment; filename="usage-by-{report.by}.csv"'
-            )
-            self.answer_text(as_csv(report), "text/csv")
-            return
-        days = [
-            {"date": (report.start + timedelta(number)).date().isoformat(), **hours}
-            for number, hours in enumerate(report.daily)
-        ]
-        self.answer(
-            {
-                "by": report.by,
-                "items": list(_rows(report)),
-                "days": days,
-                "waits": report.waits,
-                "refused": report.refused,
-            }
-        )
+        if self.get_query_argument("format", None) != "csv":
+            return usage_model(report)
+        self.set_header("Content-Disposition", f'attachment; filename="usage-by-{report.by}.csv"')
+        self.answer_text(as_csv(report), "text/csv")
+        return None
 
 
 def as_csv(report: Report) -> str:
     # Without the mark, Excel reads names in its local code page.
     written = io.StringIO("\ufeff")
     written.seek(1)
-    columns = [
-        *report.columns,
-        *(f"{stem}_{end}" for stem in _COLUMN_STEMS.values() for end in _COLUMN_ENDS),
-    ]
+    columns = [*report.columns, *FiguresModel.__annotations__]
     # All quoted, so that a semicolon starts no cell where that is the separator.
     writer = csv.DictWriter(written, columns, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     writer.writerows(
-        {column: _inert(cell) for column, cell in row.items()} for row in _rows(report)
+        {column: _inert(cell) for column, cell in row.items()} for row in row_models(report)
     )
     return written.getvalue()
-
-
-def _rows(report: Report) -> Iterator[dict[str, Any]]:
-    for key, sums in report.totals.items():
-        row: dict[str, Any] = dict(zip(report.columns, key, strict=True))
-        for measure, stem in _COLUMN_STEMS.items():
-            for end, figure in zip(_COLUMN_ENDS, astuple(sums[measure]), strict=True):
-                row[f"{stem}_{end}"] = None if figure is None else round(figure, 6)
-        yield row
 
 
 def _inert(cell: object) -> object:

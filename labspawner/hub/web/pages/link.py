@@ -11,8 +11,8 @@ from labspawner.core.base.text import _, quoted
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.policy import NoLab
-from labspawner.hub.web.api import models
 from labspawner.hub.web.api.notebooks import server_name
+from labspawner.hub.web.api.responses.refusals import explanation_model
 from labspawner.hub.web.links import LINK_PAGE
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.servers import Notebook, NotebookState
@@ -95,7 +95,7 @@ class LinkPage(LivePage):
                 await self._launch(notebook, lab)
             except Refusal as refusal:
                 self.set_status(refusal.code.status)
-                model = models.refusal(refusal, self.language)
+                model = explanation_model(refusal, self.language)
                 await self._show(refusal=model, notebook=notebook, lab=lab)
             else:
                 self.redirect(self._by_way_of("spawn-pending", notebook.name))

@@ -1,6 +1,9 @@
 """The answer to a check: the verdict, and what the launch form shows beside its fields."""
 
 from collections.abc import Iterator
+from typing import NotRequired
+
+from typing_extensions import TypedDict
 
 from labspawner.core.admission.gpu_offers import model_offers
 from labspawner.core.admission.planning import storage_faults
@@ -9,11 +12,17 @@ from labspawner.core.base.refusals import Kind, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Language, Text, _, all_of, sentences
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.cards import ENFORCEMENT_TEXTS, Vendor
+from labspawner.core.model.cards import ENFORCEMENT_TEXTS, Enforcement, Vendor
 from labspawner.core.model.holdings import Access
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Plan, Request
-from labspawner.hub.web.api import models
+from labspawner.hub.web.api.responses.common import AmountsModel, amounts_model
+from labspawner.hub.web.api.responses.refusals import (
+    FixModel,
+    OfferModel,
+    ReasonModel,
+    explanation_model,
+)
 from labspawner.hub.web.form_choices import in_words
 from labspawner.hub.web.form_data import fields_from_options
 
@@ -21,7 +30,46 @@ _DEFAULTED = ("cpu", "memory", "gpus", "vram", "workspace_size")
 _LIBRARIES = {Vendor.NVIDIA: "CUDA", Vendor.AMD: "ROCm"}
 
 
-def verdict(
+class PlannedCardModel(TypedDict):
+    model: str
+    enforcement: Enforcement
+
+
+class DecisionModel(TypedDict):
+    fits: bool
+    message: str
+    reasons: list[ReasonModel]
+    fixes: list[FixModel]
+    warnings: list[str]
+    offers: NotRequired[list[OfferModel]]
+    asked: NotRequired[AmountsModel]
+    cards: NotRequired[list[PlannedCardModel]]
+
+
+class GpuChoiceModel(TypedDict):
+    model: str
+    vendor: Vendor
+    enforcement: list[Enforcement]
+    largest_free: float
+    label: str
+
+
+class FormModel(TypedDict):
+    free: AmountsModel
+    hints: dict[str, str]
+    has_workspace: bool
+    defaults: dict[str, str | int | None]
+    gpu_models: list[GpuChoiceModel]
+
+
+class VerdictModel(DecisionModel, FormModel):
+    """Whether a launch fits, and what a form for it shows.
+
+    One that fits has `asked` and `cards`, and one that does not has `offers`.
+    """
+
+
+def decision_model(
     snapshot: Snapshot,
     request: Request,
     decided: Plan | Refusal,
@@ -29,9 +77,17 @@ def verdict(
     *,
     leaves_home: bool,
     replaces_an_orphan: bool,
-) -> models.Model:
+) -> DecisionModel:
     if isinstance(decided, Refusal):
-        return {"fits": False, **models.refusal(decided, language), "warnings": []}
+        why = explanation_model(decided, language)
+        return {
+            "fits": False,
+            "message": why["message"],
+            "reasons": why["reasons"],
+            "fixes": why["fixes"],
+            "offers": why["offers"],
+            "warnings": [],
+        }
     warnings = list(_warnings(snapshot, request, decided))
     if replaces_an_orphan:
         warnings.append(_("An orphan of this name is still running. Starting this stops it."))
@@ -49,7 +105,7 @@ def verdict(
         "reasons": [],
         "fixes": [],
         "warnings": list(map(language.say, warnings)),
-        "asked": decided.demand.public(),
+        "asked": amounts_model(decided.demand),
         "cards": [{"model": kind.model, "enforcement": kind.enforcement} for kind in decided.cards],
     }
 
@@ -90,9 +146,7 @@ def _warnings(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text
         yield ONE_NODE_WARNING
 
 
-def for_the_form(
-    snapshot: Snapshot, lab: Lab, request: Request, language: Language
-) -> models.Model:
+def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Language) -> FormModel:
     free, template, usual = snapshot.free(lab), request.template, snapshot.policy.launch_defaults
     workspace = snapshot.workspace(lab, request.user, request.name)
     hints = {
@@ -106,7 +160,7 @@ def for_the_form(
     if workspace:
         hints[Resource.DISK] = _("It keeps the workspace it has, {volume}.", volume=workspace.label)
     return {
-        "free": free.public(),
+        "free": amounts_model(free),
         "hints": {each: language.say(hint) for each, hint in hints.items()},
         "has_workspace": workspace is not None,
         "defaults": {
