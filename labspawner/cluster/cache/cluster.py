@@ -97,6 +97,7 @@ class ClusterCache:
             self.ledger,
             self._storage_classes,
             self.labs.lost_labs,
+            site.namespace,
         )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
@@ -176,11 +177,11 @@ class ClusterCache:
     def _put_pod(self, pod: Json) -> None:
         ref = Ref.of(pod)
         in_lab = self.site.lab_of(pod) is not None
-        launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else None
-        workload, is_ours = (
-            read_workload(pod, self.gpus),
-            in_lab or ref.namespace == self.site.namespace,
-        )
+        key = f"{ref.namespace}/{ref.name}"
+        # The pod of a server outside labs is stock's, and has no label of ours.
+        launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else key
+        workload = read_workload(pod, self.gpus)
+        is_ours = in_lab or ref.namespace == self.site.namespace
         # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
         if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):
             self.ledger.put_workload(workload, reservation=launch)
@@ -190,9 +191,9 @@ class ClusterCache:
         if has_ended(pod):
             self.ledger.drop_workload(ref.uid)
         if is_ours:
-            self.pods[f"{ref.namespace}/{ref.name}"] = pod
+            self.pods[key] = pod
             self.workloads.note_pod(pod)
-            self.changes.announce(("pod", f"{ref.namespace}/{ref.name}"))
+            self.changes.announce(("pod", key))
 
     def _drop_pod(self, ref: Ref) -> None:
         self.ledger.drop_workload(ref.uid)

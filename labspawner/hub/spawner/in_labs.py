@@ -48,6 +48,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
                 raise invalid("body", _("It must be an object of names and values."))
             if not wants_a_lab(options):
                 await validate_outside_labs(self, cache, options)
+                self._reserve_outside_labs()
                 record.place(None, options)
                 record.is_admitted = True
                 return

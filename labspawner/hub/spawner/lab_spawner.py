@@ -98,7 +98,9 @@ class LabSpawner(SpawnerWithForm):
     def run_post_stop_hook(self) -> Any:
         # The one step that the hub takes after every stop, failure and cancellation.
         record = self.lab_record
-        if self.lab_run is not None:
+        if self.lab_run is None:
+            self.lab_runtime.launcher.release_outside_labs(self.pod_name)
+        else:
             self.lab_run.end(self.delete_grace_period)
             if start_in_progress(self) and not record.saved.problem:
                 record.note_failure(START_FAILED)

@@ -7,14 +7,19 @@ from kubernetes_asyncio.client import V1EnvVar
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.scheduling import keep_off_nodes
-from labspawner.cluster.objects.pods import containers_of, limits_of
+from labspawner.cluster.objects.pods import containers_of, limits_of, measure
 from labspawner.cluster.pods.cards import NO_CARDS
 from labspawner.core.base.refusals import Refusal
+from labspawner.core.base.resources import NOTHING
+from labspawner.core.model.hardware import Needs
 from labspawner.core.model.policy import NoLab
+from labspawner.core.model.request import Footprint
 from labspawner.hub.compat.spawner import HookedKubeSpawner, SharedReflector, to_json
 from labspawner.hub.errors import SpawnError, language_of
 from labspawner.hub.runtime import Runtime, get_runtime
 from labspawner.hub.spawner.launch_request import refuse_gpus_outside_labs, wants_a_lab
+
+_NOT_BUILT_YET = Footprint(NOTHING, Needs(0, 0))
 
 
 class SpawnerOutsideLabs(HookedKubeSpawner):
@@ -57,8 +62,15 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
         return pod
 
     def check_finished_pod(self, pod: Json) -> None:
+        cache = self.lab_runtime.cache
         try:
             for container in containers_of(pod["spec"]):
-                refuse_gpus_outside_labs(self.lab_runtime.cache, limits_of(container))
+                refuse_gpus_outside_labs(cache, limits_of(container))
+            self._reserve_outside_labs(measure(pod["spec"], cache.gpus, cache.priority_classes))
         except Refusal as refusal:
             raise SpawnError(refusal, language_of(self.handler)) from None
+
+    def _reserve_outside_labs(self, footprint: Footprint = _NOT_BUILT_YET) -> None:
+        runtime = self.lab_runtime
+        if self.namespace == runtime.cache.site.namespace:
+            runtime.launcher.reserve_outside_labs(self.user.name, self.pod_name, footprint)

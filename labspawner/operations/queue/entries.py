@@ -108,10 +108,9 @@ class QueueEntries:
             )
             self.notifier.send(entry.user, text, entry.lab)
 
-    async def catch_up(self, key: Key | None = None) -> None:
-        """Give an entry that was just stored its place: by default, the latest to arrive."""
-        stored = self.cache.workloads.entries
-        if entry := stored.get(key) if key else next(reversed(stored.values()), None):
+    async def catch_up(self, key: Key) -> None:
+        """Give an entry that was just stored its place, so that the answer can tell it."""
+        if entry := self.cache.workloads.entries.get(key):
             # The scheduler reads it too, and deals with one that cannot be read.
             with suppress(Refusal):
                 await self.read(entry)

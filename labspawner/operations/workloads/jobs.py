@@ -208,7 +208,7 @@ class Jobs:
         self.events.publish(
             Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
         )
-        await self.entries.catch_up()
+        await self.entries.catch_up(job.key)
 
     def _validate(self, lab: Lab, job: Job, request: Request) -> None:
         spec, snapshot = job.spec, self.cache.snapshot()

@@ -14,6 +14,7 @@ from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
+from labspawner.core.admission.checks.person import server_outside_labs
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
 from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.base.resources import Resource
@@ -21,7 +22,8 @@ from labspawner.core.base.text import _
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person
-from labspawner.core.model.request import Plan, Request
+from labspawner.core.model.policy import Limit
+from labspawner.core.model.request import Footprint, Plan, Request
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.workloads.senders import PodSender
 
@@ -137,6 +139,19 @@ class Launcher:
             text = _("Its last run is still being cleared away. Try again in a moment.")
             raise refuse(Code.HUB_BUSY, text)
         return launch
+
+    def reserve_outside_labs(self, user: str, pod: str, footprint: Footprint) -> None:
+        """Hold a server outside labs to `person_limit`, and count it until its pod is seen.
+
+        While the cluster is unknown it starts, as it would on a stock hub.
+        """
+        cache = self._cache
+        if cache.policy.person_limit != Limit() and cache.known:
+            self.release_outside_labs(pod)
+            cache.ledger.put_workload(server_outside_labs(cache.snapshot(), user, pod, footprint))
+
+    def release_outside_labs(self, pod: str) -> None:
+        self._cache.ledger.drop_workload(f"{self._cache.site.namespace}/{pod}")
 
     def submit(
         self,

@@ -1,5 +1,7 @@
 """A server outside every lab is stock KubeSpawner's."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.rig.browsing import signed_in, submit_spawn_form
 from tests.rig.kube import HUB_NAMESPACE, environment
 
@@ -60,3 +62,20 @@ def test_a_visit_to_a_lab_leaves_the_saved_home_alone(hub, ana, lab):
 def test_options_that_stock_would_crash_on_are_refused(ana):
     assert ana.hub_start("", {"profile": "secret"}).expect(400).message.startswith("profile: ")
     assert ana.hub_start("", {"cpu": -1}).expect(400).message.startswith("cpu: ")
+
+
+def test_it_counts_towards_the_limit_on_a_person(hub, ana, lab):
+    with hub.configured('c.Labs.person_limit = {"running": 4}'):
+        lab.run("in-lab")
+        with ThreadPoolExecutor(7) as pool:
+            answers = list(pool.map(ana.hub_start, [f"outside-{each}" for each in range(7)]))
+        refused = [each for each in answers if each.status != 202]
+        assert len(refused) == 4
+        assert all("at most 4 notebooks or jobs" in each.message for each in refused)
+        started = [name for name, each in ana.servers().items() if each["pending"] or each["ready"]]
+        for name in started:
+            ana.until_server_ready(name)
+        lab.launch("another").refused(409, "over_limit")
+
+        ana.hub_stop(next(name for name in started if name != "in-lab"))
+        lab.run("another")

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from labspawner.core.admission.checks.person import over_person_limit_outside_labs
-from labspawner.core.base.refusals import Code, Kind
+from labspawner.core.admission.checks.person import server_outside_labs
+from labspawner.core.base.refusals import Code, Kind, Refusal
 from labspawner.core.base.resources import CORE, GIB, NOTHING, Resource, Resources
 from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.holdings import Workload
@@ -158,5 +158,6 @@ def test_servers_outside_labs_count_towards_the_limit_on_a_person():
     serve("jupyter-ana")
     world.launch(name="first")
     assert codes(world.check(name="second")) == [Code.OVER_LIMIT]
-    assert over_person_limit_outside_labs(world.snapshot, "ana", "jupyter-ana--b", footprint)
-    assert not over_person_limit_outside_labs(world.snapshot, "ana", "jupyter-ana", footprint)
+    with pytest.raises(Refusal, match="at most 2 notebooks or jobs"):
+        server_outside_labs(world.snapshot, "ana", "jupyter-ana--b", footprint)
+    assert server_outside_labs(world.snapshot, "ana", "jupyter-ana", footprint).user == "ana"

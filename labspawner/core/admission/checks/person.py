@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from labspawner.core.admission.personal_limits import exceeded
-from labspawner.core.base.refusals import Code, Kind, Objection, Reason
+from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Refusal
 from labspawner.core.base.text import _
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.holdings import Workload
@@ -39,18 +39,20 @@ def over_person_limit(limit: Limit, new: Workload, others: Sequence[Workload]) -
     ]
 
 
-def over_person_limit_outside_labs(
-    snapshot: Snapshot, user: str, pod: str, footprint: Footprint
-) -> list[Objection]:
-    """Why a server outside labs would pass `person_limit`: nothing if it would not.
+def server_outside_labs(snapshot: Snapshot, user: str, pod: str, footprint: Footprint) -> Workload:
+    """The reservation for a server outside labs. Refuses one that would pass `person_limit`.
 
     `pod` is the name of its pod. One of that name that is left over is about to be replaced.
     """
     namespace = snapshot.hub_namespace
-    new = Workload(pod, Kind.POD, user, pod, namespace, footprint.demand, footprint.needs)
+    new = Workload(
+        f"{namespace}/{pod}", Kind.POD, user, pod, namespace, footprint.demand, footprint.needs
+    )
     others = [
         each
         for each in snapshot.counted_for(user)
-        if (each.namespace, each.pod) != (namespace, pod)
+        if (each.namespace, each.name) != (namespace, pod)
     ]
-    return over_person_limit(snapshot.policy.person_limit, new, others)
+    if reasons := over_person_limit(snapshot.policy.person_limit, new, others):
+        raise Refusal(reasons, asker=user)
+    return new

@@ -101,6 +101,8 @@ class AskHandler(_NotebookRoute):
             lines.append(
                 _("Already asked a short while ago: {people}.", people=all_of(told_earlier))
             )
+        if not lines:
+            lines.append(_("Whoever holds it was asked. Their answer will appear on this page."))
         message = self.language.say(sentences(lines))
         return {"told": told, "told_earlier": told_earlier, "message": message}
 
