@@ -7,34 +7,40 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks import at_size, launches
+from benchmarks import at_size, classroom, deadline, hubs, launches, short_jobs
 from benchmarks.figures import print_table
-from benchmarks.hubs import CLUSTER
 from tests.rig.sandbox import Sandbox
 
-PARTS = {"launches": launches.measure, "size": at_size.measure}
+# Each part has a sandbox of its own, with this cluster.
+PARTS = {
+    "launches": (launches.measure, hubs.CLUSTER),
+    "jobs": (short_jobs.measure, hubs.CLUSTER),
+    "class": (classroom.measure, hubs.CLUSTER),
+    "deadline": (deadline.SMALL.measure, deadline.SMALL.cluster),
+    "large-deadline": (deadline.LARGE.measure, deadline.LARGE.cluster),
+    "size": (at_size.measure, hubs.CLUSTER),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
-    parser.add_argument("--only", choices=PARTS)
-    parser.add_argument("--runs", type=int, default=3, help="of each hub, in turn")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
+    parser.add_argument("--runs", type=int, default=3, help="of each measure")
     arguments = parser.parse_args()
     os.environ["KUBECONFIG"] = os.devnull
 
-    figures = []
-    for part in [arguments.only] if arguments.only else PARTS:
-        with TemporaryDirectory() as folder, Sandbox(folder, cluster=CLUSTER) as sandbox:
+    for part in arguments.only:
+        measure, cluster = PARTS[part]
+        with TemporaryDirectory() as folder, Sandbox(folder, cluster=cluster) as sandbox:
             # The sandbox's own hub takes no part, and must take no CPU either.
             own_hub = psutil.Process(sandbox.hub_pid)
             own_hub.suspend()
             try:
-                figures += PARTS[part](sandbox, Path(folder), arguments.runs)
+                print_table(measure(sandbox, Path(folder), arguments.runs))
             finally:
                 own_hub.resume()
-    print_table(figures)
     print(
-        f"\n{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, "
+        f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, "
         f"JupyterHub {version('jupyterhub')}, KubeSpawner {version('jupyterhub-kubespawner')}"
     )
 

@@ -18,6 +18,7 @@ from tests.rig.waiting import eventually
 LABS = 500
 # Stock lists everything again each 30 seconds, and labspawner records usage each minute.
 _IDLE_SECONDS = 60
+_STALL_SECONDS = 65
 _SETTLE_SECONDS = 15
 _NEW_LABS = 10
 _OF_LABS = "labs|namespaces|resourcequotas|limitranges|networkpolicies|rolebindings"
@@ -45,8 +46,15 @@ def measure(sandbox, folder, runs):
         small = [checks.measure(labs, people, run) for run in range(runs)]
         people = grow(labs, population, LABS)
         large = [checks.measure(labs, people, run) for run in range(runs)]
-        stalls = [pages.longest_stall(labs, people) for _run in range(runs)]
-        creations = [_create_a_lab(labs) for _each in range(runs * _NEW_LABS)]
+        open_pages = [(person.name, "labs?") for person in people]
+        open_pages = pages.with_admin_panels(open_pages, "labs", "nodes")
+        stalls = [
+            pages.longest_stall(labs, open_pages, lambda: time.sleep(_STALL_SECONDS))
+            for _run in range(runs)
+        ]
+        creations = [
+            median(_create_a_lab(labs) for _each in range(_NEW_LABS)) for _run in range(runs)
+        ]
         watches = _watches(labs)
         idle, restarts = defaultdict(list), []
         for _run in range(runs):
@@ -57,11 +65,11 @@ def measure(sandbox, folder, runs):
             restarts[-1] = restarts[-1], _writes(labs) - writes
             note(f"Restart, with its writes: {restarts[-1]}")
 
-    def of_runs(results, key):
-        return median(p95(each[key]) for each in results)
+    def of_runs(results, key, of=p95):
+        return [of(each[key]) for each in results]
 
     (memory, cpu), (stock_memory, stock_cpu) = (
-        map(median, zip(*idle[hub], strict=True)) for hub in (labs, stock)
+        zip(*idle[hub], strict=True) for hub in (labs, stock)
     )
     check, written = of_runs(large, "check"), sum(writes for _seconds, writes in restarts)
     return [
@@ -73,11 +81,9 @@ def measure(sandbox, folder, runs):
             3,
             "p95 of `GET /hub/api/user`",
         ),
-        against(
-            "The same", check, median(median(each["user"]) for each in large), "ms", 3, "its median"
-        ),
+        against("The same", check, of_runs(large, "user", median), "ms", 3, "its median"),
         against("The same", check, of_runs(small, "check"), "ms", 1.5, "at a tenth of the size"),
-        under("Creating a lab, until ready, median", median(creations), "s", 0.5),
+        under("Creating a lab, until ready", creations, "s", 0.5),
         against("Memory", memory, stock_memory, "MB", 0.5),
         against("Idle CPU", cpu, stock_cpu, "% of a core", 0.25),
         Figure(
@@ -87,14 +93,9 @@ def measure(sandbox, folder, runs):
             "as many",
             watches == watches_of_one,
         ),
-        under(
-            "Restart, until it admits, slowest",
-            max(seconds for seconds, _writes in restarts),
-            "s",
-            15,
-        ),
+        under("Restart, until it admits", [seconds for seconds, _writes in restarts], "s", 15),
         Figure("Writes to labs after a restart", str(written), "", "none", written == 0),
-        under(f"Longest stall of the loop, with {pages.OPEN} pages open", max(stalls), "ms", 100),
+        under(f"Longest stall of the loop, with {pages.OPEN} pages open", stalls, "ms", 100),
     ]
 
 

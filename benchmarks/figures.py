@@ -1,32 +1,40 @@
-"""Results, each beside its reference and its target."""
+"""Results with their spread over the runs, each beside its reference and its target."""
 
 import sys
 from dataclasses import dataclass
-from statistics import quantiles
+from statistics import median, quantiles
 
 
 @dataclass
 class Figure:
     measure: str
     ours: str
-    reference: str
-    target: str
-    is_met: bool
+    reference: str = ""
+    target: str = ""
+    is_met: bool | None = None
 
 
-def against(measure, ours, reference, unit, factor, called="stock"):
-    """A figure whose target is a multiple of its reference."""
+def against(measure, ours, reference, unit, factor=None, called="stock"):
+    """The ratio of two medians. `ours` and `reference` have a value for each run."""
+    ratio = median(ours) / median(reference)
     return Figure(
         measure,
-        f"{ours:.3g} {unit} ({ours / reference:.2f} times)",
-        f"{called}: {reference:.3g} {unit}",
-        f"≤ {factor} times",
-        ours <= factor * reference,
+        f"{spread(ours, unit)}: {ratio:.2f} times",
+        f"{called}: {spread(reference, unit)}",
+        f"≤ {factor} times" if factor else "",
+        ratio <= factor if factor else None,
     )
 
 
 def under(measure, ours, unit, most):
-    return Figure(measure, f"{ours:.3g} {unit}", "", f"≤ {most} {unit}", ours <= most)
+    """A figure whose target holds for every run."""
+    return Figure(measure, spread(ours, unit), "", f"≤ {most} {unit}", max(ours) <= most)
+
+
+def spread(values, unit):
+    """The median, with the least and the greatest."""
+    least, middle, most = (f"{float(f'{each(values):.3g}'):g}" for each in (min, median, max))
+    return f"{middle} {unit}" if least == most else f"{middle} {unit} ({least} to {most})"
 
 
 def p95(samples):
@@ -40,5 +48,6 @@ def note(line):
 def print_table(figures):
     print("| Measure | labspawner | Reference | Target | |\n|---|---|---|---|---|")
     for each in figures:
-        verdict = "met" if each.is_met else "**missed**"
+        verdict = {True: "met", False: "**missed**", None: ""}[each.is_met]
         print(f"| {each.measure} | {each.ours} | {each.reference} | {each.target} | {verdict} |")
+    print(flush=True)

@@ -1,4 +1,4 @@
-"""Two hubs on one sandbox, which differ only in `labspawner.setup(c)`."""
+"""Hubs on one sandbox, which differ only in their spawner."""
 
 from tests.rig.other_hub import WITH_LABS, OtherHub
 
@@ -25,6 +25,28 @@ c.KubeSpawner.profile_list = [
     }},
 ]
 """
+# One server in the hub's own process answers for every notebook.
+_EMPTY_SPAWNER = """
+from jupyterhub.spawner import Spawner
+from labspawner.sandbox.stub import serve_stub
+
+class EmptySpawner(Spawner):
+    stub = None
+    is_started = False
+
+    async def start(self):
+        EmptySpawner.stub = self.stub or await serve_stub("127.0.0.1", 0)
+        self.is_started = True
+        return self.stub.addresses[0]
+
+    async def poll(self):
+        return None if self.is_started else 0
+
+    async def stop(self, now=False):
+        self.is_started = False
+
+c.JupyterHub.spawner_class = EmptySpawner
+"""
 
 
 class StockHub(OtherHub):
@@ -47,3 +69,12 @@ class LabsHub(StockHub):
 
     def start(self, extra=""):
         super().start(f"{WITH_LABS}\n{extra}")
+
+
+class EmptyHub(StockHub):
+    """What JupyterHub and its proxy cost by themselves, which no spawner can go below."""
+
+    name = "empty"
+
+    def start(self, extra=""):
+        super().start(_EMPTY_SPAWNER + extra)

@@ -9,43 +9,49 @@ from statistics import median
 import aiohttp
 
 from benchmarks.figures import Figure, against, note, p95
-from benchmarks.hubs import POD_START_SECONDS, START_TIMEOUT, LabsHub, StockHub
+from benchmarks.hubs import POD_START_SECONDS, START_TIMEOUT, EmptyHub, LabsHub, StockHub
 from tests.rig.people import unique
 from tests.rig.waiting import eventually
 
 AT_ONCE = 100
 ONE_BY_ONE = 20
 _GAP_SECONDS = 0.7
-_BUDGET = {"cpu": "1000", "memory": "4000Gi", "disk": "4000Gi"}
+BUDGET = {"cpu": "1000", "memory": "4000Gi", "disk": "4000Gi"}
 
 
 def measure(sandbox, folder, runs):
     crowds, delays, refusals = defaultdict(list), defaultdict(list), defaultdict(list)
-    with StockHub(sandbox, folder) as stock, LabsHub(sandbox, folder) as labs:
-        give_a_quota(stock)
+    with (
+        StockHub(sandbox, folder) as stock,
+        LabsHub(sandbox, folder) as labs,
+        EmptyHub(sandbox, folder) as empty,
+    ):
+        give_a_quota(stock.kube, stock.name)
         for run in range(runs):
-            for hub in (stock, labs):
+            for hub in (stock, labs, empty):
                 hub.start()
                 people = Crowd(hub)
                 people.launch(people.names[:1], "quick")
                 crowds[hub].append(max(people.launch(people.names[1:], "quick")))
+                note(f"Run {run + 1}, {hub.name}: {AT_ONCE} in {crowds[hub][-1]:.1f} s")
                 people.stop()
-                seconds = people.launch(people.names[:ONE_BY_ONE], "slow", _GAP_SECONDS)
-                delays[hub] += [each - POD_START_SECONDS for each in seconds]
-                people.stop()
-                refusals[hub].append(people.be_refused())
+                if hub is not empty:
+                    seconds = people.launch(people.names[:ONE_BY_ONE], "slow", _GAP_SECONDS)
+                    delays[hub].append([each - POD_START_SECONDS for each in seconds])
+                    people.stop()
+                    refusals[hub].append(people.be_refused())
                 hub.stop()
-                note(
-                    f"Run {run + 1}, {hub.name}: {AT_ONCE} in {crowds[hub][-1]:.1f} s, "
-                    f"median delay {median(seconds) - POD_START_SECONDS:.2f} s"
-                )
-    added = f"Delay added to an {POD_START_SECONDS} s pod start"
+
+    def delay(name, of):
+        ours, stocks = ([of(run) for run in delays[hub]] for hub in (labs, stock))
+        measure = f"Delay added to an {POD_START_SECONDS} s pod start, {name}"
+        return against(measure, ours, stocks, "s", 0.25)
+
     return [
-        against(f"{added}, median", median(delays[labs]), median(delays[stock]), "s", 0.25),
-        against(f"{added}, p95", p95(delays[labs]), p95(delays[stock]), "s", 0.25),
-        against(
-            f"{AT_ONCE} launches at once", median(crowds[labs]), median(crowds[stock]), "s", 0.8
-        ),
+        delay("median", median),
+        delay("p95", p95),
+        against(f"{AT_ONCE} launches at once", crowds[labs], crowds[stock], "s", 0.7),
+        against("The same", crowds[labs], crowds[empty], "s", called="a spawner that does nothing"),
         Figure(
             "Refusal when no node fits",
             _refusal_in_words(refusals[labs]),
@@ -57,15 +63,10 @@ def measure(sandbox, folder, runs):
     ]
 
 
-def give_a_quota(stock):
-    hard = {
-        f"{side}.{key}": _BUDGET[key]
-        for side in ("limits", "requests")
-        for key in ("cpu", "memory")
-    }
-    hard["requests.storage"] = _BUDGET["disk"]
-    quota = {"metadata": {"name": "all"}, "spec": {"hard": hard}}
-    stock.kube.create("resourcequotas", stock.name, quota)
+def give_a_quota(kube, namespace):
+    hard = {f"requests.{key}": BUDGET[key] for key in ("cpu", "memory")}
+    hard["requests.storage"] = BUDGET["disk"]
+    kube.create("resourcequotas", namespace, {"metadata": {"name": "all"}, "spec": {"hard": hard}})
 
 
 def _refusal_in_words(refusals):
@@ -82,7 +83,7 @@ class Crowd:
         hub.admin.post("users", {"usernames": self.names}).expect(201)
         self.tokens = {name: hub.admin.token_for(name) for name in self.names}
         if isinstance(hub, LabsHub):
-            self.lab = hub.admin.create_lab(resources=_BUDGET)
+            self.lab = hub.admin.create_lab(resources=BUDGET)
             hub.admin.post(f"{self.lab.path}/roster", {"text": "\n".join(self.names)}).expect(200)
         self.namespace = self.lab.namespace if self.lab else hub.name
 

@@ -1,10 +1,13 @@
-"""The longest stall of the hub's loop while many pages keep themselves current."""
+"""Pages that keep themselves current as browsers do, and the loop's stalls meanwhile."""
 
 import asyncio
+import signal
 import time
-from itertools import cycle
+from contextlib import contextmanager
+from itertools import cycle, islice
 from random import Random
 from statistics import median
+from threading import Event, Thread
 
 import aiohttp
 
@@ -12,15 +15,16 @@ from benchmarks.figures import note
 
 OPEN = 200
 _ADMIN_PANELS = 20
-_SECONDS = 65
 # As live.js and inbox.js have them.
 _PAGE_PAUSE, _NOTICES_PAUSE = 3, 10
+# Pages are opened at random moments within this time.
+OPENING_SECONDS = 10
 
 CONFIG = """
 c.JupyterHub.authenticator_class = "dummy"
 c.Authenticator.allow_all = True
 
-import asyncio, time
+import asyncio, signal, time
 
 async def note_stalls():
     with open("stalls", "w", buffering=1) as file:
@@ -30,61 +34,110 @@ async def note_stalls():
             if (late := time.monotonic() - began - 0.005) > 0.01:
                 print(began, late, file=file)
 
-noting_stalls = asyncio.get_running_loop().create_task(note_stalls())
+# Its timer would be most of an idle hub's work, so it runs between two signals.
+loop, tasks = asyncio.get_running_loop(), []
+def toggle():
+    tasks.pop().cancel() if tasks else tasks.append(loop.create_task(note_stalls()))
+loop.add_signal_handler(signal.SIGUSR2, toggle)
 """
 
 
-def longest_stall(hub, people):
+def with_admin_panels(pages, *tabs):
+    """`OPEN` pages: these in turn, each a user's name and an address, and some admin panels."""
+    panels = [("admin", f"admin/labs?tab={tab}") for tab in tabs]
+    return [*islice(cycle(panels), _ADMIN_PANELS), *islice(cycle(pages), OPEN - _ADMIN_PANELS)]
+
+
+def longest_stall(hub, pages, meanwhile):
     """In milliseconds: how late a timer in the hub fired, whatever held it up."""
-    began, answers = asyncio.run(_keep_open(hub, [person.name for person in people]))
-    lines = (line.split() for line in (hub.folder / "stalls").read_text().splitlines())
-    stalls = sorted(1000 * float(late) for at, late in lines if float(at) > began)
-    note(
-        f"Pages: {len(answers)} answers, median {1000 * median(answers):.0f} ms; "
-        f"longest stalls {[round(each) for each in stalls[-5:]]} ms"
-    )
+    with kept_open(hub, pages):
+        hub.process.send_signal(signal.SIGUSR2)
+        meanwhile()
+        hub.process.send_signal(signal.SIGUSR2)
+    lines = (hub.folder / "stalls").read_text().splitlines()
+    stalls = sorted(1000 * float(line.split()[1]) for line in lines)
+    note(f"Longest stalls: {[round(each) for each in stalls[-5:]]} ms")
     return max(stalls, default=10)
 
 
-async def _keep_open(hub, names):
+@contextmanager
+def kept_open(hub, pages):
+    """Entered once all have signed in, when the first page is about to be opened."""
+    signed_in, closing, outcome = Event(), Event(), []
+
+    def browse():
+        try:
+            outcome.append(asyncio.run(_keep_open(hub, pages, signed_in, closing)))
+        finally:
+            signed_in.set()
+
+    browsers = Thread(target=browse)
+    browsers.start()
+    signed_in.wait()
+    try:
+        yield
+    finally:
+        closing.set()
+        browsers.join()
+    (answers,) = outcome
+    note(f"{len(pages)} pages: {len(answers)} answers, median {1000 * median(answers):.0f} ms")
+
+
+async def _keep_open(hub, pages, signed_in, closing):
     random, answers = Random(0), []
-    sessions = {name: await _signed_in(hub, name) for name in ("admin", *names)}
-    tabs = cycle(["admin/labs?tab=labs", "admin/labs?tab=nodes"])
-    pages = [("admin", next(tabs)) for _panel in range(_ADMIN_PANELS)]
-    pages += [(name, "labs?") for name, _page in zip(cycle(names), range(OPEN - _ADMIN_PANELS))]
-    began = time.monotonic()
+    browsers = {name: await Browser.signed_in(hub.url, name) for name in dict(pages)}
+    signed_in.set()
 
     async def poll(name, path, pause, first=None):
-        await asyncio.sleep(random.uniform(0, _NOTICES_PAUSE))
-        session = sessions[name]
-        while time.monotonic() < began + _SECONDS:
+        await asyncio.sleep(random.uniform(0, OPENING_SECONDS))
+        browser, tag = browsers[name], None
+        if first:
+            await browser.get(first)
+        while not closing.is_set():
             asked = time.monotonic()
-            async with session.get(
-                first or path, headers={"X-XSRFToken": _xsrf(session)}
-            ) as answer:
-                assert (answer.status, answer.history) == (200, ()), await answer.text()
-                await answer.read()
+            tag = await browser.get(path, tag)
             answers.append(time.monotonic() - asked)
-            first = None
             await asyncio.sleep(pause)
 
+    polls = asyncio.gather(
+        *(poll(name, f"{path}&part=live", _PAGE_PAUSE, path) for name, path in pages),
+        *(poll(name, "api/lab-notices", _NOTICES_PAUSE) for name, _path in pages),
+    )
     try:
-        await asyncio.gather(
-            *(poll(name, f"{path}&part=live", _PAGE_PAUSE, path) for name, path in pages),
-            *(poll(name, "api/lab-notices", _NOTICES_PAUSE) for name, _path in pages),
-        )
+        while not closing.is_set():
+            await asyncio.wait([polls], timeout=0.1)
+            if polls.done():
+                polls.result()
     finally:
-        await asyncio.gather(*(session.close() for session in sessions.values()))
-    return began, answers
+        polls.cancel()
+        await asyncio.gather(polls, return_exceptions=True)
+        await asyncio.gather(*(each.session.close() for each in browsers.values()))
+    return answers
 
 
-async def _signed_in(hub, name):
-    session = aiohttp.ClientSession(f"{hub.url}/hub/", cookie_jar=aiohttp.CookieJar(unsafe=True))
-    async with session.get("login"):
-        form = {"username": name, "password": "any", "_xsrf": _xsrf(session)}
-    async with session.post("login?next=/hub/labs", data=form, raise_for_status=True):
-        return session
+class Browser:
+    def __init__(self, url):
+        self.session = aiohttp.ClientSession(
+            f"{url}/hub/", cookie_jar=aiohttp.CookieJar(unsafe=True)
+        )
 
+    @classmethod
+    async def signed_in(cls, url, name):
+        browser = cls(url)
+        async with browser.session.get("login"):
+            form = {"username": name, "password": "any", "_xsrf": browser.xsrf}
+        async with browser.session.post("login?next=/hub/home", data=form, raise_for_status=True):
+            return browser
 
-def _xsrf(session):
-    return next(cookie.value for cookie in session.cookie_jar if cookie.key == "_xsrf")
+    @property
+    def xsrf(self):
+        return next(each.value for each in self.session.cookie_jar if each.key == "_xsrf")
+
+    async def get(self, path, tag=None):
+        """Returns the answer's ETag, which the next poll sends."""
+        headers = {"X-XSRFToken": self.xsrf} | ({"If-None-Match": tag} if tag else {})
+        async with self.session.get(path, headers=headers) as answer:
+            await answer.read()
+            assert answer.status in (200, 304), await answer.text()
+            assert not answer.history
+            return answer.headers.get("ETag")

@@ -77,6 +77,9 @@ class Waitlist:
     def waiter(self, key: Key) -> Waiter | None:
         return self._entries[key].waiter if key in self._entries else None
 
+    def has_waiters_in(self, lab: str) -> bool:
+        return ("lab", lab) in self._groups
+
     def place(self, key: Key) -> int:
         return bisect_left(self._order, self._entries[key].rank) + 1
 

@@ -44,6 +44,7 @@ class QueueManager:
         self._in_the_way: set[str] = set()
         self._reasons: dict[Hashable, tuple[Reason, ...]] = {}
         self._reasons_version = -1
+        self._forecasts = 0
         cache.workloads.entry_listeners.append(self.forget)
         cache.changes.follow("lab", self._see_lab)
 
@@ -76,6 +77,7 @@ class QueueManager:
     def set_outlooks(self, outlooks: Mapping[Key, Outlook]) -> None:
         if outlooks != self.outlooks:
             self.outlooks = outlooks
+            self._forecasts += 1
             self._in_the_way = {id for each in outlooks.values() for id in each.in_the_way}
             self._reasons.clear()
             self.current().set_promises({key: each.assignment for key, each in outlooks.items()})
@@ -88,6 +90,12 @@ class QueueManager:
         if was_admitted or not self._sources:
             return nullcontext(snapshot)
         return nullcontext(self.current().view_for(request))
+
+    def version_for(self, lab: Lab) -> object:
+        """A value that changes whenever the standing of any waiter in this lab may."""
+        if self._waitlist is None or not self._waitlist.has_waiters_in(lab.name):
+            return None
+        return self._waitlist.version, self._cache.ledger.version, self._forecasts
 
     def is_in_the_way(self, workload: str) -> bool:
         """Whether a waiter's start counts on the end of the lease of the workload with this id."""

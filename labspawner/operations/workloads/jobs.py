@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
@@ -62,13 +63,13 @@ class Jobs:
     writer: JobWriter
     entries: QueueEntries
 
-    def all(self, caller: Person, lab_name: str) -> list[SeenJob]:
+    async def all(
+        self, caller: Person, lab_name: str, offset: int = 0, limit: int | None = None
+    ) -> list[SeenJob]:
         """The latest first."""
         lab = self.access.lab(caller, lab_name)
-        return [
-            self._seen(caller, job)
-            for job in sorted(self._of(lab), key=lambda job: job.since, reverse=True)
-        ]
+        jobs = sorted(self._of(lab), key=lambda job: job.since, reverse=True)
+        return [self._seen(caller, job) async for job in in_turns(jobs[offset:][:limit])]
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))

@@ -1,8 +1,10 @@
 """A lab's notebooks as one person sees them: what each holds and uses, and how to mend it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.waiters import object_name
 from labspawner.core.admission.fixes import recovery
@@ -37,38 +39,43 @@ class NotebookList:
     orphans: Orphans
     notebook_actions: Notebooks
 
-    async def notebooks(self, caller: Person, lab: Lab) -> list[Seen]:
+    def of(self, lab: Lab) -> list[Notebook]:
+        """Its servers, orphans and waiters, by user and name. An active server hides the rest."""
+        found = {(each.user, each.name): each for each in self.servers.notebooks(lab)}
+
+        def is_taken(key: tuple[str, str]) -> bool:
+            return key in found and found[key].state is not NotebookState.STOPPED
+
+        others = [
+            self.orphans.as_notebook(lab, each)
+            for each in self.orphans.of(lab)
+            if not is_taken((each.user or "", each.name))
+        ]
+        for entry in self.cache.workloads.notebooks.values():
+            is_here = entry.lab_id == lab.id and not is_taken((entry.user, entry.name))
+            if is_here and (notebook := self.notebook_actions.find(lab, entry.user, entry.name)):
+                others.append(notebook)
+        for each in others:
+            found.pop((each.user, each.name), None)
+        return sorted([*found.values(), *others], key=lambda each: (each.user, each.name))
+
+    async def seen_by(self, caller: Person, lab: Lab, notebooks: Iterable[Notebook]) -> list[Seen]:
+        """Some of a lab's notebooks, each with what it holds, its fixes and its standing."""
         held = {
-            (workload.user, workload.name): (workload, usage)
-            for workload, usage in self.measured(lab)
-            if workload.kind is Kind.NOTEBOOK
-        }
-        seen, orphans = [], self.orphans
-        orphaned = {(each.user, each.name): each for each in orphans.of(lab)}
-        waiting = {
             (each.user, each.name): each
-            for each in self.cache.workloads.notebooks.values()
-            if each.lab_id == lab.id
+            for each in (self.cache.ledger.workloads(lab.namespace) if lab.id else ())
+            if each.kind is Kind.NOTEBOOK
         }
-        for each in self.servers.notebooks(lab):
-            key = each.user, each.name
-            if each.state is not NotebookState.STOPPED:
-                waiting.pop(key, None)
-                # Its start is replacing the orphan.
-                orphaned.pop(key, None)
-            elif key in waiting or key in orphaned:
+        seen = []
+        async for each in in_turns(notebooks):
+            if each.state is NotebookState.WAITING:
+                seen.append(self.alone(caller, each))
                 continue
-            workload, usage = held.get(key, (None, UNKNOWN))
+            workload = held.get((each.user, each.name))
+            usage = self.usage.of(workload) if workload else UNKNOWN
             fixes = await self._fixes(each) if each.user == caller.name else ()
             seen.append(Seen(as_seen_by(caller, each), workload, usage, fixes))
-        seen += [
-            Seen(orphans.as_notebook(lab, each), each, self.usage.of(each))
-            for each in orphaned.values()
-        ]
-        for entry in waiting.values():
-            if notebook := self.notebook_actions.find(lab, entry.user, entry.name):
-                seen.append(self.alone(caller, notebook))
-        return sorted(seen, key=lambda each: (each.notebook.user, each.notebook.name))
+        return seen
 
     def alone(self, caller: Person, notebook: Notebook) -> Seen:
         entry = self.cache.workloads.notebooks.get(object_name(notebook.user, notebook.name))

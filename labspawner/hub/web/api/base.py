@@ -1,10 +1,12 @@
 """Reading a request's JSON, and answering a refusal."""
 
+import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jupyterhub.apihandlers import APIHandler
+from tornado.iostream import StreamClosedError
 from tornado.web import HTTPError
 
 from labspawner.core.base.refusals import Refusal, invalid
@@ -43,10 +45,25 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         self.finish(json.dumps(body))
 
     def answer_text(self, text: str, media_type: str) -> None:
+        self._set_type(media_type)
+        self.finish(text.encode(errors="replace"))
+
+    async def answer_in_pieces(self, pieces: Iterable[str], media_type: str) -> None:
+        """Send a long answer as it is made, no faster than it is read."""
+        self._set_type(media_type)
+        for piece in pieces:
+            self.write(piece.encode(errors="replace"))
+            try:
+                await self.flush()
+            except StreamClosedError:
+                return
+            # A flush that the socket takes at once does not give the loop a turn.
+            await asyncio.sleep(0)
+
+    def _set_type(self, media_type: str) -> None:
         self.set_header("Content-Type", f"{media_type}; charset=utf-8")
         # It holds users' text, which no browser may take for a page.
         self.set_header("X-Content-Type-Options", "nosniff")
-        self.finish(text.encode(errors="replace"))
 
     def lab_model(self, lab: Lab) -> LabModel:
         snapshot, latest = self.runtime.cache.snapshot(), self.runtime.latest_problems.of(lab)

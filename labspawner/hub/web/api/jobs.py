@@ -1,5 +1,6 @@
 """Routes for a lab's jobs."""
 
+from labspawner.cluster.client.pacing import in_turns
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import operation
@@ -10,9 +11,9 @@ from labspawner.operations.workloads.jobs import Jobs
 
 class JobListHandler(LabsAPIHandler):
     @operation("A lab's jobs, the latest first")
-    def get(self, lab: str) -> Items[JobModel]:
-        jobs = self.use(Jobs).all(self.caller, lab)
-        return {"items": [job_model(each, self.language) for each in jobs]}
+    async def get(self, lab: str) -> Items[JobModel]:
+        jobs = await self.use(Jobs).all(self.caller, lab)
+        return {"items": [job_model(each, self.language) async for each in in_turns(jobs)]}
 
     @operation("Submit a job", body=bodies.Submission, status=202)
     async def post(self, lab: str) -> JobModel:

@@ -110,7 +110,8 @@ class AskHandler(_NotebookRoute):
 class NotebookListHandler(_NotebookRoute):
     @operation("A lab's notebooks")
     async def get(self, lab: str) -> Items[NotebookModel]:
-        notebooks = await self.use(NotebookList).notebooks(self.caller, self.lab(self.caller, lab))
+        listing, found = self.use(NotebookList), self.lab(self.caller, lab)
+        notebooks = await listing.seen_by(self.caller, found, listing.of(found))
         return {"items": [notebook_model(each, self.language) for each in notebooks]}
 
     @operation("Launch a notebook", query=[_USER], body=bodies.Launch, status=202)

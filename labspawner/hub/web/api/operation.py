@@ -52,7 +52,7 @@ def operation(
 
     Its return type is the documented response. `query` and `body` (a pydantic model, or a union
     of them) only describe: the use case reads the body, once it has checked the caller's role.
-    A method that writes another `media` type itself returns None, as one with no content does.
+    A method that has no content, or writes it itself (as with another `media` type), returns None.
     """
 
     def decorate(method: Method) -> Callable[..., Awaitable[None]]:

@@ -2,17 +2,23 @@
 
 import csv
 import io
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import Query, operation
 from labspawner.hub.web.api.responses.reports import (
     FiguresModel,
     UsageModel,
+    UsageRowModel,
     row_models,
     usage_model,
 )
 from labspawner.operations.activity.reports import Report, Reports
 
+_ROWS_IN_A_PIECE = 100
+_NO_ITEMS = '"items": []'
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _QUERY = (
     Query("by", "What to total by: tenant, lab, person or job."),
@@ -26,24 +32,41 @@ class UsageHandler(LabsAPIHandler):
     async def get(self, lab: str | None = None) -> UsageModel | None:
         query = {key: self.get_query_argument(key, None) for key in ("by", "days")}
         report = await self.use(Reports).report(self.caller, lab, query)
-        if self.get_query_argument("format", None) != "csv":
-            return usage_model(report)
-        self.set_header("Content-Disposition", f'attachment; filename="usage-by-{report.by}.csv"')
-        self.answer_text(as_csv(report), "text/csv")
+        if self.get_query_argument("format", None) == "csv":
+            name = f"usage-by-{report.by}.csv"
+            self.set_header("Content-Disposition", f'attachment; filename="{name}"')
+            await self.answer_in_pieces(as_csv(report), "text/csv")
+        else:
+            await self.answer_in_pieces(_as_json(report), "application/json")
         return None
 
 
-def as_csv(report: Report) -> str:
-    # Without the mark, Excel reads names in its local code page.
-    written = io.StringIO("\ufeff")
-    written.seek(1)
+def _as_json(report: Report) -> Iterator[str]:
+    before, after = json.dumps(usage_model(report, [])).split(_NO_ITEMS, 1)
+    yield f'{before}"items": ['
+    for number, rows in enumerate(_batches(report)):
+        yield (", " if number else "") + json.dumps(rows)[1:-1]
+    yield f"]{after}"
+
+
+def as_csv(report: Report) -> Iterator[str]:
     columns = [*report.columns, *FiguresModel.__annotations__]
+    # Without the mark, Excel reads names in its local code page.
+    yield "\ufeff" + _lines([columns])
+    for rows in _batches(report):
+        yield _lines([_inert(cell) for cell in row.values()] for row in rows)
+
+
+def _batches(report: Report) -> Iterator[list[UsageRowModel]]:
+    rows = row_models(report)
+    while batch := list(islice(rows, _ROWS_IN_A_PIECE)):
+        yield batch
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    written = io.StringIO()
     # All quoted, so that a semicolon starts no cell where that is the separator.
-    writer = csv.DictWriter(written, columns, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    writer.writerows(
-        {column: _inert(cell) for column, cell in row.items()} for row in row_models(report)
-    )
+    csv.writer(written, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return written.getvalue()
 
 

@@ -1,7 +1,10 @@
 """A page for a signed-in person."""
 
 import asyncio
+from collections.abc import Iterable
 from datetime import timedelta
+from hashlib import sha256
+from heapq import nlargest
 from typing import Any
 
 from tornado.httputil import url_concat
@@ -14,6 +17,7 @@ from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import ROLE_NAMES, Lab, Role
 from labspawner.core.model.leases import announced_end
 from labspawner.core.model.options import without_gpu
+from labspawner.core.model.spans import Group, Total
 from labspawner.core.model.wording import explain
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.web import rendering
@@ -21,8 +25,11 @@ from labspawner.hub.web.form_choices import CAUSES, STATE_NAMES, lab_choices
 from labspawner.hub.web.handlers import LabsHandler
 from labspawner.operations.activity.reports import Reports
 from labspawner.operations.admin.maintenance import node_warning
+from labspawner.operations.servers import Notebook, NotebookState
 
 PAGE_SIZE = 50
+_USAGE_ROWS = 200
+_CHANGING = (NotebookState.STARTING, NotebookState.STOPPING)
 
 _turnstile = asyncio.Lock()
 
@@ -99,7 +106,11 @@ class Page(LabsHandler):
 
 
 class LivePage(Page):
-    """With `?part=live`, only what changes, which the page fetches to stay current."""
+    """With `?part=live`, only what changes, which the page fetches to stay current.
+
+    A poll sends the ETag of its last answer. If the page can tell from `labs_shown` that nothing
+    has changed, it answers 304 without being drawn.
+    """
 
     page_size = PAGE_SIZE
 
@@ -137,22 +148,57 @@ class LivePage(Page):
                 raise
             return {"unavailable": explain(refusal)}
         dates = [(report.start + timedelta(day)).date() for day in range(len(report.daily))]
-        return {"report": report, "dates": dates, "causes": CAUSES, "resource": Resource}
+        largest = await asyncio.to_thread(nlargest, _USAGE_ROWS, report.totals.items(), _gpu_hours)
+        return {
+            "report": report,
+            "largest": largest,
+            "dates": dates,
+            "causes": CAUSES,
+            "resource": Resource,
+        }
 
     async def live(self) -> str:
         raise NotImplementedError
 
+    def labs_shown(self) -> list[Lab] | None:
+        """The labs whose revisions cover all that is on the page, or None if they do not."""
+        return None
+
+    def expect_changes_to(self, notebooks: Iterable[Notebook]) -> None:
+        """A start or a stop takes steps that no revision counts."""
+        if any(each.state in _CHANGING for each in notebooks):
+            self.clear_header("Etag")
+
+    def _is_unchanged(self) -> bool:
+        if (labs := self.labs_shown()) is None:
+            return False
+        caller, revisions = self.caller, self.runtime.revisions
+        # Some of what is shown changes with time alone. Each reader's minute begins apart.
+        minute = (self.runtime.events.clock().timestamp() + hash(caller.name) % 60) // 60
+        reader = caller, self.language.code, self.current_user.active
+        shown = repr((reader, minute, [revisions.of(lab) for lab in labs]))
+        self.set_header("Etag", f'"{sha256(shown.encode()).hexdigest()}"')
+        return bool(self.check_etag_header())
+
     async def show_live(self, title: Value, template: str, **context: Any) -> None:
         wants_part = self.is_a_poll
         try:
+            if wants_part and self._is_unchanged():
+                self.set_status(304)
+                return
             live = await self.live()
             choices = None if wants_part else lab_choices(self.runtime.cache, self.caller)
         except Refusal as refusal:
             # An open page outlasts an outage, and the end of its lab.
             if not wants_part and refusal.code is not Code.CLUSTER_UNREACHABLE:
                 raise
+            self.clear_header("Etag")
             live, choices = self.fragment("unavailable.html", why=explain(refusal)), None
         if wants_part:
             self.finish(live)
         else:
             await self.show(title, self.fragment(template, live=live, choices=choices, **context))
+
+
+def _gpu_hours(row: tuple[Group, dict[str, Total]]) -> float:
+    return row[1]["gpus"].reserved

@@ -29,20 +29,28 @@ from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.notebook_list import NotebookList
 
+_TABS = ("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+
 
 class LabPage(LivePage):
     async def get(self, name: str) -> None:
         await self.show_live(name, "lab.html", one_node_warning=ONE_NODE_WARNING)
 
+    def labs_shown(self) -> list[Lab] | None:
+        # The others show the history database, or the progress of a copy.
+        if self.tab(*_TABS) not in ("notebooks", "jobs", "members", "settings"):
+            return None
+        return [self.lab(self.caller, self.path_args[0])]
+
     async def live(self) -> str:
         (name,) = self.path_args
-        tab = self.tab("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+        tab = self.tab(*_TABS)
         context = await self._activity(name) if tab == "activity" else {}
         if tab == "usage":
             context = await self.usage(name)
         lab = self.lab(self.caller, name)
         if tab == "jobs":
-            jobs = self.use(Jobs).all(self.caller, name)[self.offset :]
+            jobs = await self.use(Jobs).all(self.caller, name, self.offset, PAGE_SIZE + 1)
             context = {"jobs": jobs[:PAGE_SIZE], "pager": self.pager(len(jobs) > PAGE_SIZE)}
         elif tab == "members":
             members = sorted(lab.members, key=lambda each: (each.kind, each.name))[self.offset :]
@@ -53,7 +61,7 @@ class LabPage(LivePage):
         elif tab == "settings":
             context = _settings(lab)
         elif tab == "notebooks":
-            context = {"notebooks": await self.use(NotebookList).notebooks(self.caller, lab)}
+            context = await self._notebooks(lab)
         elif tab == "volumes":
             context = {"volumes": self.use(Volumes).all(self.caller, name), "holder": self._mounter}
         return self.fragment(
@@ -69,6 +77,17 @@ class LabPage(LivePage):
             tab=tab,
             **context,
         )
+
+    async def _notebooks(self, lab: Lab) -> dict[str, Any]:
+        """The reader's own come first."""
+        listing = self.use(NotebookList)
+        notebooks = sorted(listing.of(lab), key=lambda each: each.user != self.caller.name)
+        shown = notebooks[self.offset : self.offset + PAGE_SIZE]
+        self.expect_changes_to(shown)
+        return {
+            "notebooks": await listing.seen_by(self.caller, lab, shown),
+            "pager": self.pager(len(notebooks) > self.offset + PAGE_SIZE),
+        }
 
     def _gauges(self, lab: Lab) -> list[Gauge]:
         snapshot = self.runtime.cache.snapshot()

@@ -4,10 +4,10 @@ export const hubUrl = (path) => window.jhdata.base_url + path;
 
 export const labPath = (...parts) => ["api/labs", ...parts.map(encodeURIComponent)].join("/");
 
-export const request = (url, { method = "GET", body } = {}) =>
+export const request = (url, { method = "GET", body, headers } = {}) =>
   fetch(url, {
     method,
-    headers: { "X-XSRFToken": window.jhdata.xsrf_token, "Content-Type": "application/json" },
+    headers: { "X-XSRFToken": window.jhdata.xsrf_token, "Content-Type": "application/json", ...headers },
     body: body === undefined ? undefined : JSON.stringify(body),
   });
 

@@ -11,13 +11,17 @@ export function keepLive(container) {
   showLocalTimes(container);
   let timer;
   let latest = 0;
+  let tag;
 
   async function refresh() {
     clearTimeout(timer);
     const mine = ++latest;
-    const html = document.hidden ? null : await fetchPart(container.dataset.source ?? location.href);
+    const part = document.hidden ? null : await fetchPart(container.dataset.source ?? location.href, tag);
     if (mine !== latest) return;
-    if (html !== null) update(html);
+    if (part) {
+      tag = part.tag;
+      update(part.html);
+    }
     if (container.querySelector("[data-still]")) return;
     timer = setTimeout(refresh, container.querySelector("[data-busy]") ? BUSY_MS : CALM_MS);
   }
@@ -31,8 +35,11 @@ export function keepLive(container) {
       const old = current.get(part.dataset.key);
       current.delete(part.dataset.key);
       if (old && rendered.get(old) === part.outerHTML) return;
-      // An open menu is left as it is until it closes.
-      if (old?.querySelector(".dropdown-menu.show")) return;
+      // An open menu is left as it is until it closes, so the change must be fetched again.
+      if (old?.querySelector(".dropdown-menu.show")) {
+        tag = undefined;
+        return;
+      }
       rendered.set(part, part.outerHTML);
       showLocalTimes(part);
       if (old) replaceKeepingFocus(old, part);
@@ -47,12 +54,14 @@ export function keepLive(container) {
   return refresh;
 }
 
-async function fetchPart(source) {
+// Null if it is unchanged since the answer with this tag, or cannot be had.
+async function fetchPart(source, tag) {
   const url = new URL(source, location.href);
   url.searchParams.set("part", "live");
   try {
-    const response = await request(url);
-    return response.ok && !response.redirected ? await response.text() : null;
+    const response = await request(url, { headers: tag && { "If-None-Match": tag } });
+    if (!response.ok || response.redirected) return null;
+    return { html: await response.text(), tag: response.headers.get("ETag") };
   } catch {
     return null;
   }

@@ -82,10 +82,10 @@ class UsageModel(TypedDict):
     refused: list[RefusedModel]
 
 
-def usage_model(report: Report) -> UsageModel:
+def usage_model(report: Report, items: list[UsageRowModel]) -> UsageModel:
     return {
         "by": cast(Grouping, report.by),
-        "items": list(row_models(report)),
+        "items": items,
         "days": [
             {
                 "date": (report.start + timedelta(number)).date().isoformat(),

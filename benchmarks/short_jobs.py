@@ -1,0 +1,94 @@
+"""Many short jobs through the hub, beside the same Jobs sent straight to Kubernetes."""
+
+import time
+
+import requests
+
+from benchmarks.calls import Calls, several_at_once, until_calm
+from benchmarks.figures import against, note
+from benchmarks.hubs import LabsHub
+from benchmarks.launches import BUDGET, give_a_quota
+from benchmarks.watching import watching
+from labspawner.cluster.client import labelling
+from tests.rig.people import unique
+from tests.rig.waiting import eventually
+
+JOBS = 200
+_PEOPLE = 10
+_JOB = {"command": ["sleep", "1"], "cpu": 0.5, "memory": "1Gi"}
+_ALL_JOBS = "apis/batch/v1/jobs"
+
+
+def measure(sandbox, folder, runs):
+    ours, straight = [], []
+    with LabsHub(sandbox, folder) as hub:
+        hub.start()
+        call = Calls(hub)
+        people = call.new_people([unique("user") for _each in range(_PEOPLE)])
+        lab = hub.admin.create_lab(resources=BUDGET)
+        for person in people:
+            lab.share(person)
+        model = _model_job(lab.as_(people[0]))
+        for _run in range(runs):
+            straight.append(_straight(sandbox, model))
+            until_calm(hub)
+            ours.append(_through_the_hub(hub, call, lab, people))
+            until_calm(hub)
+            note(f"{JOBS} jobs: {ours[-1]:.1f} s, and {straight[-1]:.1f} s straight")
+    called = "sent straight to Kubernetes"
+    return [against(f"{JOBS} jobs of one second", ours, straight, "s", 1.5, called)]
+
+
+def _model_job(lab):
+    lab.submit("model", **_JOB).expect(202)
+    lab.until_job("model", "succeeded")
+    jobs = lab.client.sandbox.kube.list("jobs", lab.namespace)
+    (job,) = [each for each in jobs if labelling.LAUNCH in each["metadata"]["labels"]]
+    return job
+
+
+def _through_the_hub(hub, call, lab, people):
+    def submit(number):
+        call(people[number % _PEOPLE], "POST", f"{lab.path}/jobs", _JOB)
+
+    def has_succeeded(job):
+        return "succeeded" in job["metadata"]["annotations"].get(labelling.OUTCOME, "")
+
+    return _until_all_have_succeeded(hub.kube, submit, has_succeeded)
+
+
+def _straight(sandbox, model):
+    """The pod of a real job, in a namespace that has a quota and is none of the hub's."""
+    kube, namespace = sandbox.kube, unique("straight")
+    sandbox.kubectl("create", "namespace", namespace)
+    give_a_quota(kube, namespace)
+    eventually(lambda: kube.list("resourcequotas", namespace)[0]["status"].get("used"))
+    spec = {"backoffLimit": 0, "template": {"spec": model["spec"]["template"]["spec"]}}
+    session = requests.Session()
+    session.headers["Authorization"] = f"Bearer {kube.token}"
+
+    def create(number):
+        session.post(
+            f"{kube.server}/apis/batch/v1/namespaces/{namespace}/jobs",
+            json={"metadata": {"name": f"job-{number}"}, "spec": spec},
+            verify=kube.certificate,
+        ).raise_for_status()
+
+    return _until_all_have_succeeded(kube, create, lambda job: job["status"].get("succeeded"))
+
+
+def _until_all_have_succeeded(kube, send, has_succeeded):
+    """Seconds from the first request."""
+    with watching(kube, _ALL_JOBS) as events:
+        began, ends = time.perf_counter(), {}
+
+        def have_all():
+            while events:
+                at, _type, job = events.popleft()
+                if has_succeeded(job):
+                    ends.setdefault(job["metadata"]["uid"], at)
+            return len(ends) >= JOBS
+
+        several_at_once(send, range(JOBS))
+        eventually(have_all, lambda: f"{len(ends)} succeeded", deadline=600)
+    return max(ends.values()) - began
