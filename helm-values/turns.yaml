@@ -1,4 +1,4 @@
-# Taking turns on scarce GPUs: two partitions, as on a Slurm cluster, and leases.
+# Sharing scarce GPUs: two partitions, as on a Slurm cluster, and leases.
 hub:
   config:
     Labs:

@@ -9,6 +9,20 @@ groups:
         annotations:
           summary: The hub cannot watch Kubernetes, so it refuses every launch in a lab.
           description: Read the hub's log, and run labspawner doctor.
+      - alert: LabspawnerHasNoLeader
+        expr: max by (job) (labspawner_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: This hub does not hold its Lease, so it prepares no lab and starts nothing that waits.
+          description: kubectl get lease labspawner shows the holder. Look for a second hub in the namespace.
+      - alert: LabspawnerControllerIsFailing
+        expr: max by (job, controller) (labspawner_controller_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.controller }} controller keeps failing.
+          description: The hub's log has each key that fails, with its error.
       - alert: LabspawnerLabsAreNotReady
         expr: sum by (job) (labspawner_labs{state=~"failed|pending|preparing"}) > 0
         for: 15m

@@ -9,7 +9,7 @@ PATH = Path(__file__).parents[1] / "docs" / "settings.md"
 _START = """\
 # Settings
 
-<!-- Written by `make docs` from labspawner/hub/settings.py. -->
+<!-- Written by `make docs` from labspawner/hub/config/settings.py. -->
 
 Settings go in `c.Labs`, before or after `labspawner.setup(c)`. An unknown key or a bad value stops
 the hub at start-up, and the log names it. [Amounts](api.md#amounts) are written as in the API.

@@ -118,13 +118,13 @@ class Labs(Configurable):
         7,
         min=0,
         max=_LONGEST_DAYS,
-        help="How long before a lab or a membership ends its people are told.",
+        help="How long before a lab or a membership ends its members are told.",
     ).tag(config=True)
     group_grace_hours = Float(
         72,
         min=0,
         max=_LONGEST_DAYS * 24,
-        help="How long running work goes on after its person drops out of the group that let "
+        help="How long running work goes on after its user drops out of the group that let "
         "them launch it. New launches are refused at once.",
     ).tag(config=True)
 
@@ -141,11 +141,14 @@ class Labs(Configurable):
     ).tag(config=True)
 
     history_days = Float(
-        365, min=0, max=_LONGEST_DAYS, help="How long events stay in the history database."
+        365,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long events and usage stay in the history database.",
     ).tag(config=True)
 
     partitions = Dict(
-        help="[Classes of launch](turns.md#partitions), by name. Each can have "
+        help="[Classes of launch](limits.md#partitions), by name. Each can have "
         "the most `cpu`, `memory`, `vram` and `gpus` of one launch, a time limit in `hours`, "
         "and a `priority` in the waitlist."
     ).tag(config=True)
@@ -154,7 +157,7 @@ class Labs(Configurable):
     ).tag(config=True)
     person_limit = Dict(
         help="The most `cpu`, `memory`, `vram`, `gpus` and `running` notebooks and jobs that "
-        "one person can have at a time, over all labs."
+        "one person can have at a time, over all labs and their servers outside labs."
     ).tag(config=True)
     wait_hours = Float(
         72, min=0, max=_LONGEST_DAYS, help="How long a notebook stays in the waitlist."
@@ -163,7 +166,7 @@ class Labs(Configurable):
         0,
         min=0,
         max=_LONGEST_DAYS,
-        help="The [lease](turns.md#leases) of a GPU notebook, which renews while nobody waits. "
+        help="The [lease](limits.md#leases) of a GPU notebook, which renews while nobody waits. "
         "0 is none.",
     ).tag(config=True)
     idle_gpu_minutes = Float(
@@ -177,15 +180,17 @@ class Labs(Configurable):
         30,
         min=0,
         max=_LONGEST_DAYS,
-        help="How long before a lease or a limit stops a notebook its person is told.",
+        help="How long before a lease or a limit stops a notebook its user is told.",
     ).tag(config=True)
     notify_urls = List(
         Unicode(),
-        help="[Apprise addresses](turns.md#notices) to which notices also go, with `{user}` "
+        help="[Apprise addresses](operating.md#notices) to which notices also go, with `{user}` "
         "for the person's name. It needs the `apprise` extra.",
     ).tag(config=True)
     notify_language = Enum(
-        list(languages()), default_value="en", help="The language of those: `en`, `es` or `pt`."
+        list(languages()),
+        default_value="en",
+        help="The language of the notices sent to `notify_urls`: `en`, `es` or `pt`.",
     ).tag(config=True)
     configurations = Dict(
         help="[Bundles that users can tick](configurations.md), by name: each can have `title`, "
@@ -238,11 +243,14 @@ class Labs(Configurable):
         "`doctor` fails if notebooks name it.",
     ).tag(config=True)
 
-    copied_config_maps = List(Unicode(), help="The same for ConfigMaps.").tag(config=True)
+    copied_config_maps = List(Unicode(), help="As `copied_secrets`, for ConfigMaps.").tag(
+        config=True
+    )
 
     copied_service_accounts = List(
         Unicode(),
-        help="The same for ServiceAccounts, with their annotations but not their role bindings.",
+        help="As `copied_secrets`, for ServiceAccounts, with their annotations but not their "
+        "role bindings.",
     ).tag(config=True)
 
     pod_security = Enum(
