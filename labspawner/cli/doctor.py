@@ -1,4 +1,4 @@
-"""Check an installation, and say how to mend what is wrong."""
+"""Check an installation, and say how to fix what is wrong."""
 
 import argparse
 import asyncio

@@ -15,7 +15,7 @@ _SECONDS = 60
 
 
 class HubError(Exception):
-    """`answer` is the hub's own JSON, or a message of ours in the same form."""
+    """A failed call. `answer` is the hub's own JSON, or a message of ours in the same form."""
 
     def __init__(self, answer: dict[str, Any]) -> None:
         super().__init__(answer.get("message") or f"The hub answered {answer.get('status')}.")
@@ -95,7 +95,7 @@ def report(command: str, error: HubError, *, as_json: bool) -> int:
 
 
 def add_action(actions: Any, work: Callable[..., object]) -> argparse.ArgumentParser:
-    """Named and described by the function that does it."""
+    """Add a subcommand, named and described by the function that does it."""
     parser: argparse.ArgumentParser = actions.add_parser(
         work.__name__.strip("_"), help=work.__doc__, description=work.__doc__
     )
@@ -105,7 +105,7 @@ def add_action(actions: Any, work: Callable[..., object]) -> argparse.ArgumentPa
 
 
 def printable(text: object) -> str:
-    """Other people's text must not steer the reader's terminal."""
+    """Text without control characters, so that other people's cannot steer the terminal."""
     return "".join(char if char.isprintable() else "?" for char in str(text))
 
 

@@ -130,7 +130,7 @@ def _logs(hub: HubClient, given: argparse.Namespace) -> int:
 
 
 def _what_is_new(printed: str, log: str) -> str:
-    """A long log loses its start as it grows."""
+    """The part of a log that was not printed yet. A long log loses its start as it grows."""
     if log.startswith(printed):
         return log[len(printed) :]
     return log.rpartition(printed[-_OVERLAP:])[2]

@@ -1,4 +1,4 @@
-"""Print the CRD and the hub's rights, for `kubectl apply -f -`."""
+"""Print the CRDs and the hub's rights, for `kubectl apply -f -`."""
 
 import argparse
 import re

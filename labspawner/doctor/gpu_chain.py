@@ -162,7 +162,7 @@ async def scheduler(subject: Subject) -> AsyncIterator[Finding]:
 
 
 async def exporter(subject: Subject) -> AsyncIterator[Finding]:
-    """As the hub found it: only from there need Prometheus be within reach."""
+    """Check Prometheus by the hub's report, since only the hub needs to reach it."""
     if not (subject.report and subject.fleet.kinds):
         return
     remedy = (

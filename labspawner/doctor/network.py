@@ -27,7 +27,10 @@ class Party:
 
 
 def reaches(caller: Party, server: Party) -> bool:
-    """Rules by address do not count, since some network plugins never apply them to pods."""
+    """Whether both sides' policies allow a call.
+
+    Rules by address do not count, since some network plugins never apply them to pods.
+    """
     return _allows(caller, "egress", server, server.port) and _allows(
         server, "ingress", caller, server.port
     )

@@ -16,7 +16,7 @@ from labspawner.hub.config.settings import Labs
 
 @dataclass(frozen=True)
 class Subject:
-    """With no `report`, the settings are the defaults."""
+    """What the checks examine. With no `report`, the settings are the defaults."""
 
     api: KubeApi
     report: Json | None

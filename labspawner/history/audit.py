@@ -45,7 +45,7 @@ _PRUNE_EVERY = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Query:
-    """A field that is None matches every event."""
+    """A filter and a page of events. A field that is None matches every event."""
 
     lab_id: str | None = None
     lab: str | None = None
@@ -73,7 +73,7 @@ class Audit:
         self._wake.set()
 
     async def run(self) -> None:
-        """While the database is away, the latest events wait in memory."""
+        """Write events as they come. While the database is away, the latest wait in memory."""
         complaint = None
         while True:
             self._wake.clear()
@@ -90,7 +90,7 @@ class Audit:
                 await asyncio.wait_for(self._wake.wait(), _PRUNE_EVERY.total_seconds())
 
     async def events(self, query: Query) -> list[Event]:
-        """The latest first."""
+        """The events that match, the latest first."""
         given = {key: getattr(query, key) for key in ("lab_id", "lab", "actor", "action")}
         statement = (
             sa.select(EVENTS)
@@ -106,7 +106,7 @@ class Audit:
         return await self._read(lambda connection: list(map(_event, connection.execute(statement))))
 
     async def refusals_by_cause(self, period: timedelta) -> dict[str, int]:
-        """The most frequent first."""
+        """The number of recent refusals by code, the most frequent first."""
         count = sa.func.count()
         statement = (
             sa.select(EVENTS.c.code, count)

@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 500
 
 
 def default_url(hub_db_url: str) -> sa.URL:
-    """A file beside the hub's own, or else in its working folder."""
+    """The URL of an SQLite file beside the hub's own, or else in its working folder."""
     hub = sa.make_url(hub_db_url if "://" in hub_db_url else f"sqlite:///{hub_db_url}")
     beside = hub.database if hub.get_backend_name() == "sqlite" else None
     return sa.URL.create("sqlite", database=str(Path(beside or _FILE).with_name(_FILE).absolute()))
@@ -32,7 +32,7 @@ def default_url(hub_db_url: str) -> sa.URL:
 
 class Database:
     def __init__(self, url: str | sa.URL) -> None:
-        """Connects only when first used, so that the hub starts without it."""
+        """Prepare the engine. It connects only when first used, so the hub starts without it."""
         self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
         self._thread = ThreadPoolExecutor(1, "labspawner-history")
         self._scanners = ThreadPoolExecutor(_SCANS_AT_ONCE, "labspawner-history-scan")
@@ -42,7 +42,7 @@ class Database:
         self._is_migrated = False
 
     async def run(self, work: Callable[[sa.Connection], Result]) -> Result:
-        """In one transaction, after all the work that was given before."""
+        """Do `work` in one transaction, after all the work that was given before."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
 
     async def scan(self, read: Callable[[sa.Connection], Result]) -> Result:
@@ -98,7 +98,7 @@ def _migrate(connection: sa.Connection) -> None:
 
 @asynccontextmanager
 async def or_unavailable(seconds: float = 3) -> AsyncIterator[None]:
-    """For reading on someone's behalf, who must not be kept waiting."""
+    """Turn an error or a slow answer into a refusal, so that no request waits on the history."""
     try:
         async with asyncio.timeout(seconds):
             yield
@@ -119,5 +119,5 @@ def stored(time: datetime) -> datetime:
 
 
 def storable(text: str) -> str:
-    """One row that the database rejects would hold up every row behind it."""
+    """Text that any database takes. One rejected row would hold up every row behind it."""
     return text.replace("\0", "?").encode(errors="replace").decode()

@@ -34,7 +34,7 @@ class JobLogs:
             await self._database.run(write)
 
     async def of(self, job: str) -> dict[int, str]:
-        """By serial: a job that was queued again has one for each run."""
+        """A job's logs by serial. One that was queued again has a log for each run."""
         statement = sa.select(LOGS.c.serial, LOGS.c.text).where(LOGS.c.job == job)
         async with or_unavailable():
             return await self._database.run(

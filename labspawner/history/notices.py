@@ -25,7 +25,7 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True)
 class Notice:
-    """With a `notebook`, its reader can release that. With an `asker`, they can also decline."""
+    """A message for a user, who can release its `notebook`, or decline its `asker`."""
 
     id: str
     time: datetime
@@ -67,7 +67,7 @@ class NoticeStore:
             )
 
     async def remove(self, recipient: str, id: str | None = None) -> None:
-        """With no `id`, all of theirs."""
+        """Dismiss one of a user's notices, or with no `id` all of them."""
         statement = sa.delete(NOTICES).where(NOTICES.c.recipient == recipient)
         async with or_unavailable():
             await self._database.run(

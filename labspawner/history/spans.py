@@ -58,7 +58,7 @@ class SpanStore:
         )
 
     async def unfinished(self) -> set[str]:
-        """Their pods."""
+        """The pods whose spans have not ended."""
         statement = sa.select(SPANS.c.pod).where(SPANS.c.is_over.is_(False))
         return await self._database.run(lambda connection: set(connection.scalars(statement)))
 

@@ -14,7 +14,7 @@ LANGUAGE_COOKIE = "labspawner-language"
 
 
 class SpawnError(HTTPError):
-    """`cause` lets our own routes answer with the data as well as the words."""
+    """A refusal or failure as an HTTP error. `cause` lets our routes answer with its data too."""
 
     def __init__(self, cause: Refusal | Failure, language: Language) -> None:
         if isinstance(cause, Refusal):
@@ -30,7 +30,7 @@ class SpawnError(HTTPError):
 
 
 def with_details(text: Text, details: str, language: Language) -> str:
-    """As HTML, which the hub's progress page inserts as it is."""
+    """A message and its details as escaped HTML, which the hub's progress page inserts as it is."""
     parts = (language.say(text), language.say(_("Details")), details)
     return "{}<details><summary>{}</summary><code>{}</code></details>".format(*map(escape, parts))
 

@@ -54,7 +54,7 @@ _CHECK_GLANCES = 50
 
 
 class HubServers:
-    """Starts and stops go through the handler, where the hub throttles and routes them."""
+    """Implements `Servers` through a handler, where the hub throttles and routes servers."""
 
     def __init__(self, handler: Any, runtime: Runtime) -> None:
         self._handler = handler
@@ -205,7 +205,7 @@ class HubServers:
             )
 
     async def _stop_during_its_check(self, spawner: Any) -> None:
-        """After a restart the hub checks each server, and has no way to cancel or await that."""
+        """Stop a server that the restarted hub is still checking, which cannot be cancelled."""
         for _glance in range(_CHECK_GLANCES if spawner.server.ip else 0):
             if spawner.pending != "check":
                 return
@@ -263,7 +263,7 @@ class HubServers:
     async def _spawn(
         self, owner: Any, name: str, launch: Launch, options: dict[str, Any]
     ) -> Refusal | None:
-        """Runs to the end of the start. A failure is not returned: it is on the notebook."""
+        """Run a start to its end, and return its refusal, if any. A failure is on the notebook."""
         try:
             await self._handler.spawn_single_user(owner, name, options=options)
             if start := start_in_progress(owner.spawners[name]):
@@ -285,7 +285,7 @@ class HubServers:
         return None
 
     def _find_user(self, name: str) -> Any:
-        """It is mostly the caller, whom the hub has looked up already."""
+        """The hub's user of this name. It is mostly the caller, who needs no query."""
         caller = self._handler.current_user
         is_the_caller = (
             isinstance(caller, User) and caller.orm_user in self._handler.db and caller.name == name

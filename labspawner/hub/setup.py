@@ -60,7 +60,7 @@ def _schedule_start_up() -> None:
 
 
 async def _start(app: Any) -> None:
-    """Runs at the loop's first turn, when every configuration file has been read."""
+    """Check the configuration and start. At the loop's first turn, every file has been read."""
     try:
         if why := why_upstream_is_unfit():
             raise SettingsError(why)
@@ -78,7 +78,7 @@ async def _start(app: Any) -> None:
 
 
 def _use_spawner_class(app: Any, chosen: type) -> None:
-    """The hub may have handed its class to its handlers by now, but has made no spawner yet."""
+    """Set the hub's spawner class, also where its handlers have it. No spawner exists yet."""
     app.spawner_class = chosen
     web_app = getattr(app, "tornado_application", None)
     for settings in (app.tornado_settings, getattr(web_app, "settings", {})):

@@ -28,7 +28,7 @@ class LabAccess:
 
 
 def lab_for(snapshot: Snapshot, name: str, person: Person, role: Role = Role.VIEWER) -> Lab:
-    """To an outsider, a lab that exists looks like one that does not."""
+    """The lab, if the person has this role in it. To an outsider it seems not to exist."""
     lab = snapshot.labs.get(name)
     if lab is None or not lab.permits(person, Role.VIEWER):
         raise refuse(Code.NOT_FOUND, _("You have no lab named {lab}.", lab=quoted(name)))

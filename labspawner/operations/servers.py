@@ -38,7 +38,7 @@ class Notebook:
     has_home: bool = False
     """Whether it has also run outside labs, on a home volume."""
     groups: frozenset[str] = frozenset()
-    """Those of the lab that its person was in when it was launched."""
+    """The lab's groups that its user was in at the launch."""
     progress: Text | None = None
     """The step that a start is at."""
     is_orphan: bool = False
@@ -69,7 +69,10 @@ class Servers(Protocol):
         """Read options against the environments that this user is offered. Changes nothing."""
 
     async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
-        """Return once the launch has passed its final check. A refusal leaves no new server."""
+        """Start the server, and return once it has passed its final check.
+
+        A refusal leaves none.
+        """
 
     async def stop(
         self,

@@ -32,7 +32,7 @@ class Agent:
         self._extender: web.AppRunner | None = None
 
     async def start(self) -> str:
-        """Returns the address of the scheduler extender."""
+        """Start the watches and the scheduler extender, and return the extender's address."""
         for node in (await self._api.get(NODES.path(), labelSelector=SIMULATED))["items"]:
             self._node_changed(node)
         for pod in (await self._api.get(PODS.path()))["items"]:

@@ -66,7 +66,7 @@ class CardScheduler:
         return web.json_response({"NodeNames": [node]})
 
     def _is_for_hami(self, pod: Json) -> bool:
-        """Where HAMi is installed, its webhook takes every pod that has not opted out."""
+        """Whether HAMi is installed and the pod has not opted out of its webhook."""
         is_installed = any(hami.REGISTER in annotations_of(node) for node in self._nodes.values())
         return is_installed and not hami.OPT_OUT.items() <= labels_of(pod).items()
 

@@ -56,13 +56,16 @@ def command_of(container: Json) -> list[str]:
 
 
 def absent_program(container: Json) -> str | None:
-    """A path is not looked for, since it may be on a volume."""
+    """The container's program if this machine lacks it. A path may be on a volume, so it passes."""
     program = next(iter(command_of(container)), "/")
     return None if "/" in program or shutil.which(program, path=_PATH) else program
 
 
 class Runtime:
-    """With bubblewrap, volumes are at their real paths. Without, the workspace is just HOME."""
+    """Starts containers.
+
+    With bubblewrap volumes are at their real paths, and without, only HOME.
+    """
 
     def __init__(self, bubblewrap: Path | None) -> None:
         self.bubblewrap = bubblewrap

@@ -164,7 +164,7 @@ async def _is_ready(api: KubeApi) -> bool:
 
 
 def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
-    """HAMi is the real scheduler under another name, plus an extender that picks the cards."""
+    """kube-scheduler's configuration, in which HAMi is a second profile with an extender."""
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",

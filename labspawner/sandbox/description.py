@@ -27,7 +27,7 @@ GpuKind = Literal[
 
 
 class Slice(Fields):
-    """`count` of them on each card."""
+    """A size of MIG slice, of which each card has `count`."""
 
     profile: Annotated[str, Field(pattern=r"^\d+g\.\d+gb$")]
     vram: SomeSize
@@ -58,7 +58,7 @@ class Gpus(Fields):
 
 
 class NodeGroup(Fields):
-    """With a `count` above one, the nodes are `name-1`, `name-2` and so on."""
+    """Nodes that are alike. With a `count` above one, they are `name-1`, `name-2` and so on."""
 
     name: Name
     count: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -112,7 +112,7 @@ class Description(Fields):
 
 
 def load_description(path: Path | None) -> Description:
-    """A section that the file leaves out is the default cluster's."""
+    """Read a description. A section that the file leaves out is the default cluster's."""
     default = yaml.safe_load(files("labspawner.sandbox").joinpath("cluster.yaml").read_text())
     try:
         given = {} if path is None else yaml.safe_load(path.read_bytes())

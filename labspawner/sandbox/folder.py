@@ -28,7 +28,7 @@ class Folder:
         return self.logs / f"pod.{namespace}.{name}.log"
 
     def open(self) -> None:
-        """Create it and hold it until this process ends."""
+        """Create the folder, and lock it until this process ends."""
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             for folder in (self.control_plane, self.hub, self.logs, self.pods, self.volumes):
@@ -46,7 +46,7 @@ class Folder:
         self.report.unlink(missing_ok=True)
 
     def secret(self, name: str, length: int = 32) -> str:
-        """Made once and then kept, so that a restart logs nobody out."""
+        """A random secret, made once and then kept, so that a restart logs nobody out."""
         path = self.control_plane / f"{name}.secret"
         if not path.exists():
             write_private(path, secrets.token_hex(length // 2))
@@ -54,7 +54,7 @@ class Folder:
 
 
 def write_private(path: Path, content: object) -> None:
-    """Whole or not at all, and for this user only. Anything but text is written as JSON."""
+    """Write a file atomically, for this user only. Anything but text is written as JSON."""
     draft = path.with_name(f"{path.name}.new")
     with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "w") as file:
         file.write(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")

@@ -19,7 +19,7 @@ from labspawner.sandbox.processes import LOOPBACK
 
 
 class SandboxAuthenticator(Authenticator):  # type: ignore[misc]
-    """Any name signs in with the one generated password."""
+    """Lets any name sign in with the one generated password."""
 
     password = Unicode(config=True)
 

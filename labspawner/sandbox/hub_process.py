@@ -62,7 +62,7 @@ class HubProcess:
         )
 
     async def keep_running(self, on_ready: Callable[[str, str], None]) -> None:
-        """A hub that has never been ready has a wrong setting, and is not tried again."""
+        """Restart the hub whenever it dies, unless it was never ready, as with a wrong setting."""
         write_private(self._folder.hub / "jupyterhub_config.py", _CONFIG)
         has_served = False
         while True:
@@ -95,7 +95,7 @@ class HubProcess:
         )
 
     def _url(self) -> str:
-        """Written by the hub's configuration, which alone knows the `base_url`."""
+        """The hub's URL, as written by its configuration, which alone knows the `base_url`."""
         return (self._folder.hub / URL_FILE).read_text()
 
     async def _admits(self) -> bool:

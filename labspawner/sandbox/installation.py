@@ -25,7 +25,7 @@ _TOKEN_SECONDS = 365 * 24 * 3600
 
 
 async def install(api: KubeApi, description: Description, kubelet_port: int) -> str:
-    """Returns a token of the hub's ServiceAccount, which has the shipped rights and no more."""
+    """Set up the cluster, and return a token with the hub's shipped rights and no more."""
     account = {"name": SITE.service_account, "namespace": SITE.namespace}
     for manifest in [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SITE.namespace}},
@@ -60,7 +60,7 @@ async def apply(api: KubeApi, manifest: Json) -> None:
 
 
 async def _replace_all(api: KubeApi, collection: Collection, wanted: list[Json]) -> None:
-    """The description may have changed since the last run, and much of these cannot be edited."""
+    """Replace a collection's objects, which cannot be edited to follow a new description."""
     ours = await api.get(collection.path(), labelSelector=labelling.SIMULATED)
     for item in ours["items"]:
         await api.delete(collection.path(name=item["metadata"]["name"]))
@@ -93,7 +93,7 @@ def _storage_class(storage: Storage) -> Json:
 
 
 def _hami_lease() -> Json:
-    """The sign by which HAMi's scheduler is known to run. Here it is a profile of the real one."""
+    """The Lease by which HAMi's scheduler is known to run. Here it is a profile of the real one."""
     return {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",

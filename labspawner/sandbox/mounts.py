@@ -13,7 +13,7 @@ from labspawner.sandbox.storage import Provisioner
 async def prepare_mounts(
     api: KubeApi, storage: Provisioner, pod: Json, scratch: Path
 ) -> list[Mount]:
-    """Claims, NFS, CSI, empty directories, Secrets and ConfigMaps. The rest is left out."""
+    """The mounts for claims, NFS, CSI, emptyDirs, Secrets and ConfigMaps. Others are left out."""
     namespace, spec = pod["metadata"]["namespace"], pod["spec"]
     volumes = {volume["name"]: volume for volume in spec.get("volumes", ())}
     mounts = []
@@ -43,7 +43,7 @@ async def prepare_mounts(
 
 
 def _make_inner_mount_points(mounts: list[Mount]) -> None:
-    """A container runtime makes them before it locks the outer mount. Bubblewrap cannot."""
+    """Create nested mount points, which bubblewrap cannot make inside a read-only mount."""
     for outer, inner in permutations(mounts, 2):
         if outer.read_only and inner.target.startswith(f"{outer.target}/"):
             point = outer.source / inner.target.removeprefix(f"{outer.target}/")

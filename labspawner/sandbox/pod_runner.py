@@ -56,7 +56,7 @@ class PodRunner:
         self.child: Child | None = None
 
     async def run(self) -> None:
-        """Returns when the pod has ended. Cancelling this stops its process."""
+        """Run the pod until it has ended. Cancelling this stops its process."""
         try:
             if await self._admit() and await self._mount() and await self._pull():
                 await self._configure()
@@ -168,7 +168,7 @@ async def write_status(api: KubeApi, pod: Ref, written: Json) -> None:
 
 
 def _free_address(port: int | None) -> str:
-    """All of 127/8 is loopback, so every pod can have the same port on an address of its own."""
+    """A loopback address on which the port is free, so that every pod can have the same port."""
     for _attempt in range(100):
         address = "127." + ".".join(str(random.randint(1, 254)) for _octet in range(3))
         with suppress(OSError):

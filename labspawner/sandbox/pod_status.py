@@ -23,7 +23,7 @@ def terminated(code: int, message: str = "", reason: str = "") -> Json:
 def pod_status(
     pod: Json, phase: str, address: str, state: Json, last: Json | None = None, restarts: int = 0
 ) -> Json:
-    """`state` is the main container's. The others are not run, and are reported as well."""
+    """A pod's status. `state` is the main container's. Others are reported but not run."""
     main, *others = pod["spec"]["containers"]
     beside = running() if phase == "Running" else state
     # A kubelet runs no init container before it has mounted the pod's volumes.

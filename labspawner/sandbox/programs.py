@@ -27,7 +27,7 @@ def cache_directory() -> Path:
 
 
 async def install_programs(packages: Sequence[str] = PACKAGES) -> Path:
-    """The folder that holds the programs. Needs no network once they are there."""
+    """Install the programs if need be, and return their folder. Only that needs a network."""
     cache = cache_directory()
     prefix = cache / f"programs-{sha256(' '.join(packages).encode()).hexdigest()[:8]}"
     complete = prefix / "complete"

@@ -38,7 +38,7 @@ DEFAULT_PORT = 8000
 
 
 async def run_sandbox(options: Options) -> None:
-    """Returns after SIGINT or SIGTERM, with every process gone."""
+    """Run the sandbox until SIGINT or SIGTERM, and return with every process gone."""
     sandbox = Sandbox(options)
     async with sandbox.parts:
         running = asyncio.create_task(sandbox.run())
@@ -160,7 +160,7 @@ class Sandbox:
 
 
 def _public_port(asked: int | None) -> int:
-    """With none asked for, the usual port if it is free, so that several can run side by side."""
+    """The port asked for, or else the usual one if it is free, or else any free one."""
     try:
         return claim_port(DEFAULT_PORT if asked is None else asked)
     except OSError as error:

@@ -18,7 +18,7 @@ from labspawner.cluster.client.backoff import pauses
 Json = dict[str, Any]
 
 REQUEST_SECONDS = 10
-"""The API server is told to give up after this long, so no write can land much later."""
+"""The timeout that the API server is given, so that no write can land much later."""
 
 _CLIENT_MARGIN_SECONDS = 2
 _LONG_ANSWER_SECONDS = 60
@@ -70,7 +70,7 @@ WAITERS = Collection("labspawner.io/v1", "waiters")
 
 
 class KubeError(Exception):
-    """`status` is 0 when no answer came."""
+    """A failed request to the API server. `status` is 0 when no answer came."""
 
     def __init__(self, status: int, reason: str, message: str) -> None:
         super().__init__(f"{status} {reason}: {message}" if status else message)
@@ -89,6 +89,7 @@ class KubeError(Exception):
 
     @property
     def passing(self) -> bool:
+        """Whether a retry may succeed."""
         return self.in_doubt or self.status == 429 or self.reason == "Conflict"
 
 
@@ -132,7 +133,7 @@ class KubeApi:
         return await self._call("POST", path, body)
 
     async def put(self, collection: Collection, namespace: str, manifest: Json) -> None:
-        """Make the object so, whether or not it exists."""
+        """Replace the object, or create it if it does not exist."""
         path = collection.path(namespace, manifest["metadata"]["name"])
         try:
             await self._call("PUT", path, manifest)
@@ -153,7 +154,7 @@ class KubeApi:
         return await self._call("PATCH", path, changes, "application/merge-patch+json")
 
     async def delete(self, path: str, *, uid: str | None = None, grace: int | None = None) -> None:
-        """Succeeds if it is gone already. With `uid`, a successor of the same name is spared."""
+        """Delete an object, if it is there. With `uid`, a successor of the same name is spared."""
         options = {
             "preconditions": {"uid": uid},
             "gracePeriodSeconds": grace,

@@ -10,7 +10,7 @@ class Changes:
         self._followers: dict[str, list[Callable[[str], None]]] = {}
 
     def listen(self, topic: Hashable, listener: Callable[[], None]) -> Callable[[], None]:
-        """Returns the function that ends the listening."""
+        """Call `listener` at each change of a topic. Returns the function that unsubscribes it."""
         self._listeners.setdefault(topic, []).append(listener)
 
         def stop() -> None:

@@ -55,7 +55,7 @@ def annotations_of(item: Json) -> dict[str, str]:
 
 
 def noted(item: Json, annotation: str, empty: Noted) -> Noted:
-    """The hub's own JSON. What was edited into something else counts as never written."""
+    """The JSON in one of our annotations, or `empty` if it is missing or of another type."""
     try:
         value = json.loads(annotations_of(item).get(annotation, ""))
     except (RecursionError, ValueError):
@@ -68,7 +68,7 @@ def is_deleting(item: Json) -> bool:
 
 
 def last_used(item: Json) -> datetime | None:
-    """To the day."""
+    """The last day on which a pod used this claim or namespace, or else when it was made."""
     return read_time(annotations_of(item).get(LAST_USED)) or read_time(
         item["metadata"].get("creationTimestamp")
     )

@@ -11,7 +11,7 @@ _TURN_SECONDS = 0.005
 
 
 async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
-    """Of a copy, since anything can change between turns."""
+    """Iterate over a copy of the items, and let the event loop run every few milliseconds."""
     began = time.monotonic()
     for item in list(items):
         yield item

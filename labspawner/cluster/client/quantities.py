@@ -33,5 +33,5 @@ def millicores(quantity: Quantity) -> int:
 
 
 def count_in(text: str) -> int | None:
-    """From an annotation, where anyone can have written anything."""
+    """The whole number in an annotation, or None, since anyone can have written anything there."""
     return int(text) if text.isdecimal() and len(text) < 10 else None

@@ -46,7 +46,7 @@ def read_affinity(required: Json) -> Affinity:
 
 
 def require_of_node(spec: Json, labels: list[Json], fields: list[Json]) -> None:
-    """Add to the pod's affinity. A `nodeName` would go round the scheduler, and the GPU's too."""
+    """Add to the pod's required node affinity. A `nodeName` would bypass the GPU's scheduler."""
     if not (labels or fields):
         return
     affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})

@@ -144,7 +144,7 @@ class Tail(Watch):
     """Reports only what appears or changes from now on, and remembers nothing."""
 
     beginnings = 0
-    """Before each, something may have been missed."""
+    """How many times the watch has begun afresh. Before each, something may have been missed."""
 
     async def _list(self) -> None:
         page = await self._api.get(self.path, limit=1)

@@ -20,7 +20,7 @@ from labspawner.core.model.hardware import Assignment
 
 @dataclass(frozen=True)
 class Providers:
-    """Of two that both find a resource on a node, the earlier has it."""
+    """A hub's providers, in order. If two find the same resource on a node, the earlier has it."""
 
     all: tuple[Provider, ...]
     runtime_class: str = ""

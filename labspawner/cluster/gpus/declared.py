@@ -13,7 +13,7 @@ from labspawner.core.model.cards import Card, CardKind, Enforcement, Vendor
 
 @dataclass(frozen=True)
 class Declaration:
-    """`vram` is a whole card's, and `shares` the number that time-slicing makes of one."""
+    """The cards of nodes with these labels. `vram` is a whole card's, sliced into `shares`."""
 
     labels: Mapping[str, str]
     resource: str

@@ -44,7 +44,7 @@ class DevicePlugin:
         return {kind.resource: str(ask.count)}
 
     def steer(self, pod: Json, chosen: Sequence[CardKind], fleet: Fleet) -> None:
-        """One resource name can stand for cards of any size, and the lab was charged for these."""
+        """Keep the pod to the kind that was charged, since one resource name covers any size."""
         kind = chosen[0]
         labels = [{"key": key, "operator": "In", "values": [value]} for key, value in kind.selector]
         # A node's name takes one value in each line.
@@ -58,7 +58,7 @@ class DevicePlugin:
             pod["metadata"]["labels"].update(hami.OPT_OUT)
 
     def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
-        """Kubernetes can only count units, so it allows as many as the smallest would make."""
+        """A quota in units, which is all that Kubernetes counts: as many as the smallest makes."""
         quota = {}
         for resource in {kind.resource for kind in kinds if kind.provider == self.name}:
             alike = [kind for kind in kinds if kind.resource == resource]
@@ -68,7 +68,7 @@ class DevicePlugin:
 
 
 def units(kind: CardKind, per_card: int, count: int, healthy: int) -> list[Card]:
-    """A plugin tells only how many are healthy, not which."""
+    """The cards for a count of units. A plugin tells only how many are healthy, not which."""
     return [
         Card(
             f"{kind.resource}/{index}",

@@ -25,7 +25,7 @@ AVOID_TYPE = "nvidia.com/nouse-gputype"
 
 DEFAULT_SCHEDULER = "hami-scheduler"
 OPT_OUT = {"hami.io/webhook": "ignore"}
-"""Without this label, HAMi's webhook takes over every pod that asks for `nvidia.com/gpu`."""
+"""The label that keeps HAMi's webhook from taking over a pod that asks for `nvidia.com/gpu`."""
 
 
 @dataclass
@@ -121,5 +121,5 @@ def _before_2_8(register: str) -> Iterator[Json]:
 
 
 def _model(reported: str) -> str:
-    """HAMi puts "NVIDIA-" before the name that the driver gives."""
+    """The driver's name for a card, without the "NVIDIA-" that HAMi puts before it."""
     return reported.removeprefix("NVIDIA-")

@@ -12,11 +12,11 @@ MIG_PREFIX = "nvidia.com/mig-"
 TOLERATIONS: list[Json] = [
     {"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in (NVIDIA, AMD)
 ]
-"""Operators taint GPU nodes with these keys to keep other work off them."""
+"""Tolerations for the taints with which operators keep other work off GPU nodes."""
 
 
 def vendor_of(resource: str) -> Vendor | None:
-    """None for a resource that does not count GPUs."""
+    """The vendor whose GPUs a resource counts, or None if it counts none."""
     if resource in (NVIDIA, NVIDIA + SHARED_SUFFIX) or resource.startswith(MIG_PREFIX):
         return Vendor.NVIDIA
     return Vendor.AMD if resource == AMD else None
@@ -27,7 +27,7 @@ def is_about_gpus(resource: str) -> bool:
 
 
 def advertised(node: Json) -> dict[str, int]:
-    """A kubelet keeps a resource at zero after its plugin has gone."""
+    """A node's GPU resources with their counts, except those left at zero by a plugin that went."""
     capacity = node.get("status", {}).get("capacity", {})
     counts = {name: whole(amount) for name, amount in capacity.items() if vendor_of(name)}
     return {name: count for name, count in counts.items() if count}

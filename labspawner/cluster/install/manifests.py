@@ -1,4 +1,4 @@
-"""What a cluster administrator applies once: the CRD, the hub's rights, and their fence."""
+"""What a cluster administrator applies once: the CRDs, the hub's RBAC and its admission policy."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -98,7 +98,7 @@ def _rights(
 
 
 def _rule_for_hooks(resource: str) -> Json:
-    """`resource` is written as kubectl has it: "services" or "ingresses.networking.k8s.io"."""
+    """The RBAC rule for a resource as kubectl writes it, such as "ingresses.networking.k8s.io"."""
     plural, _dot, group = resource.partition(".")
     verbs = [*_READ, "create", "update", "patch", "delete"]
     return {"apiGroups": [group], "resources": [plural], "verbs": verbs}
@@ -129,7 +129,7 @@ def _rules(collections: Iterable[Collection], verbs: list[str]) -> list[Json]:
 
 
 def _policy(site: labelling.Site, validations: list[tuple[str, str]]) -> list[Json]:
-    """RBAC cannot limit a create to a prefix, so an admission policy does."""
+    """The admission policy that limits the hub to its prefix, which RBAC cannot do."""
     name = f"labspawner.{site.namespace}"
     account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
     everything = {

@@ -36,7 +36,7 @@ _SECONDS = 10
 
 
 class PrometheusError(Exception):
-    """Its text never has the address, which can hold a password."""
+    """A failed query. Its text never has the address, which can hold a password."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Prometheus:
         self._url = url.rstrip("/")
 
     async def now(self) -> dict[str, dict[str, Series]]:
-        """By "namespace/pod", then by metric."""
+        """The present GPU series, by "namespace/pod" and then by metric."""
         found: dict[str, dict[str, Series]] = {}
         for result in await self._ask("query", query=f'{{__name__=~"{"|".join(_FACTORS)}"}}'):
             labels, value = result["metric"], float(result["value"][1])
@@ -67,7 +67,7 @@ class Prometheus:
         return found
 
     async def busy_within(self, names: Iterable[str], seconds: float) -> set[str]:
-        """The pods that used a card at any sample, which a glance now and then would miss."""
+        """The pods that used a card at any recent sample, which polling alone would miss."""
         busy = set()
         for name in names:
             query = f"max_over_time({name}[{int(seconds)}s]) * {_FACTORS[name]} >= {BUSY_PERCENT}"
@@ -76,7 +76,7 @@ class Prometheus:
         return busy
 
     async def idle_since(self, load: Series, started: datetime, now: datetime) -> datetime:
-        """Back to the last use, or to the last gap in the record: unknown is not idle."""
+        """When the load was last busy, or the record's last gap, since unknown is not idle."""
         step, end = int(_STEP.total_seconds()), int(now.timestamp())
         steps = min(now - started, _FARTHEST_BACK) // _STEP
         query = (

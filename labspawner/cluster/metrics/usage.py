@@ -115,7 +115,7 @@ class UsageMonitor:
         return is_ours and started is not None and now - started > NOTABLY_IDLE
 
     async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:
-        """The record is searched once for each pod, as after a restart of the hub."""
+        """When a pod's GPU was last busy. Prometheus' record is searched once for each pod."""
         assert self._prometheus is not None
         if known := self._last_busy.get(pod["metadata"]["uid"]):
             return known
@@ -125,7 +125,7 @@ class UsageMonitor:
         return await self._prometheus.idle_since(load, started, now)
 
     def _vram_metrics(self, workload: Workload) -> Iterable[str]:
-        """DCGM gives a whole card's figure, which on a shared card is not this pod's."""
+        """The metrics that give this pod's VRAM. DCGM's is the whole card's, so not if shared."""
         assignment = workload.assignment
         node = assignment and self._cache.ledger.nodes.get(assignment.node)
         cards = (

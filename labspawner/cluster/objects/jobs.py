@@ -45,9 +45,10 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
 
 
 def waiting_manifest(job: Job, site: labelling.Site) -> Json:
-    """A pod's resources cannot be changed in a Job, and its cards are chosen only when it starts.
+    """The suspended Job that stands for a job in the waitlist. Even if resumed, it never runs.
 
-    So this one only stands in the queue. Even if it is resumed by hand, its pod is never placed.
+    It is only a placeholder, since a pod's resources cannot be changed in a Job, and the cards are
+    chosen when the job starts.
     """
     spec = {
         "containers": [{"name": "waiting", "image": "none"}],
@@ -66,7 +67,7 @@ def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedel
 
 
 def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
-    """Of a notebook's pod. The image's own entry point still runs first."""
+    """Turn a notebook's pod into a job's. The image's own entry point still runs first."""
     spec, (main, *helpers) = pod["spec"], pod["spec"]["containers"]
     seconds = time_limit.total_seconds() if time_limit else float("inf")
     supervisor = [
@@ -109,7 +110,7 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
 
 
 def ending(outcome: Outcome) -> Json:
-    """Suspending a Job deletes its pod, if that still runs."""
+    """The patch that records an outcome. With no exit code it suspends the Job, ending its pod."""
     problem = outcome.problem
     stored = {
         "state": outcome.state,

@@ -101,7 +101,7 @@ def lab_manifest(name: str, spec: Json) -> Json:
 
 
 def budget_fields(size: str | None, budget: Resources) -> Json:
-    """The amounts are stored too, so that editing the size table resizes no lab."""
+    """A spec's size and amounts. Both are stored, so that editing the size table resizes no lab."""
     return {"size": size, "resources": budget.compact()}
 
 

@@ -60,7 +60,7 @@ def namespace_objects_of(
     sidecar: Resources,
     forbidden_classes: Iterable[str],
 ) -> list[NamespaceObject]:
-    """The role binding comes first, since it gives the hub the right to write the others."""
+    """A lab's objects. The role binding is first, since it lets the hub write the others."""
 
     def one(collection: Collection, kind: str, **content: object) -> NamespaceObject:
         metadata = {
@@ -99,7 +99,7 @@ def _hard(budget: Resources, forbidden_classes: Iterable[str]) -> dict[str, str]
 
 
 def _exact(amounts: Mapping[str, str]) -> dict[str, Fraction]:
-    """Kubernetes respells quantities (12000 comes back as 12k), so they compare as numbers."""
+    """Quantities as numbers, since Kubernetes respells them: 12000 comes back as 12k."""
     return {key: exact(amount) for key, amount in amounts.items()}
 
 

@@ -11,14 +11,14 @@ from labspawner.cluster.objects.references import Reference
 @dataclass(frozen=True)
 class NamespaceSettings:
     notebook_labels: Mapping[str, str] = field(default_factory=dict)
-    """Those of a notebook's pod, by which network policies select it."""
+    """The labels of a notebook's pod, by which network policies select it."""
     copied: frozenset[Reference] = frozenset()
     pod_security: str = ""
     pipelines: bool = False
 
     @property
     def namespace_labels(self) -> dict[str, str | None]:
-        """None for one that must not be there."""
+        """The labels for a lab's namespace, with None for one that must not be there."""
         security = {labelling.POD_SECURITY: self.pod_security} if self.pod_security else {}
         return {
             **security,

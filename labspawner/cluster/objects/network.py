@@ -19,9 +19,10 @@ PEERS = {"ingress": "from", "egress": "to"}
 
 
 def network_policy_spec(site: Site, at_home: Iterable[Json], notebook: Mapping[str, str]) -> Json:
-    """`at_home` are the specs of the policies in the hub's namespace, and `notebook` its labels.
+    """A lab's network policy, with the rules that select notebooks in the hub's namespace.
 
-    Written as the API server stores it, defaults included, so that it compares equal.
+    `at_home` are the specs of the policies there, and `notebook` is a notebook's labels. The result
+    is as the API server stores it, defaults included, so that it compares equal.
     """
     home = {"matchLabels": {NAMESPACE_NAME: site.namespace}}
     models = [spec for spec in at_home if selects(spec.get("podSelector", {}), notebook)]
@@ -52,7 +53,7 @@ def selects(selector: Json, labels: Mapping[str, str]) -> bool:
 
 
 def _seen_from_a_lab(rule: Json, key: str, home: Json) -> Json:
-    """A peer that names no namespace means the policy's own, which is no longer the hub's."""
+    """A rule in which each peer that names no namespace gets the hub's, which it implied."""
     if key not in rule:
         return rule
     peers = [

@@ -9,7 +9,7 @@ from labspawner.core.base.amounts import LARGEST_SIZE
 from labspawner.core.model.cards import Card
 from labspawner.core.model.hardware import Node, Taint
 
-# Taints for states that pass. A node with one is "not now", where an operator's taint is "never".
+# Taints for temporary states. A launch can wait for such a node, but not for an operator's taint.
 _PASSING = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
@@ -21,7 +21,7 @@ _MOST_CARDS = 64
 
 
 def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
-    """None if what describes them makes no sense."""
+    """A node's cards, or None if what describes them makes no sense."""
     try:
         cards = gpus.cards(node)
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):

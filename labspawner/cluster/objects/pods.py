@@ -113,7 +113,7 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
 
 
 def _running_since(pod: Json) -> datetime | None:
-    """A notebook's time runs on through restarts. A job's starts with its command."""
+    """When a time limit began: at a job's command, or at a notebook's pod, through restarts."""
     status = pod.get("status", {})
     if labelling.labels_of(pod).get(labelling.KIND) == Kind.JOB:
         states: Iterator[Json] = (

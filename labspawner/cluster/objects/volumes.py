@@ -15,7 +15,7 @@ _FILE_SERVERS = ("nfs", "cephfs", "efs.csi", "file.csi.azure", "filestore", "lus
 
 
 def read_volume(claim: Json) -> Volume:
-    """A claim that someone else made in a lab is one of its data volumes."""
+    """A claim as a volume. One that someone else made in a lab is one of its data volumes."""
     metadata, spec = claim["metadata"], claim["spec"]
     annotations = labelling.annotations_of(claim)
     is_workspace = labelling.labels_of(claim).get(labelling.KIND) == Kind.WORKSPACE

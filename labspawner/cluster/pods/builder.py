@@ -16,7 +16,10 @@ _SHARED_MEMORY_VOLUME = "labspawner-shm"
 
 
 def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
-    """Users' text goes in here, after KubeSpawner has expanded its templates."""
+    """Label a pod as a lab's.
+
+    Users' text goes in here, after KubeSpawner expanded its templates.
+    """
     workload, metadata = plan.workload, pod["metadata"]
     metadata["namespace"] = plan.lab.namespace
     metadata["labels"] = {
@@ -33,7 +36,7 @@ def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
 
 
 def settle_in_home(container: Json, home: str) -> None:
-    """An image that has its home elsewhere would keep people's files on no volume at all."""
+    """Default the container's home and working folder, or an image's own might be on no volume."""
     container.setdefault("workingDir", home)
     variables = container.setdefault("env", [])
     # With its runtime files off the workspace, Jupyter can start when that is full.
@@ -61,7 +64,7 @@ def configure(pod: Json, configuration: Configuration) -> None:
 
 
 def mount_shared_memory(spec: Json) -> None:
-    """The runtime's own 64 MiB is too little for PyTorch's data loaders."""
+    """Mount a /dev/shm as large as the memory limit. The usual 64 MiB starves PyTorch's loaders."""
     main = spec["containers"][0]
     if mount_at(main, _SHARED_MEMORY):
         return

@@ -31,7 +31,7 @@ def tolerate_gpu_nodes(spec: Json, gpus: Providers) -> None:
 
 
 def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
-    """After the final check, which may have chosen other cards than the first did."""
+    """Give a pod the cards that the final check chose, which may differ from the first check's."""
     spec, assignment = pod["spec"], plan.workload.assignment
     main, vram = spec["containers"][0], assignment.vram // MIB if assignment else 0
     if limits := planned_limits(plan, gpus):
@@ -59,7 +59,7 @@ def send_to_cards(pod: Json, cards: tuple[CardKind, ...], gpus: Providers, fleet
 
 
 def _hide_unasked_cards(spec: Json, gpus: Providers) -> None:
-    """CUDA images ask for every card through a variable, which the NVIDIA runtime obeys."""
+    """Hide the cards from containers that asked for none. CUDA images ask for all by a variable."""
     for container in containers_of(spec):
         others = [each for each in container.get("env") or () if each["name"] != NO_CARDS["name"]]
         ask = gpus.asked(limits_of(container))

@@ -115,7 +115,7 @@ def replaced_mounts(spec: Json, folders: list[str], claims: SiteClaims) -> list[
 
 
 def use_workspace_for(spec: Json, claim: str) -> None:
-    """Mark each mount of the person's own claim as one of the workspace."""
+    """Mark each mount of the user's own claim as one of the workspace."""
     for mount in mounts_of(spec):
         if claim_of(spec, mount) == claim:
             mount["name"] = WORKSPACE_VOLUME
@@ -204,7 +204,7 @@ def _working_folders(spec: Json, homes: list[str]) -> Iterator[str]:
 
 
 def _variables(container: Json) -> dict[str, str]:
-    """As the kubelet will set them. One whose value is not in the pod stays "$(NAME)"."""
+    """A container's variables as the kubelet sets them. A value from elsewhere stays "$(NAME)"."""
     variables: dict[str, str] = {}
     for each in container.get("env") or ():
         value = f"$({each['name']})" if each.get("valueFrom") else str(each.get("value") or "")

@@ -13,7 +13,7 @@ def launch_of(item: Json | None) -> str | None:
 
 
 async def find_if_made_by(cache: ClusterCache, path: str, launch: str) -> Json | None:
-    """The object, by the API server's own word. Keeps trying through an outage of any length."""
+    """The object if this launch made it, read from the API server. Retries through any outage."""
     waits = pauses(0.1, 10)
     while True:
         try:
@@ -27,7 +27,10 @@ async def find_if_made_by(cache: ClusterCache, path: str, launch: str) -> Json |
 async def delete_if_made_by(
     cache: ClusterCache, path: str, launch: str, grace: int | None = None
 ) -> bool:
-    """Whether the object was there. Keeps trying through an outage of any length."""
+    """Delete an object if this launch made it, and return whether so.
+
+    Retries through any outage.
+    """
     waits = pauses(0.1, 10)
     while found := await find_if_made_by(cache, path, launch):
         try:
@@ -42,7 +45,7 @@ async def delete_if_made_by(
 async def remove_pod(
     cache: ClusterCache, namespace: str, name: str, launch: str, grace: int | None
 ) -> bool:
-    """Whether the pod was there. Returns once the ledger no longer counts it."""
+    """Delete a launch's pod, and wait for the ledger to drop it. Returns whether it was there."""
     key = f"{namespace}/{name}"
     was_there = await delete_if_made_by(cache, PODS.path(namespace, name), launch, grace)
     await cache.changes.until(("pod", key), lambda: launch_of(cache.pods.get(key)) != launch)

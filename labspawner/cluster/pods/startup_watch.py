@@ -69,7 +69,7 @@ class StartupWatch:
         *,
         is_new: bool = False,
     ) -> None:
-        """Unless the pod `is_new`, some of its events may have gone unheard."""
+        """Follow the pod at `key`. Unless it `is_new`, some of its events may have been missed."""
         self._heard_since = cache.event_tail.beginnings if is_new else 0
         self._cache = cache
         self._key = key
@@ -101,7 +101,10 @@ class StartupWatch:
     async def until(
         self, has_arrived: Callable[[Json], bool], allowance: Allowance, *, may_have_ended: bool
     ) -> None:
-        """With `may_have_ended`, a pod that has arrived is not asked whether all is well."""
+        """Wait until `has_arrived`, or raise `Failure`.
+
+        With `may_have_ended`, arrival is enough.
+        """
         changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._cache.pods
         with ExitStack() as listening:
             for topic in (("pod", self._key), ("events", self._key)):
@@ -121,7 +124,7 @@ class StartupWatch:
                 spent[stage.slow] += (time.monotonic() - began) * self._cache.known
 
     async def _catch_up_on_events(self) -> None:
-        """After a restart or an outage. Without them, a slow step would pass for a stuck one."""
+        """Read the events missed in a restart or an outage, or a slow step would pass for stuck."""
         cache, beginnings = self._cache, self._cache.event_tail.beginnings
         if self._heard_since != beginnings and cache.known:
             self._heard_since = beginnings

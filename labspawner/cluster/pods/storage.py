@@ -60,7 +60,7 @@ def _home_volume(
 
 
 def _mount_workspace(spec: Json, data: Sequence[Mount], claims: SiteClaims, home: Json) -> None:
-    """In every container, since an init container that prepares the home should prepare this."""
+    """Mount the workspace in every container, so that one that prepares the home prepares it."""
     main = spec["containers"][0]
     folders = [
         folder
@@ -79,7 +79,7 @@ def _mount_workspace(spec: Json, data: Sequence[Mount], claims: SiteClaims, home
 
 
 def _mount_site_volume(spec: Json, site: SiteMount, home: str) -> None:
-    """It takes the place of what is at its path, and of other mounts of that folder of a claim."""
+    """Mount a site volume in place of what is at its path, and of that folder's other mounts."""
     main, name = spec["containers"][0], f"labspawner-site-{site.name}"
     for path in _in_each_home(site.path, home):
         if old := mount_at(main, path):
@@ -106,7 +106,10 @@ def _mount_data_volumes(spec: Json, mounts: Sequence[Mount], home: str) -> None:
 
 
 def _make_claims_writable(spec: Json) -> None:
-    """A new volume belongs to root. But a CSI driver may hand the site's files to the group too."""
+    """Give claims, which start as root's, an fsGroup.
+
+    Not beside a writable CSI volume, whose driver may hand the site's files to the group too.
+    """
     security = spec.setdefault("securityContext", {})
     if claims_of(spec) and all(
         each.get("csi", {"readOnly": True}).get("readOnly") for each in spec["volumes"]
@@ -125,7 +128,7 @@ def _without_its_claim(volume: Json, claims: SiteClaims) -> Json:
 
 
 def _in_each_home(path: str, home: str) -> list[str]:
-    """What is below /home/jovyan also goes below a home elsewhere, where people look for it."""
+    """The paths for a mount. One below /home/jovyan also goes below a home that is elsewhere."""
     return list(
         dict.fromkeys([path, path if home.startswith(HOME + "/") else moved(path, HOME, home)])
     )

@@ -19,7 +19,7 @@ _WAIT_SECONDS = 120
 
 
 class _Chunks(io.RawIOBase):
-    """Chunked, so that the hub can tell an archive that was cut short from a whole one."""
+    """A chunked HTTP body, so that the hub can tell a truncated archive from a whole one."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection

@@ -45,7 +45,7 @@ def _blocks(source: Any, size: int) -> "Iterator[bytes]":
 
 
 def send(out: Any) -> None:
-    """Sockets, pipes and devices hold no data, and are left out."""
+    """Write the working folder's entries to `out`, except sockets, pipes and devices."""
     faults: list[str] = []
     for path, status in _entries(faults):
         entry: dict[str, Any] = {
@@ -73,7 +73,7 @@ def send(out: Any) -> None:
 
 
 def receive(source: Any) -> "dict[str, Any]":
-    """Overwrites nothing, so it can be run again, or into a workspace that is in use."""
+    """Store what `send` wrote, and return the counts. It overwrites nothing, so it can be rerun."""
     files, size, faults, modes, folders = 0, 0, 0, [], {Path(): Path()}
     while "path" in (entry := json.loads(source.readline())):
         sent_path = Path(entry["path"])
@@ -104,7 +104,7 @@ def receive(source: Any) -> "dict[str, Any]":
 
 
 def _take_file(source: Any, path: Path, entry: "dict[str, Any]") -> bool:
-    """Whether it reads back from the disk as it was sent."""
+    """Store one file, and return whether it reads back from the disk as it was sent."""
     part = Path(".labspawner-part")
     try:
         with part.open("wb") as file:
@@ -125,7 +125,7 @@ def _take_file(source: Any, path: Path, entry: "dict[str, Any]") -> bool:
 
 
 def _hand_over(path: Path, entry: "dict[str, Any]") -> None:
-    """An image that starts as root runs Jupyter as someone else, whose files these must stay."""
+    """Keep an entry's owner. An image that starts as root runs Jupyter as someone else."""
     if os.geteuid() == 0:
         os.lchown(path, *entry["owner"])
 
@@ -137,7 +137,7 @@ def _places(path: Path) -> "Iterator[Path]":
 
 
 def _vacant(path: Path, is_the_same: "Callable[[Path], bool]") -> "Path | None":
-    """None if an earlier copy has brought it already."""
+    """A free path for an entry, or None if an earlier copy has brought it already."""
     place = next(each for each in _places(path) if not os.path.lexists(each) or is_the_same(each))
     return None if os.path.lexists(place) else place
 

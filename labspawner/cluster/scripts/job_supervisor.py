@@ -32,7 +32,7 @@ def _family(root: int) -> "dict[int, int]":
 
 
 def _send(root: int, number: int, *, only_if_handled: bool) -> bool:
-    """Unhandled, the warning would itself kill the program, or the shell that waits for it."""
+    """Signal a process tree, and return whether any got it. Unhandled, a warning would kill."""
     family = _family(root)
     targets = [
         pid for pid, mask in family.items() if not only_if_handled or mask >> (number - 1) & 1

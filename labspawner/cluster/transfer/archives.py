@@ -15,7 +15,7 @@ from labspawner.core.model.holdings import Volume
 async def open_archive(
     cache: ClusterCache, lab: str, volume: Volume, basics: Json
 ) -> AsyncIterator[AsyncIterator[bytes]]:
-    """The chunks of a .tar.gz."""
+    """A volume's files, as the chunks of a .tar.gz."""
     helper = Helper(cache, "download", "archive_server.py", volume, basics)
     async with (
         helper.running(

@@ -31,7 +31,7 @@ _LONGEST_SECONDS = 24 * 3600
 
 @dataclass(frozen=True)
 class Helper:
-    """`basics` is a pod's spec with the image and user of a notebook."""
+    """One helper pod. `basics` is a pod's spec with the image and user of a notebook."""
 
     cache: ClusterCache
     kind: str
@@ -48,7 +48,7 @@ class Helper:
     async def running(
         self, labels: Mapping[str, str], mount: Json, **variables: str
     ) -> AsyncIterator[str]:
-        """Its address."""
+        """Run the pod for the length of the block, and give its address."""
         cache, namespace, launch = self.cache, self.volume.namespace, uuid4().hex
         # People can have their homes in folders of one claim.
         whose = sha256(f"{self.volume.name}/{self.volume.user}".encode(errors="replace"))
@@ -113,7 +113,7 @@ class Helper:
 
 
 async def remove_leftovers(cache: ClusterCache) -> None:
-    """Helpers of an earlier hub process, which would keep their volumes busy for a day."""
+    """Delete an earlier hub process's helpers, which would keep their volumes busy for a day."""
     await cache.until_known()
     async for each in in_turns(cache.ledger.all_workloads):
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)

@@ -29,7 +29,7 @@ async def copy_home(
     basics: Json,
     on_progress: Callable[[int], None],
 ) -> Json:
-    """`home` is a claim and a folder in it. Returns the receiving end's account."""
+    """Copy `home`, a claim and a folder in it, and return the receiving end's counts."""
     claim, folder = home
     security = basics["securityContext"]
     if security["fsGroup"] is None:

@@ -14,7 +14,7 @@ from labspawner.core.model.request import Plan, Request
 
 
 def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
-    """Decide, and change nothing."""
+    """The plan for a request that fits, or else a refusal with its fixes. Changes nothing."""
     decision = decide_allowing_for_hooks(snapshot, request)
     if decision.plan is not None and not decision.reasons:
         return decision.plan
@@ -23,7 +23,10 @@ def admit(snapshot: Snapshot, request: Request) -> Plan | Refusal:
 
 
 def admit_after(steps: PreLaunch, snapshot: Snapshot, request: Request) -> Plan | Refusal:
-    """With no fixes: each would have to take the steps too, which its label does not say."""
+    """The verdict on a request as if its pre-launch steps had been taken.
+
+    A refusal has no fixes: each would have to take the steps too, which its label does not say.
+    """
     try:
         lab = lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         with after(steps, snapshot, lab, request) as supposed:
@@ -36,7 +39,10 @@ def admit_after(steps: PreLaunch, snapshot: Snapshot, request: Request) -> Plan 
 
 
 def decide_allowing_for_hooks(snapshot: Snapshot, request: Request) -> Decision:
-    """A hook may add tolerations, which only the final check will see. Fixes do not count on it."""
+    """Decide, and if that refuses on a hub with hooks, decide again tolerating every taint.
+
+    A hook may add tolerations, which only the final check will see. Fixes do not count on it.
+    """
     decision, template = decide(snapshot, request), request.template
     if not decision.reasons or not template.has_hooks or request.measured is not None:
         return decision

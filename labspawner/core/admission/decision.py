@@ -30,12 +30,12 @@ CHECKS: tuple[Check, ...] = (
     cluster.check,
     membership.check,
 )
-"""All of them run, so that a refusal lists every limit that fails, in this order."""
+"""The limits on a launch. All run, so that a refusal lists every one that fails."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """With no reasons it fits. `plan` is None when the request failed before it was sized."""
+    """The outcome of the checks. With no `reasons` it fits. With no `plan` it was never sized."""
 
     plan: Plan | None
     reasons: tuple[Reason, ...] = ()
@@ -44,6 +44,7 @@ class Decision:
 
 
 def decide(snapshot: Snapshot, request: Request) -> Decision:
+    """Check a plan for each size of card: the smallest that fits, or else the closest refusal."""
     try:
         chosen = membership.lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         _keep_to_its_lab(snapshot, chosen, request)
@@ -75,7 +76,7 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
 
 
 def _distance(refused: Decision) -> tuple[bool, int, int]:
-    """Of the sizes of card that were tried, the refusal tells of the one that came closest."""
+    """How far a refused plan is from fitting. The refusal reports the closest that was tried."""
     assert refused.plan is not None
     is_never = not all(reason.retryable for reason in refused.reasons)
     return is_never, len(refused.reasons), refused.plan.whole_cards * refused.plan.demand.vram

@@ -50,7 +50,10 @@ class Sizes:
 
 
 def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
-    """With no VRAM if the request leaves that open."""
+    """The GPUs that a request asks for, or None.
+
+    Its `vram` is 0 if the request leaves that open.
+    """
     options, template = request.options, request.template
     gpus = template.gpus if options.gpus is None else options.gpus
     if gpus == 0:
@@ -70,7 +73,7 @@ def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
 def asks_to_try(
     snapshot: Snapshot, budget: int, ask: GpuAsk, constraints: Constraints
 ) -> list[tuple[GpuAsk, bool]]:
-    """Each has an exact amount, and says if that is a whole card. The best comes first."""
+    """The exact amounts to try, the best first, each with whether it is a whole card."""
     nodes = snapshot.ledger.fleet.samples(constraints)
     sizes = Sizes.on(nodes, ask)
     if ask.vram:
@@ -86,6 +89,6 @@ def asks_to_try(
 
 
 def _usual_vendor(snapshot: Snapshot, unusable: frozenset[Vendor]) -> Vendor | None:
-    """An image serves one vendor's cards, so a mixed cluster must not pick by chance."""
+    """The vendor for a request that names none. It is never left open: an image serves only one."""
     present = {kind.vendor for kind in snapshot.card_kinds}
     return next((each for each in Vendor if each in (present - unusable or present)), None)

@@ -15,7 +15,7 @@ from labspawner.core.model.request import Template
 class ModelOffer:
     kinds: list[CardKind] = field(default_factory=list)
     cards: int = 0
-    """A slice or a share counts as one."""
+    """How many there are. A slice or a share counts as one."""
     free_cards: int = 0
     largest_free: int = 0
 
@@ -50,7 +50,7 @@ class ModelOffer:
 
 
 def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[ModelOffer]:
-    """With a `template`, cards on nodes that its pod may not use are not free."""
+    """An offer for each model. With a `template`, only nodes that its pod may use count as free."""
     offers: defaultdict[str, ModelOffer] = defaultdict(ModelOffer)
     for kind in sorted(snapshot.card_kinds, key=lambda kind: (kind.vram, kind.model)):
         offers[model_key(kind.model)].kinds.append(kind)

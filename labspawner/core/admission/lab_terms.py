@@ -35,7 +35,7 @@ def limit_as(limit: Mapping[str, int], write: Callable[[Resource, int], object])
 def with_defaults(
     lab: Lab | None, ledger: Ledger, given: Mapping[str, Any], usual_gpus: int = 0
 ) -> dict[str, Any]:
-    """`usual_gpus` is the environment's own number."""
+    """Launch options over the lab's defaults. `usual_gpus` is the environment's own number."""
     if lab is None or not lab.defaults:
         return dict(given)
     defaults = dict(lab.defaults)
@@ -56,7 +56,7 @@ def with_defaults(
 
 
 def is_kept_from_writing(lab: Lab, person: Person, volume: Volume) -> bool:
-    """What the defaults mount read-only is the course's own, whatever a launcher asks."""
+    """Whether the lab's defaults mount this volume read-only, which binds everyone below editor."""
     is_the_courses = any(
         each["name"] == volume.name and each.get("read_only") for each in default_mounts(lab)
     )

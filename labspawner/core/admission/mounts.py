@@ -63,7 +63,10 @@ def plan_mounts(
 
 
 def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request) -> Tie | None:
-    """A single-node volume that is in use can be mounted again only on the same node."""
+    """The node on which a single-node volume is in use, if any.
+
+    Refuses one that cannot be shared.
+    """
     tie = None
     for volume in volumes:
         if volume.access is Access.MANY_NODES:

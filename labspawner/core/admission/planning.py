@@ -20,7 +20,7 @@ from labspawner.core.model.request import Footprint, Layout, Plan, Request
 
 
 def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
-    """One for each size of card that could serve, the best first."""
+    """A plan for each size of card that could serve, the best first."""
     options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
     # Hooks may yet change the pod, and the final check will see what they made of it.
     if request.measured is not None or not template.has_hooks:
@@ -84,7 +84,7 @@ def has_site_home(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
 
 
 def mounts_private_files(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
-    """Whether it would see files that only its person can open: a workspace or a home."""
+    """Whether it would see files that only its user can open: a workspace or a home."""
     named = (
         snapshot.ledger.volume(lab.namespace, each.name) for each in request.options.volumes or ()
     )
@@ -177,7 +177,7 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
 def _workspace(
     snapshot: Snapshot, lab: Lab, request: Request, *, has_site_home: bool
 ) -> Volume | None:
-    """One that exists or is asked for comes before the site's home, so that no files vanish."""
+    """The launch's workspace. One that exists or is asked for comes before the site's home."""
     if (home := request.home) is None:
         return None
     existing = snapshot.workspace(lab, request.user, home)

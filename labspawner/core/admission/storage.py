@@ -54,7 +54,7 @@ def allowed_storage_class(snapshot: Snapshot, chosen: str, field: str) -> str:
 def new_data_volume(
     snapshot: Snapshot, lab: Lab, name: str, size: int, chosen: str | None, within: str = ""
 ) -> Volume:
-    """`within` is the start of the fields' names, for refusals."""
+    """Validate and describe a new data volume. `within` prefixes field names in refusals."""
     try:
         parse_name(name)
     except BadInput as error:

@@ -26,7 +26,7 @@ class BadInput(ValueError):
 
 
 def parse_amount(resource: Resource, given: object) -> int:
-    """Millicores or bytes. A bare number is cores or MiB, and every size unit is binary."""
+    """An amount in millicores or bytes. A bare number is cores or MiB, and all units are binary."""
     return _parse_cpu(given) if resource is Resource.CPU else _parse_size(given)
 
 

@@ -32,7 +32,7 @@ def _short_text(given: object) -> str:
 
 
 def _end(given: object) -> datetime:
-    """A day lasts to its end, in UTC."""
+    """The time at which something ends. A bare date lasts to the end of that day in UTC."""
     try:
         text = given if isinstance(given, str) else ""
         time = datetime.fromisoformat(text if len(text) > len("2030-01-31") else f"{text}T23:59:59")
@@ -74,7 +74,7 @@ FieldsT = TypeVar("FieldsT", bound=Fields)
 
 
 def read(model: type[FieldsT], given: object, *, strict: bool | None = None) -> FieldsT:
-    """Raises a refusal that names every field at fault."""
+    """Validate input as a model, or raise a refusal that names every field at fault."""
     try:
         return model.model_validate(given, strict=strict)
     except ValidationError as error:

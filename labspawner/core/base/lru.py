@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 class LRUCache(dict[Key, Value]):
-    """Forgets what has gone unused for longest."""
+    """A dict of bounded size that forgets what has gone unused for longest."""
 
     def __init__(self, most: int = 64) -> None:
         self._most = most

@@ -106,7 +106,7 @@ def refuse_if_taken(path: str, homes: Sequence[str], mounts: Iterable[str], fiel
 
 
 def volume_from_text(given: str) -> dict[str, Any]:
-    """`name`, `name:path` or `name:path:ro`, as in `docker run`."""
+    """A volume's options from `name`, `name:path` or `name:path:ro`, as in `docker run`."""
     name, _colon, path = given.removesuffix(":ro").partition(":")
     return {
         "name": name,

@@ -12,7 +12,7 @@ from labspawner.core.base.text import Text, _
 
 
 class Code(StrEnum):
-    # Never, as asked.
+    # It can never pass as asked.
     NOT_ALLOWED = "not_allowed"
     NOT_FOUND = "not_found"
     INVALID_OPTION = "invalid_option"
@@ -24,7 +24,7 @@ class Code(StrEnum):
     LAB_TOO_SMALL = "lab_too_small"
     TENANT_TOO_SMALL = "tenant_too_small"
     NO_SUCH_HARDWARE = "no_such_hardware"
-    # Not now.
+    # It may pass later.
     LAB_FULL = "lab_full"
     TENANT_FULL = "tenant_full"
     CLUSTER_FULL = "cluster_full"
@@ -35,7 +35,7 @@ class Code(StrEnum):
 
     @property
     def rank(self) -> int:
-        """Reasons are told in this order, so that "never" comes before "not now"."""
+        """Its place among a refusal's reasons. Lasting codes come before retryable ones."""
         return _RANKS[self]
 
     @property
@@ -93,7 +93,7 @@ class Shortage:
     of: str = ""
     holders: tuple[Holder, ...] = ()
     cards: int = 0
-    """Above zero, the amounts are for each of this many cards on one node."""
+    """The number of cards on one node that the amounts are each for, or 0 if not per card."""
     note: Text | None = None
     passes: bool = False
 
@@ -111,7 +111,7 @@ class Objection:
     field: str | None = None
     holders: tuple[Holder, ...] = ()
     passes: bool = False
-    """Whether it ends by itself although its code says never, as a personal limit does."""
+    """Whether waiting can end it although its code is not retryable, as at a personal limit."""
 
     @property
     def retryable(self) -> bool:

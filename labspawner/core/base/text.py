@@ -62,7 +62,7 @@ def written(time: datetime) -> str:
 
 
 def moment(time: datetime) -> str:
-    """In UTC, since a message can be read anywhere and long after."""
+    """A time as a message shows it: in UTC, since it can be read anywhere and long after."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 

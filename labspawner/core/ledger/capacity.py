@@ -36,7 +36,7 @@ class NodeUse:
 
     @property
     def is_empty(self) -> bool:
-        """Of people's work. The cluster's own pods are for `kubectl drain`."""
+        """Whether no user's work is on it. The cluster's own pods are for `kubectl drain`."""
         return not any(share.lab or share.workload.user for share in self.shares)
 
 
@@ -46,7 +46,7 @@ class Capacity:
 
     @property
     def tenants(self) -> list[TenantUse]:
-        """Those in the settings, and any that only labs still name."""
+        """The use of each tenant in the settings, and of any that only labs still name."""
         snapshot = self.snapshot
         names = {*snapshot.policy.tenants, *(lab.tenant for lab in snapshot.labs.values())}
         return [

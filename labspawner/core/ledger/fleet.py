@@ -54,7 +54,7 @@ class Fleet:
         yield from self.to_come()
 
     def samples(self, constraints: Constraints) -> list[Node]:
-        """Of the candidates that these allow, one for each set of cards, in service and out."""
+        """One allowed node for each distinct set of cards, in service and out."""
 
         def choose() -> list[Node]:
             allowed = filter(constraints.allow, self.candidates())
@@ -64,7 +64,7 @@ class Fleet:
         return self._samples.recall(constraints, choose)
 
     def to_come(self, spoken_for: Container[str] = ()) -> Iterator[Node]:
-        """Of each pool's nodes to come, those spoken for and one more."""
+        """The nodes that each pool could add: those in `spoken_for`, and one more."""
         for pool in self.pools.values():
             for index in count():
                 yield (node := self._future(pool, index))

@@ -43,7 +43,7 @@ def node_holders(
 
 
 def _by_lab(snapshot: Snapshot, held: Mapping[str, int], person: Person) -> tuple[Holder, ...]:
-    """`held` is by namespace."""
+    """The largest labs that the person may see, then the rest as one. `held` is by namespace."""
     tenants = {name for name, each in snapshot.policy.tenants.items() if each.holds(person)}
     own = {lab.name for lab in snapshot.labs.of_member(person)}
     labs = filter(None, map(snapshot.labs.at, sorted(held, key=held.__getitem__, reverse=True)))

@@ -6,13 +6,13 @@ from labspawner.core.model.holdings import Workload
 
 
 class Journal:
-    """Net changes: a workload that came and went, or is as it was, leaves no trace."""
+    """The ledger's net changes. A workload that came and went, or is as it was, leaves no trace."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.workloads: dict[str, tuple[Workload | None, Workload | None]] = {}
-        """By id, each as it was and as it is."""
+        """Each changed workload by id, as it was and as it is."""
         self.volumes: set[str] = set()
-        """The namespaces in which one has changed."""
+        """The namespaces in which a volume has changed."""
         self.has_node_changes = False
         self._on_change = on_change
 

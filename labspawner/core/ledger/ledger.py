@@ -19,20 +19,20 @@ Value = TypeVar("Value")
 
 
 class Ledger:
-    """Totals are kept as things change, so a decision never walks the whole cluster."""
+    """Workloads, volumes and nodes, with running totals so that no decision walks the cluster."""
 
     def __init__(self, pools: Iterable[Pool] = ()) -> None:
         self.fleet = Fleet(pools)
         self.node_usage = NodeUsage(self.fleet)
         self.reach: dict[str, Affinity] = {}
-        """For each persistent volume that only some nodes can use, which."""
+        """The node affinity of each persistent volume that only some nodes can use."""
         self._workloads: dict[str, Workload] = {}
         self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
         self._unsettled: set[str] = set()
         self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self.version = 0
-        """Changes whenever a decision might."""
+        """A counter that changes whenever a decision might."""
         self.journal: Journal | None = None
         """Where changes are noted, while anyone wants to know of them."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
@@ -204,7 +204,7 @@ class Ledger:
                 self._enter(_at(workload, assignment))
 
     def _settle(self, node: Node) -> None:
-        """What the scheduler has put on a node comes before what we guessed it would."""
+        """Guess again what is unconfirmed on a node, giving scheduled pods their cards first."""
         movable = [
             workload
             for workload in self.workloads_on(node.name)

@@ -19,7 +19,7 @@ class Load:
     memory: int = 0
     pods: int = 0
     waiters: int = 0
-    """Those that room is kept for. They take no pod's slot, and no card's."""
+    """How many waiters have room reserved. They take no pod's slot, and no card's."""
     vram: Counter[str] = field(default_factory=Counter)
     shares: Counter[str] = field(default_factory=Counter)
 
@@ -91,7 +91,7 @@ class NodeFree:
         return None
 
     def seat(self, ask: GpuAsk) -> Assignment:
-        """Cards for a pod that is here already, and so has some even if none seems free."""
+        """Cards for a pod that is on this node already, and so has some even if none seems free."""
         cards = [card for card in self.node.cards if ask.matches(card.kind)]
         cards.sort(key=lambda card: (self._users[card.id], not card.healthy))
         return self._assignment(ask, self.cards_for(ask) or cards[: ask.count])

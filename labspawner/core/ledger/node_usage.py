@@ -18,7 +18,7 @@ from labspawner.core.model.holdings import Workload
 
 @dataclass(frozen=True)
 class FreeCards:
-    """Those that have any VRAM free."""
+    """The cards that have any VRAM free: how many, their free VRAM, and the most on one."""
 
     number: int
     vram: int
@@ -32,7 +32,7 @@ class _Candidates:
 
 
 class NodeUsage:
-    """The loads on each node. With `beneath`, those of its own on top of that one's."""
+    """The loads on each node. With `beneath`, it is a layer that adds its loads to that one's."""
 
     def __init__(self, fleet: Fleet, beneath: "NodeUsage | None" = None) -> None:
         self._beneath = beneath
@@ -70,7 +70,7 @@ class NodeUsage:
         return room
 
     def candidates(self, needs: Needs) -> list[Candidate]:
-        """Of every node that suits, without the pods that this one would preempt."""
+        """A candidate for each node that suits, less the pods that this one would preempt."""
         fleet, ask = self._fleet, needs.gpu
         cards = ask and (
             ask.count,
@@ -91,7 +91,10 @@ class NodeUsage:
         return [*survey.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
-        """Most fixes of one refusal ask this of the same needs."""
+        """Where a pod would land, or None.
+
+        It is cached, since most fixes ask about the same needs.
+        """
         return self._assignments.recall(
             needs, lambda: best_assignment(self.candidates(needs), needs)
         )

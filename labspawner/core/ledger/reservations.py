@@ -25,7 +25,7 @@ class Reservation:
     """What one waiter keeps from those behind it."""
 
     workload: Workload
-    """Its `demand` is kept in its lab, and its `needs` at its `assignment`."""
+    """What is kept: its `demand` in its lab, and its `needs` at its `assignment`."""
     tenant: str | None = None
     """The tenant under whose cap that demand is kept as well."""
     run: Workload | None = None

@@ -1,4 +1,15 @@
-"""Choosing among nodes. Each node's part of the work is done once, whatever amounts are asked."""
+"""Scoring nodes: where a pod is expected to land, and which node comes closest if none fits.
+
+Kubernetes places the pod, so this is a best-fit guess that keeps large cards and GPU nodes free. Of
+the nodes that fit, the lowest score wins. A score compares, in order: whether an autoscaler has yet
+to add the node, the size of the cards that the pod would get, the VRAM free on them, whether the
+node has cards at all, and its free CPU, of which more is better. A `Candidate` has the score for
+every amount of VRAM, so a node is scored once however many amounts are asked.
+
+For example, node A has a 24 GiB card with 10 GiB free, B an empty 24 GiB card, and C an 80 GiB card
+with 9 GiB free. A pod of 8 GiB goes to A: its card is smaller than C's and fuller than B's. One of
+16 GiB goes to B. One of 30 GiB fits none, and C, the only one large enough, is closest.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -10,7 +21,7 @@ from labspawner.core.model.hardware import Assignment, Needs
 
 
 class Candidate:
-    """What one room has for pods that ask for the same number and kinds of cards."""
+    """One node's free room and scores, for pods that ask for the same number and kinds of cards."""
 
     __slots__ = (
         "_ask",
@@ -61,7 +72,7 @@ def fitting(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
 
 
 def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
-    """Those that it would fit if they were empty and in service."""
+    """The candidates that the pod would fit if they were empty and in service."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     return [
         each
@@ -78,7 +89,7 @@ def best_assignment(candidates: Iterable[Candidate], needs: Needs) -> Assignment
 
 
 def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
-    """The room that lacks the fewest resources, and of those the smallest parts."""
+    """The node that is short of the fewest resources, and of those, by the smallest fractions."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     # Each lack counts between 3 and 4, so that their number comes before their size.
     distances = [
@@ -91,7 +102,7 @@ def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
 
 
 def _piece(needs: Needs) -> int:
-    """Without an amount of VRAM, a candidate's piece is only 1 for yes or 0 for no."""
+    """The VRAM asked for per card. With no amount it is 1, which any serving candidate has."""
     return (needs.gpu and needs.gpu.vram) or 1
 
 

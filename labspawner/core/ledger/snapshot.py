@@ -17,20 +17,23 @@ from labspawner.core.model.policy import Policy
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A view, not a copy: it holds until the next `await`."""
+    """The state that a decision reads.
+
+    It is a view, not a copy, and holds until the next `await`.
+    """
 
     policy: Policy
     labs: LabTable
     ledger: Ledger
     storage_classes: Mapping[str, StorageClass] = field(default_factory=dict)
     lost_labs: Mapping[str, Lab] = field(default_factory=dict)
-    """Those whose `Lab` object is gone. What is in their namespaces still counts."""
+    """The labs whose `Lab` object is gone. What is in their namespaces still counts."""
     hub_namespace: str = ""
     """Where the servers that are in no lab run."""
     reserved: Reservations | None = None
     """What is kept for those ahead in the waitlist. It is not free, and is never part of `used`."""
     tells_holders: bool = True
-    """False for decisions whose reasons nobody reads."""
+    """Whether reasons list their holders. False for decisions whose reasons nobody reads."""
 
     def used(self, lab: Lab) -> Resources:
         # Without an id, the namespace is missing or is a stranger's.
@@ -68,7 +71,7 @@ class Snapshot:
         return [*self.work_of(user), *starting, *outside]
 
     def work_of(self, user: str) -> list[Workload]:
-        """Their notebooks and jobs in this hub's labs."""
+        """A user's notebooks and jobs in this hub's labs."""
         return [
             each
             for each in self.ledger.workloads_of(user)
@@ -103,12 +106,12 @@ class Snapshot:
 
     @property
     def card_kinds(self) -> list[CardKind]:
-        """Those on the nodes, and those that a pool could bring."""
+        """The kinds of card on the nodes, and those that a pool could bring."""
         return self.ledger.fleet.kinds
 
     @property
     def allowed_storage_classes(self) -> tuple[str, ...]:
-        """The first is the one that a workspace gets by default."""
+        """The classes that labs may use. The first is a workspace's default."""
         usual = [self.policy.home_storage_class] if self.policy.home_storage_class else []
         usual += [each.name for each in self.storage_classes.values() if each.default]
         allowed = [*(self.policy.storage_classes or usual), *self.policy.shared_storage_classes]
@@ -116,7 +119,7 @@ class Snapshot:
 
     @property
     def shared_storage_classes(self) -> tuple[str, ...]:
-        """The allowed ones that serve many nodes at once. The first is a data volume's default."""
+        """The allowed classes that serve many nodes. The first is a data volume's default."""
         known = [each.name for each in self.storage_classes.values() if each.shared]
         shared = dict.fromkeys([*self.policy.shared_storage_classes, *known])
         return tuple(name for name in shared if name in self.allowed_storage_classes)

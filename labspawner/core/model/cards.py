@@ -66,7 +66,7 @@ class Card:
 
 @dataclass(frozen=True, slots=True)
 class GpuAsk:
-    """`count` distinct cards of one node. With no `vram`, it takes `percent` of each."""
+    """A request for `count` distinct cards of one node: `vram` of each, or else `percent`."""
 
     count: int
     vram: int = 0
@@ -83,7 +83,10 @@ class GpuAsk:
         )
 
     def accepts(self, kind: CardKind) -> bool:
-        """A larger card that comes whole would cost more than was checked against the budget."""
+        """Whether this kind can serve.
+
+        A larger whole card cannot: it costs more than was checked.
+        """
         is_affordable = kind.divisible or not self.vram or kind.vram <= self.vram
         return is_affordable and not (kind.one_per_pod and self.count > 1) and self.matches(kind)
 
@@ -93,5 +96,5 @@ class GpuAsk:
 
 @lru_cache(maxsize=1024)
 def model_key(model: str) -> str:
-    """Node labels spell models with hyphens or underscores and HAMi with spaces."""
+    """A model's name for comparison. Node labels use hyphens or underscores, and HAMi spaces."""
     return " ".join(re.split(r"[\s_-]+", model.casefold().strip()))

@@ -20,7 +20,7 @@ def system_clock() -> datetime:
 
 
 class Action(StrEnum):
-    """Stored in the history database, so a value is never changed or removed."""
+    """What happened. The values are stored in the history, so none is ever changed or removed."""
 
     LAB_CREATED = "lab_created"
     LAB_RESIZED = "lab_resized"
@@ -75,7 +75,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Event:
-    """With no `actor`, the hub itself did it. `details` is JSON."""
+    """One thing that happened. With no `actor`, the hub itself did it. `details` is JSON."""
 
     time: datetime
     action: Action
@@ -90,7 +90,7 @@ def problem_details(problem: Problem | None) -> dict[str, Any]:
 
 
 class Events:
-    """Listeners run in the publisher's step, so they must hand slow work elsewhere."""
+    """Publishes events. Listeners are called synchronously, so they must hand slow work off."""
 
     def __init__(
         self, clock: Clock, id_of: Callable[[str], str | None], log: logging.Logger

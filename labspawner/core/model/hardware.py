@@ -35,7 +35,7 @@ class Node:
     cards: tuple[Card, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
-    """Only the lasting ones that keep pods off. A passing state is in `available`."""
+    """The lasting taints that keep pods off. A temporary state is in `available`."""
     available: bool = True
     answers: bool = True
     future: bool = False
@@ -50,7 +50,7 @@ class Node:
         object.__setattr__(self, "kinds", Counter(card.kind for card in self.cards))
 
     def most_cards(self, ask: GpuAsk) -> int:
-        """How many one pod could have, whatever their size. They must be of one resource."""
+        """How many cards one pod could have, whatever their size. They must be of one resource."""
         counts: dict[str, int] = {}
         for kind, number in self.kinds.items():
             if ask.accepts(kind):
@@ -71,7 +71,7 @@ class Pool:
 
 @dataclass(frozen=True, slots=True)
 class Toleration:
-    """An empty key or effect matches every one, and a `value` of None every value."""
+    """A pod's toleration. An empty key or effect, or a `value` of None, matches any."""
 
     key: str = ""
     value: str | None = None
@@ -141,7 +141,7 @@ class Constraints:
 
 
 ANYWHERE = Constraints(tolerations=(Toleration(),))
-"""Every node, less placeholders: their priority is below zero, so any notebook displaces them."""
+"""Constraints that allow every node and preempt placeholders, whose priority is below zero."""
 
 
 @dataclass(frozen=True, slots=True)

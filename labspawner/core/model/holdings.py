@@ -37,7 +37,7 @@ class Workload:
     started: datetime | None = None
     time_limit: timedelta | None = None
     lease_ends: datetime | None = None
-    """Set once its holder has been warned."""
+    """The end of its lease, once its user has been warned of it."""
 
     @property
     def pod_key(self) -> str:
@@ -77,7 +77,7 @@ class Volume:
     deleting: bool = False
     locked: bool = False
     left_at: datetime | None = None
-    """When a workspace's person stopped being a member of its lab."""
+    """When a workspace's user stopped being a member of its lab."""
     former_user: str | None = None
     backing: str | None = None
     """The persistent volume that it is bound to."""
@@ -107,6 +107,6 @@ class StorageClass:
 
 @lru_cache(maxsize=1024)
 def workspace_name(user: str, notebook: str, attempt: int = 0) -> str:
-    """The same for the same person and notebook, so that a repeated create makes no twin."""
+    """A workspace's claim name. It is deterministic, so a repeated create makes no duplicate."""
     digest = sha256(f"{user}/{notebook}/{attempt}".encode(errors="replace")).hexdigest()
     return f"{nearest_name(notebook) or 'default'}-workspace-{digest[:10]}"

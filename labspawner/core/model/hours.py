@@ -30,7 +30,7 @@ def _zone(given: str) -> str:
 
 
 class Hours(Fields):
-    """They can run past midnight."""
+    """A daily period in a time zone. It can run past midnight."""
 
     start: Annotated[ShortText, AfterValidator(_time_of_day), Field(alias="from")]
     end: Annotated[ShortText, AfterValidator(_time_of_day), Field(alias="to")]

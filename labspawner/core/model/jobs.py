@@ -1,4 +1,4 @@
-"""A job: what was asked for, and how it stands."""
+"""A job: what was asked for, and its state."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class JobSpec(Fields):
         return min(filter(None, (own, partition.time_limit)), default=None)
 
     def command_line(self, name: str) -> list[str]:
-        """A notebook file is left as it is, and its results go into a copy beside it."""
+        """The command to run. A notebook file's results go into a copy beside it."""
         if self.command:
             return self.command
         path = normpath(join(HOME, self.notebook or ""))
@@ -117,7 +117,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Job:
-    """Each wait and each run is a Kubernetes Job of its own, and the highest `serial` counts."""
+    """A job. Each wait and each run is a Kubernetes Job, and the highest `serial` is current."""
 
     id: str
     lab: str
@@ -131,12 +131,12 @@ class Job:
     serial: int = 1
     requeues: int = 0
     launch: str | None = None
-    """None while it waits."""
+    """The id of its run's launch, or None while it waits."""
     outcome: Outcome | None = None
     is_drained: bool = False
     """Whether this run is being ended for maintenance."""
     has_succeeded: bool | None = None
-    """By Kubernetes' own account, which outlives the pod. None until that has ended."""
+    """The result in the Job's own status, which outlives the pod. None until it has ended."""
 
     @property
     def key(self) -> Key:

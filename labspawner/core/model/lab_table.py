@@ -9,7 +9,7 @@ from labspawner.core.model.labs import Lab, Person
 
 
 class LabTable(dict[str, Lab]):
-    """Change it only with `put` and `drop`."""
+    """Labs by name, with indexes. Change it only with `put` and `drop`."""
 
     def __init__(self, labs: Iterable[Lab] = ()) -> None:
         self._names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -48,7 +48,7 @@ class LabTable(dict[str, Lab]):
         return self._namespaces[tenant]
 
     def with_budget(self, lab: Lab, budget: Resources) -> "LabTable":
-        """For one decision, and only to be read: it shares this table's indexes."""
+        """A read-only copy in which one lab has another budget. It shares this table's indexes."""
         table = LabTable()
         table.update(self)
         table[lab.name] = replace(lab, budget=budget)

@@ -12,7 +12,7 @@ from labspawner.core.base.text import _, moment
 
 
 class Role(StrEnum):
-    """Each role can do all that the ones before it can."""
+    """A member's role. Each can do all that the ones before it can."""
 
     VIEWER = "viewer"
     LAUNCHER = "launcher"
@@ -61,13 +61,13 @@ class Member:
     ends: datetime | None = None
 
     def role_at(self, now: datetime) -> Role:
-        """A membership that has ended launches nothing, and loses nothing."""
+        """The role in force. A membership that has ended counts as a viewer's."""
         return Role.VIEWER if self.ends and now >= self.ends else self.role
 
 
 @dataclass(frozen=True)
 class Invitation:
-    """Only a hash of its code is kept."""
+    """A link by which to join a lab. Only a hash of its code is kept."""
 
     id: str
     digest: str
@@ -77,7 +77,7 @@ class Invitation:
 
 @dataclass(frozen=True)
 class Boost:
-    """What an administrator has granted for a while."""
+    """A larger budget or an added priority that an administrator has granted for a while."""
 
     until: datetime
     budget: Resources
@@ -86,7 +86,7 @@ class Boost:
 
 @dataclass(frozen=True)
 class Lab:
-    """`budget`, `users` and `groups` are those in force, after any boost or end."""
+    """A lab as it is now: `budget`, `users` and `groups` reflect any boost or ended membership."""
 
     name: str
     tenant: str
@@ -104,13 +104,13 @@ class Lab:
     suspension_reason: str = ""
     members: tuple[Member, ...] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    """Launch options."""
+    """The launch options that fill in what a launch leaves open."""
     member_limit: Mapping[str, int] = field(default_factory=dict)
-    """By resource, and `running`. It does not hold for owners."""
+    """The limit for each member but owners, by resource and `running`."""
     invitations: tuple[Invitation, ...] = ()
     ends: datetime | None = None
     end_is_fixed: bool = False
-    """Whether an administrator set it, so that owners cannot put it off."""
+    """Whether an administrator set `ends`, so that owners cannot put it off."""
     has_ended: bool = False
     boost: Boost | None = None
 
@@ -143,7 +143,7 @@ class Lab:
         return tuple(sorted(user for user, role in self.users.items() if role is Role.OWNER))
 
     def with_members(self, members: Iterable[Member], now: datetime) -> "Lab":
-        """Of two entries for one name, the higher role counts."""
+        """The lab with these members. Of two entries for one name, the higher role counts."""
         members = tuple(members)
         ranked = sorted(members, key=lambda each: (each.name, each.role_at(now).rank))
         users, groups = (
@@ -163,9 +163,10 @@ class Lab:
         return highest
 
     def grants(self, person: Person, role: Role) -> bool:
-        """Whether membership gives this much. Being an admin does not."""
+        """Whether membership gives at least this role. Being an admin does not."""
         held = self.role_of(person)
         return held is not None and held.rank >= role.rank
 
     def permits(self, person: Person, role: Role) -> bool:
+        """Whether the person has at least this role, or is an admin."""
         return person.admin or self.grants(person, role)

@@ -14,7 +14,7 @@ class LatestProblems:
         self._by_lab_id: dict[str, Problem] = {}
 
     def of(self, lab: Lab) -> Problem | None:
-        """What is wrong with the lab itself comes first."""
+        """The lab's own problem or suspension, or else that of its latest launch."""
         return lab.problem or lab.suspension or self._by_lab_id.get(lab.id or "")
 
     def hear(self, event: Event) -> None:

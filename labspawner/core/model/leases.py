@@ -12,7 +12,7 @@ def has_lease(policy: Policy, workload: Workload) -> bool:
 
 
 def lease_end(policy: Policy, workload: Workload, now: datetime) -> datetime | None:
-    """If someone wanted its place now: the first end of a lease that leaves time for a warning."""
+    """When its lease would end if someone waited now: the first end that allows a warning."""
     if policy.lease is None or workload.started is None or not has_lease(policy, workload):
         return None
     leases = max(1, -((workload.started - now - policy.warning) // policy.lease))
@@ -36,7 +36,7 @@ def latest_end(policy: Policy, workload: Workload, now: datetime) -> datetime | 
 def longest_run(
     policy: Policy, workload: Workload, time_limit: timedelta | None
 ) -> timedelta | None:
-    """Of one that starts while someone is waiting behind it."""
+    """How long a workload could run if it started with someone waiting behind it."""
     leased = None
     if policy.lease and has_lease(policy, workload):
         leased = policy.lease * max(1, -(-policy.warning // policy.lease))

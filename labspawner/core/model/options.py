@@ -22,7 +22,7 @@ class WorkspaceOptions(Fields):
 
 
 class VolumeOptions(Fields):
-    """With a `size`, a data volume that does not exist yet is created."""
+    """A volume to mount. With a `size`, a data volume that does not exist yet is created."""
 
     name: ShortText
     mount_path: ShortText | None = None
@@ -32,7 +32,7 @@ class VolumeOptions(Fields):
 
 
 class LaunchOptions(Fields):
-    """An amount that is None comes from the environment, or else from the hub's defaults."""
+    """A launch's options. An amount that is None comes from the environment or the defaults."""
 
     lab: ShortText | None = None
     profile: ShortText | None = None

@@ -38,7 +38,7 @@ class NoLab(StrEnum):
 
 @dataclass(frozen=True)
 class Tenant:
-    """With no `groups`, it holds everyone. A resource missing from `limit` has no cap."""
+    """An organisation. With no `groups` it has everyone. A resource not in `limit` has no cap."""
 
     name: str
     groups: frozenset[str] = frozenset()
@@ -59,7 +59,7 @@ class Tenant:
 
 @dataclass(frozen=True)
 class Limit:
-    """The most of each. What is None has no limit."""
+    """A partition's or a person's limit. An amount that is None is unlimited."""
 
     cpu: int | None = None
     memory: int | None = None
@@ -78,7 +78,7 @@ class Partition:
 
 @dataclass(frozen=True)
 class Configuration:
-    """`volumes` and `mounts` are the operator's own pieces of a pod's manifest."""
+    """A bundle that users can tick. `volumes` and `mounts` are pieces of a pod's manifest."""
 
     title: str | Text
     description: str | Text = ""
@@ -119,7 +119,7 @@ class Policy:
     pools: tuple[Pool, ...] = ()
     slow_start: timedelta = timedelta(hours=1)
     partitions: Mapping[str, Partition] = field(default_factory=dict)
-    """The first is the default."""
+    """The partitions by name. The first is the default."""
     person_limit: Limit = Limit()
     configurations: Mapping[str, Configuration] = field(default_factory=dict)
     longest_wait: timedelta = timedelta(hours=72)
@@ -143,5 +143,5 @@ class Policy:
         return self.tenants.get(name) or Tenant(name, sizes=frozenset(), custom_resources=False)
 
     def tenants_of(self, person: Person) -> list[Tenant]:
-        """Those in which this person may create labs."""
+        """The tenants in which this person may create labs."""
         return [tenant for tenant in self.tenants.values() if tenant.lets_create(person)]

@@ -24,7 +24,7 @@ class Range:
     guarantee: int | None = None
     limit: int | None = None
     hub_guarantee: int | None = None
-    """The hub-wide one, which counts only under a limit that no budget could cover."""
+    """The hub-wide guarantee, which counts only under a limit larger than the lab's budget."""
 
     def settle(self, named: int | None, usual: int, budget: int) -> tuple[int, int]:
         """What is reserved, and the most that may be used. A named amount is both."""
@@ -68,9 +68,9 @@ class Template:
     gpu_vendor: Vendor | None = None
     gpu_resource: str | None = None
     unusable_vendors: frozenset[Vendor] = frozenset()
-    """Those whose cards the environment is marked as having no libraries for."""
+    """The vendors whose cards the environment is marked as having no libraries for."""
     beside: Resources = NOTHING
-    """Taken by the containers that run beside the main one."""
+    """What the containers that run beside the main one take."""
     before: Resources = NOTHING
     """The most that is taken while init containers run."""
     constraints: Constraints = field(default_factory=Constraints)
@@ -109,7 +109,7 @@ class Request:
     belongs_to: str | None = None
     """The id of the lab in which a notebook of this name already is."""
     measured: Footprint | None = None
-    """Known once hooks have had their say. It then stands in for the options' amounts."""
+    """The finished pod's footprint, once hooks have run. It replaces the options' amounts."""
     actor: str | None = None
     """Who asked, if it was not the person themselves."""
     user_options: Mapping[str, Any] = field(default_factory=dict)
@@ -123,7 +123,7 @@ class Request:
 
     @property
     def key(self) -> Key:
-        """A notebook's name is unique to its person, and a job's to its lab."""
+        """The waitlist's key. A notebook's name is unique to its user, and a job's to its lab."""
         return (
             self.kind,
             self.user if self.kind is Kind.NOTEBOOK else self.options.lab or "",
@@ -167,7 +167,7 @@ class Plan:
     whole_cards: bool = False
     """Whether its VRAM is the size of a card that cannot be divided."""
     cards: tuple[CardKind, ...] = ()
-    """Those on which it is expected to land."""
+    """The kind of each card on which it is expected to land."""
     needs_new_node: bool = False
     site_mounts: tuple[SiteMount, ...] = ()
     limits: Resources = NOTHING

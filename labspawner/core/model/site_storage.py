@@ -14,7 +14,7 @@ _PLACEHOLDER = re.compile(r"\{(user|lab)\}")
 
 @dataclass(frozen=True)
 class SiteMount:
-    """`source` is the operator's own piece of a pod's manifest."""
+    """A mount of the site's storage. `source` is the operator's piece of a pod's manifest."""
 
     name: str
     source: Mapping[str, Any]
@@ -29,7 +29,7 @@ class SiteMount:
 
 @dataclass(frozen=True)
 class SiteVolume:
-    """With neither `tenants` nor `labs`, it is for every lab."""
+    """A mount and the labs that get it. With neither `tenants` nor `labs`, all do."""
 
     template: SiteMount
     tenants: frozenset[str] = frozenset()
@@ -57,13 +57,16 @@ class SiteVolume:
 
 
 def folder_name(name: str) -> str:
-    """One folder, and another for every other name. An ordinary name stays as it is."""
+    """A name escaped as one folder that no other name shares. An ordinary name is unchanged."""
     escaped = quote(name, safe="@", errors="surrogatepass")
     return f"%2E{escaped[1:]}" if escaped.startswith(".") else escaped or "%"
 
 
 def is_sound_template(path: str) -> bool:
-    """With two names in one folder's, "a-b" and "c" would be taken for "a" and "b-c"."""
+    """Whether a path has no ".." and at most one placeholder in each folder's name.
+
+    With two in one, "a-b" and "c" would get the same folder as "a" and "b-c".
+    """
     return all(
         part != ".." and not {"{", "}"} & set(_PLACEHOLDER.sub("", part, count=1))
         for part in path.split("/")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 MEASURES = ("cpu", "memory", "vram", "gpus")
-"""In cores, GiB and cards. A pod counts each card that it has a part of."""
+"""What reports sum, in cores, GiB and cards. A pod counts each card that it has a part of."""
 GROUPINGS = {
     "tenant": ("tenant",),
     "lab": ("tenant", "lab"),
@@ -58,7 +58,7 @@ class Totals(Mapping[Group, dict[str, Total]]):
     """
 
     def __init__(self, rows: Iterable[tuple[Sequence[str], Sequence[float | None]]]) -> None:
-        """A row is a group with its figures: the fields of a `Total` for each of `MEASURES`."""
+        """Pack rows, each a group and the fields of a `Total` for each of `MEASURES`."""
         self._records = sorted(
             _name(group) + _FIGURES.pack(*(math.nan if each is None else each for each in figures))
             for group, figures in rows

@@ -39,6 +39,6 @@ UNKNOWN = Usage()
 
 
 def total_use(measured: Sequence[tuple[Workload, Usage]], resource: Resource) -> int | None:
-    """Unknown if any holder's is, since a part would pass for the whole."""
+    """The summed use of a resource. None if any holder's is unknown, since a part would mislead."""
     amounts = [usage.of(resource) for workload, usage in measured if workload.demand[resource]]
     return None if None in amounts else sum(filter(None, amounts))

@@ -173,7 +173,7 @@ def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
 
 
 def holder_name(holder: Holder, asker: str | None) -> Text:
-    """As the start of a sentence."""
+    """A holder's name, as the start of a sentence."""
     name, user = holder.name or "", holder.user or ""
     is_own = holder.user is not None and holder.user == asker
     match holder.kind:
@@ -234,7 +234,7 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
 
 
 def _stopping_that_helps(shortages: list[Shortage], asker: str | None) -> Text | None:
-    """Name a notebook only if stopping it alone would cover every shortage."""
+    """Advice to stop a notebook, if stopping it alone would cover every shortage."""
     enough = [
         [
             (holder.user or "", holder.name or "")

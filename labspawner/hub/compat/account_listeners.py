@@ -17,7 +17,7 @@ from labspawner.operations.admin.accounts import AccountChange, PendingChanges
 # The hub can delete users as it starts, before anything else of ours exists.
 pending_changes = PendingChanges()
 person_listeners: list[Callable[[str | None], None]] = []
-"""Told the name of someone who is new or whose groups changed, or None for possibly anyone."""
+"""Callbacks for the name of someone who is new or whose groups changed. None means anyone."""
 
 _UNCOMMITTED = "labspawner"
 

@@ -9,7 +9,10 @@ Result = TypeVar("Result")
 
 
 def eagerly(work: Coroutine[Any, Any, Result]) -> asyncio.Future[Result]:
-    """An error from before the first suspension is raised here, not from the future."""
+    """Run a coroutine up to its first suspension, and return a future for the rest.
+
+    An error from before that suspension is raised here, not from the future.
+    """
     try:
         awaited = work.send(None)
     except StopIteration as finished:

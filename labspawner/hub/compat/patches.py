@@ -9,9 +9,9 @@ from jupyterhub.utils import maybe_future
 
 
 def before_each_start(step: Callable[[Any, Any, str, Any], None]) -> None:
-    """Tells `step` the handler, user, server's name and options, before the hub changes anything.
+    """Call `step` with the handler, user, server's name and options before each start.
 
-    The spawner is first asked when the server's token and OAuth client have been written.
+    The spawner itself is first asked when the server's token and OAuth client have been written.
     """
     spawn_single_user = BaseHandler.spawn_single_user
     signature = inspect.signature(spawn_single_user)
@@ -25,7 +25,7 @@ def before_each_start(step: Callable[[Any, Any, str, Any], None]) -> None:
 
 
 def before_each_stop(step: Callable[[Any, str | None], None]) -> None:
-    """Tells `step` the spawner and who asks, which the hub tells no spawner and no hook."""
+    """Call `step` with the spawner and who asks before each stop. The hub tells no hook who."""
     stop_single_user = BaseHandler.stop_single_user
 
     async def after_our_step(handler: Any, user: Any, server_name: str = "") -> Any:
@@ -37,7 +37,10 @@ def before_each_stop(step: Callable[[Any, str | None], None]) -> None:
 
 
 def before_user_deletion(app: Any, step: Callable[[str], Awaitable[None]]) -> None:
-    """The authenticator's method is all that the hub calls before it gives up on a busy user."""
+    """Await `step` with a user's name before their deletion.
+
+    The authenticator's method is all that the hub calls before it gives up on a busy user.
+    """
     delete_user = app.authenticator.delete_user
 
     async def after_our_step(user: Any) -> None:

@@ -42,7 +42,7 @@ class HookedKubeSpawner(KubeSpawner):  # type: ignore[misc]
         """Runs after every hook, just before KubeSpawner creates a pod, and may refuse."""
 
     def shared_reflector(self) -> SharedReflector | None:
-        """With None, KubeSpawner starts a reflector of its own."""
+        """The reflector to use in place of KubeSpawner's own, or None to let it start one."""
         return None
 
     def start(self) -> Awaitable[str]:

@@ -9,7 +9,10 @@ from labspawner.history.notices import Notice
 
 
 def deliverer(templates: Sequence[str], language: Language) -> Callable[[Notice], bool]:
-    """Raises ImportError without Apprise, and ValueError for an address that it cannot use."""
+    """A function that sends a notice to these addresses, and returns whether that worked.
+
+    Raises ImportError without Apprise, and ValueError for an address that it cannot use.
+    """
     import apprise
 
     # Its warnings repeat addresses, which hold tokens.

@@ -222,7 +222,7 @@ def _environments(profile: Json) -> Iterator[list[Json]]:
 
 
 def _plain(value: Any) -> Any:
-    """A setting that was only ever appended to or updated has no value yet."""
+    """A setting's value, also if it was only ever appended to or updated and so is still lazy."""
     if not isinstance(value, LazyConfigValue):
         return value
     return value.to_dict().get("update") or value.to_dict().get("extend", [])

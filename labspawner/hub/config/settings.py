@@ -43,7 +43,7 @@ _LONGEST_DAYS = 36_500
 
 
 class SettingsError(Exception):
-    """Its message names the setting."""
+    """A setting that the hub cannot start with. The message names it."""
 
 
 class Labs(Configurable):
@@ -453,7 +453,7 @@ class Labs(Configurable):
 
 
 def refuse_unknown_keys(config: Mapping[str, Any], section: str, known: Iterable[str]) -> None:
-    """traitlets only warns of a misspelt key, and the hub would run without the setting."""
+    """Raise for a misspelt key. traitlets only warns, and the hub would run without the setting."""
     known = list(known)
     for key in config.get(section, {}):
         if key not in known:

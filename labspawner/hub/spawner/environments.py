@@ -31,11 +31,11 @@ class Environment:
 
     @property
     def unusable_vendors(self) -> frozenset[Vendor]:
-        """An environment with any mark has only the libraries that it is marked with."""
+        """The vendors that it has no libraries for. With any mark, it has only those marked."""
         return frozenset(each for each in Vendor if self.libraries and not self.libraries.get(each))
 
     def add(self, entry: Json) -> None:
-        """A profile, or the choice made in one of its options."""
+        """Apply a profile, or the choice made in one of its options."""
         self.overrides.append(entry.get("kubespawner_override", {}))
         self.libraries |= {
             vendor: bool(entry[key]) for key, vendor in _MARKS.items() if key in entry

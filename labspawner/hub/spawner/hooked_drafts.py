@@ -19,14 +19,14 @@ _AFTER_STOP_SECONDS = 10
 
 
 async def run_hooks_before_start(draft: Any) -> None:
-    """Those that the hub runs for a server, from which other pods too get their uid and mounts."""
+    """Run the hooks that precede a server's start, from which a pod gets its uid and mounts."""
     await resolved(draft.authenticator.pre_spawn_start(draft.user, draft))
     await draft.run_apply_user_options()
     await resolved(draft.run_pre_spawn_hook())
 
 
 async def run_hooks_after_stop(draft: Any) -> None:
-    """As in the hub, they also run after a hook that failed, and their own errors are logged."""
+    """Run the hooks that follow a stop, and log their errors. They also follow a failed start."""
 
     async def run() -> None:
         for hook in (
@@ -43,7 +43,7 @@ async def run_hooks_after_stop(draft: Any) -> None:
 
 @asynccontextmanager
 async def hooked(draft: Any) -> AsyncIterator[bool]:
-    """Gives whether all hooks passed. One that fails must keep nobody from their own files."""
+    """Run the hooks around a block, and give whether all passed. A failure is only logged."""
     passed = False
     try:
         try:

@@ -26,7 +26,7 @@ from labspawner.hub.spawner.site_code import START_FAILED, problem_of
 
 
 class SpawnerInLabs(SpawnerOutsideLabs):
-    """A site's own subclass reaches this through `super()`, and shares its attributes."""
+    """A server's life in a lab. A site's subclass reaches it through `super()`."""
 
     # As a Dict, a request body of `[]` would be saved and then break this server for good.
     user_options = traitlets.Any(default_value={})
@@ -105,7 +105,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         return status
 
     async def get_url(self) -> str:
-        """The hub asks at start-up, and stops a server that does not answer there."""
+        """The server's address. The hub asks at start-up, and stops one that does not answer."""
         run, cache = self.lab_run, self.lab_runtime.cache
         if run and not self.server.ip:
             # It was starting, so only the cluster knows its address.
@@ -143,7 +143,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             await asyncio.wait_for(asyncio.shield(ending), run.usual_seconds)
 
     async def delete_forever(self) -> None:
-        """Only ever the home in the hub's namespace. A workspace outlives its server."""
+        """Delete the home in the hub's namespace. A workspace outlives its server."""
         record = self.lab_record
         record.note_removal()
         if record.saved.placement is None or not self.name or "pvc_name" in self.get_state():
@@ -158,7 +158,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
 
     @contextmanager
     def _errors_in_words(self) -> Iterator[None]:
-        """Keep what went wrong with the notebook, and raise it as the hub's pages can show it."""
+        """Record an error on the notebook, and raise it in a form that the hub's pages can show."""
         record = self.lab_record
         try:
             yield
@@ -185,7 +185,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             self.lab_runtime.in_background(self.poll_and_notify())
 
     def _follow_pod_address(self, url: str | None) -> None:
-        """A pod's address can change when its node restarts."""
+        """Update the server's address, which can change when the pod's node restarts."""
         if (
             url
             and self.server

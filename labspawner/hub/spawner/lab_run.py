@@ -22,7 +22,7 @@ from labspawner.operations.workloads.launcher import Launch
 
 
 class LabRun:
-    """A run that an earlier hub process began has no `launch`."""
+    """Follows and ends one notebook's pod. A run that an earlier hub began has no `launch`."""
 
     def __init__(
         self, spawner: Any, runtime: Runtime, namespace: str, run: Run, launch: Launch | None = None
@@ -47,7 +47,7 @@ class LabRun:
 
     @property
     def is_over(self) -> bool:
-        """False while the cluster cannot be seen: an outage must stop no notebook."""
+        """Whether the pod has ended. False during an outage, which must stop no notebook."""
         if self.is_starting or not self._cache.known:
             return False
         pod = self.pod
@@ -79,7 +79,7 @@ class LabRun:
         return ending.why_it_was_restarted(pod) if pod and not self.is_starting else None
 
     def silence(self) -> Problem | None:
-        """Kubernetes waits five minutes before it gives a silent node's pods up."""
+        """A problem if its node stopped answering, which Kubernetes tolerates for five minutes."""
         name = (self.pod or {}).get("spec", {}).get("nodeName")
         node = self._cache.ledger.nodes.get(name)
         if not name or not self._cache.known or (node and node.answers):
@@ -117,7 +117,7 @@ class LabRun:
         return url
 
     def end(self, grace: int | None) -> asyncio.Task[Any] | None:
-        """Idempotent. The task goes on through an outage, whether or not anyone waits for it."""
+        """Remove the pod. Idempotent, and the task outlasts an outage even if nobody awaits it."""
         if self.launch is not None:
             self._removal = self._runtime.launcher.end(self.launch, grace)
         elif self._removal is None:

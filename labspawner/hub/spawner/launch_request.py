@@ -34,7 +34,7 @@ async def read_request(
     options: Mapping[str, Any],
     belongs_to: str | None,
 ) -> Request:
-    """It is the server's owner who is checked, whoever pressed the button."""
+    """The request that options make for the server's owner, whoever pressed the button."""
     lab = cache.labs.by_name.get(str(options.get("lab")))
     person = person_of(spawner.user)
     defaulted = partial(
@@ -75,7 +75,7 @@ async def offered_profiles(spawner: Any) -> list[Json]:
 async def validate_outside_labs(
     spawner: Any, cache: ClusterCache, options: Mapping[str, Any]
 ) -> None:
-    """As stock, except that what stock would crash on or hand out unchecked is refused."""
+    """Refuse what `no_lab` forbids, and options that stock KubeSpawner would crash on."""
     if cache.policy.no_lab is NoLab.OFF:
         raise refuse(Code.NOT_ALLOWED, _("On this hub every notebook runs in a lab. Choose one."))
     is_stock = not spawner.may_have_own_options

@@ -54,12 +54,12 @@ async def build_pod(spawner: Any, plan: Plan, cache: ClusterCache) -> Json:
 
 
 def _put_notebook_first(spec: Json) -> None:
-    """A hook may have put a container of its own in front of it."""
+    """Make the notebook's container the first. A hook may have put its own in front."""
     spec["containers"].sort(key=lambda container: container["name"] != "notebook")
 
 
 async def _see_new_claims(spec: Json, namespace: str, cache: ClusterCache) -> None:
-    """A claim that a hook has just made must not be taken for missing by the final check."""
+    """Wait for the watch to show claims that a hook has just made, so that none seems missing."""
     for claim, _path in read_layout(spec, cache.site_claims).claims:
         is_seen = partial(cache.ledger.volume, namespace, claim)
         with suppress(KubeError):
@@ -68,7 +68,7 @@ async def _see_new_claims(spec: Json, namespace: str, cache: ClusterCache) -> No
 
 
 def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
-    """The chart gives the hub's Service by its short name, which resolves only beside it."""
+    """The hub's URL from a lab. The chart's short Service name resolves only in its namespace."""
     chosen: str | None = spawner.hub_connect_url
     address = urlsplit(chosen or spawner.hub.api_url)
     host = address.hostname or ""
@@ -80,7 +80,7 @@ def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
 
 
 def _set_resources(spawner: Any, plan: Plan, cache: ClusterCache) -> None:
-    """Through the traits, so that MEM_LIMIT and the operator's hook see the admitted amounts."""
+    """Put the admitted amounts in the traits, where MEM_LIMIT and the operator's hook see them."""
     spawner.cpu_guarantee, spawner.cpu_limit = plan.cpu / CORE, plan.limits.cpu / CORE
     spawner.mem_guarantee, spawner.mem_limit = plan.memory, plan.limits.memory
     cards = planned_limits(plan, cache.gpus)

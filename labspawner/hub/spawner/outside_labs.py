@@ -29,7 +29,10 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
 
     @cached_property
     def runtime(self) -> Runtime:
-        """Its released name, which a site's class is free to take for something else."""
+        """The released name of `lab_runtime`.
+
+        A site's class is free to use it for something else.
+        """
         return self.lab_runtime
 
     def shared_reflector(self) -> SharedReflector | None:

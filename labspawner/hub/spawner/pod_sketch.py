@@ -40,7 +40,7 @@ class Overlay:
         return function(self.spawner)
 
     def hub_variables(self) -> dict[str, str]:
-        """Those of the hub's own variables that can tell where files are."""
+        """The hub's own variables that can tell where files are."""
         root = self["notebook_dir"]
         return {
             "JUPYTERHUB_USER": self.spawner.user.name,

@@ -56,7 +56,7 @@ def read_template(
 
 
 def gpus_of(spawner: Any, environment: Environment, cache: ClusterCache) -> GpuAsk:
-    """What the environment itself asks for."""
+    """The GPUs that the environment itself asks for."""
     traits = Overlay(spawner, environment.overrides)
     resources = {
         **(traits.own("extra_resource_guarantees") or {}),
@@ -66,7 +66,7 @@ def gpus_of(spawner: Any, environment: Environment, cache: ClusterCache) -> GpuA
 
 
 def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
-    """The claim that KubeSpawner makes for each person is the workspace in a lab.
+    """Put the workspace in place of the claim that KubeSpawner makes for each user.
 
     With a fixed `pvc_name_template` it is one claim for all, and is kept where a lab can mount it.
     """
@@ -111,6 +111,6 @@ def _range(traits: Overlay, prefix: str) -> Range:
 
 
 def _by_percentage(gpu: GpuAsk, cache: ClusterCache) -> int | None:
-    """A part of the smallest card, which is where the request will go."""
+    """The VRAM for a percentage of the smallest card, which is where the request will go."""
     sizes = [kind.vram for kind in cache.ledger.fleet.kinds if kind.divisible]
     return min(sizes) // MIB * gpu.percent // 100 * MIB if sizes and gpu.percent < 100 else None

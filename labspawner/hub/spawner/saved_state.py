@@ -28,17 +28,17 @@ class Run:
 
 @dataclass(frozen=True)
 class SavedState:
-    """With no `placement`, the server is outside every lab."""
+    """What the hub stores for us with a server. With no `placement`, it is outside every lab."""
 
     placement: Placement | None = None
     run: Run | None = None
     options: Mapping[str, Any] | None = None
-    """The last ones that were admitted."""
+    """The last options that were admitted."""
     problem: Problem | None = None
     shared_with: tuple[int, ...] | None = None
     """While the notebook is open to its lab, the ids of the users whose shares we made."""
     groups: tuple[str, ...] = ()
-    """Those of the lab that its person was in at the launch."""
+    """The lab's groups that its user was in at the launch."""
 
     @property
     def lab_id(self) -> str | None:

@@ -13,14 +13,14 @@ from labspawner.hub.spawner.saved_state import SavedState
 
 
 def refuse_if_ambiguous(db: Any, user: Any, name: str) -> None:
-    """A new name must be clear of others' servers. An old one can start while they are stopped."""
+    """Refuse a new name that clashes with another user's server, or an old one while that runs."""
     is_new = bool(name) and name not in user.orm_spawners
     if any(is_new or row.server for row in servers_with_same_client(db, user.name, name)):
         raise _refusal(db, user, name)
 
 
 def refuse_ambiguous_start(handler: Any, user: Any, name: str, options: Any) -> None:
-    """For the hub's own routes. Two servers outside labs are left to the hub."""
+    """Refuse a clashing start on the hub's own routes, if either server is in a lab."""
     row = user.orm_spawners.get(name)
     is_for_a_lab = wants_a_lab(row.user_options if row and options is None else options)
     for other in servers_with_same_client(handler.db, user.name, name):

@@ -22,7 +22,7 @@ class ServerRecord:
     def __init__(self, spawner: Any) -> None:
         self.saved = SavedState()
         self.setback: Problem | None = None
-        """What befell it while it ran on, which is still worth telling after a plain stop."""
+        """Why its container was restarted, which is still worth showing after a plain stop."""
         self.is_admitted = False
         self.was_refused = False
         self.home_namespace: str | None = None
@@ -48,7 +48,10 @@ class ServerRecord:
         options: Mapping[str, Any] | None,
         groups: Collection[str] = (),
     ) -> None:
-        """With None, outside every lab. A notebook that leaves a lab is closed to it."""
+        """Record the server's lab, or None for no lab.
+
+        A notebook that leaves a lab is closed to it.
+        """
         if placement != self.saved.placement and self.saved.shared_with is not None:
             self.share(None)
         self._stop = None
@@ -89,13 +92,13 @@ class ServerRecord:
         return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
 
     def trouble(self) -> Problem | None:
-        """What has befallen a notebook that still runs."""
+        """The problem of a notebook that still runs: a silent node, or a restart."""
         run = self._spawner.lab_run
         problem = (run.silence() or run.restart()) if run else None
         return problem and replace(problem, details=self.without_token(problem.details))
 
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
-        """The first to say so is the one who stops it."""
+        """Record who is about to stop it, and why. The first call counts."""
         self._stop = self._stop or (actor, why)
 
     def note_removal(self) -> None:
@@ -109,7 +112,7 @@ class ServerRecord:
         self._publish(Action.STOPPED, actor, None if actor else why)
 
     def share(self, users: Collection[str] | None) -> None:
-        """Shares that were made or revoked through the hub itself are left as they are."""
+        """Share it with exactly these users, or close it with None. The hub's own shares stay."""
         db, row = self._spawner.user.db, self._spawner.orm_spawner
         found = (orm.User.find(db, name) for name in users or () if name != row.user.name)
         wanted, ours = {user.id: user for user in found if user}, set(self.saved.shared_with or ())

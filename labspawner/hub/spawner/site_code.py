@@ -120,7 +120,7 @@ def problem_of(error: Exception) -> Problem:
 
 
 def _of_kubernetes(error: ApiException) -> Problem:
-    """Only its message is kept, since its text has the answer's headers too."""
+    """The problem in a hook's API error. Only its message is kept, since its text has headers."""
     message = str(error.reason)
     with suppress(KeyError, TypeError, ValueError):
         message = json.loads(error.body or "")["message"]

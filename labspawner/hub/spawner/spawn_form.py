@@ -35,7 +35,7 @@ _only_site_form: ContextVar[bool] = ContextVar("only_site_form", default=False)
 
 
 class SpawnerWithForm(SpawnerInLabs):
-    """The site's own form, however it is made, is a part of ours that serves "no lab"."""
+    """Adds the launch form. The site's own form, however it is made, is its "no lab" part."""
 
     @property
     def has_own_form(self) -> bool:

@@ -52,7 +52,7 @@ class Accounting:
         retention: timedelta,
     ) -> None:
         self.gpu_hours: dict[str, float] = {}
-        """Each person's, over the last `LATELY`."""
+        """Each user's GPU-hours over the last `LATELY`."""
         self._cache = cache
         self._usage = usage
         self._store = store

@@ -65,7 +65,7 @@ class AuditQueries:
         ]
 
     def lost_labs(self, caller: Person) -> list[str]:
-        """Those whose `Lab` object is gone while their namespace and files remain."""
+        """The labs whose `Lab` object is gone while their namespace and files remain."""
         require_admin(caller)
         lab_cache = self.cache.labs
         return sorted(lab_cache.namespaces.keys() - lab_cache.by_name.keys())

@@ -55,7 +55,7 @@ class Reports:
     async def report(
         self, caller: Person, lab: str | None, query: Mapping[str, str | None]
     ) -> Report:
-        """Over whole days of UTC, today included. With no `lab`, of them all."""
+        """A report over whole days of UTC, today included. With no `lab`, it covers all labs."""
         if lab is None:
             require_admin(caller)
         lab_id = None if lab is None else self.cache.labs.id_of(self.access.lab(caller, lab).name)

@@ -1,4 +1,4 @@
-"""Why a pod that ran is over, or what has befallen one that still runs."""
+"""Why a pod that ran is over, or was restarted."""
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.labelling import is_deleting
@@ -34,7 +34,10 @@ def is_over(pod: Json) -> bool:
 
 
 def why_it_ended(pod: Json | None, is_gone: bool = False) -> Problem | None:
-    """None if Jupyter shut itself down. Of a pod that is gone, `pod` is the last that was seen."""
+    """Why a pod ended, or None if Jupyter shut itself down.
+
+    With `is_gone`, `pod` is as last seen.
+    """
     deleted = Problem("pod_deleted", _("Its pod was deleted from outside the hub."))
     if pod is None:
         return deleted

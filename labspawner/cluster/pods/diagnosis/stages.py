@@ -26,11 +26,11 @@ class Facts:
     pod: Json
     said: Said = field(default_factory=dict)
     unbound_claims: Mapping[str, Said] = field(default_factory=dict)
-    """By the names under which people know them."""
+    """The events of each unbound claim, by the name under which users know it."""
     missing_claims: tuple[str, ...] = ()
     fits_a_pool: bool = False
     pull_error: str = ""
-    """The last that the pod showed. An older kubelet's back-off does not repeat it."""
+    """The last image pull error that the pod showed. An older kubelet's back-off omits it."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How far a new pod has come, and whether there is still hope for it."""
+"""How far a new pod has come, and whether its start can still succeed."""
 
 import re
 

@@ -18,7 +18,7 @@ def is_serving(pod: Json) -> bool:
 
 
 def condition(pod: Json, name: str, status: str = "True") -> Json:
-    """Empty unless the pod has it with that status."""
+    """The pod's condition of this type, or an empty one unless it has that status."""
     conditions = pod["status"].get("conditions") or ()
     return next(
         (each for each in conditions if (each["type"], each["status"]) == (name, status)), {}
@@ -41,7 +41,7 @@ def waiting(container: Json) -> Json:
 
 
 def latest_exit(container: Json) -> Json:
-    """A container that was restarted in place has its exit only in `lastState`."""
+    """A container's latest exit, if any. After a restart in place it is only in `lastState`."""
     exits = (container.get(key, {}).get("terminated") for key in ("state", "lastState"))
     return next(filter(None, exits), {})
 

@@ -1,4 +1,4 @@
-"""How it stands with a pod that has no node yet."""
+"""The stage of a pod that has no node yet."""
 
 import re
 

@@ -41,7 +41,10 @@ def placed(snapshot: Snapshot, plan: Plan, request: Request) -> Plan:
 
 
 def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[Reason]:
-    """A limit is put down to a volume only if the request would fit without it."""
+    """Where the plan lands, or why it cannot.
+
+    A volume is blamed only if it would fit without it.
+    """
     needs = plan.workload.needs
     fit = cluster_fit(snapshot, needs, request.person)
     for volume in plan.volumes:
@@ -102,7 +105,7 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
 
 
 def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
-    """With what the other nodes have, from which a smaller request can be offered."""
+    """The shortages on the nodes still in service, from which a smaller request can be offered."""
     in_service = [each for each in candidates if each.node.available]
     shortfalls = closest(in_service or candidates, needs).shortfalls(needs)[
         0 if in_service else -1 :
@@ -123,7 +126,7 @@ def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
 
 
 def _largest_piece(candidates: list[Candidate], needs: Needs, shortfall: Shortfall) -> Shortfall:
-    """A card that could never hold the request may still have the most that is free."""
+    """The shortfall with the most VRAM free on any card, even one too small for the request."""
     cpu, memory = needs.cpu, needs.memory
     pieces = [each.piece for each in candidates if each.cpu >= cpu and each.memory >= memory]
     return replace(shortfall, free=max([shortfall.free, *pieces]))

@@ -10,7 +10,7 @@ from labspawner.core.model.request import Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    """What `lab_to_launch_in` lets through to be sized, though it cannot start yet."""
+    """Refuse a lab that is still being prepared, which `lab_to_launch_in` lets through."""
     if plan.lab.state is not LabState.READY:
         yield not_ready(plan.lab)
 
@@ -49,7 +49,7 @@ def refuse_unless_usable(lab: Lab) -> None:
 
 
 def refuse_if_invalid(lab: Lab) -> None:
-    """Writing back what was read of it would lose the rest."""
+    """Refuse to edit a lab whose object has an error: writing back what was read loses the rest."""
     if lab.problem and lab.problem.code == "invalid_lab":
         raise Refusal([not_ready(lab)])
 
