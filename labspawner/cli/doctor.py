@@ -45,13 +45,11 @@ def run(given: argparse.Namespace) -> int:
     else:
         for each in findings:
             head = f"{each.status:<8}{each.check:<15}"
+            indent = " " * len(head)
             print(
-                textwrap.fill(
-                    each.message, _WIDTH, initial_indent=head, subsequent_indent=" " * len(head)
-                )
+                textwrap.fill(each.message, _WIDTH, initial_indent=head, subsequent_indent=indent)
             )
-            # Not wrapped, so that a command in it can be copied.
-            print(
-                textwrap.indent(each.remedy + "\n", " " * len(head)) if each.remedy else "", end=""
-            )
+            if each.remedy:
+                # Not wrapped, so that a command in it can be copied.
+                print(textwrap.indent(each.remedy, indent))
     return 0 if is_sound else 1

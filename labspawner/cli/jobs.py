@@ -119,13 +119,14 @@ def _logs(hub: HubClient, given: argparse.Namespace) -> int:
     """Print a job's output."""
     printed = ""
     while True:
-        job, log = _show(hub, given), hub.text(*_path(given), "logs")
+        job = _show(hub, given)
+        log = hub.text(*_path(given), "logs")
         print(_what_is_new(printed, log), end="", flush=True)
         printed = log or printed
         if not given.follow:
             return 0
         if job["ended"]:
-            return int(job["exit_code"] or job["state"] != "succeeded")
+            return int(job["exit_code"] or (0 if job["state"] == "succeeded" else 1))
         time.sleep(_FOLLOW_SECONDS)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from labspawner.cluster.client.api import PODS, Collection, Json
+from labspawner.cluster.client.api import LEASES, PODS, Collection, Json
 from labspawner.cluster.client.labelling import annotations_of, labels_of, read_time
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised
@@ -15,7 +15,6 @@ from labspawner.core.model.events import system_clock
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
 from labspawner.doctor.subject import Subject
 
-_LEASES = Collection("coordination.k8s.io/v1", "leases")
 _RUNTIME_CLASSES = Collection("node.k8s.io/v1", "runtimeclasses")
 # What node feature discovery and the clouds put on a node with a card, before any plugin runs.
 _SIGNS_OF_A_CARD = (
@@ -136,8 +135,9 @@ async def runtime_class(subject: Subject) -> AsyncIterator[Finding]:
 async def scheduler(subject: Subject) -> AsyncIterator[Finding]:
     if not any(kind.provider == hami.Hami.name for kind in subject.fleet.kinds):
         return
-    name, api = subject.settings.hami_scheduler, subject.api
-    leases = (await api.get(_LEASES.path(), fieldSelector=f"metadata.name={name}"))["items"]
+    name = subject.settings.hami_scheduler
+    api = subject.api
+    leases = (await api.get(LEASES.path(), fieldSelector=f"metadata.name={name}"))["items"]
     # Without leader election there is no lease, and the pod's own configuration has the name.
     pods = await api.get(PODS.path(), labelSelector="app.kubernetes.io/component=hami-scheduler")
     is_running = any(pod["status"].get("phase") == "Running" for pod in pods["items"])

@@ -16,7 +16,7 @@ from labspawner.doctor.subject import Subject
 
 _SOURCE = files("labspawner.doctor").joinpath("cuda_probe.py").read_text()
 _SECONDS = 600
-_GLANCE_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 async def run(subject: Subject, image: str) -> AsyncIterator[Finding]:
@@ -30,24 +30,24 @@ async def run(subject: Subject, image: str) -> AsyncIterator[Finding]:
 
 
 async def _test(subject: Subject, kind: CardKind, image: str) -> Finding:
-    api, namespace = subject.api, subject.site.namespace
+    api = subject.api
+    namespace = subject.site.namespace
     created = await api.create(PODS.path(namespace), _manifest(subject, kind, image))
-    path, card = (
-        PODS.path(namespace, created["metadata"]["name"]),
-        f"{kind.model} ({kind.provider})",
-    )
+    path = PODS.path(namespace, created["metadata"]["name"])
+    card = f"{kind.model} ({kind.provider})"
     pools = subject.fleet.pools.values()
-    fits_a_pool, doubted = any(kind in pool.node.kinds for pool in pools), 0.0
+    fits_a_pool = any(kind in pool.node.kinds for pool in pools)
+    doubted = 0.0
     try:
-        for _glance in range(int(_SECONDS / _GLANCE_SECONDS)):
+        for _poll in range(int(_SECONDS / _POLL_SECONDS)):
             pod = await api.get(path)
             if ended := latest_exit(main_status(pod)):
                 return _result(card, ended)
             stage = assess(Facts(pod, fits_a_pool=fits_a_pool))
-            doubted = doubted + _GLANCE_SECONDS if stage.problem else 0
+            doubted = doubted + _POLL_SECONDS if stage.problem else 0
             if stage.problem and doubted > stage.patience:
                 break
-            await asyncio.sleep(_GLANCE_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
     finally:
         await api.delete(path, grace=0)
     if stage.problem and stage.problem.code == "cluster_full":

@@ -15,7 +15,8 @@ async def classes(subject: Subject) -> AsyncIterator[Finding]:
     items = (await subject.api.get(STORAGE_CLASSES.path()))["items"]
     found = {each.name: each for each in map(read_storage_class, items)}
     view = Snapshot(subject.policy, LabTable(), Ledger(), found)
-    allowed, choices = view.allowed_storage_classes, some(sorted(found)) or "none"
+    allowed = view.allowed_storage_classes
+    choices = some(sorted(found)) or "none"
     remedy = f"Name a class in Labs.storage_classes. The cluster has: {choices}."
     if not allowed:
         yield failed(

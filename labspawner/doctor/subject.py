@@ -30,11 +30,13 @@ class Subject:
     @classmethod
     async def read(cls, api: KubeApi, namespace: str) -> "Subject":
         report = await read_report(api, namespace)
-        reported, known = (report or {}).get("settings", {}), Labs.class_trait_names(config=True)
+        reported = (report or {}).get("settings", {})
+        known = Labs.class_trait_names(config=True)
         # The hub may be of a later version than this command.
         settings = Labs.load(Config(Labs={key: reported[key] for key in known if key in reported}))
         policy = settings.policy((report or {}).get("home_storage_class"))
-        gpus, fleet = settings.providers(), Fleet(policy.pools)
+        gpus = settings.providers()
+        fleet = Fleet(policy.pools)
         nodes = (await api.get(NODES.path()))["items"]
         for node in nodes:
             fleet.put(read_node(node, read_cards(node, gpus) or ()))
@@ -42,7 +44,8 @@ class Subject:
 
     @property
     def apply_manifests(self) -> str:
-        site, flags = self.site, ""
+        site = self.site
+        flags = ""
         if site.service_account != Site.service_account:
             flags += f" --service-account {site.service_account}"
         if site.custom_prefix:

@@ -81,7 +81,9 @@ class Audit:
                 await self._flush()
                 await self._prune()
             except Exception as error:
-                if complaint != (complaint := str(getattr(error, "orig", error))):
+                cause = str(getattr(error, "orig", error))
+                if cause != complaint:
+                    complaint = cause
                     self._log.warning("Cannot write the labs' history, retrying: %s", complaint)
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue

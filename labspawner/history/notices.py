@@ -114,10 +114,10 @@ def _notice(row: Any) -> Notice:
     content = row.content
     return Notice(
         row.id,
-        row.time.replace(tzinfo=UTC),
-        row.recipient,
-        from_stored(content["text"]),
-        content["lab"],
-        content["notebook"],
-        content["asker"],
+        time=row.time.replace(tzinfo=UTC),
+        recipient=row.recipient,
+        text=from_stored(content["text"]),
+        lab=content["lab"],
+        notebook=content["notebook"],
+        asker=content["asker"],
     )

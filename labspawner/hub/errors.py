@@ -1,13 +1,13 @@
 """Refusals and failures in the one form that all of the hub's pages and routes can show."""
 
 from html import escape
-from typing import Any
 
 from tornado.web import HTTPError
 
 from labspawner.core.base.refusals import Failure, Refusal
 from labspawner.core.base.text import ENGLISH, Language, Text, _
 from labspawner.core.model.wording import explain
+from labspawner.hub.compat.protocols import HubHandler
 from labspawner.locales import languages, negotiate
 
 LANGUAGE_COOKIE = "labspawner-language"
@@ -18,9 +18,11 @@ class SpawnError(HTTPError):
 
     def __init__(self, cause: Refusal | Failure, language: Language) -> None:
         if isinstance(cause, Refusal):
-            status, text = cause.code.status, explain(cause)
+            status = cause.code.status
+            text = explain(cause)
         else:
-            status, text = 409, cause.problem.text
+            status = 409
+            text = cause.problem.text
         self.cause = cause
         self.jupyterhub_message = language.say(text)
         if isinstance(cause, Failure) and cause.problem.details:
@@ -35,7 +37,7 @@ def with_details(text: Text, details: str, language: Language) -> str:
     return "{}<details><summary>{}</summary><code>{}</code></details>".format(*map(escape, parts))
 
 
-def language_of(handler: Any) -> Language:
+def language_of(handler: HubHandler | None) -> Language:
     if handler is None:
         return ENGLISH
     if chosen := languages().get(handler.get_cookie(LANGUAGE_COOKIE, "")):

@@ -1,20 +1,19 @@
 """The hub's users and groups, as the use cases see them."""
 
-from typing import Any
-
 from jupyterhub import orm
 
 from labspawner.core.base.refusals import invalid
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.labs import Person
+from labspawner.hub.compat.protocols import HubHandler, HubUser
 
 
-def person_of(user: Any, *, admin: bool = False) -> Person:
+def person_of(user: HubUser, *, admin: bool = False) -> Person:
     return Person(user.name, frozenset(group.name for group in user.groups), admin)
 
 
 class HubPeople:
-    def __init__(self, handler: Any) -> None:
+    def __init__(self, handler: HubHandler) -> None:
         self._handler = handler
 
     def find(self, user: str) -> Person | None:

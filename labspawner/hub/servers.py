@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from jupyterhub import orm
 from jupyterhub.user import User
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.web import HTTPError
@@ -26,6 +27,7 @@ from labspawner.core.base.text import _, all_of, ngettext, quoted
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Plan, Request
+from labspawner.hub.compat.protocols import HubHandler, HubSpawner, HubUser
 from labspawner.hub.compat.spawner import profiles_of, start_in_progress, stop_in_progress
 from labspawner.hub.compat.users import create_server, draft_spawner
 from labspawner.hub.errors import SpawnError
@@ -50,13 +52,13 @@ from labspawner.operations.workloads.launcher import Launch
 
 # An operator's hook can take any time. After this long the answer is 202 without its verdict.
 _HOOK_SECONDS = 10
-_CHECK_GLANCES = 50
+_CHECK_POLLS = 50
 
 
 class HubServers:
     """Implements `Servers` through a handler, where the hub throttles and routes servers."""
 
-    def __init__(self, handler: Any, runtime: Runtime) -> None:
+    def __init__(self, handler: HubHandler, runtime: Runtime) -> None:
         self._handler = handler
         self._runtime = runtime
 
@@ -112,7 +114,7 @@ class HubServers:
             )
             raise refuse(Code.OVER_LIMIT, text)
 
-    async def draft(self, user: str, name: str) -> Any:
+    async def draft(self, user: str, name: str) -> HubSpawner:
         return await draft_spawner(self._user(user), name, self._handler)
 
     async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:
@@ -120,7 +122,8 @@ class HubServers:
         row = owner.orm_spawners.get(name)
         lab_id = SavedState.read(row and row.state).lab_id
         # Making a spawner takes longer than a decision. Without hooks, a new one would be the same.
-        key, drafts = (owner, user, row or owner.orm_spawners.get("")), self._runtime.drafts
+        key = (owner, user, row or owner.orm_spawners.get(""))
+        drafts = self._runtime.drafts
         with hooks_may_refuse():
             spawner = drafts.get(key) or await self.draft(user, name)
             if not (
@@ -130,7 +133,8 @@ class HubServers:
                 or has_form_code(spawner)
             ):
                 drafts.recall(key, lambda: spawner)
-            spawner.handler, spawner.user_options = self._handler, dict(options)
+            spawner.handler = self._handler
+            spawner.user_options = dict(options)
             return await read_request(spawner, self._runtime.cache, name, options, lab_id)
 
     async def read_job_request(self, job: Job) -> Request:
@@ -153,15 +157,17 @@ class HubServers:
         except Exception:
             self._handler.log.exception("Cannot run the hooks after the job %r", job.name)
 
-    async def _draft_for_job(self, job: Job) -> Any:
+    async def _draft_for_job(self, job: Job) -> HubSpawner:
         draft = await self.draft(job.user, "")
         # Hooks name what they make after the pod, and the default server may be using its name.
-        draft.pod_name, draft.namespace = f"job-{job.object_name}", job.namespace
+        draft.pod_name = f"job-{job.object_name}"
+        draft.namespace = job.namespace
         draft.user_options = dict(job.options)
         return draft
 
     async def start(self, launch: Launch, options: Mapping[str, Any]) -> None:
-        owner, name = self._user(launch.request.user), launch.request.name
+        owner = self._user(launch.request.user)
+        name = launch.request.name
         is_new = name not in owner.orm_spawners
         create_server(owner, name)
         outcome = self._runtime.in_background(self._spawn(owner, name, launch, dict(options)))
@@ -186,7 +192,7 @@ class HubServers:
     ) -> None:
         owner = self._handler.find_user(user)
         spawner = owner.spawners.get(name) if owner else None
-        if spawner is None or not spawner.active:
+        if owner is None or spawner is None or not spawner.active:
             return
         if spawner.pending != "stop":
             spawner.lab_record.expect_stop(actor, why)
@@ -204,9 +210,9 @@ class HubServers:
                 [stop], timeout=None if patiently else self._handler.slow_stop_timeout
             )
 
-    async def _stop_during_its_check(self, spawner: Any) -> None:
+    async def _stop_during_its_check(self, spawner: HubSpawner) -> None:
         """Stop a server that the restarted hub is still checking, which cannot be cancelled."""
-        for _glance in range(_CHECK_GLANCES if spawner.server.ip else 0):
+        for _poll in range(_CHECK_POLLS if spawner.server.ip else 0):
             if spawner.pending != "check":
                 return
             await asyncio.sleep(0.1)
@@ -245,23 +251,23 @@ class HubServers:
                 raise unknown_home()
             return home_claim(Overlay(draft, [default_overrides(await profiles_of(draft))]))
 
-    async def _draft_for_files(self, user: str, name: str, namespace: str) -> Any:
+    async def _draft_for_files(self, user: str, name: str, namespace: str) -> HubSpawner:
         draft = await self.draft(user, name)
         await offered_profiles(draft)
-        draft.pod_name, draft.namespace = f"files-{draft.pod_name}"[:63].rstrip("-"), namespace
+        draft.pod_name = f"files-{draft.pod_name}"[:63].rstrip("-")
+        draft.namespace = namespace
         return draft
 
     def _record(self, notebook: Notebook) -> ServerRecord:
-        record: ServerRecord = self._user(notebook.user).spawners[notebook.name].lab_record
-        return record
+        return self._user(notebook.user).spawners[notebook.name].lab_record
 
-    def _delete_server(self, owner: Any, name: str) -> None:
+    def _delete_server(self, owner: HubUser, name: str) -> None:
         owner.spawners.pop(name, None)
         self._handler.db.delete(owner.orm_spawners[name])
         self._handler.db.commit()
 
     async def _spawn(
-        self, owner: Any, name: str, launch: Launch, options: dict[str, Any]
+        self, owner: HubUser, name: str, launch: Launch, options: dict[str, Any]
     ) -> Refusal | None:
         """Run a start to its end, and return its refusal, if any. A failure is on the notebook."""
         try:
@@ -284,7 +290,7 @@ class HubServers:
                 self._runtime.launcher.end(launch)
         return None
 
-    def _find_user(self, name: str) -> Any:
+    def _find_user(self, name: str) -> HubUser | None:
         """The hub's user of this name. It is mostly the caller, who needs no query."""
         caller = self._handler.current_user
         is_the_caller = (
@@ -292,34 +298,35 @@ class HubServers:
         )
         return caller if is_the_caller else self._handler.find_user(name)
 
-    def _user(self, name: str) -> Any:
+    def _user(self, name: str) -> HubUser:
         if (user := self._find_user(name)) is None:
             raise refuse(Code.NOT_FOUND, _("There is no user named {user}.", user=quoted(name)))
         return user
 
-    def _notebook(self, row: Any) -> Notebook:
-        owner, saved = self._handler.users[row.user], SavedState.read(row.state)
+    def _notebook(self, row: orm.Spawner) -> Notebook:
+        owner = self._handler.users[row.user]
+        saved = SavedState.read(row.state)
         spawner = owner.spawners.get(row.name)
         options = row.user_options if isinstance(row.user_options, dict) else {}
         state = _state(spawner.pending if spawner else None, row.server)
         return Notebook(
-            owner.name,
-            row.name,
-            saved.lab_id,
-            state,
-            self.url_of(owner.name, row.name),
-            options,
-            saved.problem or (spawner.lab_record.trouble() if spawner else None),
+            user=owner.name,
+            name=row.name,
+            lab_id=saved.lab_id,
+            state=state,
+            url=self.url_of(owner.name, row.name),
+            options=options,
+            problem=saved.problem or (spawner.lab_record.trouble() if spawner else None),
             shared=saved.shared_with is not None,
             has_home="pvc_name" in (row.state or {}),
             groups=frozenset(saved.groups),
             progress=spawner.lab_record.narration.latest.text
-            if state is NotebookState.STARTING
+            if spawner and state is NotebookState.STARTING
             else None,
         )
 
 
-def _state(pending: str | None, server: Any) -> NotebookState:
+def _state(pending: str | None, server: orm.Server | None) -> NotebookState:
     # After a restart, the hub checks on a start that it was in the middle of.
     if pending == "spawn" or (pending == "check" and server and not server.ip):
         return NotebookState.STARTING

@@ -59,7 +59,7 @@ def _schedule_start_up() -> None:
         _start_up = asyncio.get_running_loop().create_task(_start(app))
 
 
-async def _start(app: Any) -> None:
+async def _start(app: JupyterHub) -> None:
     """Check the configuration and start. At the loop's first turn, every file has been read."""
     try:
         if why := why_upstream_is_unfit():
@@ -77,7 +77,7 @@ async def _start(app: Any) -> None:
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
 
 
-def _use_spawner_class(app: Any, chosen: type) -> None:
+def _use_spawner_class(app: JupyterHub, chosen: type) -> None:
     """Set the hub's spawner class, also where its handlers have it. No spawner exists yet."""
     app.spawner_class = chosen
     web_app = getattr(app, "tornado_application", None)
@@ -86,7 +86,7 @@ def _use_spawner_class(app: Any, chosen: type) -> None:
             settings["spawner_class"] = chosen
 
 
-def _check_still_installed(app: Any) -> None:
+def _check_still_installed(app: JupyterHub) -> None:
     patterns = {route[0] for route in app.extra_handlers}
     intact = {
         "extra_handlers": all(

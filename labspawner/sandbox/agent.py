@@ -10,20 +10,20 @@ from labspawner.cluster.client.labelling import SIMULATED, is_deleting
 from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.cluster.objects.pods import has_ended
 from labspawner.sandbox.cards import CardScheduler
-from labspawner.sandbox.chores import Chores, log, persist
-from labspawner.sandbox.events import tell
+from labspawner.sandbox.events import send_event
 from labspawner.sandbox.pod_runner import Machine, PodRunner, write_status
 from labspawner.sandbox.pod_status import shut_down
 from labspawner.sandbox.processes import LOOPBACK, Child
+from labspawner.sandbox.tasks import BackgroundTasks, log, retry_write
 
 
 class Agent:
     """Runs the pods of the nodes that are labelled as simulated, and leaves other nodes alone."""
 
-    def __init__(self, machine: Machine, chores: Chores) -> None:
+    def __init__(self, machine: Machine, tasks: BackgroundTasks) -> None:
         self._machine = machine
         self._api = machine.api
-        self._chores = chores
+        self._tasks = tasks
         self._nodes: dict[str, Json] = {}
         self._cards = CardScheduler(machine.api, self._nodes)
         self._running: dict[str, tuple[PodRunner, asyncio.Task[None]]] = {}
@@ -50,11 +50,11 @@ class Agent:
             Watch(self._api, PODS.path(), self._pod_changed, self._pod_gone, log),
             *self._machine.storage.watches,
         ):
-            self._chores.start(watch.run())
+            self._tasks.start(watch.run())
         return await self._serve_extender()
 
     async def stop(self) -> None:
-        await self._chores.cancel()
+        await self._tasks.cancel()
         await asyncio.gather(*map(self._halt, list(self._running)))
         if self._extender is not None:
             await self._extender.cleanup()
@@ -90,9 +90,9 @@ class Agent:
         if is_deleting(pod):
             self._leaving.add(ref.uid)
             grace = pod["metadata"].get("deletionGracePeriodSeconds", 0)
-            self._chores.start(self._finish_deletion(ref, grace))
+            self._tasks.start(self._finish_deletion(ref, grace))
         elif has_ended(pod):
-            self._chores.start(self._halt(ref.uid))
+            self._tasks.start(self._halt(ref.uid))
         elif ref.uid not in self._running:
             runner = PodRunner(self._machine, pod)
             self._running[ref.uid] = runner, asyncio.create_task(runner.run())
@@ -101,13 +101,13 @@ class Agent:
         self._cards.pod_gone(ref)
         self.pods.pop(ref.uid, None)
         self._leaving.discard(ref.uid)
-        self._chores.start(self._halt(ref.uid))
+        self._tasks.start(self._halt(ref.uid))
 
     async def _finish_deletion(self, ref: Ref, grace: float) -> None:
-        self._chores.start(tell(self._api, "Pod", ref, "Killing", "Stopping container"))
+        self._tasks.start(send_event(self._api, "Pod", ref, "Killing", "Stopping container"))
         await self._halt(ref.uid, grace)
         path = PODS.path(ref.namespace, ref.name)
-        await persist(lambda: self._api.delete(path, uid=ref.uid, grace=0))
+        await retry_write(lambda: self._api.delete(path, uid=ref.uid, grace=0))
 
     async def _halt(self, uid: str, grace: float = 2) -> None:
         if uid not in self._running:

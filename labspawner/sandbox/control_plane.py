@@ -41,7 +41,8 @@ class ControlPlane:
 
     async def start_api_server(self) -> KubeApi:
         await self._start_etcd()
-        key, tokens = self._signing_key(), self._home / "tokens.csv"
+        key = self._signing_key()
+        tokens = self._home / "tokens.csv"
         write_private(tokens, f"{self._token},admin,admin,system:masters\n")
         # The API server signs its own certificate, and would keep one that has expired.
         shutil.rmtree(self._certificate.parent, ignore_errors=True)

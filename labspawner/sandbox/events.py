@@ -6,10 +6,10 @@ from uuid import uuid4
 from labspawner.cluster.client.api import EVENTS, KubeApi
 from labspawner.cluster.client.watch import Ref
 from labspawner.core.base.text import written
-from labspawner.sandbox.chores import persist
+from labspawner.sandbox.tasks import retry_write
 
 
-async def tell(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -> None:
+async def send_event(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -> None:
     event = {
         "metadata": {"name": uuid4().hex},
         "involvedObject": {"kind": kind, **about._asdict()},
@@ -18,4 +18,4 @@ async def tell(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -
         "message": message,
         "type": "Warning" if "Failed" in reason else "Normal",
     }
-    await persist(lambda: api.create(EVENTS.path(about.namespace), event))
+    await retry_write(lambda: api.create(EVENTS.path(about.namespace), event))

@@ -77,7 +77,8 @@ def _hami(pod: Json) -> Iterator[str]:
 
 
 def _dcgm(pod: Json) -> Iterator[str]:
-    limits, load = limits_of(pod["spec"]["containers"][0]), _noted(pod, GPU_LOAD)
+    limits = limits_of(pod["spec"]["containers"][0])
+    load = _noted(pod, GPU_LOAD)
     if hami.ALLOCATED in annotations_of(pod):
         return
     for resource in (name for name in limits if vendor_of(name) is Vendor.NVIDIA):

@@ -50,7 +50,8 @@ async def install(api: KubeApi, description: Description, kubelet_port: int) -> 
 
 async def apply(api: KubeApi, manifest: Json) -> None:
     metadata = manifest["metadata"]
-    collection, namespace = collection_of(manifest), metadata.get("namespace")
+    collection = collection_of(manifest)
+    namespace = metadata.get("namespace")
     try:
         await api.create(collection.path(namespace), manifest)
     except KubeError as error:

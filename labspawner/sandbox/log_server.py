@@ -16,7 +16,8 @@ from labspawner.sandbox.processes import LOOPBACK
 
 def write_credentials(path: Path) -> None:
     """Write one key and certificate for both ends, so that no other local user can read a log."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=sandbox")
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=sandbox")
     now = datetime.now(UTC)
     builder = x509.CertificateBuilder(
         name,

@@ -14,11 +14,13 @@ async def prepare_mounts(
     api: KubeApi, storage: Provisioner, pod: Json, scratch: Path
 ) -> list[Mount]:
     """The mounts for claims, NFS, CSI, emptyDirs, Secrets and ConfigMaps. Others are left out."""
-    namespace, spec = pod["metadata"]["namespace"], pod["spec"]
+    namespace = pod["metadata"]["namespace"]
+    spec = pod["spec"]
     volumes = {volume["name"]: volume for volume in spec.get("volumes", ())}
     mounts = []
     for mount in spec["containers"][0].get("volumeMounts", ()):
-        volume, read_only = volumes[mount["name"]], mount.get("readOnly", False)
+        volume = volumes[mount["name"]]
+        read_only = mount.get("readOnly", False)
         root: Path | None = scratch / mount["name"]
         if claim := volume.get("persistentVolumeClaim"):
             read_only |= claim.get("readOnly", False)

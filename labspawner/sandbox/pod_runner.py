@@ -13,15 +13,15 @@ from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.pods import claims_of
 from labspawner.sandbox import pod_status as status
 from labspawner.sandbox import preflight
-from labspawner.sandbox.chores import persist
 from labspawner.sandbox.containers import Mount, Runtime, absent_program, command_of, service_port
 from labspawner.sandbox.description import Image
-from labspawner.sandbox.events import tell
+from labspawner.sandbox.events import send_event
 from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.mounts import prepare_mounts
 from labspawner.sandbox.processes import Child, claim_port
 from labspawner.sandbox.storage import Provisioner
 from labspawner.sandbox.stub import serve_stub
+from labspawner.sandbox.tasks import retry_write
 
 _LONGEST_RESTART_PAUSE = 60
 _RETRY_SECONDS = 1
@@ -92,7 +92,7 @@ class PodRunner:
 
     async def _creating(self, reason: str, message: str) -> None:
         await self._report("Pending", status.waiting("ContainerCreating"))
-        await tell(self._machine.api, "Pod", self._ref, reason, message)
+        await send_event(self._machine.api, "Pod", self._ref, reason, message)
 
     async def _pull(self) -> bool:
         image = self._image
@@ -106,7 +106,8 @@ class PodRunner:
         return not (image.missing or image.hangs)
 
     async def _run_and_restart(self, mounts: list[Mount]) -> None:
-        policy, last = self._pod["spec"].get("restartPolicy"), None
+        policy = self._pod["spec"].get("restartPolicy")
+        last = None
         for restarts in count():
             if exit := self._image.exits:
                 code, last = exit.code, status.terminated(exit.code, exit.message, exit.reason)
@@ -133,7 +134,8 @@ class PodRunner:
         return self._log.read_bytes()[-_LAST_WORDS_BYTES:].decode(errors="replace")
 
     async def _run_once(self, mounts: list[Mount], last: Json | None, restarts: int) -> int:
-        machine, port = self._machine, service_port(self._main)
+        machine = self._machine
+        port = service_port(self._main)
         if self._is_stubbed or not command_of(self._main):
             stub = await serve_stub(self._address, port) if port else None
             try:
@@ -164,7 +166,7 @@ class PodRunner:
 
 async def write_status(api: KubeApi, pod: Ref, written: Json) -> None:
     changes = {"metadata": {"uid": pod.uid}, "status": written}
-    await persist(lambda: api.patch(f"{PODS.path(pod.namespace, pod.name)}/status", changes))
+    await retry_write(lambda: api.patch(f"{PODS.path(pod.namespace, pod.name)}/status", changes))
 
 
 def _free_address(port: int | None) -> str:

@@ -9,9 +9,9 @@ from labspawner.cluster.client.api import CLAIMS, PERSISTENT_VOLUMES, Json, Kube
 from labspawner.cluster.client.labelling import annotations_of, is_deleting
 from labspawner.cluster.client.quantities import exact
 from labspawner.cluster.client.watch import Ref, Watch
-from labspawner.sandbox.chores import Chores, log, persist
 from labspawner.sandbox.description import Storage
-from labspawner.sandbox.events import tell
+from labspawner.sandbox.events import send_event
+from labspawner.sandbox.tasks import BackgroundTasks, log, retry_write
 
 PROVISIONER = "sandbox.labspawner.io"
 
@@ -21,11 +21,13 @@ _MADE_BY = "pv.kubernetes.io/provisioned-by"
 
 
 class Provisioner:
-    def __init__(self, api: KubeApi, root: Path, chores: Chores, classes: list[Storage]) -> None:
+    def __init__(
+        self, api: KubeApi, root: Path, tasks: BackgroundTasks, classes: list[Storage]
+    ) -> None:
         self._classes = {each.name: each for each in classes}
         self._api = api
         self._root = root
-        self._chores = chores
+        self._tasks = tasks
         self.watches = [
             Watch(api, CLAIMS.path(), self._claim_changed, lambda ref: None, log),
             Watch(api, PERSISTENT_VOLUMES.path(), self._volume_changed, lambda ref: None, log),
@@ -55,18 +57,19 @@ class Provisioner:
         asked = claim["spec"]["resources"]["requests"]["storage"]
         given = claim["status"].get("capacity", {}).get("storage")
         if not claim["spec"].get("volumeName"):
-            self._chores.start(persist(lambda: self._provision(claim)))
+            self._tasks.start(retry_write(lambda: self._provision(claim)))
         elif given and exact(asked) > exact(given):
-            self._chores.start(persist(lambda: self._expand(claim, asked)))
+            self._tasks.start(retry_write(lambda: self._expand(claim, asked)))
 
     def _volume_changed(self, volume: Json) -> None:
         released = volume["status"].get("phase") == "Released"
         disposable = volume["spec"].get("persistentVolumeReclaimPolicy") == "Delete"
         if released and disposable and annotations_of(volume).get(_MADE_BY) == PROVISIONER:
-            self._chores.start(persist(lambda: self._reclaim(Ref.of(volume))))
+            self._tasks.start(retry_write(lambda: self._reclaim(Ref.of(volume))))
 
     async def _provision(self, claim: Json) -> None:
-        ref, spec = Ref.of(claim), claim["spec"]
+        ref = Ref.of(claim)
+        spec = claim["spec"]
         storage = self._classes.get(spec["storageClassName"]) or Storage(name="other")
         if storage.fails_to == "provision" or (
             "ReadWriteMany" in spec["accessModes"] and not storage.shared
@@ -75,7 +78,7 @@ class Provisioner:
                 f'failed to provision volume with StorageClass "{spec["storageClassName"]}": '
                 "rpc error"
             )
-            await tell(self._api, "PersistentVolumeClaim", ref, "ProvisioningFailed", message)
+            await send_event(self._api, "PersistentVolumeClaim", ref, "ProvisioningFailed", message)
             return
         name = f"pvc-{ref.uid}"
         volume: Json = {
@@ -103,7 +106,8 @@ class Provisioner:
         await self._api.create(PERSISTENT_VOLUMES.path(), volume)
 
     async def _expand(self, claim: Json, size: str) -> None:
-        ref, capacity = Ref.of(claim), {"capacity": {"storage": size}}
+        ref = Ref.of(claim)
+        capacity = {"capacity": {"storage": size}}
         await self._api.patch(
             PERSISTENT_VOLUMES.path(name=claim["spec"]["volumeName"]), {"spec": capacity}
         )

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from labspawner.sandbox import SandboxError, gpu_exporter
 from labspawner.sandbox.agent import Agent
-from labspawner.sandbox.chores import Chores
 from labspawner.sandbox.containers import Runtime
 from labspawner.sandbox.control_plane import ControlPlane
 from labspawner.sandbox.description import load_description
@@ -23,6 +22,7 @@ from labspawner.sandbox.pod_runner import Machine
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
 from labspawner.sandbox.programs import install_programs
 from labspawner.sandbox.storage import Provisioner
+from labspawner.sandbox.tasks import BackgroundTasks
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,16 @@ class Sandbox:
             hub.kubeconfig, await install(api, description, logs.addresses[0][1])
         )
 
-        runtime, chores = await Runtime.detect(programs), Chores()
-        storage = Provisioner(api, folder.volumes, chores, description.storage_classes)
+        runtime = await Runtime.detect(programs)
+        tasks = BackgroundTasks()
+        storage = Provisioner(api, folder.volumes, tasks, description.storage_classes)
         stub = self._options.stub_notebooks
-        agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), chores)
+        agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), tasks)
         self.parts.push_async_callback(agent.stop)
         await control_plane.start_controllers(await agent.start())
 
         if description.monitoring.metrics_server:
-            chores.start(run_metrics_server(api, agent))
+            tasks.start(run_metrics_server(api, agent))
         if description.monitoring.prometheus:
             hub.use_prometheus(await self._start_prometheus(agent))
         print("Starting JupyterHub…", flush=True)
@@ -102,9 +103,11 @@ class Sandbox:
 
     async def _start_prometheus(self, agent: Agent) -> str:
         programs = await install_programs(gpu_exporter.PROMETHEUS_PACKAGES)
-        exporter, port = await gpu_exporter.serve_exporter(agent.pods), claim_port()
+        exporter = await gpu_exporter.serve_exporter(agent.pods)
+        port = claim_port()
         self.parts.push_async_callback(exporter.cleanup)
-        home, exporter_port = self._folder.control_plane, exporter.addresses[0][1]
+        home = self._folder.control_plane
+        exporter_port = exporter.addresses[0][1]
         await self._launch(
             "prometheus", gpu_exporter.prometheus_command(programs, home, port, exporter_port)
         )

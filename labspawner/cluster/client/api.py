@@ -105,7 +105,8 @@ class KubeApi:
 
     async def end_of_text(self, path: str, most_bytes: int, **query: str | int) -> str:
         """The end of a plain answer of any length, of which little more is ever in memory."""
-        kept, now = bytearray(), asyncio.get_running_loop().time
+        kept = bytearray()
+        now = asyncio.get_running_loop().time
         try:
             # A long answer gets more time than other requests, but only while it keeps coming.
             async with asyncio.timeout(REQUEST_SECONDS) as silence:

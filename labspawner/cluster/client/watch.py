@@ -108,7 +108,8 @@ class Watch:
             await asyncio.sleep(0)
 
     def _put(self, item: Json) -> None:
-        ref, version = Ref.of(item), item["metadata"]["resourceVersion"]
+        ref = Ref.of(item)
+        version = item["metadata"]["resourceVersion"]
         if earlier := self._seen.get(ref[:2]):
             if earlier == (ref, version):
                 return

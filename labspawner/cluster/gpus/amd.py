@@ -27,12 +27,12 @@ class Amd(DevicePlugin):
         size = min(sizes.values())
         keys = [min(sizes), *labels.keys() & {_PRODUCT}]
         kind = CardKind(
-            self.name,
-            resource,
-            Vendor.AMD,
-            labels.get(_PRODUCT, f"AMD GPU {size}GB").replace("_", " "),
-            size * GIB,
-            Enforcement.HARDWARE,
+            provider=self.name,
+            resource=resource,
+            vendor=Vendor.AMD,
+            model=labels.get(_PRODUCT, f"AMD GPU {size}GB").replace("_", " "),
+            vram=size * GIB,
+            enforcement=Enforcement.HARDWARE,
             selector=tuple((key, labels[key]) for key in keys),
         )
         return kind, 1

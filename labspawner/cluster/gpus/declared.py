@@ -24,12 +24,12 @@ class Declaration:
     @property
     def kind(self) -> CardKind:
         return CardKind(
-            Declared.name,
-            self.resource,
-            vendor_of(self.resource) or Vendor.NVIDIA,
-            self.model,
-            self.vram // self.shares // MIB * MIB,
-            Enforcement.HARDWARE if self.shares == 1 else Enforcement.NONE,
+            provider=Declared.name,
+            resource=self.resource,
+            vendor=vendor_of(self.resource) or Vendor.NVIDIA,
+            model=self.model,
+            vram=self.vram // self.shares // MIB * MIB,
+            enforcement=Enforcement.HARDWARE if self.shares == 1 else Enforcement.NONE,
             one_per_pod=self.shares > 1,
             selector=tuple(sorted(self.labels.items())),
         )

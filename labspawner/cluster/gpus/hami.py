@@ -43,12 +43,12 @@ class Hami:
             Card(
                 str(device["id"]),
                 CardKind(
-                    self.name,
-                    COUNT,
-                    Vendor.NVIDIA,
-                    _model(str(device.get("type", ""))),
-                    int(device.get("devmem", 0)) * MIB,
-                    Enforcement.COOPERATIVE,
+                    provider=self.name,
+                    resource=COUNT,
+                    vendor=Vendor.NVIDIA,
+                    model=_model(str(device.get("type", ""))),
+                    vram=int(device.get("devmem", 0)) * MIB,
+                    enforcement=Enforcement.COOPERATIVE,
                     divisible=True,
                 ),
                 int(device.get("count", 0)),

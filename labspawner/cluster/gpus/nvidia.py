@@ -27,7 +27,8 @@ class NvidiaPlugin(DevicePlugin):
         raise NotImplementedError
 
     def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
-        labels, stem = labels_of(node), resource.removesuffix(SHARED_SUFFIX)
+        labels = labels_of(node)
+        stem = resource.removesuffix(SHARED_SUFFIX)
         # The memory label, not a slice's name: a "1g.12gb" can have 11008 MiB.
         memory, product = labels.get(f"{stem}.memory"), labels.get(f"{stem}.product", "NVIDIA GPU")
         if (
@@ -48,12 +49,12 @@ class NvidiaPlugin(DevicePlugin):
             return None
         keys = (f"{stem}.{key}" for key in ("product", "memory", "replicas", "sharing-strategy"))
         kind = CardKind(
-            self.name,
-            resource,
-            Vendor.NVIDIA,
-            product.removesuffix("-SHARED").replace("-", " "),
-            share * MIB,
-            self.enforcement,
+            provider=self.name,
+            resource=resource,
+            vendor=Vendor.NVIDIA,
+            model=product.removesuffix("-SHARED").replace("-", " "),
+            vram=share * MIB,
+            enforcement=self.enforcement,
             one_per_pod=self.one_per_pod,
             selector=tuple((key, labels[key]) for key in keys if key in labels),
         )

@@ -10,7 +10,7 @@ from labspawner.cluster.client.labelling import Site
 NAME = "labspawner-report"
 VERSION = 1
 _KEY = "report.json"
-_GLANCE_SECONDS = 1
+_POLL_SECONDS = 1
 _RETRY_SECONDS = 30
 
 
@@ -25,7 +25,7 @@ async def keep_published(api: KubeApi, site: Site, report: Callable[[], Json]) -
         except KubeError:
             # The doctor says that there is no report, and the hub needs none.
             await asyncio.sleep(_RETRY_SECONDS)
-        await asyncio.sleep(_GLANCE_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def read_report(api: KubeApi, namespace: str) -> Json | None:

@@ -65,7 +65,7 @@ def _rights(
     everywhere = [
         *_rules(_WATCHED, _READ),
         *_rules([kube.POD_METRICS], ["list"]),
-        *_rules([kube.NODES] * cordon, ["patch"]),
+        *_rules([kube.NODES] if cordon else [], ["patch"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
         {**bind, "resourceNames": [site.lab_role, *([kubeflow.ROLE] if pipelines else ())]},
@@ -177,10 +177,12 @@ def _validations(
     marked = has("oldObject", "annotations", labelling.DELETION_CONFIRMED, "oldObject.metadata.uid")
     at_home = f"(has(request.namespace) && request.namespace == {hub})"
     is_kept = " && ".join(f"object.{part} == oldObject.{part}" for part in _NODE_PARTS)
-    for_pipelines = pipelines * (
+    for_pipelines = (
         f" || (object.roleRef.name == '{kubeflow.ROLE}' && object.subjects.all(subject,"
         f" subject.kind == 'ServiceAccount' && subject.name == '{kubeflow.ACCOUNT}'"
         " && !has(subject.namespace)))"
+        if pipelines
+        else ""
     )
     validations = [
         (
@@ -211,9 +213,8 @@ def _validations(
             "The hub may bind only its lab role, and only to itself.",
         ),
     ]
-    for plural, spec in (
-        () if allow_host_paths else (("pods", "spec"), ("jobs", "spec.template.spec"))
-    ):
+    pod_specs = {} if allow_host_paths else {"pods": "spec", "jobs": "spec.template.spec"}
+    for plural, spec in pod_specs.items():
         validations.append(
             (
                 f"{other_than(plural)} || object == null || {at_home}"

@@ -56,7 +56,8 @@ class Prometheus:
         """The present GPU series, by "namespace/pod" and then by metric."""
         found: dict[str, dict[str, Series]] = {}
         for result in await self._ask("query", query=f'{{__name__=~"{"|".join(_FACTORS)}"}}'):
-            labels, value = result["metric"], float(result["value"][1])
+            labels = result["metric"]
+            value = float(result["value"][1])
             if (pod := _pod_of(labels)) and isfinite(value):
                 name = labels["__name__"]
                 matchers = ",".join(f"{key}={json.dumps(text)}" for key, text in pod.items())

@@ -40,14 +40,10 @@ class UsageMonitor:
         return replace(cards, cpu=containers.cpu, memory=containers.memory)
 
     async def run(self) -> None:
-        await asyncio.gather(
-            self._poll("metrics_server", self._read_containers, self._of_containers.clear),
-            *(
-                [self._poll("prometheus", self._read_cards, self._forget_cards)]
-                if self._prometheus
-                else ()
-            ),
-        )
+        polls = [self._poll("metrics_server", self._read_containers, self._of_containers.clear)]
+        if self._prometheus:
+            polls.append(self._poll("prometheus", self._read_cards, self._forget_cards))
+        await asyncio.gather(*polls)
 
     async def _poll(
         self, source: str, read: Callable[[], Awaitable[str | None]], forget: Callable[[], None]
@@ -83,7 +79,8 @@ class UsageMonitor:
 
     async def _read_cards(self) -> str | None:
         assert self._prometheus is not None
-        found, now = await self._prometheus.now(), self._clock()
+        found = await self._prometheus.now()
+        now = self._clock()
         loads = {name for series in found.values() for name in series if name in _LOAD}
         busy = await self._prometheus.busy_within(loads, 2 * self._seconds + 1)
         measured, last_busy = {}, {}
@@ -109,7 +106,8 @@ class UsageMonitor:
         return "no series of DCGM or HAMi names any of the running GPU notebooks"
 
     def _should_be_reported(self, workload: Workload, now: datetime) -> bool:
-        ask, started = workload.needs.gpu, workload.started
+        ask = workload.needs.gpu
+        started = workload.started
         is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
         is_ours = is_nvidia and workload.pod_key in self._cache.pods
         return is_ours and started is not None and now - started > NOTABLY_IDLE

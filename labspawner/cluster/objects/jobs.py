@@ -8,7 +8,6 @@ from math import ceil
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, Json
 from labspawner.core.base.refusals import Kind, Problem
-from labspawner.core.base.text import from_stored, to_stored
 from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
 
 VERSION = 1
@@ -19,28 +18,30 @@ _HUB_ACCESS = "hub.jupyter.org/network-access-hub"
 
 
 def read_job(item: Json, site: labelling.Site) -> Job | None:
-    annotations, lab = labelling.annotations_of(item), site.lab_of(item)
+    annotations = labelling.annotations_of(item)
+    lab = site.lab_of(item)
     if lab is None or labelling.JOB not in annotations or labelling.is_deleting(item):
         return None
-    stored, status = json.loads(annotations[labelling.JOB]), item.get("status", {})
+    stored = json.loads(annotations[labelling.JOB])
+    status = item.get("status", {})
+    outcome = annotations.get(labelling.OUTCOME)
+    has_ended = status.get("succeeded") or status.get("failed")
     return Job(
-        stored["id"],
-        lab,
-        item["metadata"]["namespace"],
-        stored["name"],
-        annotations.get(labelling.USER, ""),
-        JobSpec.model_validate(stored["spec"]),
-        stored["options"],
-        datetime.fromisoformat(stored["since"]),
-        frozenset(stored["groups"]),
-        stored["serial"],
-        stored["requeues"],
-        labelling.labels_of(item).get(labelling.LAUNCH),
-        _read_outcome(json.loads(annotations[labelling.OUTCOME]))
-        if labelling.OUTCOME in annotations
-        else None,
-        labelling.DRAINED in annotations,
-        bool(status.get("succeeded")) if status.get("succeeded") or status.get("failed") else None,
+        id=stored["id"],
+        lab=lab,
+        namespace=item["metadata"]["namespace"],
+        name=stored["name"],
+        user=annotations.get(labelling.USER, ""),
+        spec=JobSpec.model_validate(stored["spec"]),
+        options=stored["options"],
+        since=datetime.fromisoformat(stored["since"]),
+        groups=frozenset(stored["groups"]),
+        serial=stored["serial"],
+        requeues=stored["requeues"],
+        launch=labelling.labels_of(item).get(labelling.LAUNCH),
+        outcome=None if outcome is None else _read_outcome(json.loads(outcome)),
+        is_drained=labelling.DRAINED in annotations,
+        has_succeeded=bool(status.get("succeeded")) if has_ended else None,
     )
 
 
@@ -68,7 +69,8 @@ def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedel
 
 def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
     """Turn a notebook's pod into a job's. The image's own entry point still runs first."""
-    spec, (main, *helpers) = pod["spec"], pod["spec"]["containers"]
+    spec = pod["spec"]
+    main, *helpers = pod["spec"]["containers"]
     seconds = time_limit.total_seconds() if time_limit else float("inf")
     supervisor = [
         "python3",
@@ -111,13 +113,11 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
 
 def ending(outcome: Outcome) -> Json:
     """The patch that records an outcome. With no exit code it suspends the Job, ending its pod."""
-    problem = outcome.problem
     stored = {
         "state": outcome.state,
         "time": outcome.time.isoformat(),
         "exit_code": outcome.exit_code,
-        "problem": problem
-        and {"code": problem.code, "text": to_stored(problem.text), "details": problem.details},
+        "problem": outcome.problem and outcome.problem.to_json(),
     }
     changes: Json = {"metadata": {"annotations": {labelling.OUTCOME: json.dumps(stored)}}}
     return changes | ({"spec": {"suspend": True}} if outcome.exit_code is None else {})
@@ -129,7 +129,7 @@ def _read_outcome(stored: Json) -> Outcome:
         JobState(stored["state"]),
         datetime.fromisoformat(stored["time"]),
         stored["exit_code"],
-        problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
+        problem and Problem.from_json(problem),
     )
 
 

@@ -20,11 +20,6 @@ class NamespaceSettings:
     def namespace_labels(self) -> dict[str, str | None]:
         """The labels for a lab's namespace, with None for one that must not be there."""
         security = {labelling.POD_SECURITY: self.pod_security} if self.pod_security else {}
-        return {
-            **security,
-            **(
-                kubeflow.NAMESPACE_LABELS
-                if self.pipelines
-                else dict.fromkeys(kubeflow.NAMESPACE_LABELS)
-            ),
-        }
+        if self.pipelines:
+            return {**security, **kubeflow.NAMESPACE_LABELS}
+        return {**security, **dict.fromkeys(kubeflow.NAMESPACE_LABELS)}

@@ -10,7 +10,7 @@ from labspawner.core.model.cards import Card
 from labspawner.core.model.hardware import Node, Taint
 
 # Taints for temporary states. A launch can wait for such a node, but not for an operator's taint.
-_PASSING = (
+_TRANSIENT = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "ToBeDeletedByClusterAutoscaler",
@@ -44,20 +44,20 @@ def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
         for taint in spec.get("taints", ())
         if taint["effect"] != "PreferNoSchedule"
     ]
-    lasting = tuple(taint for taint in taints if not taint.key.startswith(_PASSING))
+    lasting = tuple(taint for taint in taints if not taint.key.startswith(_TRANSIENT))
     ready = any(
         (condition["type"], condition["status"]) == ("Ready", "True")
         for condition in status.get("conditions", ())
     )
     withdrawn = spec.get("unschedulable") or is_deleting(node) or len(lasting) < len(taints)
     return Node(
-        node["metadata"]["name"],
-        millicores(allocatable.get("cpu", 0)),
-        whole(allocatable.get("memory", 0)),
-        whole(allocatable.get("pods", 0)),
-        cards,
-        labels_of(node),
-        lasting,
+        name=node["metadata"]["name"],
+        cpu=millicores(allocatable.get("cpu", 0)),
+        memory=whole(allocatable.get("memory", 0)),
+        pods=whole(allocatable.get("pods", 0)),
+        cards=cards,
+        labels=labels_of(node),
+        taints=lasting,
         available=ready and not withdrawn,
         answers=ready,
         cordoned=bool(spec.get("unschedulable")),

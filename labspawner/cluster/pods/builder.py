@@ -1,6 +1,6 @@
 """Turning the operator's pod into a lab's pod. The main container is the first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
@@ -20,7 +20,8 @@ def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
 
     Users' text goes in here, after KubeSpawner expanded its templates.
     """
-    workload, metadata = plan.workload, pod["metadata"]
+    workload = plan.workload
+    metadata = pod["metadata"]
     metadata["namespace"] = plan.lab.namespace
     metadata["labels"] = {
         **labelling.labels_of(pod),
@@ -35,7 +36,7 @@ def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
     }
 
 
-def settle_in_home(container: Json, home: str) -> None:
+def default_to_home(container: Json, home: str) -> None:
     """Default the container's home and working folder, or an image's own might be on no volume."""
     container.setdefault("workingDir", home)
     variables = container.setdefault("env", [])
@@ -48,12 +49,10 @@ def settle_in_home(container: Json, home: str) -> None:
 
 
 def configure(pod: Json, configuration: Configuration) -> None:
-    spec, main = pod["spec"], pod["spec"]["containers"][0]
+    spec = pod["spec"]
+    main = pod["spec"]["containers"][0]
     pod["metadata"]["labels"] = {**configuration.labels, **labelling.labels_of(pod)}
-    others = [each for each in main.get("env", ()) if each["name"] not in configuration.environment]
-    main["env"] = others + [
-        {"name": name, "value": value} for name, value in configuration.environment.items()
-    ]
+    set_variables(main, configuration.environment)
     spec.setdefault("volumes", []).extend(map(dict, configuration.volumes))
     main.setdefault("volumeMounts", []).extend(map(dict, configuration.mounts))
     if configuration.service_account:
@@ -61,6 +60,11 @@ def configure(pod: Json, configuration: Configuration) -> None:
             "serviceAccountName": configuration.service_account,
             "automountServiceAccountToken": True,
         }
+
+
+def set_variables(container: Json, variables: Mapping[str, str]) -> None:
+    others = [each for each in container.get("env") or () if each["name"] not in variables]
+    container["env"] = others + [{"name": name, "value": variables[name]} for name in variables]
 
 
 def mount_shared_memory(spec: Json) -> None:
@@ -74,7 +78,7 @@ def mount_shared_memory(spec: Json) -> None:
     main.setdefault("volumeMounts", []).append(mount)
 
 
-def settle_resources(spec: Json, sidecar: Resources, bursts: Collection[Resource] = ()) -> None:
+def fill_in_resources(spec: Json, sidecar: Resources, bursts: Collection[Resource] = ()) -> None:
     """Give every container a limit, and a request that equals it.
 
     Of the resources in `bursts`, the main container keeps its lower request.

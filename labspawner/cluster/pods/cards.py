@@ -5,6 +5,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus, vendor_of
 from labspawner.cluster.objects.pods import containers_of, limits_of
+from labspawner.cluster.pods.builder import set_variables
 from labspawner.core.base.resources import MIB
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import CardKind, Vendor
@@ -32,8 +33,10 @@ def tolerate_gpu_nodes(spec: Json, gpus: Providers) -> None:
 
 def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
     """Give a pod the cards that the final check chose, which may differ from the first check's."""
-    spec, assignment = pod["spec"], plan.workload.assignment
-    main, vram = spec["containers"][0], assignment.vram // MIB if assignment else 0
+    spec = pod["spec"]
+    assignment = plan.workload.assignment
+    main = spec["containers"][0]
+    vram = assignment.vram // MIB if assignment else 0
     if limits := planned_limits(plan, gpus):
         for side, amounts in main["resources"].items():
             if side in ("limits", "requests"):
@@ -43,12 +46,12 @@ def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
         # A device plugin's limits do not say how much VRAM they stand for.
         pod["metadata"]["annotations"][labelling.VRAM] = str(vram)
         send_to_cards(pod, plan.cards, gpus, fleet)
-    _set_variables(
-        main,
-        LAB_NAME=plan.lab.name,
-        LAB_GPUS=str(len(plan.cards)),
-        LAB_VRAM_MIB=str(vram // max(1, len(plan.cards))),
-    )
+    variables = {
+        "LAB_NAME": plan.lab.name,
+        "LAB_GPUS": str(len(plan.cards)),
+        "LAB_VRAM_MIB": str(vram // max(1, len(plan.cards))),
+    }
+    set_variables(main, variables)
     _hide_unasked_cards(spec, gpus)
 
 
@@ -65,8 +68,3 @@ def _hide_unasked_cards(spec: Json, gpus: Providers) -> None:
         ask = gpus.asked(limits_of(container))
         has_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
         container["env"] = others if has_nvidia else [*others, NO_CARDS]
-
-
-def _set_variables(container: Json, **variables: str) -> None:
-    others = [each for each in container.get("env") or () if each["name"] not in variables]
-    container["env"] = others + [{"name": name, "value": variables[name]} for name in variables]

@@ -15,7 +15,7 @@ from labspawner.core.model.request import Layout
 
 WORKSPACE_VOLUME = "labspawner-workspace"
 
-_PASSING = {"emptyDir", "ephemeral", "gitRepo"}
+_EPHEMERAL = {"emptyDir", "ephemeral", "gitRepo"}
 _REFERENCE = re.compile(r"\$\((\w+)\)")
 _SHELL_REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 _ROOT_FLAG = re.compile(
@@ -27,7 +27,8 @@ Source = tuple[str, str | None]
 
 
 def read_layout(spec: Json, claims: SiteClaims) -> Layout:
-    main, home = spec["containers"][0], home_of(spec)
+    main = spec["containers"][0]
+    home = home_of(spec)
     folders = workspace_folders(spec, claims)
     replaced = [mount for mount, _folder in replaced_mounts(spec, folders, claims)]
     # Another container's mount goes with the main container's mount of the same folder.
@@ -76,7 +77,8 @@ def workspace_folders(spec: Json, claims: SiteClaims) -> list[str]:
     A home on a claim that a lab cannot mount gives way to the workspace. Any other folder on one
     stays, so that the launch needs a data volume of that name.
     """
-    homes, folders = _homes(spec), [HOME]
+    homes = _homes(spec)
+    folders = [HOME]
     for folder in (*homes, *_working_folders(spec, homes)):
         mount = mount_holding(spec["containers"][0], folder)
         below = _path(mount) if mount else "/"
@@ -84,7 +86,7 @@ def workspace_folders(spec: Json, claims: SiteClaims) -> list[str]:
             continue
         if (
             mount is None
-            or _is_passing(volume_of(spec, mount))
+            or _is_ephemeral(volume_of(spec, mount))
             or (folder in homes and _foreign_claim(spec, mount, claims))
         ):
             folders.append(folder)
@@ -93,11 +95,13 @@ def workspace_folders(spec: Json, claims: SiteClaims) -> list[str]:
 
 def replaced_mounts(spec: Json, folders: list[str], claims: SiteClaims) -> list[tuple[Json, str]]:
     """The mounts, of every container, that the workspace stands in for, each with its folder."""
-    main, kept = spec["containers"][0], _other_home(spec, folders)
+    main = spec["containers"][0]
+    kept = _other_home(spec, folders)
     own = {source_of(mount) for folder in folders if (mount := mount_at(main, folder))}
     whole = set(own)
     # As with all homes on one claim at /home, where only one folder is this person's.
-    home, above = home_mount(spec), mount_holding(main, home_of(spec))
+    home = home_mount(spec)
+    above = mount_holding(main, home_of(spec))
     if home and above and home_of(spec) in folders[1:] and claim_of(spec, above):
         own.add(source_of(home))
         whole.add(source_of(above))
@@ -160,9 +164,9 @@ def _foreign_claim(spec: Json, mount: Json, claims: SiteClaims) -> str | None:
     return claim if claim and claims.source_of(claim) is None else None
 
 
-def _is_passing(volume: Json) -> bool:
+def _is_ephemeral(volume: Json) -> bool:
     # Kubernetes makes an emptyDir of a volume that has no source.
-    return bool(volume.keys() & _PASSING) or volume.keys() == {"name"}
+    return bool(volume.keys() & _EPHEMERAL) or volume.keys() == {"name"}
 
 
 def _folder_within(mount: Json, sources: set[Source]) -> str | None:
@@ -191,7 +195,8 @@ def _homes(spec: Json) -> list[str]:
 def _working_folders(spec: Json, homes: list[str]) -> Iterator[str]:
     """The working folder, and the folder that Jupyter is told to show."""
     main = spec["containers"][0]
-    variables, working = _variables(main), main.get("workingDir") or homes[0]
+    variables = _variables(main)
+    working = main.get("workingDir") or homes[0]
     words = " ".join(map(str, (*(main.get("command") or ()), *(main.get("args") or ()))))
     roots = _ROOT_FLAG.findall(f"{words} {variables.get('NOTEBOOK_ARGS', '')}")
     for given in filter(None, (working, variables.get("JUPYTERHUB_ROOT_DIR"), *roots)):

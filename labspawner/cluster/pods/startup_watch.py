@@ -19,7 +19,7 @@ from labspawner.core.base.refusals import Failure, Problem
 from labspawner.core.base.text import _
 from labspawner.core.ledger.node_fit import NodeFree, suits
 
-_GLANCE_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 0.05
 _PROBE_SECONDS = 1
 
@@ -105,36 +105,40 @@ class StartupWatch:
 
         With `may_have_ended`, arrival is enough.
         """
-        changed, spent, pods = asyncio.Event(), {False: 0.0, True: 0.0}, self._cache.pods
+        changed = asyncio.Event()
+        spent = {False: 0.0, True: 0.0}
+        pods = self._cache.pods
         with ExitStack() as listening:
             for topic in (("pod", self._key), ("events", self._key)):
                 listening.callback(self._cache.changes.listen(topic, changed.set))
             while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
                 if not (stage := self._look()).problem and has_arrived(pods[self._key]):
                     return
-                if spent[stage.slow] > (allowance.slow if stage.slow else allowance.usual):
-                    raise timed_out(stage, allowance.slow if stage.slow else allowance.usual)
+                allowed = allowance.slow if stage.slow else allowance.usual
+                if spent[stage.slow] > allowed:
+                    raise timed_out(stage, allowed)
                 changed.clear()
                 await self._catch_up_on_events()
                 began = time.monotonic()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_GLANCE_SECONDS):
+                    async with asyncio.timeout(_POLL_SECONDS):
                         await changed.wait()
                 # During an outage it may well have started.
-                spent[stage.slow] += (time.monotonic() - began) * self._cache.known
+                if self._cache.known:
+                    spent[stage.slow] += time.monotonic() - began
 
     async def _catch_up_on_events(self) -> None:
         """Read the events missed in a restart or an outage, or a slow step would pass for stuck."""
-        cache, beginnings = self._cache, self._cache.event_tail.beginnings
+        cache = self._cache
+        beginnings = self._cache.event_tail.beginnings
         if self._heard_since != beginnings and cache.known:
             self._heard_since = beginnings
             about = f"involvedObject.name={self._key.partition('/')[2]},{FIELD_SELECTOR}"
             try:
-                events = (await cache.api.get(EVENTS.path(self._namespace), fieldSelector=about))[
-                    "items"
-                ]
+                found = await cache.api.get(EVENTS.path(self._namespace), fieldSelector=about)
             except KubeError:
                 return
+            events = found["items"]
             for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
                 cache.events.add(event)
 
@@ -157,10 +161,10 @@ class StartupWatch:
 
     def _facts(self, pod: Json) -> Facts:
         cache = self._cache
-        said = cache.events.about(pod["metadata"]["uid"])
+        events = cache.events.about(pod["metadata"]["uid"])
         if "nodeName" in pod["spec"]:
             self._pull_error = pull_error_of(pod) or self._pull_error
-            return Facts(pod, said, pull_error=self._pull_error)
+            return Facts(pod, events, pull_error=self._pull_error)
         claims = {
             name: cache.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
         }
@@ -168,7 +172,7 @@ class StartupWatch:
         needs = measure(pod["spec"], cache.gpus, cache.priority_classes).needs if pools else None
         return Facts(
             pod,
-            said,
+            events,
             {
                 each.label: cache.events.about(each.uid)
                 for each in claims.values()

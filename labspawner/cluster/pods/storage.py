@@ -7,7 +7,7 @@ from labspawner.cluster.cache.site_claims import SiteClaims
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.pods import claims_of, mount_at, mounts_of
 from labspawner.cluster.pods import homes
-from labspawner.cluster.pods.builder import settle_in_home
+from labspawner.cluster.pods.builder import default_to_home
 from labspawner.cluster.pods.homes import WORKSPACE_VOLUME
 from labspawner.core.base.paths import HOME, is_within, moved
 from labspawner.core.model.request import Mount, Plan
@@ -20,7 +20,8 @@ _FOLDER_KEYS = ("subPath", "subPathExpr")
 
 
 def mount_storage(spec: Json, plan: Plan, claims: SiteClaims) -> None:
-    main, home = spec["containers"][0], homes.home_of(spec)
+    main = spec["containers"][0]
+    home = homes.home_of(spec)
     main.setdefault("volumeMounts", [])
     spec.setdefault("volumes", [])
     used_before = homes.volume_names_in_use(spec)
@@ -42,7 +43,7 @@ def mount_storage(spec: Json, plan: Plan, claims: SiteClaims) -> None:
     spec["volumes"].append({"name": WORKSPACE_VOLUME, **source})
     _mount_data_volumes(spec, plan.mounts, home)
     _make_claims_writable(spec)
-    settle_in_home(main, home)
+    default_to_home(main, home)
 
 
 def _home_volume(
@@ -80,7 +81,8 @@ def _mount_workspace(spec: Json, data: Sequence[Mount], claims: SiteClaims, home
 
 def _mount_site_volume(spec: Json, site: SiteMount, home: str) -> None:
     """Mount a site volume in place of what is at its path, and of that folder's other mounts."""
-    main, name = spec["containers"][0], f"labspawner-site-{site.name}"
+    main = spec["containers"][0]
+    name = f"labspawner-site-{site.name}"
     for path in _in_each_home(site.path, home):
         if old := mount_at(main, path):
             main["volumeMounts"].remove(old)

@@ -26,7 +26,8 @@ _BESIDE = ".from-home"
 
 def _entries(faults: "list[str]") -> "Iterator[tuple[Path, os.stat_result]]":
     def note(error: OSError) -> None:
-        faults.extend([error.filename] * (Path(error.filename).name != "lost+found"))
+        if Path(error.filename).name != "lost+found":
+            faults.append(error.filename)
 
     for folder, folders, files in os.walk(".", onerror=note):
         for path in (Path(folder, name) for name in sorted(folders + files)):
@@ -68,18 +69,22 @@ def send(out: Any) -> None:
                     digest.update(block)
                     out.write(block)
             out.write(digest.digest())
-            faults.extend([str(path)] * (path.stat().st_mtime != status.st_mtime))
+            if path.stat().st_mtime != status.st_mtime:
+                faults.append(str(path))
     out.write(_line({"faults": faults}))
 
 
 def receive(source: Any) -> "dict[str, Any]":
     """Store what `send` wrote, and return the counts. It overwrites nothing, so it can be rerun."""
-    files, size, faults, modes, folders = 0, 0, 0, [], {Path(): Path()}
+    files = size = faults = 0
+    modes = []
+    folders = {Path(): Path()}
     while "path" in (entry := json.loads(source.readline())):
         sent_path = Path(entry["path"])
         path = folders[sent_path.parent] / sent_path.name
         if "size" in entry:
-            faults += not _take_file(source, path, entry)
+            if not _take_file(source, path, entry):
+                faults += 1
             files, size = files + 1, size + entry["size"]
         elif "link" in entry:
             if place := _vacant(
@@ -163,16 +168,8 @@ class _Copy(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self._is_the_hub():
             self.send_response(200)
-            self.send_header(
-                "X-Bytes",
-                str(
-                    sum(
-                        status.st_size
-                        for _path, status in _entries([])
-                        if stat.S_ISREG(status.st_mode)
-                    )
-                ),
-            )
+            sizes = (each.st_size for _path, each in _entries([]) if stat.S_ISREG(each.st_mode))
+            self.send_header("X-Bytes", str(sum(sizes)))
             self.end_headers()
             send(self.wfile)
 
@@ -197,10 +194,8 @@ class _Copy(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     HTTPServer.address_family = socket.AF_INET6 if ":" in os.environ["POD_IP"] else socket.AF_INET
     socket.getfqdn = lambda name="": name
-    server, deadline = (
-        HTTPServer((os.environ["POD_IP"], _PORT), _Copy),
-        time.monotonic() + _WAIT_SECONDS,
-    )
+    server = HTTPServer((os.environ["POD_IP"], _PORT), _Copy)
+    deadline = time.monotonic() + _WAIT_SECONDS
     server.timeout = 1
     while not _Copy.is_done and time.monotonic() < deadline:
         server.handle_request()

@@ -56,13 +56,16 @@ def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    end, is_warned, is_listening = time.monotonic() + limit, False, False
+    end = time.monotonic() + limit
+    is_warned = False
+    is_listening = False
     warn_at = end - warning_seconds(limit, grace)
     while child.poll() is None and time.monotonic() < end:
         if not is_warned and (told_to_stop or time.monotonic() >= warn_at):
-            is_warned, is_listening = True, _send(child.pid, warning, only_if_handled=True)
+            is_warned = True
+            is_listening = _send(child.pid, warning, only_if_handled=True)
         if told_to_stop:
-            end = min(end, told_to_stop[0] + grace * is_listening)
+            end = min(end, told_to_stop[0] + (grace if is_listening else 0))
         time.sleep(0.1)
     if (code := child.poll()) is None:
         for number in (signal.SIGTERM, signal.SIGKILL):

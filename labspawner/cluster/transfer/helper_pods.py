@@ -49,11 +49,14 @@ class Helper:
         self, labels: Mapping[str, str], mount: Json, **variables: str
     ) -> AsyncIterator[str]:
         """Run the pod for the length of the block, and give its address."""
-        cache, namespace, launch = self.cache, self.volume.namespace, uuid4().hex
+        cache = self.cache
+        namespace = self.volume.namespace
+        launch = uuid4().hex
         # People can have their homes in folders of one claim.
         whose = sha256(f"{self.volume.name}/{self.volume.user}".encode(errors="replace"))
         name = f"{self.kind}-{whose.hexdigest()[:16]}"
-        key, spec = f"{namespace}/{name}", self._spec(mount, variables)
+        key = f"{namespace}/{name}"
+        spec = self._spec(mount, variables)
         if leftover := launch_of(cache.pods.get(key)):
             await remove_pod(cache, namespace, name, leftover, grace=0)
         there = None

@@ -48,7 +48,9 @@ async def copy_home(
             "GET", origin, headers=reader.headers, timeout=PATIENCE, raise_for_status=True
         ) as sent,
     ):
-        total, done, address = int(sent.headers["X-Bytes"]), 0, urlsplit(destination)
+        total = int(sent.headers["X-Bytes"])
+        done = 0
+        address = urlsplit(destination)
         if total > workspace.size:
             text = _(
                 "The home holds {size}, which is more than the workspace. Grow that, and copy "

@@ -43,7 +43,8 @@ def decide_allowing_for_hooks(snapshot: Snapshot, request: Request) -> Decision:
 
     A hook may add tolerations, which only the final check will see. Fixes do not count on it.
     """
-    decision, template = decide(snapshot, request), request.template
+    decision = decide(snapshot, request)
+    template = request.template
     if not decision.reasons or not template.has_hooks or request.measured is not None:
         return decision
     tolerant = replace(template.constraints, tolerations=(Toleration(),))

@@ -54,7 +54,7 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
 
     decisions: list[Decision] = []
     for plan in plans:
-        decisions.append(decision := _judge(snapshot, plan, request))
+        decisions.append(decision := _run_checks(snapshot, plan, request))
         # After a part of a large card, a whole small one is still worth a look.
         if not decision.reasons and (plan.whole_cards or not request.options.vram):
             break
@@ -70,7 +70,7 @@ def _card_size(fitting: Decision) -> int:
     return sum(kind.vram for kind in fitting.plan.cards)
 
 
-def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
+def _run_checks(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
     reasons = tuple(reason for check in CHECKS for reason in check(snapshot, plan, request))
     return Decision(cluster.placed(snapshot, plan, request), reasons)
 
@@ -78,8 +78,9 @@ def _judge(snapshot: Snapshot, plan: Plan, request: Request) -> Decision:
 def _distance(refused: Decision) -> tuple[bool, int, int]:
     """How far a refused plan is from fitting. The refusal reports the closest that was tried."""
     assert refused.plan is not None
-    is_never = not all(reason.retryable for reason in refused.reasons)
-    return is_never, len(refused.reasons), refused.plan.whole_cards * refused.plan.demand.vram
+    can_never_fit = not all(reason.retryable for reason in refused.reasons)
+    vram = refused.plan.demand.vram if refused.plan.whole_cards else 0
+    return can_never_fit, len(refused.reasons), vram
 
 
 def _keep_to_its_lab(snapshot: Snapshot, chosen: Lab, request: Request) -> None:

@@ -22,7 +22,9 @@ class Sizes:
 
     @classmethod
     def on(cls, nodes: Iterable[Node], ask: GpuAsk) -> "Sizes":
-        ask, divisible, whole = replace(ask, vram=0), 0, set()
+        ask = replace(ask, vram=0)
+        divisible = 0
+        whole = set()
         for node in nodes:
             parts: list[int] = []
             for kind, number in node.kinds.items():

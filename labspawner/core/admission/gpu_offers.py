@@ -35,7 +35,8 @@ class ModelOffer:
 
     @property
     def text(self) -> Text:
-        words, sizes = Resource.VRAM.in_words, {kind.vram for kind in self.kinds}
+        words = Resource.VRAM.in_words
+        sizes = {kind.vram for kind in self.kinds}
         if not self.cards:
             return _("{model}: {size}, on demand", model=self.model, size=words(max(sizes)))
         if len(sizes) > 1 or any(kind.divisible for kind in self.kinds):

@@ -50,15 +50,8 @@ def plan_mounts(
                     other_path=quoted(earlier.path),
                 )
                 raise invalid(f"{field}.mount_path", text)
-        mounts.append(
-            Mount(
-                volume,
-                path,
-                asked.read_only
-                or volume.locked
-                or is_kept_from_writing(lab, request.person, volume),
-            )
-        )
+        is_locked = volume.locked or is_kept_from_writing(lab, request.person, volume)
+        mounts.append(Mount(volume, path, asked.read_only or is_locked))
     return tuple(mounts)
 
 

@@ -21,7 +21,9 @@ from labspawner.core.model.request import Footprint, Layout, Plan, Request
 
 def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     """A plan for each size of card that could serve, the best first."""
-    options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
+    options = request.options
+    template = request.template
+    defaults = snapshot.policy.launch_defaults
     # Hooks may yet change the pod, and the final check will see what they made of it.
     if request.measured is not None or not template.has_hooks:
         for fault in storage_faults(snapshot, lab, template.layout):
@@ -59,15 +61,15 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     return [
         Plan(
             lab,
-            workload(footprint),
-            cpu,
-            memory,
-            gpu,
-            workspace,
-            new,
-            mounts,
-            tie,
-            is_whole,
+            workload=workload(footprint),
+            cpu=cpu,
+            memory=memory,
+            gpu=gpu,
+            workspace=workspace,
+            new_volumes=new,
+            mounts=mounts,
+            tie=tie,
+            whole_cards=is_whole,
             site_mounts=site,
             limits=Resources(most_cpu, most_memory),
             has_site_home=at_site and workspace is None,
@@ -200,11 +202,11 @@ def new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> 
     usual = snapshot.policy.launch_defaults.disk
     names = (workspace_name(request.user, home, attempt) for attempt in count())
     return Volume(
-        next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
-        lab.namespace,
-        Kind.WORKSPACE,
-        asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
-        storage_class,
-        request.user,
-        home,
+        name=next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
+        namespace=lab.namespace,
+        kind=Kind.WORKSPACE,
+        size=asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
+        storage_class=storage_class,
+        user=request.user,
+        notebook=home,
     )

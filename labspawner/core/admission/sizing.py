@@ -203,7 +203,13 @@ def _shortages(
             holders = lab_holders(snapshot, lab, resource)
             free, limit = snapshot.free(lab)[resource], current[resource]
             yield Shortage(
-                Code.BELOW_USAGE, resource, budget[resource], free, limit, lab.name, holders
+                Code.BELOW_USAGE,
+                resource,
+                budget[resource],
+                free,
+                limit,
+                of=lab.name,
+                holders=holders,
             )
     # Only what grows has to be supplied, and what the lab uses is supplied already.
     grown = Resources(*(budget[each] if budget[each] > current[each] else 0 for each in Resource))
@@ -219,7 +225,9 @@ def _shortages(
         if grown.vram > free:
             total = sum(kind.vram * number for kind, number in ledger.fleet.cards.items())
             holders = node_holders(snapshot, ledger.nodes, Resource.VRAM, person)
-            yield Shortage(Code.CLUSTER_FULL, Resource.VRAM, grown.vram, free, total, "", holders)
+            yield Shortage(
+                Code.CLUSTER_FULL, Resource.VRAM, grown.vram, free, total, of="", holders=holders
+            )
 
 
 def _resent(asked: Sizing, grant: Grant) -> dict[str, Any]:

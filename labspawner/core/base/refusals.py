@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Text, _
+from labspawner.core.base.text import Text, _, from_stored, to_stored
 
 
 class Code(StrEnum):
@@ -153,6 +153,13 @@ class Problem:
     code: str
     text: Text
     details: str = ""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Problem:
+        return cls(stored["code"], from_stored(stored["text"]), stored["details"])
+
+    def to_json(self) -> dict[str, Any]:
+        return {"code": str(self.code), "text": to_stored(self.text), "details": self.details}
 
 
 # The codes of the problems that come with a fix.

@@ -66,10 +66,8 @@ class Capacity:
         total = free = NOTHING
         for node in self.snapshot.ledger.nodes.values():
             if node.available:
-                room, cards = (
-                    self.snapshot.ledger.node_usage.room(node),
-                    [card for card in node.cards if card.healthy],
-                )
+                room = self.snapshot.ledger.node_usage.room(node)
+                cards = [card for card in node.cards if card.healthy]
                 total += Resources(node.cpu, node.memory, sum(card.vram for card in cards))
                 free += Resources(room.cpu, room.memory, sum(map(room.vram, cards)))
         return total - free, total
@@ -79,11 +77,13 @@ class Capacity:
         return sorted(self.snapshot.ledger.nodes)
 
     def node(self, name: str) -> NodeUse:
-        node, shares = self.snapshot.ledger.nodes[name], []
+        node = self.snapshot.ledger.nodes[name]
+        shares = []
         cards: dict[str, list[Share]] = {card.id: [] for card in node.cards}
         for workload in self.snapshot.ledger.workloads_on(name):
             assert workload.assignment is not None
-            found, needs = self.snapshot.labs.at(workload.namespace), workload.needs
+            found = self.snapshot.labs.at(workload.namespace)
+            needs = workload.needs
             lab = found.name if found else None
             shares.append(
                 Share(lab, workload, Resources(needs.cpu, needs.memory, workload.assignment.vram))

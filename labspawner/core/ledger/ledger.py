@@ -216,7 +216,9 @@ class Ledger:
         for workload in sorted(movable, key=lambda each: not each.scheduled):
             needs = workload.needs
             if workload.scheduled and needs.gpu:
-                self._enter(_at(workload, self.node_usage.room(node).seat(needs.gpu)))
+                self._enter(
+                    _at(workload, self.node_usage.room(node).assignment_for_running(needs.gpu))
+                )
             else:
                 self._enter(_at(workload, self.node_usage.room(node).assignment_for(needs)))
 
@@ -239,7 +241,8 @@ class Ledger:
             copy.fleet.put(node)
         for workload in self.all_workloads:
             copy._add(workload)
-        copy.reach, copy._used = self.reach, dict(self._used)
+        copy.reach = self.reach
+        copy._used = dict(self._used)
         copy._volumes, copy._volumes_of = self._volumes, self._volumes_of
         return copy
 
@@ -254,7 +257,8 @@ class Ledger:
 
 
 def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
-    now, before = workload.assignment, earlier.assignment
+    now = workload.assignment
+    before = earlier.assignment
     return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
 
 

@@ -90,7 +90,7 @@ class NodeFree:
                 return sorted(serving, key=lambda card: (card.vram, free[card.id]))[: ask.count]
         return None
 
-    def seat(self, ask: GpuAsk) -> Assignment:
+    def assignment_for_running(self, ask: GpuAsk) -> Assignment:
         """Cards for a pod that is on this node already, and so has some even if none seems free."""
         cards = [card for card in self.node.cards if ask.matches(card.kind)]
         cards.sort(key=lambda card: (self._users[card.id], not card.healthy))

@@ -71,24 +71,25 @@ class NodeUsage:
 
     def candidates(self, needs: Needs) -> list[Candidate]:
         """A candidate for each node that suits, less the pods that this one would preempt."""
-        fleet, ask = self._fleet, needs.gpu
+        fleet = self._fleet
+        ask = needs.gpu
         cards = ask and (
             ask.count,
             not ask.vram and ask.percent,
             frozenset(filter(ask.accepts, fleet.kinds)),
         )
-        survey = self._candidates.recall(
+        cached = self._candidates.recall(
             (needs.constraints, cards), lambda: _Candidates(dict.fromkeys(fleet.nodes))
         )
-        for name in survey.outdated:
+        for name in cached.outdated:
             if (node := fleet.nodes.get(name)) and suits(node, needs):
-                survey.candidates[name] = self.candidate(node, needs)
+                cached.candidates[name] = self.candidate(node, needs)
             else:
-                survey.candidates.pop(name, None)
-        survey.outdated.clear()
+                cached.candidates.pop(name, None)
+        cached.outdated.clear()
         loaded = self.loaded_nodes if fleet.pools else ()
         to_come = (node for node in fleet.to_come(loaded) if suits(node, needs))
-        return [*survey.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
+        return [*cached.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
         """Where a pod would land, or None.
@@ -129,7 +130,8 @@ class NodeUsage:
     def count(self, workload: Workload, times: int) -> None:
         """Add a workload to its node's load with `times` 1, or take it away with -1."""
         assert workload.assignment is not None
-        node, priority = workload.assignment.node, workload.needs.constraints.priority
+        node = workload.assignment.node
+        priority = workload.needs.constraints.priority
         load = self._loads[node].setdefault(priority, Load())
         is_pod = workload.kind is not Kind.WAITER
         load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
@@ -154,8 +156,8 @@ class NodeUsage:
         self._rooms.pop(node, None)
         self._assignments.clear()
         self._free_cards.clear()
-        for survey in self._candidates.values():
-            survey.outdated[node] = None
+        for cached in self._candidates.values():
+            cached.outdated[node] = None
         if self._beneath is None:
             for layer in self._above:
                 layer.outdate(node)
@@ -166,7 +168,8 @@ class NodeUsage:
         return [*beneath, *self._loads.get(node, {}).items()]
 
     def candidate(self, node: Node, needs: Needs) -> Candidate:
-        constraints, loads = needs.constraints, self.loads_on(node.name)
+        constraints = needs.constraints
+        loads = self.loads_on(node.name)
         staying = [
             load
             for priority, load in loads

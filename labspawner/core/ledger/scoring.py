@@ -33,24 +33,27 @@ class Candidate:
         "piece",
         "pieces",
         "room",
-        "wastes",
+        "scores",
     )
 
     def __init__(self, room: NodeFree, ask: GpuAsk | None) -> None:
-        self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
+        self.room = room
+        self.node = room.node
+        self.cpu = room.cpu
+        self.memory = room.memory
         self._ask = ask
         self._emptied: Candidate | None = None
         choices = room.choices(ask) if ask else []
         self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
         self.pieces: list[int] = []
         """The amounts per card, in rising order, up to which it would choose the same cards."""
-        self.wastes: list[int] = []
+        self.scores: list[int] = []
         for piece in sorted(set(self.free)) if ask and ask.vram else [0]:
             if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
                 size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
                 self.pieces.append(piece or 1)
-                self.wastes.append(
-                    _in_one(self.node.future, size, left, bool(self.node.cards), -self.cpu)
+                self.scores.append(
+                    _score(self.node.future, size, left, bool(self.node.cards), -self.cpu)
                 )
         self.piece = self.pieces[-1] if self.pieces else 0
 
@@ -83,9 +86,10 @@ def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidat
 
 def best_assignment(candidates: Iterable[Candidate], needs: Needs) -> Assignment | None:
     """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
-    candidates, piece = fitting(candidates, needs), _piece(needs)
-    wastes = [each.wastes[bisect_left(each.pieces, piece)] for each in candidates]
-    return candidates[wastes.index(min(wastes))].room.assignment_for(needs) if wastes else None
+    candidates = fitting(candidates, needs)
+    piece = _piece(needs)
+    scores = [each.scores[bisect_left(each.pieces, piece)] for each in candidates]
+    return candidates[scores.index(min(scores))].room.assignment_for(needs) if scores else None
 
 
 def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
@@ -106,6 +110,6 @@ def _piece(needs: Needs) -> int:
     return (needs.gpu and needs.gpu.vram) or 1
 
 
-def _in_one(*parts: int) -> int:
+def _score(*parts: int) -> int:
     """A number that sorts as the tuple would, and compares several times as fast."""
     return reduce(lambda whole, part: (whole << 64) + part, parts)

@@ -88,11 +88,8 @@ class Snapshot:
 
     def workspace(self, lab: Lab, user: str, notebook: str) -> Volume | None:
         for volume in self.ledger.volumes_of(user):
-            if (volume.kind, volume.namespace, volume.notebook) == (
-                Kind.WORKSPACE,
-                lab.namespace,
-                notebook,
-            ):
+            is_here = volume.kind is Kind.WORKSPACE and volume.namespace == lab.namespace
+            if is_here and volume.notebook == notebook:
                 return volume
         return None
 

@@ -97,14 +97,9 @@ class JobSpec(Fields):
         path = normpath(join(HOME, self.notebook or ""))
         output = f"--output={splitext(split(path)[1])[0]}.{name}.ipynb"
         # Relative to the home, which is the working folder. "./" keeps it from reading as a flag.
-        return [
-            "jupyter",
-            "nbconvert",
-            "--to=notebook",
-            "--execute",
-            output,
-            path.replace(f"{HOME}/", "./", 1) if path.startswith(f"{HOME}/") else path,
-        ]
+        if path.startswith(f"{HOME}/"):
+            path = "." + path.removeprefix(HOME)
+        return ["jupyter", "nbconvert", "--to=notebook", "--execute", output, path]
 
 
 @dataclass(frozen=True)

@@ -124,11 +124,8 @@ class Request:
     @property
     def key(self) -> Key:
         """The waitlist's key. A notebook's name is unique to its user, and a job's to its lab."""
-        return (
-            self.kind,
-            self.user if self.kind is Kind.NOTEBOOK else self.options.lab or "",
-            self.name,
-        )
+        scope = self.user if self.kind is Kind.NOTEBOOK else self.options.lab or ""
+        return self.kind, scope, self.name
 
     @property
     def user(self) -> str:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from jinja2.runtime import Context
+from jupyterhub.app import JupyterHub
 from jupyterhub.handlers import BaseHandler
 from tornado.httputil import HTTPServerRequest
 
@@ -28,7 +29,7 @@ def handler_rendering(context: Context) -> Any:
     return getattr(context.get("static_url"), "__self__", None)
 
 
-async def handler_without_a_request(app: Any) -> Any:
+async def handler_without_a_request(app: JupyterHub) -> Any:
     """A handler for work in the background, since routing and throttling live in handlers.
 
     Returns once the hub serves.

@@ -79,7 +79,7 @@ class HookedKubeSpawner(KubeSpawner):  # type: ignore[misc]
         return self.shared_reflector() or await super()._start_watching_pods(replace)
 
 
-async def profiles_of(spawner: Any) -> list[Json]:
+async def profiles_of(spawner: KubeSpawner) -> list[Json]:
     """A copy of the profile list, with slugs and defaults filled in."""
     profiles = spawner._sorted_dict_values(spawner.profile_list)
     if callable(profiles):
@@ -92,7 +92,7 @@ async def resolved(result: Any) -> Any:
     return await (result if inspect.isawaitable(result) else maybe_future(result))
 
 
-def is_stock_form(spawner: Any, form: Any) -> bool:
+def is_stock_form(spawner: KubeSpawner, form: Any) -> bool:
     """Whether an `options_form` is the one that KubeSpawner sets for a callable profile list."""
     return bool(form == spawner._render_options_form_dynamically)
 
@@ -104,11 +104,11 @@ def as_manifests(model: type, given: Any) -> list[Json]:
     return manifests
 
 
-def expand(spawner: Any, template: str) -> str:
+def expand(spawner: KubeSpawner, template: str) -> str:
     return str(spawner._expand_user_properties(template)) if "{" in template else template
 
 
-def pod_url(spawner: Any, pod: Json) -> str:
+def pod_url(spawner: KubeSpawner, pod: Json) -> str:
     return str(spawner._get_pod_url(pod))
 
 
@@ -116,12 +116,12 @@ def default_namespace() -> str:
     return str(KubeSpawner._namespace_default(None))
 
 
-def start_in_progress(spawner: Any) -> "asyncio.Future[None] | None":
+def start_in_progress(spawner: KubeSpawner) -> "asyncio.Future[None] | None":
     """The hub's whole start, which stays unfinished while it cleans up after a failure."""
     start = spawner._spawn_future
     return start if start and not start.done() else None
 
 
-def stop_in_progress(spawner: Any) -> "asyncio.Future[None] | None":
+def stop_in_progress(spawner: KubeSpawner) -> "asyncio.Future[None] | None":
     stop: asyncio.Future[None] | None = getattr(spawner, "_stop_future", None)
     return stop

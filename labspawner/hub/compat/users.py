@@ -1,12 +1,16 @@
 """The private parts of the hub's users, and what differs between its versions."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 from jupyterhub import orm
+from jupyterhub.user import User
+from sqlalchemy.orm import Session
+
+from labspawner.hub.compat.protocols import HubHandler, HubSpawner
 
 
-async def draft_spawner(user: Any, name: str, handler: Any) -> Any:
+async def draft_spawner(user: User, name: str, handler: HubHandler | None) -> HubSpawner:
     """A spawner as the hub would prepare it for a start. The hub does not keep it or know of it."""
     spawner = user._new_spawner(name if name in user.orm_spawners else "")
     # It must not take itself for the server that may be running under that name.
@@ -14,17 +18,17 @@ async def draft_spawner(user: Any, name: str, handler: Any) -> Any:
     spawner.handler = handler
     await spawner.run_auth_state_hook(await user.get_auth_state())
     await spawner.apply_group_overrides()
-    return spawner
+    return cast(HubSpawner, spawner)
 
 
-def create_server(user: Any, name: str) -> None:
+def create_server(user: User, name: str) -> None:
     if hasattr(user, "get_or_create_spawner"):
         user.get_or_create_spawner(name, name, replace_failed=True)
     else:  # JupyterHub 5
         user.get_spawner(name, replace_failed=True)
 
 
-def servers_with_same_client(db: Any, user: str, name: str) -> Iterator[Any]:
+def servers_with_same_client(db: Session, user: str, name: str) -> Iterator[orm.Spawner]:
     """The rows of other users' servers to which the hub gives the same OAuth client.
 
     It joins the two names with a hyphen, so li's "wei-train" and li-wei's "train" are one to it.

@@ -137,7 +137,8 @@ class PodSettings:
                 f"hub-wide {' and '.join(limits)}.",
                 "Set Labs.launch_defaults, or move the guarantees and limits to a profile.",
             )
-        claims, found = cache.site_claims, [*self._unread]
+        claims = cache.site_claims
+        found = [*self._unread]
         has_declared_home = any(each.template.is_home for each in cache.policy.site_volumes)
         for spec in self._specs:
             home = homes.mount_holding(spec["containers"][0], homes.home_of(spec))

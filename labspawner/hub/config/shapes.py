@@ -48,15 +48,16 @@ class TenantShape(Fields):
 
     def named(self, name: str) -> Tenant:
         limit = self.limit.model_dump(exclude_none=True)
+        # A list of sizes would limit nothing if any amounts could be asked for instead.
+        is_custom = self.sizes is None if self.custom_resources is None else self.custom_resources
         return Tenant(
             name,
-            frozenset(self.groups),
-            {Resource(key): limit[key] for key in limit},
-            None if self.creators is None else frozenset(self.creators),
-            None if self.sizes is None else frozenset(self.sizes),
-            # A list of sizes would limit nothing if any amounts could be asked for instead.
-            self.sizes is None if self.custom_resources is None else self.custom_resources,
-            self.labs_per_person,
+            groups=frozenset(self.groups),
+            limit={Resource(key): limit[key] for key in limit},
+            creators=None if self.creators is None else frozenset(self.creators),
+            sizes=None if self.sizes is None else frozenset(self.sizes),
+            custom_resources=is_custom,
+            labs_per_person=self.labs_per_person,
         )
 
 
@@ -179,13 +180,13 @@ class ConfigurationShape(Fields):
 
     def named(self, name: str) -> Configuration:
         return Configuration(
-            self.title or name,
-            self.description,
-            self.environment,
-            self.labels,
-            tuple(self.volumes),
-            tuple(self.volume_mounts),
-            self.service_account,
+            title=self.title or name,
+            description=self.description,
+            environment=self.environment,
+            labels=self.labels,
+            volumes=tuple(self.volumes),
+            mounts=tuple(self.volume_mounts),
+            service_account=self.service_account,
         )
 
 

@@ -94,7 +94,8 @@ def default_overrides(profiles: list[Json]) -> Json:
 
 
 def _choice(name: str, option: Json, options: Mapping[str, Any]) -> Json:
-    choices, chosen = option.get("choices", {}), options.get(name)
+    choices = option.get("choices", {})
+    chosen = options.get(name)
     entry: Json
     if (unlisted := options.get(name + UNLISTED)) not in (None, ""):
         _validate_unlisted(name + UNLISTED, option["unlisted_choice"], unlisted)

@@ -10,6 +10,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.core.base.refusals import HOOK_REFUSED, Failure
 from labspawner.core.model.request import Plan
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import StartBypassed, resolved
 from labspawner.hub.spawner.notebook_pod import build_pod
 from labspawner.hub.spawner.site_code import problem_of
@@ -18,14 +19,14 @@ from labspawner.hub.spawner.site_code import problem_of
 _AFTER_STOP_SECONDS = 10
 
 
-async def run_hooks_before_start(draft: Any) -> None:
+async def run_hooks_before_start(draft: HubSpawner) -> None:
     """Run the hooks that precede a server's start, from which a pod gets its uid and mounts."""
     await resolved(draft.authenticator.pre_spawn_start(draft.user, draft))
     await draft.run_apply_user_options()
     await resolved(draft.run_pre_spawn_hook())
 
 
-async def run_hooks_after_stop(draft: Any) -> None:
+async def run_hooks_after_stop(draft: HubSpawner) -> None:
     """Run the hooks that follow a stop, and log their errors. They also follow a failed start."""
 
     async def run() -> None:
@@ -42,7 +43,7 @@ async def run_hooks_after_stop(draft: Any) -> None:
 
 
 @asynccontextmanager
-async def hooked(draft: Any) -> AsyncIterator[bool]:
+async def hooked(draft: HubSpawner) -> AsyncIterator[bool]:
     """Run the hooks around a block, and give whether all passed. A failure is only logged."""
     passed = False
     try:
@@ -56,7 +57,7 @@ async def hooked(draft: Any) -> AsyncIterator[bool]:
         await run_hooks_after_stop(draft)
 
 
-async def pod_after_hooks(draft: Any, plan: Plan, cache: ClusterCache) -> Json:
+async def pod_after_hooks(draft: HubSpawner, plan: Plan, cache: ClusterCache) -> Json:
     """The pod of a start that is cancelled where it would send it.
 
     That way a job also gets what a subclass does in `start()`.
@@ -72,7 +73,8 @@ async def pod_after_hooks(draft: Any, plan: Plan, cache: ClusterCache) -> Json:
         await resolved(draft.start())
         raise StartBypassed
 
-    draft.start_in_lab, draft.lab_record.is_admitted = build_and_wait, True
+    draft.start_in_lab = build_and_wait
+    draft.lab_record.is_admitted = True
     starting: asyncio.Future[Any] = asyncio.create_task(start())
     try:
         await asyncio.wait([built, starting], return_when=asyncio.FIRST_COMPLETED)
@@ -85,7 +87,7 @@ async def pod_after_hooks(draft: Any, plan: Plan, cache: ClusterCache) -> Json:
 
 
 @contextmanager
-def _as_failure(draft: Any) -> Iterator[None]:
+def _as_failure(draft: HubSpawner) -> Iterator[None]:
     try:
         yield
     except Exception as error:

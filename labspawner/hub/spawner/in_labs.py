@@ -41,7 +41,9 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         self.lab_record = ServerRecord(self)
 
     async def admit(self) -> None:
-        record, options, cache = self.lab_record, self.user_options, self.lab_runtime.cache
+        record = self.lab_record
+        options = self.user_options
+        cache = self.lab_runtime.cache
         record.language = language_of(self.handler)
         with self._errors_in_words():
             if not isinstance(options, dict):
@@ -106,7 +108,8 @@ class SpawnerInLabs(SpawnerOutsideLabs):
 
     async def get_url(self) -> str:
         """The server's address. The hub asks at start-up, and stops one that does not answer."""
-        run, cache = self.lab_run, self.lab_runtime.cache
+        run = self.lab_run
+        cache = self.lab_runtime.cache
         if run and not self.server.ip:
             # It was starting, so only the cluster knows its address.
             await cache.until_known()
@@ -136,9 +139,9 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             if record.saved.placement is None:
                 await super().stop(now=now)
             return
-        record.setback = run.restart() or record.setback
+        record.restart_problem = run.why_restarted() or record.restart_problem
         # A silent node would never confirm that the pod has gone.
-        is_abrupt = now or run.silence()
+        is_abrupt = now or run.silent_node_problem()
         if ending := run.end(0 if is_abrupt else self.delete_grace_period):
             await asyncio.wait_for(asyncio.shield(ending), run.usual_seconds)
 
@@ -154,7 +157,8 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         assert record.saved.placement is not None
         self.lab_run = run
         # Hooks that make objects for the pod expect this to be the pod's namespace.
-        record.home_namespace, self.namespace = self.namespace, record.saved.placement.namespace
+        record.home_namespace = self.namespace
+        self.namespace = record.saved.placement.namespace
 
     @contextmanager
     def _errors_in_words(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from labspawner.cluster.pods.removal import launch_of, remove_pod
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch, timed_out
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import pod_url
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner.saved_state import Run
@@ -25,7 +26,12 @@ class LabRun:
     """Follows and ends one notebook's pod. A run that an earlier hub began has no `launch`."""
 
     def __init__(
-        self, spawner: Any, runtime: Runtime, namespace: str, run: Run, launch: Launch | None = None
+        self,
+        spawner: HubSpawner,
+        runtime: Runtime,
+        namespace: str,
+        run: Run,
+        launch: Launch | None = None,
     ) -> None:
         self.run = run
         self.launch = launch
@@ -73,12 +79,12 @@ class LabRun:
         last = self._cache.gone_pods.get(self._key)
         return 1, ending.why_it_ended(last if launch_of(last) == self.run.launch else None, True)
 
-    def restart(self) -> Problem | None:
+    def why_restarted(self) -> Problem | None:
         """Why Kubernetes restarted its container, if it has."""
         pod = self.pod
         return ending.why_it_was_restarted(pod) if pod and not self.is_starting else None
 
-    def silence(self) -> Problem | None:
+    def silent_node_problem(self) -> Problem | None:
         """A problem if its node stopped answering, which Kubernetes tolerates for five minutes."""
         name = (self.pod or {}).get("spec", {}).get("nodeName")
         node = self._cache.ledger.nodes.get(name)
@@ -93,7 +99,8 @@ class LabRun:
         return self._cache.changes.listen(("pod", self._key), listener)
 
     async def until_answering(self, narration: Narration) -> str:
-        spawner, submission = self._spawner, self.launch and self.launch.submission
+        spawner = self._spawner
+        submission = self.launch and self.launch.submission
         watch = StartupWatch(
             self._cache,
             self._key,

@@ -48,7 +48,8 @@ class LabSpawner(SpawnerWithForm):
     def clear_state(self) -> None:
         record = self.lab_record
         if record.home_namespace:
-            self.namespace, record.home_namespace = record.home_namespace, None
+            self.namespace = record.home_namespace
+            record.home_namespace = None
         if self.start_in_lab:
             self.user_options = self.orm_spawner.user_options or {}
         self.lab_run = self.start_in_lab = None

@@ -15,6 +15,7 @@ from labspawner.core.base.text import _
 from labspawner.core.model.options import LaunchOptions, read_options
 from labspawner.core.model.policy import NoLab
 from labspawner.core.model.request import Request
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import profiles_of
 from labspawner.hub.people import person_of
 from labspawner.hub.spawner.environments import Environment, choose_environment, choose_site_options
@@ -28,7 +29,7 @@ def wants_a_lab(options: object) -> bool:
 
 
 async def read_request(
-    spawner: Any,
+    spawner: HubSpawner,
     cache: ClusterCache,
     name: str,
     options: Mapping[str, Any],
@@ -47,19 +48,19 @@ async def read_request(
     ours = read_options(given, {**site_options, **environment.choices})
     profile = {"profile": environment.slug} if environment.slug else {}
     return Request(
-        uuid4().hex,
-        person,
-        name,
-        ours,
-        read_template(spawner, environment, cache, ours.configurations or ()),
-        environment.choices | {key: of_site[key] for key in of_site if key in given},
+        id=uuid4().hex,
+        person=person,
+        name=name,
+        options=ours,
+        template=read_template(spawner, environment, cache, ours.configurations or ()),
+        choices=environment.choices | {key: of_site[key] for key in of_site if key in given},
         belongs_to=belongs_to,
-        actor=spawner.handler and getattr(spawner.handler.current_user, "name", None),
+        actor=getattr(spawner.handler.current_user, "name", None) if spawner.handler else None,
         user_options=given | of_site | profile,
     )
 
 
-async def offered_profiles(spawner: Any) -> list[Json]:
+async def offered_profiles(spawner: HubSpawner) -> list[Json]:
     """The profiles that the site's form would list, for a launch that may not have come by it."""
     if has_form_code(spawner):
         try:
@@ -73,7 +74,7 @@ async def offered_profiles(spawner: Any) -> list[Json]:
 
 
 async def validate_outside_labs(
-    spawner: Any, cache: ClusterCache, options: Mapping[str, Any]
+    spawner: HubSpawner, cache: ClusterCache, options: Mapping[str, Any]
 ) -> None:
     """Refuse what `no_lab` forbids, and options that stock KubeSpawner would crash on."""
     if cache.policy.no_lab is NoLab.OFF:

@@ -19,13 +19,14 @@ from labspawner.cluster.pods.cards import planned_limits, tolerate_gpu_nodes
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.core.base.resources import CORE
 from labspawner.core.model.request import Plan
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import as_manifests, profiles_of, resolved, to_json
 from labspawner.hub.spawner.environments import default_overrides
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import mark_own_claim
 
 
-async def build_pod(spawner: Any, plan: Plan, cache: ClusterCache) -> Json:
+async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Json:
     """The pod for the final check. Its volumes and cards are added after that."""
     await spawner.load_user_options()
     # A profile may have set another.
@@ -37,10 +38,11 @@ async def build_pod(spawner: Any, plan: Plan, cache: ClusterCache) -> Json:
         model = await resolved(spawner.modify_pod_hook(spawner, model))
     pod: Json = to_json(model)
 
-    spec, policy = pod["spec"], cache.policy
+    spec = pod["spec"]
+    policy = cache.policy
     _put_notebook_first(spec)
     pod_builder.stamp(pod, plan, cache.site)
-    pod_builder.settle_resources(spec, policy.sidecar_defaults, plan.bursts)
+    pod_builder.fill_in_resources(spec, policy.sidecar_defaults, plan.bursts)
     mark_own_claim(spec, spawner, cache.site_claims)
     for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):
         pod_builder.configure(pod, policy.configurations[name])
@@ -67,7 +69,7 @@ async def _see_new_claims(spec: Json, namespace: str, cache: ClusterCache) -> No
                 await cache.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)
 
 
-def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
+def _from_another_namespace(spawner: HubSpawner, namespace: str) -> str | None:
     """The hub's URL from a lab. The chart's short Service name resolves only in its namespace."""
     chosen: str | None = spawner.hub_connect_url
     address = urlsplit(chosen or spawner.hub.api_url)
@@ -79,7 +81,7 @@ def _from_another_namespace(spawner: Any, namespace: str) -> str | None:
     return address._replace(netloc=netloc, path=address.path if chosen else "").geturl()
 
 
-def _set_resources(spawner: Any, plan: Plan, cache: ClusterCache) -> None:
+def _set_resources(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> None:
     """Put the admitted amounts in the traits, where MEM_LIMIT and the operator's hook see them."""
     spawner.cpu_guarantee, spawner.cpu_limit = plan.cpu / CORE, plan.limits.cpu / CORE
     spawner.mem_guarantee, spawner.mem_limit = plan.memory, plan.limits.memory
@@ -97,7 +99,7 @@ def _set_resources(spawner: Any, plan: Plan, cache: ClusterCache) -> None:
         setattr(spawner, trait, others | cards)
 
 
-async def pod_basics(spawner: Any) -> Json:
+async def pod_basics(spawner: HubSpawner) -> Json:
     """The image, user and placement of the default environment, for a pod that only reads files."""
     traits = Overlay(spawner, [default_overrides(await profiles_of(spawner))])
 

@@ -50,7 +50,8 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
         return status
 
     async def get_pod_manifest(self) -> Any:
-        pod, cache = await super().get_pod_manifest(), self.lab_runtime.cache
+        pod = await super().get_pod_manifest()
+        cache = self.lab_runtime.cache
         if wants_a_lab(self.user_options):
             return pod
         if closed := cache.nodes.in_maintenance:

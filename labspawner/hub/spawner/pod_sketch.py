@@ -16,13 +16,14 @@ from kubernetes_asyncio.client import (
 from kubespawner.utils import recursive_update
 
 from labspawner.cluster.client.api import Json
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import as_manifests, expand, to_json
 
 
 class Overlay:
     """A spawner's traits as they will be once an environment's overrides are applied."""
 
-    def __init__(self, spawner: Any, overrides: Sequence[Json]) -> None:
+    def __init__(self, spawner: HubSpawner, overrides: Sequence[Json]) -> None:
         self.spawner = spawner
         self._overrides = overrides
 

@@ -10,10 +10,11 @@ from labspawner.cluster.client.scheduling import read_constraints, read_tolerati
 from labspawner.cluster.gpus.resources import NVIDIA, TOLERATIONS, vendor_of
 from labspawner.cluster.objects.pods import running_and_peak
 from labspawner.cluster.pods import homes
-from labspawner.cluster.pods.builder import configure, settle_resources
+from labspawner.cluster.pods.builder import configure, fill_in_resources
 from labspawner.core.base.resources import CORE, MIB
 from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.request import Range, Template
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.spawner.environments import Environment
 from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
 from labspawner.hub.spawner.site_code import may_change_the_pod, names_added_by, unknown_home
@@ -22,9 +23,13 @@ _NAME_TEMPLATES = ("{username}", "{escaped_username}", "{safe_username}", "{unes
 
 
 def read_template(
-    spawner: Any, environment: Environment, cache: ClusterCache, configurations: Iterable[str]
+    spawner: HubSpawner,
+    environment: Environment,
+    cache: ClusterCache,
+    configurations: Iterable[str],
 ) -> Template:
-    traits, offered = Overlay(spawner, environment.overrides), cache.policy.configurations
+    traits = Overlay(spawner, environment.overrides)
+    offered = cache.policy.configurations
     spec = sketch_spec(traits)
     mark_own_claim(spec, spawner, cache.site_claims)
     for name in dict.fromkeys(configurations):
@@ -32,7 +37,7 @@ def read_template(
             configure({"metadata": {}, "spec": spec}, offered[name])
     main, *others = spec["containers"]
     around_main = {**spec, "containers": others}
-    settle_resources(around_main, cache.policy.sidecar_defaults)
+    fill_in_resources(around_main, cache.policy.sidecar_defaults)
     beside, before = running_and_peak(around_main, cache.gpus)
     gpu = gpus_of(spawner, environment, cache)
     return Template(
@@ -55,7 +60,7 @@ def read_template(
     )
 
 
-def gpus_of(spawner: Any, environment: Environment, cache: ClusterCache) -> GpuAsk:
+def gpus_of(spawner: HubSpawner, environment: Environment, cache: ClusterCache) -> GpuAsk:
     """The GPUs that the environment itself asks for."""
     traits = Overlay(spawner, environment.overrides)
     resources = {
@@ -65,7 +70,7 @@ def gpus_of(spawner: Any, environment: Environment, cache: ClusterCache) -> GpuA
     return cache.gpus.asked(resources) or GpuAsk(0)
 
 
-def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
+def mark_own_claim(spec: Json, spawner: HubSpawner, claims: SiteClaims) -> None:
     """Put the workspace in place of the claim that KubeSpawner makes for each user.
 
     With a fixed `pvc_name_template` it is one claim for all, and is kept where a lab can mount it.
@@ -76,7 +81,8 @@ def mark_own_claim(spec: Json, spawner: Any, claims: SiteClaims) -> None:
 
 def home_claim(traits: Overlay) -> tuple[str, str]:
     """The claim that holds the home outside labs, and the folder in it. Empty if there is none."""
-    spec, spawner = sketch_spec(traits), traits.spawner
+    spec = sketch_spec(traits)
+    spawner = traits.spawner
     mount = homes.home_mount(spec)
     if mount is None or "subPathExpr" in mount or not (claim := homes.claim_of(spec, mount)):
         return "", ""

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from labspawner.core.base.refusals import Problem
-from labspawner.core.base.text import from_stored, to_stored
 
 STATE_KEY = "labspawner"
 VERSION = 1
@@ -52,23 +51,18 @@ class SavedState:
             placement and Placement(placement["lab"], placement["lab_id"], placement["namespace"]),
             run and Run(run["launch"], run["pod"]),
             saved.get("options"),
-            problem and Problem(problem["code"], from_stored(problem["text"]), problem["details"]),
+            problem and Problem.from_json(problem),
             None if saved.get("shared_with") is None else tuple(saved["shared_with"]),
             tuple(saved.get("groups", ())),
         )
 
     def to_json(self) -> dict[str, Any]:
-        problem = self.problem and {
-            "code": str(self.problem.code),
-            "text": to_stored(self.problem.text),
-            "details": self.problem.details,
-        }
         return {
             "version": VERSION,
             "placement": self.placement and asdict(self.placement),
             "run": self.run and asdict(self.run),
             "options": self.options,
-            "problem": problem,
+            "problem": self.problem and self.problem.to_json(),
             "shared_with": None if self.shared_with is None else list(self.shared_with),
             "groups": list(self.groups),
         }

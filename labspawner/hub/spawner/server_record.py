@@ -12,6 +12,7 @@ from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import ENGLISH
 from labspawner.core.model.events import Action, problem_details
 from labspawner.core.model.wording import as_problem
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.spawner.saved_state import Placement, SavedState
 
 # After a restart the hub no longer knows a server's token, but a log may still show it.
@@ -19,9 +20,9 @@ _TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
 
 
 class ServerRecord:
-    def __init__(self, spawner: Any) -> None:
+    def __init__(self, spawner: HubSpawner) -> None:
         self.saved = SavedState()
-        self.setback: Problem | None = None
+        self.restart_problem: Problem | None = None
         """Why its container was restarted, which is still worth showing after a plain stop."""
         self.is_admitted = False
         self.was_refused = False
@@ -94,8 +95,7 @@ class ServerRecord:
     def trouble(self) -> Problem | None:
         """The problem of a notebook that still runs: a silent node, or a restart."""
         run = self._spawner.lab_run
-        problem = (run.silence() or run.restart()) if run else None
-        return problem and replace(problem, details=self.without_token(problem.details))
+        return self._redacted(run.silent_node_problem() or run.why_restarted()) if run else None
 
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
         """Record who is about to stop it, and why. The first call counts."""
@@ -105,17 +105,19 @@ class ServerRecord:
         self._publish(Action.NOTEBOOK_REMOVED, None, None)
 
     def note_stop(self) -> None:
-        (actor, why), self._stop = self._stop or (None, None), None
-        setback, self.setback = self.setback, None
-        setback = setback and replace(setback, details=self.without_token(setback.details))
-        self.saved = replace(self.saved, problem=why or setback)
+        actor, why = self._stop or (None, None)
+        self._stop = None
+        self.saved = replace(self.saved, problem=why or self._redacted(self.restart_problem))
+        self.restart_problem = None
         self._publish(Action.STOPPED, actor, None if actor else why)
 
     def share(self, users: Collection[str] | None) -> None:
         """Share it with exactly these users, or close it with None. The hub's own shares stay."""
-        db, row = self._spawner.user.db, self._spawner.orm_spawner
+        db = self._spawner.user.db
+        row = self._spawner.orm_spawner
         found = (orm.User.find(db, name) for name in users or () if name != row.user.name)
-        wanted, ours = {user.id: user for user in found if user}, set(self.saved.shared_with or ())
+        wanted = {user.id: user for user in found if user}
+        ours = set(self.saved.shared_with or ())
         shares = db.query(orm.Share).filter_by(spawner_id=row.id)
         present = {share.user_id: share.user for share in shares if share.user}
         for id in (ours & present.keys()) - wanted.keys():
@@ -130,6 +132,9 @@ class ServerRecord:
         if shared_with != self.saved.shared_with:
             self.saved = replace(self.saved, shared_with=shared_with)
             self.commit()
+
+    def _redacted(self, problem: Problem | None) -> Problem | None:
+        return problem and replace(problem, details=self.without_token(problem.details))
 
     def _publish(self, action: Action, actor: str | None, problem: Problem | None) -> None:
         spawner = self._spawner

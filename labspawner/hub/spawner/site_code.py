@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
 
 from jupyterhub.auth import Authenticator
 from kubernetes_asyncio.client import ApiException
@@ -16,6 +15,7 @@ from traitlets import DefaultHandler
 
 from labspawner.core.base.refusals import HOOK_REFUSED, Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _, quoted
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import StartBypassed, is_stock_form
 
 START_FAILED = Problem(
@@ -40,7 +40,7 @@ def names_added_by(spawner_class: type) -> frozenset[str]:
     return frozenset(defaults).union(*own)
 
 
-def may_change_the_pod(spawner: Any) -> bool:
+def may_change_the_pod(spawner: HubSpawner) -> bool:
     """Whether code that a check does not run could make the pod differ from the settings."""
     before_start = type(spawner.authenticator).pre_spawn_start
     return bool(
@@ -52,13 +52,13 @@ def may_change_the_pod(spawner: Any) -> bool:
     )
 
 
-def has_own_form(spawner: Any) -> bool:
+def has_own_form(spawner: HubSpawner) -> bool:
     settings = (spawner.config.get(section, ()) for section in spawner.section_names())
     given = names_added_by(spawner.__class__).union(*settings)
     return not given.isdisjoint({*_FORM_NAMES, "options_from_form"})
 
 
-def has_form_code(spawner: Any) -> bool:
+def has_form_code(spawner: HubSpawner) -> bool:
     """Whether drawing the site's form runs code, which is where many sites set their profiles."""
     if _FORM_NAMES & names_added_by(spawner.__class__):
         return True

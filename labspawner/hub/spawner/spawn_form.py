@@ -10,6 +10,7 @@ from labspawner.core.base.refusals import Refusal
 from labspawner.core.model.labs import Lab, Role
 from labspawner.core.model.policy import NoLab
 from labspawner.core.model.wording import explain
+from labspawner.hub.compat.protocols import HubHandler, HubSpawner
 from labspawner.hub.compat.spawner import profiles_of, resolved
 from labspawner.hub.compat.users import draft_spawner
 from labspawner.hub.errors import language_of
@@ -26,7 +27,7 @@ from labspawner.hub.web.form_data import FormData
 class _Submitted:
     fields: dict[str, str]
     volumes: Any
-    handler: Any
+    handler: HubHandler | None
 
 
 # After a refusal the hub renders the form from another spawner, in the same request.
@@ -76,8 +77,9 @@ class SpawnerWithForm(SpawnerInLabs):
         return super().options_from_query(query)
 
 
-async def render_form(spawner: Any, site_form: str) -> str:
-    cache, person = spawner.lab_runtime.cache, person_of(spawner.user)
+async def render_form(spawner: HubSpawner, site_form: str) -> str:
+    cache = spawner.lab_runtime.cache
+    person = person_of(spawner.user)
     if spawner.group_overrides:
         # The hub applies them only at a start, and they may set the profiles.
         draft = await draft_spawner(spawner.user, spawner.name, spawner.handler)

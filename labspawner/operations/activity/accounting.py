@@ -81,7 +81,8 @@ class Accounting:
             async with self._saving:
                 for span in await self._store.among([pod]):
                     if self._cache.known and not span.is_over and pod not in self._seen:
-                        span.until, span.is_over = await self._last_sign_of(span, span.until), True
+                        span.until = await self._last_sign_of(span, span.until)
+                        span.is_over = True
                         await self._store.save([span])
 
     async def forget_old(self) -> None:
@@ -92,7 +93,8 @@ class Accounting:
         self.gpu_hours = await self._sums.gpu_hours(now - LATELY, now)
 
     def _see(self, pod: Json) -> None:
-        uid, now = pod["metadata"]["uid"], self._clock()
+        uid = pod["metadata"]["uid"]
+        now = self._clock()
         began = labelling.read_time(pod.get("status", {}).get("startTime"))
         workload = self._cache.ledger.workload(uid)
         if began is None or workload is None:
@@ -111,7 +113,8 @@ class Accounting:
         earlier = {span.pod: span for span in await self._store.among(uids)}
         spans, gone = [], []
         for uid in uids:
-            sighting, running = self._seen[uid], self._cache.ledger.workload(uid)
+            sighting = self._seen[uid]
+            running = self._cache.ledger.workload(uid)
             if running is None:
                 gone.append(uid)
             span = earlier.get(uid) or self._new_span(sighting)
@@ -147,7 +150,8 @@ class Accounting:
     def _extended(
         self, span: Span, workload: Workload, ended: datetime | None, now: datetime
     ) -> Span:
-        demand, usage = workload.demand, self._usage.of(workload)
+        demand = workload.demand
+        usage = self._usage.of(workload)
         until = max(span.began, ended or now)
         # A reading says nothing of an outage before it.
         hours = min(max(until - span.until, timedelta()), 2 * SAVE_EVERY) / _HOUR
@@ -167,7 +171,8 @@ class Accounting:
             "vram": demand.vram / GIB,
             "gpus": workload.gpus,
         }
-        span.until, span.is_over = until, ended is not None
+        span.until = until
+        span.is_over = ended is not None
         return span
 
     async def _last_sign_of(self, span: Span, last_seen: datetime) -> datetime:

@@ -45,7 +45,14 @@ class AuditQueries:
     ) -> list[Event]:
         require_admin(caller)
         asked = read(_Filters, {key: value for key, value in filters.items() if value})
-        query = Query(None, asked.lab, asked.actor, asked.action, min(offset, _FARTHEST), limit)
+        query = Query(
+            lab_id=None,
+            lab=asked.lab,
+            actor=asked.actor,
+            action=asked.action,
+            offset=min(offset, _FARTHEST),
+            limit=limit,
+        )
         return await self.audit.events(query)
 
     async def recent_refusals(self, caller: Person) -> dict[str, int]:

@@ -58,7 +58,15 @@ class Notifier:
             if (user, topic) in self._said:
                 return False
             self._said[user, topic] = now
-        notice = Notice(uuid4().hex, now, user, text, lab, notebook, asker)
+        notice = Notice(
+            id=uuid4().hex,
+            time=now,
+            recipient=user,
+            text=text,
+            lab=lab,
+            notebook=notebook,
+            asker=asker,
+        )
         self._put(self._to_store, notice, "kept")
         if self._deliver and self._take_allowance(notice):
             self._put(self._to_deliver, notice, "delivered")

@@ -43,18 +43,20 @@ def why_it_ended(pod: Json | None, is_gone: bool = False) -> Problem | None:
         return deleted
     if problem := by_the_cluster(pod):
         return problem
-    ended, was_running = (
-        latest_exit(main_status(pod)),
-        "running" in main_status(pod).get("state", {}),
-    )
+    ended = latest_exit(main_status(pod))
+    was_running = "running" in main_status(pod).get("state", {})
     if (is_gone or is_deleting(pod)) and (was_running or ended.get("reason") != "OOMKilled"):
         return deleted
     if ended.get("exitCode") or ended.get("reason") == "OOMKilled":
         crashed = _("Jupyter crashed, with exit code {code}.", code=ended["exitCode"])
         return why_it_exited(pod, main_status(pod), crashed)
     if pod["status"].get("phase") == "Failed":
-        return Problem("pod_failed", _("The cluster ended it."), details_of(pod["status"]))
+        return pod_failed(pod)
     return None
+
+
+def pod_failed(pod: Json) -> Problem:
+    return Problem("pod_failed", _("The cluster ended it."), details_of(pod["status"]))
 
 
 def why_it_was_restarted(pod: Json) -> Problem | None:

@@ -11,21 +11,21 @@ from labspawner.core.base.text import Text
 # Long enough for the scheduler or a hook to catch up with a change made a moment ago.
 PATIENCE_SECONDS = 3
 
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"timed out|timeout|deadline|aborted|unavailable|try again|throttl|qps exceeded"
     r"|too ?many ?requests|connection reset|unexpected eof|bad gateway",
     re.IGNORECASE,
 )
 
-Said = Mapping[str, str]
+LatestEvents = Mapping[str, str]
 """An object's latest event of each reason, oldest first."""
 
 
 @dataclass(frozen=True)
 class Facts:
     pod: Json
-    said: Said = field(default_factory=dict)
-    unbound_claims: Mapping[str, Said] = field(default_factory=dict)
+    events: LatestEvents = field(default_factory=dict)
+    unbound_claims: Mapping[str, LatestEvents] = field(default_factory=dict)
     """The events of each unbound claim, by the name under which users know it."""
     missing_claims: tuple[str, ...] = ()
     fits_a_pool: bool = False
@@ -45,9 +45,9 @@ class Stage:
     patience: float = 0
 
 
-def hopeless(percent: int, problem: Problem, patience: float = 0) -> Stage:
+def failing(percent: int, problem: Problem, patience: float = 0) -> Stage:
     return Stage(percent, problem.text, problem.details, problem=problem, patience=patience)
 
 
-def is_passing(message: str) -> bool:
-    return _PASSING.search(message) is not None
+def is_transient(message: str) -> bool:
+    return _TRANSIENT.search(message) is not None

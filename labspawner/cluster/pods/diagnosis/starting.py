@@ -4,14 +4,19 @@ import re
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.labelling import is_deleting
-from labspawner.cluster.pods.diagnosis.ending import by_the_cluster, why_it_ended, why_it_exited
+from labspawner.cluster.pods.diagnosis.ending import (
+    by_the_cluster,
+    pod_failed,
+    why_it_ended,
+    why_it_exited,
+)
 from labspawner.cluster.pods.diagnosis.stages import (
     PATIENCE_SECONDS,
     Facts,
-    Said,
+    LatestEvents,
     Stage,
-    hopeless,
-    is_passing,
+    failing,
+    is_transient,
 )
 from labspawner.cluster.pods.diagnosis.status import (
     condition,
@@ -61,14 +66,14 @@ def pull_error_of(pod: Json) -> str:
 def assess(facts: Facts) -> Stage:
     pod = facts.pod
     if is_deleting(pod):
-        return hopeless(_PERCENT, why_it_ended(pod, is_gone=True) or _ended(pod))
+        return failing(_PERCENT, why_it_ended(pod, is_gone=True) or pod_failed(pod))
     if problem := by_the_cluster(pod):
-        return hopeless(_PERCENT, problem)
+        return failing(_PERCENT, problem)
     for container in container_statuses(pod):
         if stage := _stuck(pod, container, facts.pull_error):
             return stage
     if pod["status"].get("phase") == "Failed":
-        return hopeless(_PERCENT, _ended(pod))
+        return failing(_PERCENT, pod_failed(pod))
     if "nodeName" not in pod["spec"]:
         return before_scheduling(facts)
     if is_serving(pod):
@@ -76,19 +81,19 @@ def assess(facts: Facts) -> Stage:
     has_mounted = condition(pod, "PodReadyToStartContainers") or any(
         "waiting" not in container.get("state", {}) for container in container_statuses(pod)
     )
-    latest = [*facts.said][-1] if facts.said else ""
+    latest = [*facts.events][-1] if facts.events else ""
     if latest in _VOLUME_TROUBLE and not has_mounted:
-        return _volume_trouble(facts.said[latest])
-    return _on_its_node(facts.said, latest)
+        return _volume_trouble(facts.events[latest])
+    return _on_its_node(facts.events, latest)
 
 
-def _on_its_node(said: Said, latest: str) -> Stage:
+def _on_its_node(events: LatestEvents, latest: str) -> Stage:
     if latest == "Pulling":
         text = _("Fetching the image. A large one can take several minutes.")
-        return Stage(60, text, said[latest], slow=True)
+        return Stage(60, text, events[latest], slow=True)
     if latest == "FailedCreatePodSandBox":
         return Stage(
-            _PERCENT, _("Its node has trouble setting it up, and keeps trying."), said[latest]
+            _PERCENT, _("Its node has trouble setting it up, and keeps trying."), events[latest]
         )
     return Stage(70 if latest == "Pulled" else _PERCENT, _("Starting the container."))
 
@@ -103,16 +108,23 @@ def _stuck(pod: Json, container: Json, pull_error: str) -> Stage | None:
             image=container["image"],
         )
         problem = Problem("bad_image", text, details)
-        if reason == "ImagePullBackOff" and is_passing(f"{pull_error} {details}"):
+        if reason == "ImagePullBackOff" and is_transient(f"{pull_error} {details}"):
             text = _("The image's registry is busy or not answering. Its node keeps trying.")
-            return Stage(60, text, pull_error or details, True, problem, _PULL_RETRY_SECONDS)
-        return hopeless(_PERCENT, problem)
+            return Stage(
+                60,
+                text,
+                pull_error or details,
+                slow=True,
+                problem=problem,
+                patience=_PULL_RETRY_SECONDS,
+            )
+        return failing(_PERCENT, problem)
     if latest_exit(container).get("reason") == "StartError":
         reason, details = "RunContainerError", details_of(latest_exit(container))
-    if reason in _BAD_CONFIGURATION and not is_passing(details):
+    if reason in _BAD_CONFIGURATION and not is_transient(details):
         text = _("The environment is set up wrongly and cannot start. Tell an administrator.")
         problem = _missing(details) or Problem("bad_configuration", text, details)
-        return hopeless(_PERCENT, problem, PATIENCE_SECONDS)
+        return failing(_PERCENT, problem, PATIENCE_SECONDS)
 
     code = latest_exit(container).get("exitCode")
     if container is main_status(pod) and code is not None:
@@ -121,7 +133,7 @@ def _stuck(pod: Json, container: Json, pull_error: str) -> Stage | None:
             "if this happens again.",
             code=code,
         )
-        return hopeless(_PERCENT, why_it_exited(pod, container, text))
+        return failing(_PERCENT, why_it_exited(pod, container, text))
     # The others get a second try, since a helper may only have been too early.
     if code and (reason == "CrashLoopBackOff" or pod["status"].get("phase") == "Failed"):
         text = _(
@@ -129,12 +141,12 @@ def _stuck(pod: Json, container: Json, pull_error: str) -> Stage | None:
             name=container["name"],
             code=code,
         )
-        return hopeless(_PERCENT, why_it_exited(pod, container, text))
+        return failing(_PERCENT, why_it_exited(pod, container, text))
     return None
 
 
 def _volume_trouble(message: str) -> Stage:
-    if is_passing(message) or any(sign in message for sign in _VOLUME_DELAYS):
+    if is_transient(message) or any(sign in message for sign in _VOLUME_DELAYS):
         return Stage(40, _("Waiting for a volume to attach."), message, slow=True)
     if "already used by" in message:
         text = _("One of its volumes is in use on another node. Stop what uses it first.")
@@ -148,8 +160,8 @@ def _volume_trouble(message: str) -> Stage:
     )
     if problem.code == "volume_not_attached" and may_pass:
         text = _("One of its volumes would not attach. Its node keeps trying.")
-        return Stage(40, text, message, True, problem, _MOUNT_RETRY_SECONDS)
-    return hopeless(40, problem, PATIENCE_SECONDS)
+        return Stage(40, text, message, slow=True, problem=problem, patience=_MOUNT_RETRY_SECONDS)
+    return failing(40, problem, PATIENCE_SECONDS)
 
 
 def _missing(message: str) -> Problem | None:
@@ -161,7 +173,3 @@ def _missing(message: str) -> Problem | None:
         name=quoted(found[1] or found[2]),
     )
     return Problem("missing_secret", text, message)
-
-
-def _ended(pod: Json) -> Problem:
-    return Problem("pod_failed", _("The cluster ended it."), details_of(pod["status"]))

@@ -6,8 +6,8 @@ from labspawner.cluster.pods.diagnosis.stages import (
     PATIENCE_SECONDS,
     Facts,
     Stage,
-    hopeless,
-    is_passing,
+    failing,
+    is_transient,
 )
 from labspawner.cluster.pods.diagnosis.status import condition
 from labspawner.core.base.refusals import Code, Problem
@@ -43,28 +43,26 @@ def before_scheduling(facts: Facts) -> Stage:
     # The scheduler says the second of a claim that it has yet to hear of.
     is_about_claims = "unbound immediate" in message or 'persistentvolumeclaim "' in message
     if verdict.get("reason") != "Unschedulable" or is_about_claims:
-        for label, said in facts.unbound_claims.items():
-            if said:
+        for label, events in facts.unbound_claims.items():
+            if events:
                 text = _("Waiting for the storage system to create {volume}.", volume=label)
-                return Stage(22, text, [*said.values()][-1], slow=True)
+                return Stage(22, text, [*events.values()][-1], slow=True)
         return Stage(20, _("Finding a node and preparing the workspace."))
     if pod["status"].get("nominatedNodeName"):
         return Stage(_PERCENT, _("Work of a lower priority is making room for it."), slow=True)
-    if [each for each in facts.said if "ScaleUp" in each][-2:] == [
-        "FailedScaleUp",
-        "NotTriggerScaleUp",
-    ]:
+    scale_ups = [reason for reason in facts.events if "ScaleUp" in reason]
+    if scale_ups[-2:] == ["FailedScaleUp", "NotTriggerScaleUp"]:
         text = _(
             "The cluster could not add a node for it. Try again later, or ask for other hardware."
         )
-        return hopeless(_PERCENT, Problem(Code.CLUSTER_FULL, text, facts.said["FailedScaleUp"]))
-    if any(reason in facts.said for reason in _NODE_ON_ITS_WAY) or (
-        facts.fits_a_pool and "NotTriggerScaleUp" not in facts.said
+        return failing(_PERCENT, Problem(Code.CLUSTER_FULL, text, facts.events["FailedScaleUp"]))
+    if any(reason in facts.events for reason in _NODE_ON_ITS_WAY) or (
+        facts.fits_a_pool and "NotTriggerScaleUp" not in facts.events
     ):
         text = _("A node is starting for it. This can take several minutes.")
         return Stage(_PERCENT, text, message, slow=True)
-    details = " ".join(filter(None, (message, facts.said.get("NotTriggerScaleUp"))))
-    return hopeless(_PERCENT, _unschedulable(message, details), PATIENCE_SECONDS)
+    details = " ".join(filter(None, (message, facts.events.get("NotTriggerScaleUp"))))
+    return failing(_PERCENT, _unschedulable(message, details), PATIENCE_SECONDS)
 
 
 def _without_its_volumes(facts: Facts) -> Stage | None:
@@ -73,18 +71,16 @@ def _without_its_volumes(facts: Facts) -> Stage | None:
             "It needs a volume named {name}, which its lab does not have. Tell an administrator.",
             name=quoted(name),
         )
-        return hopeless(_PERCENT, Problem("volume_missing", text), PATIENCE_SECONDS)
-    for label, said in facts.unbound_claims.items():
-        message = said.get("ProvisioningFailed")
-        if message and not is_passing(message) and "ProvisioningSucceeded" not in said:
+        return failing(_PERCENT, Problem("volume_missing", text), PATIENCE_SECONDS)
+    for label, events in facts.unbound_claims.items():
+        message = events.get("ProvisioningFailed")
+        if message and not is_transient(message) and "ProvisioningSucceeded" not in events:
             text = _(
                 "The storage system could not create {volume}. Try a smaller size or another "
                 "storage class, or tell an administrator.",
                 volume=label,
             )
-            return hopeless(
-                _PERCENT, Problem("volume_not_created", text, message), PATIENCE_SECONDS
-            )
+            return failing(_PERCENT, Problem("volume_not_created", text, message), PATIENCE_SECONDS)
     return None
 
 

@@ -30,7 +30,8 @@ def placed(snapshot: Snapshot, plan: Plan, request: Request) -> Plan:
     fit = _fit(snapshot, plan, request)
     if not isinstance(fit, Assignment):
         return plan
-    node, taken = snapshot.ledger.fleet.named(fit.node), dict(fit.cards)
+    node = snapshot.ledger.fleet.named(fit.node)
+    taken = dict(fit.cards)
     assert node is not None
     return replace(
         plan,
@@ -82,47 +83,30 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
         shortfalls = [_largest_piece(candidates, needs, shortfalls[0])]
     shortages: list[Reason] = []
     for shortfall in shortfalls:
-        cards = needs.gpu.count if needs.gpu and shortfall.resource is Resource.VRAM else 0
+        shortage = _as_shortage(code, shortfall, needs)
         # Any card that is large enough would do, so all of their holders matter.
-        held = [each.node.name for each in large] if cards or not large else [nearest.node.name]
+        is_about_all = shortage.cards or not large
+        held = [each.node.name for each in large] if is_about_all else [nearest.node.name]
         holders = node_holders(snapshot, held, shortfall.resource, person)
         is_spoken_for = node_usage.waited_for and not node_usage.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
-        shortages.append(
-            Shortage(
-                code,
-                shortfall.resource,
-                shortfall.asked,
-                shortfall.free,
-                shortfall.limit,
-                "",
-                holders,
-                cards,
-                note,
-            )
-        )
+        shortages.append(replace(shortage, holders=holders, note=note))
     return shortages
+
+
+def _as_shortage(code: Code, lacking: Shortfall, needs: Needs) -> Shortage:
+    cards = needs.gpu.count if needs.gpu and lacking.resource is Resource.VRAM else 0
+    return Shortage(code, lacking.resource, lacking.asked, lacking.free, lacking.limit, cards=cards)
 
 
 def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
     """The shortages on the nodes still in service, from which a smaller request can be offered."""
     in_service = [each for each in candidates if each.node.available]
-    shortfalls = closest(in_service or candidates, needs).shortfalls(needs)[
-        0 if in_service else -1 :
-    ]
+    shortfalls = closest(in_service or candidates, needs).shortfalls(needs)
+    shortages = [_as_shortage(Code.CLUSTER_FULL, each, needs) for each in shortfalls]
     note = _("The nodes that could take it are out of service.")
-    return [
-        Shortage(
-            Code.CLUSTER_FULL,
-            shortfall.resource,
-            shortfall.asked,
-            shortfall.free,
-            shortfall.limit,
-            cards=needs.gpu.count if needs.gpu and shortfall.resource is Resource.VRAM else 0,
-            note=note if shortfall is shortfalls[-1] else None,
-        )
-        for shortfall in shortfalls
-    ]
+    last = [replace(each, note=note) for each in shortages[-1:]]
+    return [*shortages[:-1], *last] if in_service else [*last]
 
 
 def _largest_piece(candidates: list[Candidate], needs: Needs, shortfall: Shortfall) -> Shortfall:

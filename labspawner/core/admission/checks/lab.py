@@ -24,7 +24,9 @@ def lab_shortages(snapshot: Snapshot, lab: Lab, demand: Resources) -> Iterator[S
         if asked > free[resource]:
             code = Code.LAB_TOO_SMALL if asked > limit else Code.LAB_FULL
             holders = lab_holders(snapshot, lab, resource)
-            yield Shortage(code, resource, asked, free[resource], limit, lab.name, holders)
+            yield Shortage(
+                code, resource, asked, free[resource], limit, of=lab.name, holders=holders
+            )
 
 
 def with_rounding_told(shortage: Shortage, plan: Plan) -> Shortage:

@@ -42,8 +42,8 @@ def over_member_limit(
                 asked,
                 free,
                 most,
-                lab.name,
-                tuple(holders),
+                of=lab.name,
+                holders=tuple(holders),
                 passes=asked <= most,
             )
     if demand.cpu and (most := limit.get("running")) and len(work) >= most:

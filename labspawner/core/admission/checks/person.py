@@ -46,7 +46,13 @@ def server_outside_labs(snapshot: Snapshot, user: str, pod: str, footprint: Foot
     """
     namespace = snapshot.hub_namespace
     new = Workload(
-        f"{namespace}/{pod}", Kind.POD, user, pod, namespace, footprint.demand, footprint.needs
+        id=f"{namespace}/{pod}",
+        kind=Kind.POD,
+        user=user,
+        name=pod,
+        namespace=namespace,
+        demand=footprint.demand,
+        needs=footprint.needs,
     )
     others = [
         each

@@ -29,4 +29,4 @@ def tenant_shortages(
         if asked > free:
             code = Code.TENANT_TOO_SMALL if asked > limit else Code.TENANT_FULL
             holders = tenant_holders(snapshot, tenant, resource, person)
-            yield Shortage(code, resource, asked, free, limit, tenant, holders)
+            yield Shortage(code, resource, asked, free, limit, of=tenant, holders=holders)

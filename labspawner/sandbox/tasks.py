@@ -11,7 +11,7 @@ from labspawner.cluster.client.backoff import pauses
 log = logging.getLogger("labspawner.sandbox")
 
 
-async def persist(write: Callable[[], Awaitable[object]]) -> None:
+async def retry_write(write: Callable[[], Awaitable[object]]) -> None:
     """Write through any outage. A refusal means that the object is gone or has moved on."""
     for pause in pauses(0.1):
         try:
@@ -24,7 +24,7 @@ async def persist(write: Callable[[], Awaitable[object]]) -> None:
         await asyncio.sleep(pause)
 
 
-class Chores:
+class BackgroundTasks:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
