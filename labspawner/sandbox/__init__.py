@@ -6,7 +6,7 @@ _MACHINES = ("x86_64", "aarch64")
 
 
 class SandboxError(Exception):
-    """Something that the person running the sandbox can mend. The message says how."""
+    """A fault that the person running the sandbox can fix. The message says how."""
 
 
 class DownloadError(SandboxError):

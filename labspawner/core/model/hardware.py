@@ -169,5 +169,5 @@ class Assignment:
 
 
 def _is_set_by_the_cloud(label: str) -> bool:
-    """Nobody declares a pool's zone or architecture, so a node to come may have any."""
+    """Whether a pool's future node may have any value of this label, as for its zone."""
     return label != _HOST_NAME and ("kubernetes.io/" in label or label.startswith("topology."))

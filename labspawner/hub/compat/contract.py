@@ -61,7 +61,7 @@ CONTRACT = (
 
 
 def why_upstream_is_unfit() -> str | None:
-    """None if the installed JupyterHub and KubeSpawner have all that the contract lists."""
+    """What the installed JupyterHub and KubeSpawner lack of the contract, or None."""
     if not (missing := sorted(set(_missing_names()))):
         return None
     return (

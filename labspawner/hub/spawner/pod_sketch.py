@@ -31,7 +31,7 @@ class Overlay:
         return self._apply(trait, getattr(self.spawner, trait))
 
     def own(self, trait: str) -> Any:
-        """Only what the environment sets, without the hub-wide value beneath it."""
+        """A trait as the environment sets it, without the hub-wide value beneath it."""
         return self._apply(trait, None)
 
     def expand(self, template: str) -> str:
