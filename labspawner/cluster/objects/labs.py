@@ -52,8 +52,7 @@ def read_lab(item: Json, policy: Policy, namespace: str, now: datetime) -> Lab:
 
 
 def _with_terms(lab: Lab, spec: Json, policy: Policy, now: datetime) -> Lab:
-    boost = None
-    ends = read_end(spec.get("ends"))
+    boost, ends = None, read_end(spec.get("ends"))
     if "boost" in spec and now < (given := read(_Boost, spec["boost"])).until:
         boost = Boost(
             given.until, given.resources.resources() if given.resources else NOTHING, given.priority
