@@ -25,7 +25,7 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True)
 class Notice:
-    """With a `notebook`, its reader can release that. With an `asker`, they can also decline."""
+    """A message for a user, who can release its `notebook`, or decline its `asker`."""
 
     id: str
     time: datetime
@@ -67,7 +67,7 @@ class NoticeStore:
             )
 
     async def remove(self, recipient: str, id: str | None = None) -> None:
-        """With no `id`, all of theirs."""
+        """Dismiss one of a user's notices, or with no `id` all of them."""
         statement = sa.delete(NOTICES).where(NOTICES.c.recipient == recipient)
         async with or_unavailable():
             await self._database.run(
@@ -114,10 +114,10 @@ def _notice(row: Any) -> Notice:
     content = row.content
     return Notice(
         row.id,
-        row.time.replace(tzinfo=UTC),
-        row.recipient,
-        from_stored(content["text"]),
-        content["lab"],
-        content["notebook"],
-        content["asker"],
+        time=row.time.replace(tzinfo=UTC),
+        recipient=row.recipient,
+        text=from_stored(content["text"]),
+        lab=content["lab"],
+        notebook=content["notebook"],
+        asker=content["asker"],
     )

@@ -1,26 +1,28 @@
 """Refusals and failures in the one form that all of the hub's pages and routes can show."""
 
 from html import escape
-from typing import Any
 
 from tornado.web import HTTPError
 
 from labspawner.core.base.refusals import Failure, Refusal
 from labspawner.core.base.text import ENGLISH, Language, Text, _
 from labspawner.core.model.wording import explain
+from labspawner.hub.compat.protocols import HubHandler
 from labspawner.locales import languages, negotiate
 
 LANGUAGE_COOKIE = "labspawner-language"
 
 
 class SpawnError(HTTPError):
-    """`cause` lets our own routes answer with the data as well as the words."""
+    """A refusal or failure as an HTTP error. `cause` lets our routes answer with its data too."""
 
     def __init__(self, cause: Refusal | Failure, language: Language) -> None:
         if isinstance(cause, Refusal):
-            status, text = cause.code.status, explain(cause)
+            status = cause.code.status
+            text = explain(cause)
         else:
-            status, text = 409, cause.problem.text
+            status = 409
+            text = cause.problem.text
         self.cause = cause
         self.jupyterhub_message = language.say(text)
         if isinstance(cause, Failure) and cause.problem.details:
@@ -30,12 +32,12 @@ class SpawnError(HTTPError):
 
 
 def with_details(text: Text, details: str, language: Language) -> str:
-    """As HTML, which the hub's progress page inserts as it is."""
+    """A message and its details as escaped HTML, which the hub's progress page inserts as it is."""
     parts = (language.say(text), language.say(_("Details")), details)
     return "{}<details><summary>{}</summary><code>{}</code></details>".format(*map(escape, parts))
 
 
-def language_of(handler: Any) -> Language:
+def language_of(handler: HubHandler | None) -> Language:
     if handler is None:
         return ENGLISH
     if chosen := languages().get(handler.get_cookie(LANGUAGE_COOKIE, "")):

@@ -59,8 +59,8 @@ def _schedule_start_up() -> None:
         _start_up = asyncio.get_running_loop().create_task(_start(app))
 
 
-async def _start(app: Any) -> None:
-    """Runs at the loop's first turn, when every configuration file has been read."""
+async def _start(app: JupyterHub) -> None:
+    """Check the configuration and start. At the loop's first turn, every file has been read."""
     try:
         if why := why_upstream_is_unfit():
             raise SettingsError(why)
@@ -77,8 +77,8 @@ async def _start(app: Any) -> None:
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
 
 
-def _use_spawner_class(app: Any, chosen: type) -> None:
-    """The hub may have handed its class to its handlers by now, but has made no spawner yet."""
+def _use_spawner_class(app: JupyterHub, chosen: type) -> None:
+    """Set the hub's spawner class, also where its handlers have it. No spawner exists yet."""
     app.spawner_class = chosen
     web_app = getattr(app, "tornado_application", None)
     for settings in (app.tornado_settings, getattr(web_app, "settings", {})):
@@ -86,7 +86,7 @@ def _use_spawner_class(app: Any, chosen: type) -> None:
             settings["spawner_class"] = chosen
 
 
-def _check_still_installed(app: Any) -> None:
+def _check_still_installed(app: JupyterHub) -> None:
     patterns = {route[0] for route in app.extra_handlers}
     intact = {
         "extra_handlers": all(

@@ -41,7 +41,8 @@ class ControlPlane:
 
     async def start_api_server(self) -> KubeApi:
         await self._start_etcd()
-        key, tokens = self._signing_key(), self._home / "tokens.csv"
+        key = self._signing_key()
+        tokens = self._home / "tokens.csv"
         write_private(tokens, f"{self._token},admin,admin,system:masters\n")
         # The API server signs its own certificate, and would keep one that has expired.
         shutil.rmtree(self._certificate.parent, ignore_errors=True)
@@ -164,7 +165,7 @@ async def _is_ready(api: KubeApi) -> bool:
 
 
 def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
-    """HAMi is the real scheduler under another name, plus an extender that picks the cards."""
+    """kube-scheduler's configuration, in which HAMi is a second profile with an extender."""
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",

@@ -13,12 +13,14 @@ from labspawner.sandbox.storage import Provisioner
 async def prepare_mounts(
     api: KubeApi, storage: Provisioner, pod: Json, scratch: Path
 ) -> list[Mount]:
-    """Claims, NFS, CSI, empty directories, Secrets and ConfigMaps. The rest is left out."""
-    namespace, spec = pod["metadata"]["namespace"], pod["spec"]
+    """The mounts for claims, NFS, CSI, emptyDirs, Secrets and ConfigMaps. Others are left out."""
+    namespace = pod["metadata"]["namespace"]
+    spec = pod["spec"]
     volumes = {volume["name"]: volume for volume in spec.get("volumes", ())}
     mounts = []
     for mount in spec["containers"][0].get("volumeMounts", ()):
-        volume, read_only = volumes[mount["name"]], mount.get("readOnly", False)
+        volume = volumes[mount["name"]]
+        read_only = mount.get("readOnly", False)
         root: Path | None = scratch / mount["name"]
         if claim := volume.get("persistentVolumeClaim"):
             read_only |= claim.get("readOnly", False)
@@ -43,7 +45,7 @@ async def prepare_mounts(
 
 
 def _make_inner_mount_points(mounts: list[Mount]) -> None:
-    """A container runtime makes them before it locks the outer mount. Bubblewrap cannot."""
+    """Create nested mount points, which bubblewrap cannot make inside a read-only mount."""
     for outer, inner in permutations(mounts, 2):
         if outer.read_only and inner.target.startswith(f"{outer.target}/"):
             point = outer.source / inner.target.removeprefix(f"{outer.target}/")

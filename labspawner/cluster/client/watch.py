@@ -108,7 +108,8 @@ class Watch:
             await asyncio.sleep(0)
 
     def _put(self, item: Json) -> None:
-        ref, version = Ref.of(item), item["metadata"]["resourceVersion"]
+        ref = Ref.of(item)
+        version = item["metadata"]["resourceVersion"]
         if earlier := self._seen.get(ref[:2]):
             if earlier == (ref, version):
                 return
@@ -144,7 +145,7 @@ class Tail(Watch):
     """Reports only what appears or changes from now on, and remembers nothing."""
 
     beginnings = 0
-    """Before each, something may have been missed."""
+    """How many times the watch has begun afresh. Before each, something may have been missed."""
 
     async def _list(self) -> None:
         page = await self._api.get(self.path, limit=1)

@@ -25,7 +25,7 @@ AVOID_TYPE = "nvidia.com/nouse-gputype"
 
 DEFAULT_SCHEDULER = "hami-scheduler"
 OPT_OUT = {"hami.io/webhook": "ignore"}
-"""Without this label, HAMi's webhook takes over every pod that asks for `nvidia.com/gpu`."""
+"""The label that keeps HAMi's webhook from taking over a pod that asks for `nvidia.com/gpu`."""
 
 
 @dataclass
@@ -43,12 +43,12 @@ class Hami:
             Card(
                 str(device["id"]),
                 CardKind(
-                    self.name,
-                    COUNT,
-                    Vendor.NVIDIA,
-                    _model(str(device.get("type", ""))),
-                    int(device.get("devmem", 0)) * MIB,
-                    Enforcement.COOPERATIVE,
+                    provider=self.name,
+                    resource=COUNT,
+                    vendor=Vendor.NVIDIA,
+                    model=_model(str(device.get("type", ""))),
+                    vram=int(device.get("devmem", 0)) * MIB,
+                    enforcement=Enforcement.COOPERATIVE,
                     divisible=True,
                 ),
                 int(device.get("count", 0)),
@@ -121,5 +121,5 @@ def _before_2_8(register: str) -> Iterator[Json]:
 
 
 def _model(reported: str) -> str:
-    """HAMi puts "NVIDIA-" before the name that the driver gives."""
+    """The driver's name for a card, without the "NVIDIA-" that HAMi puts before it."""
     return reported.removeprefix("NVIDIA-")

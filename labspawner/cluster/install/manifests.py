@@ -1,4 +1,4 @@
-"""What a cluster administrator applies once: the CRD, the hub's rights, and their fence."""
+"""What a cluster administrator applies once: the CRDs, the hub's RBAC and its admission policy."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -65,7 +65,7 @@ def _rights(
     everywhere = [
         *_rules(_WATCHED, _READ),
         *_rules([kube.POD_METRICS], ["list"]),
-        *_rules([kube.NODES] * cordon, ["patch"]),
+        *_rules([kube.NODES] if cordon else [], ["patch"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
         {**bind, "resourceNames": [site.lab_role, *([kubeflow.ROLE] if pipelines else ())]},
@@ -98,7 +98,7 @@ def _rights(
 
 
 def _rule_for_hooks(resource: str) -> Json:
-    """`resource` is written as kubectl has it: "services" or "ingresses.networking.k8s.io"."""
+    """The RBAC rule for a resource as kubectl writes it, such as "ingresses.networking.k8s.io"."""
     plural, _dot, group = resource.partition(".")
     verbs = [*_READ, "create", "update", "patch", "delete"]
     return {"apiGroups": [group], "resources": [plural], "verbs": verbs}
@@ -129,7 +129,7 @@ def _rules(collections: Iterable[Collection], verbs: list[str]) -> list[Json]:
 
 
 def _policy(site: labelling.Site, validations: list[tuple[str, str]]) -> list[Json]:
-    """RBAC cannot limit a create to a prefix, so an admission policy does."""
+    """The admission policy that limits the hub to its prefix, which RBAC cannot do."""
     name = f"labspawner.{site.namespace}"
     account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
     everything = {
@@ -177,10 +177,12 @@ def _validations(
     marked = has("oldObject", "annotations", labelling.DELETION_CONFIRMED, "oldObject.metadata.uid")
     at_home = f"(has(request.namespace) && request.namespace == {hub})"
     is_kept = " && ".join(f"object.{part} == oldObject.{part}" for part in _NODE_PARTS)
-    for_pipelines = pipelines * (
+    for_pipelines = (
         f" || (object.roleRef.name == '{kubeflow.ROLE}' && object.subjects.all(subject,"
         f" subject.kind == 'ServiceAccount' && subject.name == '{kubeflow.ACCOUNT}'"
         " && !has(subject.namespace)))"
+        if pipelines
+        else ""
     )
     validations = [
         (
@@ -211,9 +213,8 @@ def _validations(
             "The hub may bind only its lab role, and only to itself.",
         ),
     ]
-    for plural, spec in (
-        () if allow_host_paths else (("pods", "spec"), ("jobs", "spec.template.spec"))
-    ):
+    pod_specs = {} if allow_host_paths else {"pods": "spec", "jobs": "spec.template.spec"}
+    for plural, spec in pod_specs.items():
         validations.append(
             (
                 f"{other_than(plural)} || object == null || {at_home}"

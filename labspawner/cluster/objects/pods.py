@@ -93,15 +93,15 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     vram = max(assignment.vram if assignment else 0, noted * MIB)
     limit = count_in(annotations.get(labelling.TIME_LIMIT, ""))
     return Workload(
-        metadata["uid"],
-        Kind(kind) if kind and (is_ours or kind == Kind.COPY) else Kind.POD,
-        annotations.get(labelling.USER) or annotations.get(labelling.HUB_USER),
-        annotations.get(labelling.NOTEBOOK, "") if is_ours else metadata["name"],
-        metadata["namespace"],
-        footprint.demand.at_least(Resources(vram=vram)),
-        footprint.needs,
-        assignment,
-        claims_of(spec),
+        id=metadata["uid"],
+        kind=Kind(kind) if kind and (is_ours or kind == Kind.COPY) else Kind.POD,
+        user=annotations.get(labelling.USER) or annotations.get(labelling.HUB_USER),
+        name=annotations.get(labelling.NOTEBOOK, "") if is_ours else metadata["name"],
+        namespace=metadata["namespace"],
+        demand=footprint.demand.at_least(Resources(vram=vram)),
+        needs=footprint.needs,
+        assignment=assignment,
+        claims=claims_of(spec),
         scheduled=assignment is not None,
         pod=metadata["name"],
         is_leaving=labelling.is_deleting(pod),
@@ -113,7 +113,7 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
 
 
 def _running_since(pod: Json) -> datetime | None:
-    """A notebook's time runs on through restarts. A job's starts with its command."""
+    """When a time limit began: at a job's command, or at a notebook's pod, through restarts."""
     status = pod.get("status", {})
     if labelling.labels_of(pod).get(labelling.KIND) == Kind.JOB:
         states: Iterator[Json] = (

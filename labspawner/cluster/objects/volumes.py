@@ -15,20 +15,20 @@ _FILE_SERVERS = ("nfs", "cephfs", "efs.csi", "file.csi.azure", "filestore", "lus
 
 
 def read_volume(claim: Json) -> Volume:
-    """A claim that someone else made in a lab is one of its data volumes."""
+    """A claim as a volume. One that someone else made in a lab is one of its data volumes."""
     metadata, spec = claim["metadata"], claim["spec"]
     annotations = labelling.annotations_of(claim)
     is_workspace = labelling.labels_of(claim).get(labelling.KIND) == Kind.WORKSPACE
     return Volume(
-        metadata["name"],
-        metadata["namespace"],
-        Kind.WORKSPACE if is_workspace else Kind.DATA,
-        whole(spec["resources"]["requests"]["storage"]),
-        spec.get("storageClassName"),
-        annotations.get(labelling.USER),
-        annotations.get(labelling.NOTEBOOK),
-        _access(spec.get("accessModes", ())),
-        metadata["uid"],
+        name=metadata["name"],
+        namespace=metadata["namespace"],
+        kind=Kind.WORKSPACE if is_workspace else Kind.DATA,
+        size=whole(spec["resources"]["requests"]["storage"]),
+        storage_class=spec.get("storageClassName"),
+        user=annotations.get(labelling.USER),
+        notebook=annotations.get(labelling.NOTEBOOK),
+        access=_access(spec.get("accessModes", ())),
+        uid=metadata["uid"],
         bound=claim.get("status", {}).get("phase") == "Bound",
         deleting=labelling.is_deleting(claim),
         locked=annotations.get(labelling.READ_ONLY) == "true",

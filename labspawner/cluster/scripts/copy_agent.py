@@ -26,7 +26,8 @@ _BESIDE = ".from-home"
 
 def _entries(faults: "list[str]") -> "Iterator[tuple[Path, os.stat_result]]":
     def note(error: OSError) -> None:
-        faults.extend([error.filename] * (Path(error.filename).name != "lost+found"))
+        if Path(error.filename).name != "lost+found":
+            faults.append(error.filename)
 
     for folder, folders, files in os.walk(".", onerror=note):
         for path in (Path(folder, name) for name in sorted(folders + files)):
@@ -45,7 +46,7 @@ def _blocks(source: Any, size: int) -> "Iterator[bytes]":
 
 
 def send(out: Any) -> None:
-    """Sockets, pipes and devices hold no data, and are left out."""
+    """Write the working folder's entries to `out`, except sockets, pipes and devices."""
     faults: list[str] = []
     for path, status in _entries(faults):
         entry: dict[str, Any] = {
@@ -68,18 +69,22 @@ def send(out: Any) -> None:
                     digest.update(block)
                     out.write(block)
             out.write(digest.digest())
-            faults.extend([str(path)] * (path.stat().st_mtime != status.st_mtime))
+            if path.stat().st_mtime != status.st_mtime:
+                faults.append(str(path))
     out.write(_line({"faults": faults}))
 
 
 def receive(source: Any) -> "dict[str, Any]":
-    """Overwrites nothing, so it can be run again, or into a workspace that is in use."""
-    files, size, faults, modes, folders = 0, 0, 0, [], {Path(): Path()}
+    """Store what `send` wrote, and return the counts. It overwrites nothing, so it can be rerun."""
+    files = size = faults = 0
+    modes = []
+    folders = {Path(): Path()}
     while "path" in (entry := json.loads(source.readline())):
         sent_path = Path(entry["path"])
         path = folders[sent_path.parent] / sent_path.name
         if "size" in entry:
-            faults += not _take_file(source, path, entry)
+            if not _take_file(source, path, entry):
+                faults += 1
             files, size = files + 1, size + entry["size"]
         elif "link" in entry:
             if place := _vacant(
@@ -104,7 +109,7 @@ def receive(source: Any) -> "dict[str, Any]":
 
 
 def _take_file(source: Any, path: Path, entry: "dict[str, Any]") -> bool:
-    """Whether it reads back from the disk as it was sent."""
+    """Store one file, and return whether it reads back from the disk as it was sent."""
     part = Path(".labspawner-part")
     try:
         with part.open("wb") as file:
@@ -125,7 +130,7 @@ def _take_file(source: Any, path: Path, entry: "dict[str, Any]") -> bool:
 
 
 def _hand_over(path: Path, entry: "dict[str, Any]") -> None:
-    """An image that starts as root runs Jupyter as someone else, whose files these must stay."""
+    """Keep an entry's owner. An image that starts as root runs Jupyter as someone else."""
     if os.geteuid() == 0:
         os.lchown(path, *entry["owner"])
 
@@ -137,7 +142,7 @@ def _places(path: Path) -> "Iterator[Path]":
 
 
 def _vacant(path: Path, is_the_same: "Callable[[Path], bool]") -> "Path | None":
-    """None if an earlier copy has brought it already."""
+    """A free path for an entry, or None if an earlier copy has brought it already."""
     place = next(each for each in _places(path) if not os.path.lexists(each) or is_the_same(each))
     return None if os.path.lexists(place) else place
 
@@ -163,16 +168,8 @@ class _Copy(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self._is_the_hub():
             self.send_response(200)
-            self.send_header(
-                "X-Bytes",
-                str(
-                    sum(
-                        status.st_size
-                        for _path, status in _entries([])
-                        if stat.S_ISREG(status.st_mode)
-                    )
-                ),
-            )
+            sizes = (each.st_size for _path, each in _entries([]) if stat.S_ISREG(each.st_mode))
+            self.send_header("X-Bytes", str(sum(sizes)))
             self.end_headers()
             send(self.wfile)
 
@@ -197,10 +194,8 @@ class _Copy(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     HTTPServer.address_family = socket.AF_INET6 if ":" in os.environ["POD_IP"] else socket.AF_INET
     socket.getfqdn = lambda name="": name
-    server, deadline = (
-        HTTPServer((os.environ["POD_IP"], _PORT), _Copy),
-        time.monotonic() + _WAIT_SECONDS,
-    )
+    server = HTTPServer((os.environ["POD_IP"], _PORT), _Copy)
+    deadline = time.monotonic() + _WAIT_SECONDS
     server.timeout = 1
     while not _Copy.is_done and time.monotonic() < deadline:
         server.handle_request()

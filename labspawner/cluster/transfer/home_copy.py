@@ -29,7 +29,7 @@ async def copy_home(
     basics: Json,
     on_progress: Callable[[int], None],
 ) -> Json:
-    """`home` is a claim and a folder in it. Returns the receiving end's account."""
+    """Copy `home`, a claim and a folder in it, and return the receiving end's counts."""
     claim, folder = home
     security = basics["securityContext"]
     if security["fsGroup"] is None:
@@ -48,7 +48,9 @@ async def copy_home(
             "GET", origin, headers=reader.headers, timeout=PATIENCE, raise_for_status=True
         ) as sent,
     ):
-        total, done, address = int(sent.headers["X-Bytes"]), 0, urlsplit(destination)
+        total = int(sent.headers["X-Bytes"])
+        done = 0
+        address = urlsplit(destination)
         if total > workspace.size:
             text = _(
                 "The home holds {size}, which is more than the workspace. Grow that, and copy "

@@ -15,7 +15,7 @@ from labspawner.core.model.request import Template
 class ModelOffer:
     kinds: list[CardKind] = field(default_factory=list)
     cards: int = 0
-    """A slice or a share counts as one."""
+    """How many there are. A slice or a share counts as one."""
     free_cards: int = 0
     largest_free: int = 0
 
@@ -35,7 +35,8 @@ class ModelOffer:
 
     @property
     def text(self) -> Text:
-        words, sizes = Resource.VRAM.in_words, {kind.vram for kind in self.kinds}
+        words = Resource.VRAM.in_words
+        sizes = {kind.vram for kind in self.kinds}
         if not self.cards:
             return _("{model}: {size}, on demand", model=self.model, size=words(max(sizes)))
         if len(sizes) > 1 or any(kind.divisible for kind in self.kinds):
@@ -50,7 +51,7 @@ class ModelOffer:
 
 
 def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[ModelOffer]:
-    """With a `template`, cards on nodes that its pod may not use are not free."""
+    """An offer for each model. With a `template`, only nodes that its pod may use count as free."""
     offers: defaultdict[str, ModelOffer] = defaultdict(ModelOffer)
     for kind in sorted(snapshot.card_kinds, key=lambda kind: (kind.vram, kind.model)):
         offers[model_key(kind.model)].kinds.append(kind)

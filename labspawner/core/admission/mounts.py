@@ -50,20 +50,16 @@ def plan_mounts(
                     other_path=quoted(earlier.path),
                 )
                 raise invalid(f"{field}.mount_path", text)
-        mounts.append(
-            Mount(
-                volume,
-                path,
-                asked.read_only
-                or volume.locked
-                or is_kept_from_writing(lab, request.person, volume),
-            )
-        )
+        is_locked = volume.locked or is_kept_from_writing(lab, request.person, volume)
+        mounts.append(Mount(volume, path, asked.read_only or is_locked))
     return tuple(mounts)
 
 
 def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request) -> Tie | None:
-    """A single-node volume that is in use can be mounted again only on the same node."""
+    """The node on which a single-node volume is in use, if any.
+
+    Refuses one that cannot be shared.
+    """
     tie = None
     for volume in volumes:
         if volume.access is Access.MANY_NODES:

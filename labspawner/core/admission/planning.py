@@ -20,8 +20,10 @@ from labspawner.core.model.request import Footprint, Layout, Plan, Request
 
 
 def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
-    """One for each size of card that could serve, the best first."""
-    options, template, defaults = request.options, request.template, snapshot.policy.launch_defaults
+    """A plan for each size of card that could serve, the best first."""
+    options = request.options
+    template = request.template
+    defaults = snapshot.policy.launch_defaults
     # Hooks may yet change the pod, and the final check will see what they made of it.
     if request.measured is not None or not template.has_hooks:
         for fault in storage_faults(snapshot, lab, template.layout):
@@ -59,15 +61,15 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     return [
         Plan(
             lab,
-            workload(footprint),
-            cpu,
-            memory,
-            gpu,
-            workspace,
-            new,
-            mounts,
-            tie,
-            is_whole,
+            workload=workload(footprint),
+            cpu=cpu,
+            memory=memory,
+            gpu=gpu,
+            workspace=workspace,
+            new_volumes=new,
+            mounts=mounts,
+            tie=tie,
+            whole_cards=is_whole,
             site_mounts=site,
             limits=Resources(most_cpu, most_memory),
             has_site_home=at_site and workspace is None,
@@ -84,7 +86,7 @@ def has_site_home(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
 
 
 def mounts_private_files(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
-    """Whether it would see files that only its person can open: a workspace or a home."""
+    """Whether it would see files that only its user can open: a workspace or a home."""
     named = (
         snapshot.ledger.volume(lab.namespace, each.name) for each in request.options.volumes or ()
     )
@@ -177,7 +179,7 @@ def _with_whole_cards_charged(snapshot: Snapshot, measured: Footprint) -> Footpr
 def _workspace(
     snapshot: Snapshot, lab: Lab, request: Request, *, has_site_home: bool
 ) -> Volume | None:
-    """One that exists or is asked for comes before the site's home, so that no files vanish."""
+    """The launch's workspace. One that exists or is asked for comes before the site's home."""
     if (home := request.home) is None:
         return None
     existing = snapshot.workspace(lab, request.user, home)
@@ -200,11 +202,11 @@ def new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> 
     usual = snapshot.policy.launch_defaults.disk
     names = (workspace_name(request.user, home, attempt) for attempt in count())
     return Volume(
-        next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
-        lab.namespace,
-        Kind.WORKSPACE,
-        asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
-        storage_class,
-        request.user,
-        home,
+        name=next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
+        namespace=lab.namespace,
+        kind=Kind.WORKSPACE,
+        size=asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),
+        storage_class=storage_class,
+        user=request.user,
+        notebook=home,
     )

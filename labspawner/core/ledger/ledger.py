@@ -19,20 +19,20 @@ Value = TypeVar("Value")
 
 
 class Ledger:
-    """Totals are kept as things change, so a decision never walks the whole cluster."""
+    """Workloads, volumes and nodes, with running totals so that no decision walks the cluster."""
 
     def __init__(self, pools: Iterable[Pool] = ()) -> None:
         self.fleet = Fleet(pools)
         self.node_usage = NodeUsage(self.fleet)
         self.reach: dict[str, Affinity] = {}
-        """For each persistent volume that only some nodes can use, which."""
+        """The node affinity of each persistent volume that only some nodes can use."""
         self._workloads: dict[str, Workload] = {}
         self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
         self._unsettled: set[str] = set()
         self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self.version = 0
-        """Changes whenever a decision might."""
+        """A counter that changes whenever a decision might."""
         self.journal: Journal | None = None
         """Where changes are noted, while anyone wants to know of them."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
@@ -204,7 +204,7 @@ class Ledger:
                 self._enter(_at(workload, assignment))
 
     def _settle(self, node: Node) -> None:
-        """What the scheduler has put on a node comes before what we guessed it would."""
+        """Guess again what is unconfirmed on a node, giving scheduled pods their cards first."""
         movable = [
             workload
             for workload in self.workloads_on(node.name)
@@ -216,7 +216,9 @@ class Ledger:
         for workload in sorted(movable, key=lambda each: not each.scheduled):
             needs = workload.needs
             if workload.scheduled and needs.gpu:
-                self._enter(_at(workload, self.node_usage.room(node).seat(needs.gpu)))
+                self._enter(
+                    _at(workload, self.node_usage.room(node).assignment_for_running(needs.gpu))
+                )
             else:
                 self._enter(_at(workload, self.node_usage.room(node).assignment_for(needs)))
 
@@ -239,7 +241,8 @@ class Ledger:
             copy.fleet.put(node)
         for workload in self.all_workloads:
             copy._add(workload)
-        copy.reach, copy._used = self.reach, dict(self._used)
+        copy.reach = self.reach
+        copy._used = dict(self._used)
         copy._volumes, copy._volumes_of = self._volumes, self._volumes_of
         return copy
 
@@ -254,7 +257,8 @@ class Ledger:
 
 
 def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
-    now, before = workload.assignment, earlier.assignment
+    now = workload.assignment
+    before = earlier.assignment
     return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
 
 

@@ -18,7 +18,7 @@ from labspawner.core.model.holdings import Workload
 
 @dataclass(frozen=True)
 class FreeCards:
-    """Those that have any VRAM free."""
+    """The cards that have any VRAM free: how many, their free VRAM, and the most on one."""
 
     number: int
     vram: int
@@ -32,7 +32,7 @@ class _Candidates:
 
 
 class NodeUsage:
-    """The loads on each node. With `beneath`, those of its own on top of that one's."""
+    """The loads on each node. With `beneath`, it is a layer that adds its loads to that one's."""
 
     def __init__(self, fleet: Fleet, beneath: "NodeUsage | None" = None) -> None:
         self._beneath = beneath
@@ -70,28 +70,32 @@ class NodeUsage:
         return room
 
     def candidates(self, needs: Needs) -> list[Candidate]:
-        """Of every node that suits, without the pods that this one would preempt."""
-        fleet, ask = self._fleet, needs.gpu
+        """A candidate for each node that suits, less the pods that this one would preempt."""
+        fleet = self._fleet
+        ask = needs.gpu
         cards = ask and (
             ask.count,
             not ask.vram and ask.percent,
             frozenset(filter(ask.accepts, fleet.kinds)),
         )
-        survey = self._candidates.recall(
+        cached = self._candidates.recall(
             (needs.constraints, cards), lambda: _Candidates(dict.fromkeys(fleet.nodes))
         )
-        for name in survey.outdated:
+        for name in cached.outdated:
             if (node := fleet.nodes.get(name)) and suits(node, needs):
-                survey.candidates[name] = self.candidate(node, needs)
+                cached.candidates[name] = self.candidate(node, needs)
             else:
-                survey.candidates.pop(name, None)
-        survey.outdated.clear()
+                cached.candidates.pop(name, None)
+        cached.outdated.clear()
         loaded = self.loaded_nodes if fleet.pools else ()
         to_come = (node for node in fleet.to_come(loaded) if suits(node, needs))
-        return [*survey.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
+        return [*cached.candidates.values(), *(self.candidate(node, needs) for node in to_come)]
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
-        """Most fixes of one refusal ask this of the same needs."""
+        """Where a pod would land, or None.
+
+        It is cached, since most fixes ask about the same needs.
+        """
         return self._assignments.recall(
             needs, lambda: best_assignment(self.candidates(needs), needs)
         )
@@ -126,7 +130,8 @@ class NodeUsage:
     def count(self, workload: Workload, times: int) -> None:
         """Add a workload to its node's load with `times` 1, or take it away with -1."""
         assert workload.assignment is not None
-        node, priority = workload.assignment.node, workload.needs.constraints.priority
+        node = workload.assignment.node
+        priority = workload.needs.constraints.priority
         load = self._loads[node].setdefault(priority, Load())
         is_pod = workload.kind is not Kind.WAITER
         load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
@@ -151,8 +156,8 @@ class NodeUsage:
         self._rooms.pop(node, None)
         self._assignments.clear()
         self._free_cards.clear()
-        for survey in self._candidates.values():
-            survey.outdated[node] = None
+        for cached in self._candidates.values():
+            cached.outdated[node] = None
         if self._beneath is None:
             for layer in self._above:
                 layer.outdate(node)
@@ -163,7 +168,8 @@ class NodeUsage:
         return [*beneath, *self._loads.get(node, {}).items()]
 
     def candidate(self, node: Node, needs: Needs) -> Candidate:
-        constraints, loads = needs.constraints, self.loads_on(node.name)
+        constraints = needs.constraints
+        loads = self.loads_on(node.name)
         staying = [
             load
             for priority, load in loads

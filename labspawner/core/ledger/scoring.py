@@ -1,4 +1,15 @@
-"""Choosing among nodes. Each node's part of the work is done once, whatever amounts are asked."""
+"""Scoring nodes: where a pod is expected to land, and which node comes closest if none fits.
+
+Kubernetes places the pod, so this is a best-fit guess that keeps large cards and GPU nodes free. Of
+the nodes that fit, the lowest score wins. A score compares, in order: whether an autoscaler has yet
+to add the node, the size of the cards that the pod would get, the VRAM free on them, whether the
+node has cards at all, and its free CPU, of which more is better. A `Candidate` has the score for
+every amount of VRAM, so a node is scored once however many amounts are asked.
+
+For example, node A has a 24 GiB card with 10 GiB free, B an empty 24 GiB card, and C an 80 GiB card
+with 9 GiB free. A pod of 8 GiB goes to A: its card is smaller than C's and fuller than B's. One of
+16 GiB goes to B. One of 30 GiB fits none, and C, the only one large enough, is closest.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -10,7 +21,7 @@ from labspawner.core.model.hardware import Assignment, Needs
 
 
 class Candidate:
-    """What one room has for pods that ask for the same number and kinds of cards."""
+    """One node's free room and scores, for pods that ask for the same number and kinds of cards."""
 
     __slots__ = (
         "_ask",
@@ -22,24 +33,27 @@ class Candidate:
         "piece",
         "pieces",
         "room",
-        "wastes",
+        "scores",
     )
 
     def __init__(self, room: NodeFree, ask: GpuAsk | None) -> None:
-        self.room, self.node, self.cpu, self.memory = room, room.node, room.cpu, room.memory
+        self.room = room
+        self.node = room.node
+        self.cpu = room.cpu
+        self.memory = room.memory
         self._ask = ask
         self._emptied: Candidate | None = None
         choices = room.choices(ask) if ask else []
         self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
         self.pieces: list[int] = []
         """The amounts per card, in rising order, up to which it would choose the same cards."""
-        self.wastes: list[int] = []
+        self.scores: list[int] = []
         for piece in sorted(set(self.free)) if ask and ask.vram else [0]:
             if (cards := room.pick(choices, ask, piece) if ask else []) is not None:
                 size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
                 self.pieces.append(piece or 1)
-                self.wastes.append(
-                    _in_one(self.node.future, size, left, bool(self.node.cards), -self.cpu)
+                self.scores.append(
+                    _score(self.node.future, size, left, bool(self.node.cards), -self.cpu)
                 )
         self.piece = self.pieces[-1] if self.pieces else 0
 
@@ -61,7 +75,7 @@ def fitting(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
 
 
 def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
-    """Those that it would fit if they were empty and in service."""
+    """The candidates that the pod would fit if they were empty and in service."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     return [
         each
@@ -72,13 +86,14 @@ def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidat
 
 def best_assignment(candidates: Iterable[Candidate], needs: Needs) -> Assignment | None:
     """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
-    candidates, piece = fitting(candidates, needs), _piece(needs)
-    wastes = [each.wastes[bisect_left(each.pieces, piece)] for each in candidates]
-    return candidates[wastes.index(min(wastes))].room.assignment_for(needs) if wastes else None
+    candidates = fitting(candidates, needs)
+    piece = _piece(needs)
+    scores = [each.scores[bisect_left(each.pieces, piece)] for each in candidates]
+    return candidates[scores.index(min(scores))].room.assignment_for(needs) if scores else None
 
 
 def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
-    """The room that lacks the fewest resources, and of those the smallest parts."""
+    """The node that is short of the fewest resources, and of those, by the smallest fractions."""
     cpu, memory, piece = needs.cpu, needs.memory, _piece(needs)
     # Each lack counts between 3 and 4, so that their number comes before their size.
     distances = [
@@ -91,10 +106,10 @@ def closest(candidates: Sequence[Candidate], needs: Needs) -> NodeFree:
 
 
 def _piece(needs: Needs) -> int:
-    """Without an amount of VRAM, a candidate's piece is only 1 for yes or 0 for no."""
+    """The VRAM asked for per card. With no amount it is 1, which any serving candidate has."""
     return (needs.gpu and needs.gpu.vram) or 1
 
 
-def _in_one(*parts: int) -> int:
+def _score(*parts: int) -> int:
     """A number that sorts as the tuple would, and compares several times as fast."""
     return reduce(lambda whole, part: (whole << 64) + part, parts)

@@ -26,7 +26,7 @@ from labspawner.hub.spawner.site_code import START_FAILED, problem_of
 
 
 class SpawnerInLabs(SpawnerOutsideLabs):
-    """A site's own subclass reaches this through `super()`, and shares its attributes."""
+    """A server's life in a lab. A site's subclass reaches it through `super()`."""
 
     # As a Dict, a request body of `[]` would be saved and then break this server for good.
     user_options = traitlets.Any(default_value={})
@@ -41,7 +41,9 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         self.lab_record = ServerRecord(self)
 
     async def admit(self) -> None:
-        record, options, cache = self.lab_record, self.user_options, self.lab_runtime.cache
+        record = self.lab_record
+        options = self.user_options
+        cache = self.lab_runtime.cache
         record.language = language_of(self.handler)
         with self._errors_in_words():
             if not isinstance(options, dict):
@@ -105,8 +107,9 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         return status
 
     async def get_url(self) -> str:
-        """The hub asks at start-up, and stops a server that does not answer there."""
-        run, cache = self.lab_run, self.lab_runtime.cache
+        """The server's address. The hub asks at start-up, and stops one that does not answer."""
+        run = self.lab_run
+        cache = self.lab_runtime.cache
         if run and not self.server.ip:
             # It was starting, so only the cluster knows its address.
             await cache.until_known()
@@ -136,14 +139,14 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             if record.saved.placement is None:
                 await super().stop(now=now)
             return
-        record.setback = run.restart() or record.setback
+        record.restart_problem = run.why_restarted() or record.restart_problem
         # A silent node would never confirm that the pod has gone.
-        is_abrupt = now or run.silence()
+        is_abrupt = now or run.silent_node_problem()
         if ending := run.end(0 if is_abrupt else self.delete_grace_period):
             await asyncio.wait_for(asyncio.shield(ending), run.usual_seconds)
 
     async def delete_forever(self) -> None:
-        """Only ever the home in the hub's namespace. A workspace outlives its server."""
+        """Delete the home in the hub's namespace. A workspace outlives its server."""
         record = self.lab_record
         record.note_removal()
         if record.saved.placement is None or not self.name or "pvc_name" in self.get_state():
@@ -154,11 +157,12 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         assert record.saved.placement is not None
         self.lab_run = run
         # Hooks that make objects for the pod expect this to be the pod's namespace.
-        record.home_namespace, self.namespace = self.namespace, record.saved.placement.namespace
+        record.home_namespace = self.namespace
+        self.namespace = record.saved.placement.namespace
 
     @contextmanager
     def _errors_in_words(self) -> Iterator[None]:
-        """Keep what went wrong with the notebook, and raise it as the hub's pages can show it."""
+        """Record an error on the notebook, and raise it in a form that the hub's pages can show."""
         record = self.lab_record
         try:
             yield
@@ -185,7 +189,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             self.lab_runtime.in_background(self.poll_and_notify())
 
     def _follow_pod_address(self, url: str | None) -> None:
-        """A pod's address can change when its node restarts."""
+        """Update the server's address, which can change when the pod's node restarts."""
         if (
             url
             and self.server

@@ -15,6 +15,7 @@ from labspawner.cluster.pods.removal import launch_of, remove_pod
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch, timed_out
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import pod_url
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner.saved_state import Run
@@ -22,10 +23,15 @@ from labspawner.operations.workloads.launcher import Launch
 
 
 class LabRun:
-    """A run that an earlier hub process began has no `launch`."""
+    """Follows and ends one notebook's pod. A run that an earlier hub began has no `launch`."""
 
     def __init__(
-        self, spawner: Any, runtime: Runtime, namespace: str, run: Run, launch: Launch | None = None
+        self,
+        spawner: HubSpawner,
+        runtime: Runtime,
+        namespace: str,
+        run: Run,
+        launch: Launch | None = None,
     ) -> None:
         self.run = run
         self.launch = launch
@@ -47,7 +53,7 @@ class LabRun:
 
     @property
     def is_over(self) -> bool:
-        """False while the cluster cannot be seen: an outage must stop no notebook."""
+        """Whether the pod has ended. False during an outage, which must stop no notebook."""
         if self.is_starting or not self._cache.known:
             return False
         pod = self.pod
@@ -73,13 +79,13 @@ class LabRun:
         last = self._cache.gone_pods.get(self._key)
         return 1, ending.why_it_ended(last if launch_of(last) == self.run.launch else None, True)
 
-    def restart(self) -> Problem | None:
+    def why_restarted(self) -> Problem | None:
         """Why Kubernetes restarted its container, if it has."""
         pod = self.pod
         return ending.why_it_was_restarted(pod) if pod and not self.is_starting else None
 
-    def silence(self) -> Problem | None:
-        """Kubernetes waits five minutes before it gives a silent node's pods up."""
+    def silent_node_problem(self) -> Problem | None:
+        """A problem if its node stopped answering, which Kubernetes tolerates for five minutes."""
         name = (self.pod or {}).get("spec", {}).get("nodeName")
         node = self._cache.ledger.nodes.get(name)
         if not name or not self._cache.known or (node and node.answers):
@@ -93,7 +99,8 @@ class LabRun:
         return self._cache.changes.listen(("pod", self._key), listener)
 
     async def until_answering(self, narration: Narration) -> str:
-        spawner, submission = self._spawner, self.launch and self.launch.submission
+        spawner = self._spawner
+        submission = self.launch and self.launch.submission
         watch = StartupWatch(
             self._cache,
             self._key,
@@ -117,7 +124,7 @@ class LabRun:
         return url
 
     def end(self, grace: int | None) -> asyncio.Task[Any] | None:
-        """Idempotent. The task goes on through an outage, whether or not anyone waits for it."""
+        """Remove the pod. Idempotent, and the task outlasts an outage even if nobody awaits it."""
         if self.launch is not None:
             self._removal = self._runtime.launcher.end(self.launch, grace)
         elif self._removal is None:

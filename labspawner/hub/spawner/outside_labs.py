@@ -29,7 +29,10 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
 
     @cached_property
     def runtime(self) -> Runtime:
-        """Its released name, which a site's class is free to take for something else."""
+        """The released name of `lab_runtime`.
+
+        A site's class is free to use it for something else.
+        """
         return self.lab_runtime
 
     def shared_reflector(self) -> SharedReflector | None:
@@ -47,7 +50,8 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
         return status
 
     async def get_pod_manifest(self) -> Any:
-        pod, cache = await super().get_pod_manifest(), self.lab_runtime.cache
+        pod = await super().get_pod_manifest()
+        cache = self.lab_runtime.cache
         if wants_a_lab(self.user_options):
             return pod
         if closed := cache.nodes.in_maintenance:

@@ -16,13 +16,14 @@ from kubernetes_asyncio.client import (
 from kubespawner.utils import recursive_update
 
 from labspawner.cluster.client.api import Json
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import as_manifests, expand, to_json
 
 
 class Overlay:
     """A spawner's traits as they will be once an environment's overrides are applied."""
 
-    def __init__(self, spawner: Any, overrides: Sequence[Json]) -> None:
+    def __init__(self, spawner: HubSpawner, overrides: Sequence[Json]) -> None:
         self.spawner = spawner
         self._overrides = overrides
 
@@ -30,7 +31,7 @@ class Overlay:
         return self._apply(trait, getattr(self.spawner, trait))
 
     def own(self, trait: str) -> Any:
-        """Only what the environment sets, without the hub-wide value beneath it."""
+        """A trait as the environment sets it, without the hub-wide value beneath it."""
         return self._apply(trait, None)
 
     def expand(self, template: str) -> str:
@@ -40,7 +41,7 @@ class Overlay:
         return function(self.spawner)
 
     def hub_variables(self) -> dict[str, str]:
-        """Those of the hub's own variables that can tell where files are."""
+        """The hub's own variables that can tell where files are."""
         root = self["notebook_dir"]
         return {
             "JUPYTERHUB_USER": self.spawner.user.name,

@@ -12,6 +12,7 @@ from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import ENGLISH
 from labspawner.core.model.events import Action, problem_details
 from labspawner.core.model.wording import as_problem
+from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.spawner.saved_state import Placement, SavedState
 
 # After a restart the hub no longer knows a server's token, but a log may still show it.
@@ -19,10 +20,10 @@ _TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
 
 
 class ServerRecord:
-    def __init__(self, spawner: Any) -> None:
+    def __init__(self, spawner: HubSpawner) -> None:
         self.saved = SavedState()
-        self.setback: Problem | None = None
-        """What befell it while it ran on, which is still worth telling after a plain stop."""
+        self.restart_problem: Problem | None = None
+        """Why its container was restarted, which is still worth showing after a plain stop."""
         self.is_admitted = False
         self.was_refused = False
         self.home_namespace: str | None = None
@@ -48,7 +49,10 @@ class ServerRecord:
         options: Mapping[str, Any] | None,
         groups: Collection[str] = (),
     ) -> None:
-        """With None, outside every lab. A notebook that leaves a lab is closed to it."""
+        """Record the server's lab, or None for no lab.
+
+        A notebook that leaves a lab is closed to it.
+        """
         if placement != self.saved.placement and self.saved.shared_with is not None:
             self.share(None)
         self._stop = None
@@ -89,30 +93,31 @@ class ServerRecord:
         return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
 
     def trouble(self) -> Problem | None:
-        """What has befallen a notebook that still runs."""
+        """The problem of a notebook that still runs: a silent node, or a restart."""
         run = self._spawner.lab_run
-        problem = (run.silence() or run.restart()) if run else None
-        return problem and replace(problem, details=self.without_token(problem.details))
+        return self._redacted(run.silent_node_problem() or run.why_restarted()) if run else None
 
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
-        """The first to say so is the one who stops it."""
+        """Record who is about to stop it, and why. The first call counts."""
         self._stop = self._stop or (actor, why)
 
     def note_removal(self) -> None:
         self._publish(Action.NOTEBOOK_REMOVED, None, None)
 
     def note_stop(self) -> None:
-        (actor, why), self._stop = self._stop or (None, None), None
-        setback, self.setback = self.setback, None
-        setback = setback and replace(setback, details=self.without_token(setback.details))
-        self.saved = replace(self.saved, problem=why or setback)
+        actor, why = self._stop or (None, None)
+        self._stop = None
+        self.saved = replace(self.saved, problem=why or self._redacted(self.restart_problem))
+        self.restart_problem = None
         self._publish(Action.STOPPED, actor, None if actor else why)
 
     def share(self, users: Collection[str] | None) -> None:
-        """Shares that were made or revoked through the hub itself are left as they are."""
-        db, row = self._spawner.user.db, self._spawner.orm_spawner
+        """Share it with exactly these users, or close it with None. The hub's own shares stay."""
+        db = self._spawner.user.db
+        row = self._spawner.orm_spawner
         found = (orm.User.find(db, name) for name in users or () if name != row.user.name)
-        wanted, ours = {user.id: user for user in found if user}, set(self.saved.shared_with or ())
+        wanted = {user.id: user for user in found if user}
+        ours = set(self.saved.shared_with or ())
         shares = db.query(orm.Share).filter_by(spawner_id=row.id)
         present = {share.user_id: share.user for share in shares if share.user}
         for id in (ours & present.keys()) - wanted.keys():
@@ -127,6 +132,9 @@ class ServerRecord:
         if shared_with != self.saved.shared_with:
             self.saved = replace(self.saved, shared_with=shared_with)
             self.commit()
+
+    def _redacted(self, problem: Problem | None) -> Problem | None:
+        return problem and replace(problem, details=self.without_token(problem.details))
 
     def _publish(self, action: Action, actor: str | None, problem: Problem | None) -> None:
         spawner = self._spawner
