@@ -55,6 +55,7 @@ class Revisions:
             lab.id,
             self._in_lab[lab.name],
             self._anywhere,
+            self._usage.version,
             self._waitlist.version_for(lab),
         )
 

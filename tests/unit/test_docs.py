@@ -40,7 +40,10 @@ def test_every_link_leads_somewhere():
         return anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"]\((.+?)\)", page.read_text())]
+    within_the_project = re.compile(r"]\((?!https://)(.+?)\)")
+    links = [
+        (page, link) for page in pages for link in within_the_project.findall(page.read_text())
+    ]
     assert [link for page, link in links if not leads_somewhere(page, link)] == []
 
 

@@ -26,6 +26,8 @@ class UsageMonitor:
     def __init__(self, cache: ClusterCache, url: str, seconds: float, clock: Clock) -> None:
         self.troubles: dict[str, str | None] = {}
         """For each source that has been asked, why it gave nothing, or None."""
+        self.version = 0
+        """Changes with each reading."""
         self._cache = cache
         self._prometheus = Prometheus(url) if url else None
         self._seconds = seconds
@@ -59,6 +61,8 @@ class UsageMonitor:
                 )
             if trouble and trouble != self.troubles.get(source):
                 self._cache.log.info("Real use is unknown, as far as %s goes: %s", source, trouble)
+            if trouble is None or trouble != self.troubles.get(source):
+                self.version += 1
             self.troubles[source] = trouble
             await asyncio.sleep(self._seconds)
 

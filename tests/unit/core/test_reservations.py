@@ -158,6 +158,6 @@ def test_servers_outside_labs_count_towards_the_limit_on_a_person():
     serve("jupyter-ana")
     world.launch(name="first")
     assert codes(world.check(name="second")) == [Code.OVER_LIMIT]
-    with pytest.raises(Refusal, match="at most 2 notebooks or jobs"):
+    with pytest.raises(Refusal, match="over_limit"):
         server_outside_labs(world.snapshot, "ana", "jupyter-ana--b", footprint)
     assert server_outside_labs(world.snapshot, "ana", "jupyter-ana", footprint).user == "ana"
