@@ -37,7 +37,7 @@ def test_a_teacher_sets_up_a_course_and_a_student_joins_by_link(hub, browser, pa
         button(student, "Join").click()
         link(student, "New notebook").click()
         expect(student.locator("#labs-verdict")).to_contain_text("It takes 2 CPUs")
-        expect(student.get_by_label("Cuda")).to_be_checked()
+        expect(student.get_by_role("radio", name="Cuda")).to_be_checked()
         expect(student.get_by_label("dataset")).to_be_checked()
     assert address.partition("#")[2] not in hub.hub_log
 
