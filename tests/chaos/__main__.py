@@ -6,21 +6,40 @@ import time
 from pathlib import Path
 from tempfile import mkdtemp
 
-from tests.chaos.run import BROKEN_ADMISSION, run
+from tests.chaos.breakages import BREAKAGES
+from tests.chaos.faults import KINDS
+from tests.chaos.run import Plan, run
+
+_NUMBERS = {
+    "seed": "fixes what is drawn",
+    "operations": "how many the people make, at least",
+    "faults": "how many are injected",
+    "overlap": "how many faults can be in force at once",
+    "waitlist": "how many jobs and notebooks are kept waiting",
+}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make chaos ARGS=")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--operations", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=200)
-    parser.add_argument("--break-admission", action="store_true", help="to see the checker fail")
-    arguments = parser.parse_args()
+    for name, meaning in _NUMBERS.items():
+        parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name), help=meaning)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=Plan.kinds, metavar="FAULT")
+    parser.set_defaults(broken=[])
+    for name in BREAKAGES:
+        parser.add_argument(
+            f"--break-{name}",
+            action="append_const",
+            const=name,
+            dest="broken",
+            help="to see the checker fail",
+        )
+    plan = Plan(**vars(parser.parse_args()))
     os.environ["KUBECONFIG"] = os.devnull
 
     folder, began = Path(mkdtemp(prefix="chaos-")), time.monotonic()
-    config = BROKEN_ADMISSION if arguments.break_admission else ""
-    journal = run(folder, arguments.seed, arguments.operations, arguments.faults, config)
+    journal = run(folder, plan)
+    (folder / "faults").write_text("\n".join(sorted(journal.faults)))
+    print(f"Waiting as each burst began: {journal.waitlists}")
     for title, counts in journal.counts.items():
         print(f"{title}: {counts.total()} {dict(counts.most_common())}")
     print(*journal.violations, sep="\n")

@@ -4,14 +4,31 @@ import re
 import time
 from collections import Counter, defaultdict
 
-from tests.chaos.observer import amounts, held_by, is_leaving, lab_of, notebook_of
+from tests.chaos.job_checker import wrongs_to_jobs
+from tests.chaos.observer import (
+    amounts,
+    held_by,
+    holder_of,
+    is_a_run,
+    is_leaving,
+    lab_of,
+    notebook_of,
+)
 from tests.rig.kube import HUB_NAMESPACE
+from tests.rig.waiting import eventually
 
 TENANT_CAP = {"cpu": 14, "memory": "40Gi", "vram": "56Gi"}
 # A request explains only what follows it soon, outages allowed for.
 _OBEYED_SECONDS = 120
 # A start can be cancelled just before its pod shows.
 _SEEN_LATE_SECONDS = 1
+# A request that was sent under the Lease can land for as long as the hub waits for its answer.
+_IN_FLIGHT_SECONDS = 12
+_MADE_BY = "chaos.labspawner.io/made-by"
+CONFIG = f"""
+import os
+c.KubeSpawner.extra_annotations = {{"{_MADE_BY}": str(os.getpid())}}
+"""
 
 
 def check_the_record(department, observer):
@@ -20,6 +37,8 @@ def check_the_record(department, observer):
         *_over_a_cap(history, journal),
         *_stopped_for_no_reason(history, journal),
         *_lost(department.sandbox.kube, history, observer.files, journal),
+        *_started_without_the_lease(history, journal),
+        *wrongs_to_jobs(history, journal),
         *_exits_and_errors(department.sandbox, journal),
     ):
         journal.violation(text)
@@ -31,9 +50,7 @@ def check_orphans_are_shown(department, pods):
     for pod in filter(notebook_of, pods):
         lab, (user, name) = lab_of(pod), notebook_of(pod)
         owner = department.clients[department.members.get(lab, [user])[0]]
-        answers = [
-            each.get(f"labs/{lab}/notebooks").body.get("items", ()) for each in (admin, owner)
-        ]
+        answers = [_notebooks(each, lab) for each in (admin, owner)]
         shown = [
             any(
                 (each["user"], each["name"]) == (user, name)
@@ -54,6 +71,16 @@ def check_orphans_are_shown(department, pods):
                 journal.violation(f"{user}'s {name} in {lab} is not shown as an orphan: {shown}")
 
 
+def _notebooks(client, lab):
+    """Another fault may keep the hub from knowing for a while."""
+
+    def answered():
+        answer = client.get(f"labs/{lab}/notebooks")
+        return answer.status != 503 and answer
+
+    return eventually(answered, deadline=_OBEYED_SECONDS).body.get("items", ())
+
+
 def _over_a_cap(history, journal):
     """At the moment that each pod or claim was made."""
     specs, holdings = {}, defaultdict(dict)
@@ -61,6 +88,7 @@ def _over_a_cap(history, journal):
         metadata = change.item["metadata"]
         if change.kind == "lab":
             specs[metadata["name"]] = change.item["spec"]
+        if change.kind not in ("pod", "claim"):
             continue
         lab, held = lab_of(change.item), held_by(change.item)
         is_new = metadata["uid"] not in holdings[lab]
@@ -119,7 +147,7 @@ def _lost(kube, history, files, journal):
     """Whatever went must have been deleted by someone, and all else must still be there."""
     went = {}
     for change in history:
-        if change.kind != "pod" and (change.is_gone or is_leaving(change.item)):
+        if change.kind in ("lab", "claim") and (change.is_gone or is_leaving(change.item)):
             metadata = change.item["metadata"]
             key = (
                 (metadata["name"], None)
@@ -151,13 +179,37 @@ def _lost(kube, history, files, journal):
             yield f"{volume or 'The lab'} of {lab} is lost"
 
 
+def _started_without_the_lease(history, journal):
+    """Each notebook's pod and each run of a job names the process that made it."""
+    holder, held_until, seen = None, {}, set()
+    for change in history:
+        item, uid = change.item, change.item["metadata"]["uid"]
+        held_until[holder] = change.time
+        if change.kind == "lease":
+            holder = holder_of(item)
+        is_a_start = (change.kind == "job" and is_a_run(item)) or (
+            change.kind == "pod" and notebook_of(item)
+        )
+        if is_a_start and uid not in seen:
+            seen.add(uid)
+            journal.count("Checked", "starts under the Lease")
+            maker = int(item["spec"].get("template", item)["metadata"]["annotations"][_MADE_BY])
+            if change.time - held_until.get(maker, 0) > _IN_FLIGHT_SECONDS:
+                yield (
+                    f"{item['metadata']['name']} was started at {_clock(change)} by process "
+                    f"{maker}, while {holder} had the Lease"
+                )
+
+
 def _exits_and_errors(sandbox, journal):
     exits = re.findall(r"The hub (?:exited with (\S+)\. |stopped)", sandbox.output)
-    kills = journal.counts["Kills"].total() + journal.counts["Faults"]["wiped_database"]
-    if exits != ["-9"] * kills:
-        yield f"The hub was killed {kills} times, and exited with {exits}"
-    for line in re.findall(r".*(?:Uncaught exception|never retrieved).*", sandbox.hub_log):
-        yield f"The hub logged: {line}"
+    if exits != journal.exits:
+        yield f"The hub should have exited with {journal.exits}, and did with {exits}"
+    others = [path.read_text() for path in sandbox.folder.glob("second-hubs/*/hub.log")]
+    for log in (sandbox.hub_log, *others):
+        for line in log.splitlines():
+            if "Uncaught exception" in line or "never retrieved" in line:
+                yield f"A hub logged: {line}"
 
 
 def _clock(change):

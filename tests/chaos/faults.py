@@ -1,13 +1,16 @@
 """Each fault is a method that breaks something, and returns when that is over."""
 
+import os
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from random import Random
+from signal import SIGKILL, SIGTERM
 
 from tests.chaos.checker import check_orphans_are_shown
 from tests.chaos.observer import notebook_of
+from tests.chaos.second_hub import SecondHub
 from tests.rig.waiting import eventually
 
 # While this file exists, SQLite refuses to let the history grow, as on a full disk.
@@ -27,26 +30,64 @@ _STEPS = {
     "deletion": {"PATCH": "labs namespaces", "DELETE": "namespaces labs"},
 }
 _STEP_SECONDS = 10
-KINDS = (
-    "kill_in_a_launch", "kill_in_a_creation", "kill_in_a_deletion", "kill_in_an_outage",
-    "api_down", "api_slow",
-    "api_409", "api_429", "api_500", "expired_watches", "lost_node", "pod_deleted",
-    "quota_deleted", "policy_deleted", "wiped_database", "locked_history", "full_history",
-)  # fmt: skip
+_HISTORY_SECONDS = 20
+_TAKEOVER_SECONDS = 120
+_EXITS = {SIGKILL: -9, SIGTERM: 0}
+# What each kind has in hand. Two that need the same thing are never in force together.
+KINDS = {
+    "kill_in_a_launch": {"hub"},
+    "kill_in_a_creation": {"hub"},
+    "kill_in_a_deletion": {"hub"},
+    "kill_in_an_outage": {"hub", "outage"},
+    "wiped_database": {"hub"},
+    "two_hubs": {"hub"},
+    "api_down": {"outage"},
+    "api_slow": {"delay"},
+    "api_409": {"error"},
+    "api_429": {"error"},
+    "api_500": {"error"},
+    "expired_watches": {"watches"},
+    "lost_node": {"node"},
+    "pod_deleted": {"pod"},
+    "quota_deleted": {"quota"},
+    "policy_deleted": {"policy"},
+    "locked_history": {"history"},
+    "full_history": {"history"},
+}
 
 
-class Faults:
-    def __init__(self, department, api, seed):
+def schedule(seed, number, at_once, kinds=tuple(KINDS)):
+    """Every kind in a random order, again and again, in bursts that are in force together."""
+    random, bursts = Random(seed), []
+    rounds = (random.sample(kinds, len(kinds)) for _round in range(number))
+    left = [kind for each in rounds for kind in each][:number]
+    # Those that need the hub take longest, so each of them leads a burst.
+    while left:
+        burst = [next((kind for kind in left if "hub" in KINDS[kind]), left[0])]
+        left.remove(burst[0])
+        for kind in list(left):
+            if len(burst) < at_once and not any(KINDS[kind] & KINDS[each] for each in burst):
+                burst.append(kind)
+                left.remove(kind)
+        bursts.append(burst)
+    return bursts
+
+
+class Fault:
+    """One fault, with random choices that do not depend on those of the others."""
+
+    def __init__(self, department, api, seed, may_be_long):
         self._department, self._api, self._random = department, api, Random(seed)
         self._sandbox, self._journal = department.sandbox, department.journal
-        self._may_be_long = False
+        self._may_be_long = may_be_long
         self._kube, self._hub = self._sandbox.kube, self._sandbox.directory / "hub"
 
-    def schedule(self, number):
-        """Every kind, in a random order, again and again."""
-        self._may_be_long = number > len(KINDS)
-        rounds = (self._random.sample(KINDS, len(KINDS)) for _round in range(number))
-        return [kind for kinds in rounds for kind in kinds][:number]
+    def inject(self, kind, is_the_lead):
+        """The others of a burst begin at some time during its lead."""
+        if not is_the_lead:
+            time.sleep(self._random.uniform(0, 12 if self._may_be_long else 3))
+        with self._journal.in_force(kind):
+            getattr(self, kind)()
 
     def kill_in_a_launch(self):
         self._kill_at("launch")
@@ -118,7 +159,8 @@ class Faults:
         self._delete_one("networkpolicies")
 
     def wiped_database(self):
-        eventually(lambda: len(list(filter(notebook_of, self._kube.list("pods")))) >= 5)
+        pods = self._department.observer.present
+        eventually(lambda: len(list(filter(notebook_of, pods("pod")))) >= 3)
         began = time.time()
         self._kill()
         running = self._kube.list("pods")
@@ -128,6 +170,39 @@ class Faults:
         self._come_back()
         self._department.sign_in()
         check_orphans_are_shown(self._department, running)
+
+    def two_hubs(self):
+        """Two rolling updates: a second hub takes over from the sandbox's, and then gives way."""
+        sandbox, random, began = self._sandbox, self._random, time.time()
+        folder = sandbox.folder / "second-hubs" / str(next(self._department.serials))
+        first, then = random.sample([SIGKILL, SIGTERM], 2)
+        is_cut_off = self._may_be_long and random.random() < 0.5
+        with SecondHub(sandbox, folder) as second:
+            second.until_serving()
+            self._last()
+            self._kill(first)
+            self._until_taken_from(sandbox.hub_pid, first.name)
+            self._come_back()
+            self._last()
+            if is_cut_off:
+                second.api.go_down()
+                self._until_taken_from(second.pid, "cut off")
+                self._last()
+                second.api.is_down = False
+                self._last()
+            if (code := second.end(then)) != _EXITS[then]:
+                self._journal.violation(f"The second hub exited with {code} at {then.name}")
+            self._until_taken_from(second.pid, then.name)
+        # Neither hub has servers for the notebooks that the other started.
+        self._journal.note("wipe", began)
+
+    def _until_taken_from(self, pid, how):
+        holder = self._department.observer.holder
+        try:
+            eventually(lambda: holder() not in (pid, None), deadline=_TAKEOVER_SECONDS)
+            self._journal.count("Takeovers", how)
+        except AssertionError:
+            self._journal.violation(f"No hub took the Lease over from process {pid} ({how})")
 
     def locked_history(self):
         with closing(sqlite3.connect(self._hub / "labspawner.sqlite", timeout=60)) as database:
@@ -141,9 +216,13 @@ class Faults:
         flag.unlink()
 
     def _until_the_hub_says(self, words, begin):
-        before = self._sandbox.hub_log.count(words)
-        begin()
-        eventually(lambda: self._sandbox.hub_log.count(words) > before, words)
+        """Under other faults it may have nothing to write, so this wait can be in vain."""
+        with (self._sandbox.directory / "logs" / "hub.log").open(errors="replace") as log:
+            log.seek(0, os.SEEK_END)
+            begin()
+            with suppress(AssertionError):
+                eventually(lambda: words in log.read(), deadline=_HISTORY_SECONDS)
+                self._journal.count("Logged", words)
 
     def _last(self):
         time.sleep(self._random.uniform(1, 6))
@@ -181,9 +260,10 @@ class Faults:
         is_dead.wait()
         self._come_back()
 
-    def _kill(self):
+    def _kill(self, signal=SIGKILL):
         self._department.killed_at = time.time()
-        self._sandbox.kill_hub()
+        self._journal.exits.append(str(_EXITS[signal]))
+        os.kill(self._sandbox.hub_pid, signal)
 
     def _come_back(self):
         self._sandbox.until_ready()

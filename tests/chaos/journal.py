@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict
+from contextlib import contextmanager
 
 
 class Journal:
@@ -11,12 +12,33 @@ class Journal:
         self.violations = []
         self.created = []
         """The labs and data volumes whose creation was confirmed."""
+        self.submitted = []
+        """The lab and name of each job that was accepted."""
+        self.faults = []
+        """When each was in force, to read beside the logs."""
+        self.waitlists = []
+        """Its length as each burst of faults began."""
+        self.exits = []
+        """How the sandbox's hub should have exited, each time that it was made to."""
         self._asked = defaultdict(list)
         self._lock = threading.Lock()
+        self._in_force = 0
 
     def count(self, title, key):
         with self._lock:
             self.counts[title][key] += 1
+
+    @contextmanager
+    def in_force(self, fault):
+        with self._lock:
+            self._in_force += 1
+            self.counts["Faults in force as one began"][self._in_force] += 1
+        began = time.strftime("%X")
+        yield
+        with self._lock:
+            self._in_force -= 1
+            self.counts["Faults"][fault] += 1
+            self.faults.append(f"{began} to {time.strftime('%X')} {fault}")
 
     def violation(self, text):
         self.violations.append(f"{time.strftime('%X')} {text}")

@@ -1,4 +1,4 @@
-"""Every change to labs, pods and claims, read from Kubernetes with none of labspawner's code."""
+"""Every change to what the hub makes, read from Kubernetes with none of labspawner's code."""
 
 import json
 import threading
@@ -17,6 +17,9 @@ _PATHS = {
     "lab": "apis/labspawner.io/v1/labs",
     "pod": "api/v1/pods",
     "claim": "api/v1/persistentvolumeclaims",
+    "job": "apis/batch/v1/jobs",
+    "waiter": "apis/labspawner.io/v1/waiters",
+    "lease": "apis/coordination.k8s.io/v1/namespaces/jupyterhub/leases",
 }
 
 
@@ -33,10 +36,15 @@ class Observer:
     def __init__(self, sandbox):
         self.files = {}
         """A file in each claim that a pod has run with, and the claim's lab and name."""
+        self.changed_at = time.monotonic()
+        """When anything but the Lease last changed."""
         self._sandbox, self._kube, self._changes = sandbox, sandbox.kube, []
         self._present = {kind: {} for kind in _PATHS}
         for kind in _PATHS:
-            version = self._get(kind).json()["metadata"]["resourceVersion"]
+            listed = self._get(kind).json()
+            for item in listed["items"]:
+                self._see(kind, False, item)
+            version = listed["metadata"]["resourceVersion"]
             threading.Thread(target=self._follow, args=(kind, version), daemon=True).start()
 
     def history(self):
@@ -48,6 +56,19 @@ class Observer:
 
         eventually(lambda: all(map(has_caught_up, _PATHS)))
         return sorted(self._changes, key=lambda change: change.revision)
+
+    def present(self, kind):
+        return list(self._present[kind].values())
+
+    def waiting(self):
+        """The length of the waitlist."""
+        return len(self.present("waiter")) + sum(
+            not (outcome_of(job) or is_a_run(job)) for job in self.present("job")
+        )
+
+    def holder(self):
+        """The process that has the Lease, if any has."""
+        return next(map(holder_of, self.present("lease")), None)
 
     def _get(self, kind, **query):
         kube = self._kube
@@ -62,19 +83,23 @@ class Observer:
     def _follow(self, kind, version):
         # It ends with the sandbox. Should it end sooner, `history` never catches up.
         with suppress(requests.RequestException):
-            watch = self._get(kind, watch=True, resourceVersion=version, timeoutSeconds=86_400)
-            for event in map(json.loads, watch.iter_lines(chunk_size=None)):
-                if event["type"] == "ERROR":
-                    return
-                self._see(kind, event["type"] == "DELETED", event["object"])
+            # The API server hangs up on a watch that falls behind.
+            while watch := self._get(kind, watch=True, resourceVersion=version):
+                for event in map(json.loads, watch.iter_lines(chunk_size=None)):
+                    if event["type"] == "ERROR":
+                        return
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    self._see(kind, event["type"] == "DELETED", event["object"])
 
     def _see(self, kind, is_gone, item):
         metadata = item["metadata"]
-        del metadata["managedFields"]
+        metadata.pop("managedFields", None)
+        if kind != "lease":
+            self.changed_at = time.monotonic()
         self._changes.append(
             Change(int(metadata["resourceVersion"]), time.time(), kind, is_gone, item)
         )
-        self._present[kind][metadata["uid"]] = None
+        self._present[kind][metadata["uid"]] = item
         if is_gone:
             del self._present[kind][metadata["uid"]]
         elif kind == "pod" and item["status"]["phase"] == "Running" and not is_leaving(item):
@@ -105,6 +130,24 @@ def notebook_of(pod):
         )
 
 
+def stored_job(job):
+    return json.loads(job["metadata"]["annotations"]["labspawner.io/job"])
+
+
+def outcome_of(job):
+    return json.loads(job["metadata"]["annotations"].get("labspawner.io/outcome", "null"))
+
+
+def is_a_run(job):
+    """Any other Job only stands in the waitlist."""
+    return "labspawner.io/launch" in job["metadata"]["labels"]
+
+
+def holder_of(lease):
+    identity = lease["spec"].get("holderIdentity")
+    return int(identity.rpartition("_")[2]) if identity else None
+
+
 def is_leaving(item):
     return "deletionTimestamp" in item["metadata"]
 
@@ -117,6 +160,12 @@ def amounts(written):
             for key, value in written.items()
         }
     )
+
+
+def asked_for(options):
+    asked = amounts({key: options.get(key, 0) for key in ("cpu", "memory", "vram")})
+    asked["vram"] *= options.get("gpus", 0)
+    return asked
 
 
 def held_by(item):

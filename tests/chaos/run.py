@@ -2,8 +2,10 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
-from tests.chaos import faults
+from tests.chaos import checker, faults
+from tests.chaos.breakages import BREAKAGES
 from tests.chaos.checker import TENANT_CAP, check_the_record
 from tests.chaos.journal import Journal
 from tests.chaos.observer import Observer
@@ -21,41 +23,46 @@ nodes:
 """
 _CONFIG = f"""
 c.Labs.tenants = {{name: {{"groups": [name], "limit": {TENANT_CAP}}} for name in {list(TENANTS)}}}
+{checker.CONFIG}
 {faults.CONFIG}
 """
-BROKEN_ADMISSION = """
-import labspawner.core.admission.checks.tenant
-labspawner.core.admission.checks.tenant.tenant_shortages = lambda *arguments: ()
-"""
 
 
-def run(folder, seed, operations, number_of_faults, config=""):
+@dataclass(frozen=True)
+class Plan:
     """The seed fixes what is drawn. How it interleaves is up to the machine."""
+
+    seed: int = 1
+    operations: int = 10_000
+    faults: int = 200
+    overlap: int = 3
+    waitlist: int = 300
+    kinds: tuple = tuple(faults.KINDS)
+    broken: tuple = ()
+    has_long_faults: bool = True
+
+
+def run(folder, plan):
     journal, is_over = Journal(), threading.Event()
+    config = _CONFIG + "".join(BREAKAGES[each] for each in plan.broken)
 
     def work(worker):
         while not is_over.is_set():
             worker.do_something()
 
-    def until_done(number):
-        eventually(lambda: journal.counts["Operations"].total() >= number, deadline=3600)
-
     with (
-        UnreliableApi(folder, seed) as api,
-        Sandbox(folder, config=api.config + _CONFIG + config, cluster=_CLUSTER) as sandbox,
+        UnreliableApi(folder, plan.seed) as api,
+        Sandbox(folder, config=api.config + config, cluster=_CLUSTER) as sandbox,
     ):
-        observer, department = Observer(sandbox), Department(sandbox, journal)
-        breaker = faults.Faults(department, api, seed)
+        observer = Observer(sandbox)
+        department = Department(sandbox, observer, journal, plan.waitlist)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             workers = [
-                pool.submit(work, Worker(department, f"{seed}/{each}")) for each in range(_AT_ONCE)
+                pool.submit(work, Worker(department, f"{plan.seed}/{each}"))
+                for each in range(_AT_ONCE)
             ]
             try:
-                for number, kind in enumerate(breaker.schedule(number_of_faults), 1):
-                    until_done(number * operations // (number_of_faults + 1))
-                    getattr(breaker, kind)()
-                    journal.count("Faults", kind)
-                until_done(operations)
+                _inject(plan, department, api, workers)
             finally:
                 is_over.set()
         for worker in workers:
@@ -63,3 +70,28 @@ def run(folder, seed, operations, number_of_faults, config=""):
         Settling(department).check()
         check_the_record(department, observer)
     return journal
+
+
+def _inject(plan, department, api, workers):
+    """The bursts of faults, spread over the operations, once the waitlist has its length."""
+    journal, observer = department.journal, department.observer
+
+    def until(condition):
+        eventually(lambda: condition() or any(each.done() for each in workers), deadline=3600)
+
+    def until_done(number):
+        until(lambda: journal.counts["Operations"].total() >= number)
+
+    until(lambda: observer.waiting() >= plan.waitlist)
+    bursts = faults.schedule(plan.seed, plan.faults, plan.overlap, plan.kinds)
+    for number, burst in enumerate(bursts, 1):
+        until_done(number * plan.operations // (len(bursts) + 1))
+        journal.waitlists.append(observer.waiting())
+
+        def inject(kind, number=number, lead=burst[0]):
+            seed = f"{plan.seed}/{number}/{kind}"
+            faults.Fault(department, api, seed, plan.has_long_faults).inject(kind, kind == lead)
+
+        with ThreadPoolExecutor(len(burst)) as pool:
+            list(pool.map(inject, burst))
+    until_done(plan.operations)

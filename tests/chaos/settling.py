@@ -3,25 +3,43 @@
 import time
 from collections import Counter, defaultdict
 
-from tests.chaos.observer import held_by, lab_of, notebook_of
+from tests.chaos.checker import TENANT_CAP
+from tests.chaos.observer import held_by, is_a_run, lab_of, notebook_of, outcome_of
+from tests.chaos.waitlist_checker import Entry, overlooked
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
 
-_SETTLE_SECONDS = 180
+# A long waitlist takes long to drain, so a step fails only when the cluster has stood still.
+_STILL_SECONDS = 90
+_LULL_SECONDS = 0.5
+_LONGEST_SECONDS = 3600
+_ACTIVE = ("waiting", "starting", "running", "stopping")
 
 
 class Settling:
     def __init__(self, department):
         self._department, self._journal = department, department.journal
         self._kube, self._admin = department.sandbox.kube, department.sandbox.admin
+        self._observer = department.observer
 
     def check(self):
+        eventually(lambda: self._admin.get("labs").status == 200)
         for step in (self._disagreements, self._unknown_pods, self._stuck, self._disagreements):
-            try:
-                eventually(lambda step=step: not any(step()), deadline=_SETTLE_SECONDS)
-            except AssertionError:
-                for text in step():
-                    self._journal.violation(text)
+            for text in self._what_stays(step):
+                self._journal.violation(text)
+
+    def _what_stays(self, step):
+        began, wrongs = time.monotonic(), []
+
+        def has_settled():
+            still = time.monotonic() - max(began, self._observer.changed_at)
+            if still < _LULL_SECONDS:
+                return False
+            wrongs[:] = step()
+            return not wrongs or still > _STILL_SECONDS
+
+        eventually(has_settled, lambda: wrongs, deadline=_LONGEST_SECONDS)
+        return wrongs
 
     def _labs(self):
         names = [each["metadata"]["name"] for each in self._kube.list("labs", HUB_NAMESPACE)]
@@ -74,7 +92,14 @@ class Settling:
         )
 
     def _stuck(self):
-        """With disk to spare and all that runs stopped, every wait must come to its end."""
+        """With disk to spare, every wait must come to its end.
+
+        The waitlist runs as far as it can, then the notebooks are stopped, and so on.
+        """
+        if runs := [
+            job for job in self._observer.present("job") if is_a_run(job) and not outcome_of(job)
+        ]:
+            return [f"This is stuck: {each['metadata']['name']}" for each in runs]
         left = []
         for lab in self._labs():
             budget = lab.read()["budget"]
@@ -82,18 +107,29 @@ class Settling:
                 self._admin.patch(
                     lab.path, {"resources": {**budget, "disk": 2**20}, "anyway": True}
                 )
-            for each in lab.notebooks():
-                if each["state"] == "running":
-                    self._stop(lab, each["user"], each["name"])
-            work = lab.notebooks() + self._admin.get(f"{lab.path}/jobs").body["items"]
+            jobs = self._admin.get(f"{lab.path}/jobs").body["items"]
             left += [
-                each
-                for each in work
-                if each["state"] in ("waiting", "starting", "running", "stopping")
+                Entry(lab.name, (each["user"], each["name"]), each) for each in lab.notebooks()
             ]
+            left += [Entry(lab.name, None, each) for each in jobs]
+        left = [each for each in left if each.told["state"] in _ACTIVE]
+        if passed_over := self._overlooked([each for each in left if each.told["waiting"]]):
+            return [f"This fits, is owed to nobody and waits: {each}" for each in passed_over]
+        for each in left:
+            if each.notebook and each.told["state"] == "running":
+                self._stop(self._admin.in_lab(each.lab), *each.notebook)
         left += [each["metadata"]["name"] for each in self._kube.list("waiters")]
         left += [each["metadata"]["name"] for each in self._kube.list("pods") if held_by(each)]
         return [f"This is stuck: {each}" for each in left]
+
+    def _overlooked(self, entries):
+        present = self._observer.present
+        for _each in entries:
+            self._journal.count("Checked", "waits for a reason")
+        entries.sort(key=lambda each: each.told["waiting"]["place"] or 0)
+        labs = {each["metadata"]["name"]: each["spec"] for each in present("lab")}
+        pods = [each for each in present("pod") if held_by(each)]
+        return list(overlooked(entries, labs, TENANT_CAP, self._kube.list("nodes"), pods))
 
     def _stop(self, lab, user, name):
         began = time.time()

@@ -1,16 +1,26 @@
 from tests.chaos.faults import KINDS
-from tests.chaos.run import BROKEN_ADMISSION, run
+from tests.chaos.run import Plan, run
 
 
 def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
-    journal = run(tmp_path, seed=1, operations=600, number_of_faults=len(KINDS))
+    plan = Plan(operations=500, faults=len(KINDS), overlap=4, waitlist=30, has_long_faults=False)
+    journal = run(tmp_path, plan)
     assert journal.violations == []
     assert set(journal.counts["Faults"]) == set(KINDS)
-    checked = {"pods against caps", "claims against caps", "files", "stops for a reason", "orphans"}
-    assert set(journal.counts["Checked"]) == checked
-    assert any(where.startswith("at a write") for where in journal.counts["Kills"])
+    assert max(journal.counts["Faults in force as one began"]) > 1
+    assert set(journal.counts["Takeovers"]) == {"SIGKILL", "SIGTERM"}
+    assert set(journal.counts["Checked"]) >= {
+        "pods against caps",
+        "claims against caps",
+        "files",
+        "stops for a reason",
+        "starts under the Lease",
+        "jobs",
+    }
 
 
-def test_the_checker_notices_when_admission_is_broken(tmp_path):
-    journal = run(tmp_path, seed=1, operations=400, number_of_faults=0, config=BROKEN_ADMISSION)
-    assert any("took tenant" in each and "over its cap" in each for each in journal.violations)
+def test_the_checker_notices_when_the_hub_is_broken(tmp_path):
+    broken = ("admission", "running-once", "keeping-jobs", "reasons")
+    journal = run(tmp_path, Plan(operations=400, faults=0, waitlist=20, broken=broken))
+    for words in ("took tenant", "ran twice", "is lost", "name_taken"):
+        assert any(words in each for each in journal.violations), words

@@ -21,8 +21,10 @@ _WEIGHTS = {
 class Department:
     """What the people know of each other."""
 
-    def __init__(self, sandbox, journal):
-        self.sandbox, self.journal = sandbox, journal
+    def __init__(self, sandbox, observer, journal, waitlist):
+        self.sandbox, self.observer, self.journal = sandbox, observer, journal
+        self.waitlist = waitlist
+        """The length at which they keep it."""
         self.members = {}
         """For each lab, its owner and then the others."""
         self.serials = count()
@@ -50,10 +52,15 @@ class Worker:
             self._action = "create"
         elif self._action == "create" and len(members) >= _MOST_LABS:
             self._action = "delete"
+        elif random.random() < 0.6 and self._is_the_waitlist_short():
+            self._action = "submit" if random.random() < 0.7 else "wait"
         self._lab = random.choice(sorted(members) or [None])
         people = members.get(self._lab, PEOPLE)
         self._owner, self._member = people[0], random.choice(people)
         getattr(self, f"_{self._action}")()
+
+    def _is_the_waitlist_short(self):
+        return self._department.observer.waiting() < self._department.waitlist
 
     def _create(self):
         name, owner = f"lab-{next(self._department.serials)}", self._random.choice(PEOPLE)
@@ -106,13 +113,15 @@ class Worker:
             self._in_lab(who, "DELETE", f"/notebooks/{user}/{name}", ends=("stop", user, name))
 
     def _submit(self):
-        command = ["sleep", str(self._random.randint(0, 4))]
+        command = ["sleep", str(self._random.randint(0, 2))]
         body = {"command": command, "requeue": self._random.random() < 0.5, **self._amounts()}
-        self._in_lab(self._member, "POST", "/jobs", body)
+        if job := self._in_lab(self._member, "POST", "/jobs", body):
+            self._journal.submitted.append((self._lab, job["name"]))
 
     def _cancel(self):
         if job := self._any("jobs", ended=None):
-            self._in_lab(self._owner, "DELETE", f"/jobs/{job['name']}")
+            name = job["name"]
+            self._in_lab(self._owner, "DELETE", f"/jobs/{name}", ends=("job", self._lab, name))
 
     def _add_volume(self):
         name = f"data-{next(self._department.serials)}"

@@ -1,0 +1,49 @@
+"""Configuration that breaks the hub on purpose, to show that each check can fail."""
+
+_JOBS = """
+from labspawner.controllers.jobs import JobController
+from labspawner.core.base.refusals import Failure, Problem
+from labspawner.core.base.text import _
+"""
+# Each of those for jobs hits the ones whose random id begins with its digits.
+BREAKAGES = {
+    "admission": """
+import labspawner.core.admission.checks.tenant
+labspawner.core.admission.checks.tenant.tenant_shortages = lambda *arguments: ()
+""",
+    "lease": """
+from labspawner.controllers.lease import Lease
+Lease.is_held, Lease.is_anothers = True, False
+""",
+    "takeover": """
+from labspawner.controllers.lease import Lease
+def is_free(self, found, now):
+    return found["spec"].get("holderIdentity") == self.identity
+Lease._is_free = is_free
+""",
+    "running-once": f"""{_JOBS}
+async def run_twice(self, job, *result, usual=JobController._record_its_end):
+    is_hit = job.id[0] in "0123" and not job.requeues
+    await (self._requeue(job, None) if is_hit else usual(self, job, *result))
+JobController._record_its_end = run_twice
+""",
+    "keeping-jobs": f"""{_JOBS}
+async def lose(self, job, usual=JobController.start):
+    return await (self._writer.delete(job) if job.id[0] in "4567" else usual(self, job))
+JobController.start = lose
+""",
+    "reasons": f"""{_JOBS}
+async def blame(self, job, usual=JobController.start):
+    if job.id[0] in "89ab":
+        raise Failure(Problem("name_taken", _("That name is taken. Choose another.")))
+    return await usual(self, job)
+JobController.start = blame
+""",
+    "waitlist": """
+from labspawner.controllers.scheduler import Scheduler
+async def overlook(self, entry, *more, usual=Scheduler._start):
+    if getattr(entry, "id", "0")[0] not in "cdef":
+        await usual(self, entry, *more)
+Scheduler._start = overlook
+""",
+}

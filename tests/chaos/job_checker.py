@@ -1,0 +1,82 @@
+"""What must hold for each job, judged from its Jobs and pods in Kubernetes' own record."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tests.chaos.observer import amounts, asked_for, lab_of, outcome_of, stored_job
+
+# What a job may be told when a fault has taken its pod.
+_TOLD_OF_A_FAULT = ("node_lost", "pod_deleted", "pod_lost")
+
+
+@dataclass
+class _Story:
+    lab: str = ""
+    user: str = ""
+    stored: dict = field(default_factory=dict)
+    pods: dict = field(default_factory=dict)
+    """The last that was seen of each, in the order in which they were made."""
+    outcomes: list = field(default_factory=list)
+
+
+def wrongs_to_jobs(history, journal):
+    stories, budgets = _stories(history), defaultdict(list)
+    for change in history:
+        if change.kind == "lab":
+            budgets[change.item["metadata"]["name"]].append(change.item["spec"]["resources"])
+    for lab, name in journal.submitted:
+        if (lab, name) not in stories:
+            yield f"The job {name} of {lab} is lost: it was accepted, and never stored"
+    for (lab, name), story in stories.items():
+        journal.count("Checked", "jobs")
+        for text in _wrongs(story, budgets[lab], journal):
+            yield f"The job {name} of {lab} {text}"
+
+
+def _stories(history):
+    stories, by_launch = defaultdict(_Story), {}
+    for change in history:
+        metadata = change.item["metadata"]
+        launch = metadata.get("labels", {}).get("labspawner.io/launch")
+        if change.kind == "job":
+            stored = stored_job(change.item)
+            story = by_launch[launch] = stories[lab_of(change.item), stored["name"]]
+            story.lab, story.stored = lab_of(change.item), stored
+            story.user = metadata["annotations"]["labspawner.io/user"]
+            if (outcome := outcome_of(change.item)) and outcome not in story.outcomes:
+                story.outcomes.append(outcome)
+        elif change.kind == "pod" and launch in by_launch:
+            by_launch[launch].pods[metadata["uid"]] = change.item
+    return dict(stories)
+
+
+def _wrongs(story, budgets, journal):
+    *earlier, last = list(story.pods) or [None]
+    may_run_again = story.stored["spec"].get("requeue")
+    if not all(may_run_again and journal.has(("pod", uid), 0) for uid in earlier):
+        yield f"ran twice, in {[pod['metadata']['name'] for pod in story.pods.values()]}"
+    if journal.has(("lab", story.lab), 0):
+        return
+    if not story.outcomes:
+        yield "is lost: it never came to an end"
+    for outcome in story.outcomes:
+        code = (outcome["problem"] or {}).get("code")
+        journal.count("Jobs", code or outcome["state"])
+        if not _is_true(outcome["state"], code, story, last, budgets, journal):
+            yield f"was given an end that nothing explains: {json.dumps(outcome)}"
+
+
+def _is_true(state, code, story, last, budgets, journal):
+    if state == "succeeded":
+        return last is not None and story.pods[last]["status"]["phase"] == "Succeeded"
+    if code in ("removed", "not_allowed", "not_found"):
+        return journal.has(("member", story.lab, story.user), 0)
+    if state == "cancelled":
+        return journal.has(("job", story.lab, story.stored["name"]), 0)
+    if code in _TOLD_OF_A_FAULT:
+        return journal.has(("pod", last), 0)
+    if code == "lab_too_small":
+        asked = asked_for(story.stored["options"])
+        return any(asked - amounts(budget) for budget in budgets)
+    return False
