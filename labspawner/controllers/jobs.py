@@ -20,6 +20,7 @@ from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupW
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import OUT_OF_MEMORY, Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
@@ -60,6 +61,7 @@ class JobController(Controller[tuple[str, str]]):
     def __init__(
         self,
         cache: ClusterCache,
+        lease: Lease,
         store: JobStore,
         writer: JobWriter,
         locks: KeyedLocks,
@@ -70,6 +72,7 @@ class JobController(Controller[tuple[str, str]]):
     ) -> None:
         super().__init__(clock)
         self._cache = cache
+        self._lease = lease
         self._jobs = store
         self._writer = writer
         self._locks = locks
@@ -141,7 +144,7 @@ class JobController(Controller[tuple[str, str]]):
                 problem = failure.problem
                 self._cache.log.warning("Cannot create the job %r: %s", job.name, problem.details)
                 # As a "not now" it keeps its place in the waitlist.
-                if problem.code in (Code.LAB_FULL, Code.CLUSTER_UNREACHABLE):
+                if problem.code in (Code.LAB_FULL, Code.HUB_BUSY, Code.CLUSTER_UNREACHABLE):
                     raise refuse(Code(problem.code), problem.text) from failure
                 raise
         return True
@@ -201,6 +204,8 @@ class JobController(Controller[tuple[str, str]]):
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
             await self._servers.job_ended(job)
+        # A run can outlast the Lease, whose next holder records its end.
+        await self._lease.until_held()
         now = self._jobs.current(job)
         # Otherwise the job has moved on, and how this run ended no longer matters.
         if now and now.launch == job.launch:

@@ -27,6 +27,8 @@ class Lease:
 
     def __init__(self, api: KubeApi, namespace: str, clock: Clock, log: logging.Logger) -> None:
         self.identity = f"{socket.gethostname()}_{os.getpid()}"
+        self.is_anothers = False
+        """Whether another hub had it when it was last read."""
         self._api = api
         self._namespace = namespace
         self._path = LEASES.path(namespace, LEASE_NAME)
@@ -60,7 +62,8 @@ class Lease:
         now = self._clock()
         try:
             found = await self._api.find(self._path)
-            if found and not self._is_free(found, now):
+            self.is_anothers = found is not None and not self._is_free(found, now)
+            if self.is_anothers:
                 self._renewed = None
                 return False
             await self._write(found, self.identity, now)
@@ -70,7 +73,7 @@ class Lease:
             # With an earlier release's manifests, acting is better than doing nothing.
             if not self._is_forbidden:
                 self._log.warning("Apply the manifests again. The hub may not use its Lease.")
-            self._is_forbidden = True
+            self._is_forbidden, self.is_anothers = True, False
         self._renewed = now
         self._taken.set()
         return True

@@ -70,7 +70,8 @@ class Runtime:
             _connect(spawner), site, policy, gpus, namespace_settings, clock, log
         )
         self.usage = UsageMonitor(self.cache, prometheus, settings.usage_seconds, clock)
-        self.runner = Runner(self.cache, Lease(self.cache.api, site.namespace, clock, log), log)
+        lease = Lease(self.cache.api, site.namespace, clock, log)
+        self.runner = Runner(self.cache, lease, log)
         metrics = Metrics(self.cache, self.runner)
         self.events = Events(clock, self.cache.labs.id_of, log)
         history = settings.history(config)
@@ -85,9 +86,12 @@ class Runtime:
         self.latest_problems = LatestProblems()
         for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):
             self.events.subscribe(listener)
-        self.launcher = Launcher(self.cache, self.events, self.waitlist, metrics.decisions.time)
+        self.launcher = Launcher(
+            self.cache, lease, self.events, self.waitlist, metrics.decisions.time
+        )
         made = [
             self.cache,
+            lease,
             self.usage,
             self.events,
             self.audit,

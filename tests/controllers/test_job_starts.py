@@ -10,15 +10,17 @@ from uuid import uuid4
 import pytest
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import KubeError
+from labspawner.cluster.client.api import LEASES, KubeError
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers
+from labspawner.cluster.install.manifests import LEASE_NAME
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.cluster.pods import submission
 from labspawner.cluster.pods.builder import stamp
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.jobs import JobController
+from labspawner.controllers.lease import Lease
 from labspawner.core.base.refusals import Failure, Kind, Refusal
 from labspawner.core.base.resources import CORE, NOTHING
 from labspawner.core.model.events import Events
@@ -52,6 +54,8 @@ class Api:
         """What happens to the create of a job's run."""
 
     async def create(self, path, body):
+        if path.endswith("leases"):
+            return
         is_run = body["kind"] == "Job" and not body["spec"].get("suspend")
         await (self.create_run if is_run else self.store)(path, body)
 
@@ -126,11 +130,12 @@ class Rig:
         cache.labs.by_name.put(lab())
         events = Events(clock, str, log)
         nobody_waits = Mock(view_for=lambda snapshot, *_, **__: nullcontext(snapshot))
-        launcher = Launcher(cache, events, nobody_waits, nullcontext)
+        lease = self.lease = Lease(self.api, "hub", clock, log)
+        launcher = Launcher(cache, lease, events, nobody_waits, nullcontext)
         self.writer = JobWriter(cache)
         self.store = JobStore(cache, self.writer, locks, events, nobody_waits, Mock(), Mock())
         self.controller = JobController(
-            cache, self.store, self.writer, locks, launcher, self.hub, events, clock
+            cache, lease, self.store, self.writer, locks, launcher, self.hub, events, clock
         )
         self.clock = clock
 
@@ -139,6 +144,13 @@ class Rig:
         job = Job("id", "vision", lab().namespace, "train", "ana", spec, options, self.clock())
         await self.writer.create_waiting(job)
         return self.job
+
+    async def lose_the_lease(self):
+        self.api.objects[LEASES.path("hub", LEASE_NAME)] = {
+            "metadata": {"name": LEASE_NAME, "resourceVersion": "2"},
+            "spec": {"holderIdentity": "another-hub"},
+        }
+        assert not await self.lease.renew()
 
     async def cancel(self):
         await self.store.end(self.job, JobState.CANCELLED)
@@ -156,7 +168,9 @@ class Rig:
 async def rig(monkeypatch):
     monkeypatch.setattr(submission, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(submission, "REQUEST_SECONDS", 0)
-    return Rig()
+    rig = Rig()
+    await rig.lease.renew()
+    return rig
 
 
 def raising(error):
@@ -230,3 +244,24 @@ async def test_the_stop_hook_runs_once_when_the_watch_is_ahead_of_the_answer(rig
     for _again in range(2):
         await rig.controller.reconcile(key)
     assert rig.hub.hooks == ["before", "after"]
+
+
+async def test_a_hub_admits_nothing_while_another_has_the_lease(rig):
+    await rig.lose_the_lease()
+    with pytest.raises(Refusal) as raised:
+        await rig.controller.start(await rig.submit())
+    assert (raised.value.code, rig.used, rig.hub.hooks) == ("hub_busy", NOTHING, [])
+
+
+async def test_a_create_is_not_tried_again_once_another_hub_has_the_lease(rig, monkeypatch):
+    monkeypatch.setattr(submission, "PATIENCE_SECONDS", 30)
+
+    async def be_cut_off(_path, _body):
+        rig.api.create_run = rig.api.store
+        await rig.lose_the_lease()
+        raise NO_ANSWER
+
+    rig.api.create_run = be_cut_off
+    with pytest.raises(Refusal) as raised:
+        await rig.controller.start(await rig.submit())
+    assert (raised.value.retryable, rig.job.is_waiting, rig.used) == (True, True, NOTHING)

@@ -13,13 +13,24 @@ from labspawner.cluster.objects.references import references_in
 from labspawner.cluster.objects.volumes import claim_manifest
 from labspawner.cluster.pods.diagnosis.rejection import is_lagging, why_it_was_rejected
 from labspawner.cluster.pods.removal import delete_if_made_by, find_if_made_by, launch_of
-from labspawner.core.base.refusals import Failure, Problem
+from labspawner.core.base.refusals import Code, Failure, Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.request import Plan
 
 PATIENCE_SECONDS = 30
 _LAG_SECONDS = 8
+ANOTHER_HUB_ACTS = _("The hub is being updated. Try again in a moment.")
+
+
+class Leadership(Protocol):
+    """Whether this process is the hub that acts. While the API server is silent, neither holds."""
+
+    @property
+    def is_held(self) -> bool: ...
+
+    @property
+    def is_anothers(self) -> bool: ...
 
 
 class Sender(Protocol):
@@ -48,8 +59,9 @@ class Submission:
     unknown.
     """
 
-    def __init__(self, cache: ClusterCache, plan: Plan, sender: Sender) -> None:
+    def __init__(self, cache: ClusterCache, lease: Leadership, plan: Plan, sender: Sender) -> None:
         self._cache = cache
+        self._lease = lease
         self._plan = plan
         self._sender = sender
         self._manifest = sender.manifest()
@@ -131,6 +143,7 @@ class Submission:
             try:
                 # Look before sending again: a second create would be charged to the quota too.
                 if not (in_doubt and launch_of(await api.find(path)) == self._launch):
+                    self._require_the_lease()
                     await api.create(
                         collection_of(manifest).path(self._plan.lab.namespace), manifest
                     )
@@ -143,6 +156,13 @@ class Submission:
                     raise
             await asyncio.sleep(next(waits))
         raise Failure(Problem("cancelled", _("It was cancelled.")))
+
+    def _require_the_lease(self) -> None:
+        """The tries can outlast it, and its next holder knows nothing of this reservation."""
+        if self._lease.is_anothers:
+            raise Failure(Problem(Code.HUB_BUSY, ANOTHER_HUB_ACTS))
+        if not self._lease.is_held:
+            raise KubeError(429, "TooManyRequests", "the hub could not renew its Lease")
 
     def _never_came(self, volume: Volume) -> bool:
         """Kept, it would hold disk and fail the next start too, whatever class that asks for."""

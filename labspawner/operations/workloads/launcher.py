@@ -12,7 +12,7 @@ from labspawner.cluster.objects.pods import measure
 from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
-from labspawner.cluster.pods.submission import Sender, Submission
+from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS, Leadership, Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
 from labspawner.core.admission.checks.person import server_outside_labs
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
@@ -55,6 +55,7 @@ class Launcher:
     def __init__(
         self,
         cache: ClusterCache,
+        lease: Leadership,
         events: Events,
         waitlist: QueueManager,
         stopwatch: Callable[[], AbstractContextManager[object]],
@@ -62,6 +63,7 @@ class Launcher:
         self._waitlist = waitlist
         self._stopwatch = stopwatch
         self._cache = cache
+        self._lease = lease
         self._events = events
         self._current: dict[tuple[str, str], Launch] = {}
         """The launches of notebooks, by user and name, since the hub finds them by those."""
@@ -126,6 +128,9 @@ class Launcher:
 
     def begin(self, request: Request) -> Launch:
         """Admit and reserve. If our own route has just begun this launch, it is taken over."""
+        if self._lease.is_anothers:
+            # Each of two hubs would give away the same room.
+            raise refuse(Code.HUB_BUSY, ANOTHER_HUB_ACTS)
         is_notebook = request.kind is Kind.NOTEBOOK
         launch = self.current(request.user, request.name) if is_notebook else None
         if launch is None:
@@ -166,7 +171,9 @@ class Launcher:
         )
         plan = launch.plan
         self._finish(pod, plan)
-        launch.submission = Submission(self._cache, plan, sender(self._cache, plan, pod))
+        launch.submission = Submission(
+            self._cache, self._lease, plan, sender(self._cache, plan, pod)
+        )
         launch.passed_final_check.set()
         self._announce(launch.request, plan)
         return launch.submission
