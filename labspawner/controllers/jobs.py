@@ -6,19 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from signal import SIGTERM
 from typing import Any, TypeVar
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
-from labspawner.cluster.client.api import EVENTS, Json, KubeError
+from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.rejection import why_its_pod_was_denied
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
+from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
+from labspawner.cluster.stores.labs import kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
@@ -43,6 +46,7 @@ _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
+_TOLD_TO_STOP = 128 + SIGTERM
 _NOT_ITS_FAULT = {
     "evicted",
     "node_lost",
@@ -142,12 +146,21 @@ class JobController(Controller[tuple[str, str]]):
                 if await submission.has_landed():
                     return True
                 problem = failure.problem
+                if problem.code == Code.NAME_TAKEN and await self._was_started_elsewhere(job):
+                    raise refuse(Code.HUB_BUSY, ANOTHER_HUB_ACTS) from failure
                 self._cache.log.warning("Cannot create the job %r: %s", job.name, problem.details)
                 # As a "not now" it keeps its place in the waitlist.
                 if problem.code in (Code.LAB_FULL, Code.HUB_BUSY, Code.CLUSTER_UNREACHABLE):
                     raise refuse(Code(problem.code), problem.text) from failure
                 raise
         return True
+
+    async def _was_started_elsewhere(self, job: Job) -> bool:
+        """Whether the Job of its name is its own, from a hub whose last create landed late."""
+        with kubernetes_errors(self._cache):
+            found = await self._cache.api.find(JOBS.path(job.namespace, job.object_name))
+        other = job_objects.read_job(found, self._cache.site) if found else None
+        return other is not None and other.id == job.id
 
     async def _while_it_waits(
         self, waiting: Job, work: Coroutine[Any, Any, Result]
@@ -239,6 +252,8 @@ class JobController(Controller[tuple[str, str]]):
         for seconds in _POD_WAITS:
             if await self._cache.changes.until(WORKLOADS, is_settled, seconds):
                 break
+            # During an outage the pod may well have come.
+            await self._cache.until_known()
             if (problem := await self._denial_of_its_pod(job)) and not is_settled():
                 raise Failure(problem)
         return workloads.pod_of(job)
@@ -318,6 +333,8 @@ def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem 
         return None, ending.why_it_ended(pod, is_gone) or Problem(
             "pod_failed", _("The cluster ended it.")
         )
+    if code == _TOLD_TO_STOP and (is_gone or is_deleting(pod)):
+        return code, ending.why_it_ended(pod, is_gone)
     if code == TIME_IS_UP and _has_had_its_time(job, pod):
         return code, Problem("time_limit", _("It reached its time limit."))
     if code == 0 and latest_exit(main).get("reason") != "OOMKilled":

@@ -9,8 +9,8 @@ from uuid import uuid4
 
 import pytest
 
-from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import LEASES, KubeError
+from labspawner.cluster.cache.cluster import HEALTH, ClusterCache
+from labspawner.cluster.client.api import JOBS, LEASES, KubeError
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.install.manifests import LEASE_NAME
@@ -19,6 +19,7 @@ from labspawner.cluster.pods import submission
 from labspawner.cluster.pods.builder import stamp
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers import jobs
 from labspawner.controllers.jobs import JobController
 from labspawner.controllers.lease import Lease
 from labspawner.core.base.refusals import Failure, Kind, Refusal
@@ -34,6 +35,7 @@ from tests.unit.builders import ANA, lab, node
 
 NO_ANSWER = KubeError(0, "", "no answer from the API server")
 DENIED = KubeError(422, "Invalid", "Pods in labs cannot mount hostPath volumes.")
+TAKEN = KubeError(409, "AlreadyExists", 'jobs.batch "train-2" already exists')
 NEW_VOLUME = {"volumes": [{"name": "results", "size": "1Gi"}]}
 DEFAULT_CLASS = {
     "metadata": {
@@ -49,6 +51,7 @@ class Api:
 
     def __init__(self):
         self.objects = {}
+        self.events = []
         self.cache = None
         self.create_run = self.store
         """What happens to the create of a job's run."""
@@ -74,6 +77,9 @@ class Api:
     async def find(self, path):
         return self.objects.get(path)
 
+    async def get(self, _path, **_query):
+        return {"items": self.events}
+
     async def patch(self, path, changes):
         self.objects[path]["metadata"]["annotations"] |= changes["metadata"]["annotations"]
         self.show(path)
@@ -82,6 +88,9 @@ class Api:
         item = self.objects.pop(path, None)
         if item and item["kind"] == "PersistentVolumeClaim":
             self.cache.ledger.drop_volume(lab().namespace, item["metadata"]["name"])
+
+    async def end_of_text(self, *_arguments, **_query):
+        return ""
 
     def names(self):
         return sorted(item["metadata"]["name"] for item in self.objects.values())
@@ -154,6 +163,15 @@ class Rig:
 
     async def cancel(self):
         await self.store.end(self.job, JobState.CANCELLED)
+
+    def show_pod(self, exit_code, **metadata):
+        """The run's pod, which has ended."""
+        template = self.api.objects[JOBS.path(lab().namespace, "train-2")]["spec"]["template"]
+        metadata |= {"name": "train-2-x", "namespace": lab().namespace, "uid": "pod"}
+        main = {"name": "notebook", "state": {"terminated": {"exitCode": exit_code}}}
+        status = {"phase": "Failed" if exit_code else "Succeeded", "containerStatuses": [main]}
+        metadata |= template["metadata"]
+        self.cache._put_pod({"metadata": metadata, "spec": template["spec"], "status": status})
 
     @property
     def job(self):
@@ -265,3 +283,49 @@ async def test_a_create_is_not_tried_again_once_another_hub_has_the_lease(rig, m
     with pytest.raises(Refusal) as raised:
         await rig.controller.start(await rig.submit())
     assert (raised.value.retryable, rig.job.is_waiting, rig.used) == (True, True, NOTHING)
+
+
+async def test_a_job_that_another_hub_has_just_started_does_not_fail_for_its_name(rig):
+    async def be_second(path, body):
+        body["metadata"]["labels"]["labspawner.io/launch"] = "the-other-hubs"
+        await rig.api.store(path, body, is_shown=False)
+        raise TAKEN
+
+    rig.api.create_run = be_second
+    with pytest.raises(Refusal) as raised:
+        await rig.controller.start(await rig.submit())
+    assert (raised.value.retryable, rig.used) == (True, NOTHING)
+
+
+async def test_a_job_whose_name_a_strangers_job_has_fails(rig):
+    rig.api.objects[JOBS.path(lab().namespace, "train-2")] = {"metadata": {"name": "train-2"}}
+    rig.api.create_run = raising(TAKEN)
+    with pytest.raises(Failure) as raised:
+        await rig.controller.start(await rig.submit())
+    assert raised.value.problem.code == "name_taken"
+
+
+async def test_a_pod_that_an_outage_hides_is_not_taken_for_lost(rig, monkeypatch):
+    monkeypatch.setattr(jobs, "_POD_WAITS", (0,))
+    assert await rig.controller.start(await rig.submit())
+    rig.cache.watches.append(Mock(fresh=False))
+    is_waiting, until_known = asyncio.Event(), rig.cache.until_known
+    rig.cache.until_known = lambda: is_waiting.set() or until_known()
+    following = asyncio.create_task(rig.controller.reconcile(("vision", "train")))
+    await is_waiting.wait()
+    rig.show_pod(exit_code=0)
+    rig.cache.watches.clear()
+    rig.cache.changes.announce(HEALTH)
+    await following
+    assert rig.job.outcome.state is JobState.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("metadata", "code"),
+    [({"deletionTimestamp": "2030-01-01T00:00:00Z"}, "pod_deleted"), ({}, "exited")],
+)
+async def test_a_command_is_not_blamed_when_its_pod_is_deleted(rig, metadata, code):
+    assert await rig.controller.start(await rig.submit())
+    rig.show_pod(exit_code=143, **metadata)
+    await rig.controller.reconcile(("vision", "train"))
+    assert (rig.job.outcome.problem.code, rig.job.outcome.exit_code) == (code, 143)
