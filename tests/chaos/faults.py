@@ -150,7 +150,14 @@ class Fault:
         kube.create("nodes", None, {**node, "metadata": kept})
 
     def pod_deleted(self):
-        self._delete_one("pods")
+        """A notebook's, and then a job's if one runs."""
+        self._delete_one("pods", notebook_of)
+        with suppress(AssertionError):
+            self._delete_one(
+                "pods",
+                lambda pod: not notebook_of(pod) and pod["status"]["phase"] == "Running",
+                deadline=_STEP_SECONDS,
+            )
 
     def quota_deleted(self):
         self._delete_one("resourcequotas")
@@ -232,8 +239,15 @@ class Fault:
         self._last()
         self._api.error = None
 
-    def _delete_one(self, plural):
-        metadata = self._random.choice(eventually(lambda: self._kube.list(plural)))["metadata"]
+    def _delete_one(self, plural, is_wanted=None, **patience):
+        def wanted():
+            is_watched = plural == "pods"
+            items = (
+                self._department.observer.present("pod") if is_watched else self._kube.list(plural)
+            )
+            return list(filter(is_wanted, items))
+
+        metadata = self._random.choice(eventually(wanted, **patience))["metadata"]
         self._journal.note(("pod", metadata["uid"]), time.time())
         self._kube.call("DELETE", plural, metadata["namespace"], metadata["name"])
 
