@@ -103,6 +103,9 @@ class Runner:
             try:
                 return await task()
             except Exception:
+                # An error as it is being cancelled must not keep the hub from exiting.
+                if (itself := asyncio.current_task()) and itself.cancelling():
+                    raise
                 self._is_down[name] = True
                 self._log.exception("The %s task failed, and is started again", name)
             if time.monotonic() - began > _HEALTHY_SECONDS:

@@ -1,0 +1,28 @@
+"""JupyterHub exits only when every task that it has cancelled has ended."""
+
+import asyncio
+import logging
+
+import pytest
+
+from labspawner.controllers.runner import Runner
+
+
+async def test_a_task_that_fails_as_it_is_cancelled_is_not_started_again():
+    has_begun = asyncio.Event()
+
+    async def task():
+        if has_begun.is_set():
+            return
+        has_begun.set()
+        try:
+            await asyncio.Future()
+        finally:
+            raise RuntimeError("Session is closed")
+
+    runner = Runner(None, None, logging.getLogger(__name__))
+    running = asyncio.create_task(runner.keep_running("lease", task))
+    await has_begun.wait()
+    running.cancel()
+    with pytest.raises(RuntimeError):
+        await running
