@@ -8,9 +8,12 @@ from contextlib import closing, suppress
 from random import Random
 from signal import SIGKILL, SIGTERM
 
+import psutil
+
 from tests.chaos.checker import check_orphans_are_shown
 from tests.chaos.observer import notebook_of
 from tests.chaos.second_hub import SecondHub
+from tests.rig.sandbox import is_alive
 from tests.rig.waiting import eventually
 
 # While this file exists, SQLite refuses to let the history grow, as on a full disk.
@@ -32,6 +35,8 @@ _STEPS = {
 _STEP_SECONDS = 10
 _HISTORY_SECONDS = 20
 _TAKEOVER_SECONDS = 120
+# As long as Kubernetes gives a pod.
+_EXIT_SECONDS = 30
 _EXITS = {SIGKILL: -9, SIGTERM: 0}
 # What each kind has in hand. Two that need the same thing are never in force together.
 KINDS = {
@@ -197,7 +202,7 @@ class Fault:
                 self._last()
                 second.api.is_down = False
                 self._last()
-            if (code := second.end(then)) != _EXITS[then]:
+            if (code := second.end(then, _EXIT_SECONDS)) != _EXITS[then]:
                 self._journal.violation(f"The second hub exited with {code} at {then.name}")
             self._until_taken_from(second.pid, then.name)
         # Neither hub has servers for the notebooks that the other started.
@@ -277,7 +282,13 @@ class Fault:
     def _kill(self, signal=SIGKILL):
         self._department.killed_at = time.time()
         self._journal.exits.append(str(_EXITS[signal]))
-        os.kill(self._sandbox.hub_pid, signal)
+        hub = psutil.Process(self._sandbox.hub_pid)
+        hub.send_signal(signal)
+        try:
+            eventually(lambda: not is_alive(hub), deadline=_EXIT_SECONDS)
+        except AssertionError:
+            self._journal.violation(f"The hub did not exit at {signal.name}")
+            hub.kill()
 
     def _come_back(self):
         self._sandbox.until_ready()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tests.chaos import checker, faults
 from tests.chaos.breakages import BREAKAGES
 from tests.chaos.checker import TENANT_CAP, check_the_record
+from tests.chaos.faults import KINDS
 from tests.chaos.journal import Journal
 from tests.chaos.observer import Observer
 from tests.chaos.settling import Settling
@@ -37,7 +38,7 @@ class Plan:
     faults: int = 200
     overlap: int = 3
     waitlist: int = 300
-    kinds: tuple = tuple(faults.KINDS)
+    kinds: tuple = tuple(KINDS)
     broken: tuple = ()
     has_long_faults: bool = True
 

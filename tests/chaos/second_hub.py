@@ -1,7 +1,6 @@
 """Another hub process for the sandbox's labs, as during a rolling update."""
 
 import json
-import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -75,9 +74,13 @@ class SecondHub:
 
         eventually(serves, lambda: self.log, deadline=300)
 
-    def end(self, signal):
-        os.kill(self.pid, signal)
-        return self._process.wait(60)
+    def end(self, signal, patience):
+        """Its exit code, or None if it had to be killed."""
+        self._process.send_signal(signal)
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(patience)
+        self._process.kill()
+        self._process.wait()
 
     @property
     def log(self):
