@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from unittest.mock import AsyncMock
 
 import pytest
 
+from labspawner.cluster.client.api import PODS, KubeApi
 from labspawner.controllers.runner import Runner
 
 
@@ -26,3 +28,11 @@ async def test_a_task_that_fails_as_it_is_cancelled_is_not_started_again():
     running.cancel()
     with pytest.raises(RuntimeError):
         await running
+
+
+async def test_a_request_to_a_closed_client_is_cancelled():
+    api = KubeApi(AsyncMock())
+    await api.close()
+    request = asyncio.create_task(api.get(PODS.path()))
+    await asyncio.wait([request])
+    assert request.cancelled()

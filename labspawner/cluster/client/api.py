@@ -96,8 +96,10 @@ class KubeError(Exception):
 class KubeApi:
     def __init__(self, client: ApiClient) -> None:
         self._client = client
+        self._is_closed = False
 
     async def close(self) -> None:
+        self._is_closed = True
         await self._client.close()
 
     async def get(self, path: str, **query: str | int) -> Json:
@@ -214,6 +216,9 @@ class KubeApi:
         body: Json | None = None,
         content_type: str = "application/json",
     ) -> aiohttp.ClientResponse:
+        if self._is_closed:
+            # The hub is exiting. What it began since it cancelled its tasks ends as they did.
+            raise asyncio.CancelledError
         client: Any = self._client
         response: aiohttp.ClientResponse = await client.call_api(
             path,
