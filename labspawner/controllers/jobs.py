@@ -15,7 +15,7 @@ from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
-from labspawner.cluster.pods.diagnosis.rejection import why_its_pod_was_denied
+from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
@@ -230,13 +230,13 @@ class JobController(Controller[tuple[str, str]]):
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
             await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
-        elif problem.code in _NOT_ITS_FAULT and job.spec.requeue and job.requeues < _MOST_REQUEUES:
+        elif _may_run_again(job, problem) and job.requeues < _MOST_REQUEUES:
             await self._requeue(job, problem)
         else:
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
 
     async def _until_it_has_a_pod(self, job: Job) -> Json | None:
-        """None if none came in time. Raises `Failure` if the API server denies the pod."""
+        """None if none came in time. Raises `Failure` if the API server refuses the pod."""
         workloads = self._cache.workloads
 
         def is_settled() -> bool:
@@ -249,24 +249,28 @@ class JobController(Controller[tuple[str, str]]):
                 or now.has_succeeded is not None
             )
 
+        refusals: list[str] = []
         for seconds in _POD_WAITS:
             if await self._cache.changes.until(WORKLOADS, is_settled, seconds):
                 break
             # During an outage the pod may well have come.
             await self._cache.until_known()
-            if (problem := await self._denial_of_its_pod(job)) and not is_settled():
+            refusals += await self._refusals_of_its_pod(job)
+            for problem in map(why_its_pod_was_denied, refusals):
+                if problem and not is_settled():
+                    raise Failure(problem)
+        for problem in (why_it_was_rejected(KubeError(403, "", each)) for each in refusals):
+            if problem.code == Code.LAB_FULL and not is_settled():
                 raise Failure(problem)
         return workloads.pod_of(job)
 
-    async def _denial_of_its_pod(self, job: Job) -> Problem | None:
-        """Kubernetes creates a Job's pod itself, and reports a denial only in an event."""
+    async def _refusals_of_its_pod(self, job: Job) -> list[str]:
+        """Why Kubernetes could not create the Job's pod, which it reports only in events."""
         about = f"involvedObject.kind=Job,involvedObject.name={job.object_name},reason=FailedCreate"
         with suppress(KubeError):
             events = await self._cache.api.get(EVENTS.path(job.namespace), fieldSelector=about)
-            for event in events["items"]:
-                if problem := why_its_pod_was_denied(event.get("message", "")):
-                    return problem
-        return None
+            return [event.get("message", "") for event in events["items"]]
+        return []
 
     async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
         cache = self._cache
@@ -322,6 +326,11 @@ class JobController(Controller[tuple[str, str]]):
             name=job.name,
             **problem_details(problem),
         )
+
+
+def _may_run_again(job: Job, problem: Problem) -> bool:
+    """Whether it asked to after such a fault, or never began because the quota refused its pod."""
+    return problem.code == Code.LAB_FULL or (problem.code in _NOT_ITS_FAULT and job.spec.requeue)
 
 
 def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:

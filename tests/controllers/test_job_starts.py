@@ -329,3 +329,12 @@ async def test_a_command_is_not_blamed_when_its_pod_is_deleted(rig, metadata, co
     rig.show_pod(exit_code=143, **metadata)
     await rig.controller.reconcile(("vision", "train"))
     assert (rig.job.outcome.problem.code, rig.job.outcome.exit_code) == (code, 143)
+
+
+async def test_a_job_whose_pod_the_quota_keeps_refusing_goes_back_to_its_place(rig, monkeypatch):
+    monkeypatch.setattr(jobs, "_POD_WAITS", (0,))
+    rig.api.events = [{"message": 'pods "train-2-x" is forbidden: exceeded quota: lab'}]
+    waiting = await rig.submit()
+    assert await rig.controller.start(waiting)
+    await rig.controller.reconcile(("vision", "train"))
+    assert (rig.job.is_waiting, rig.job.since) == (True, waiting.since)
