@@ -11,7 +11,7 @@ from signal import SIGKILL, SIGTERM
 import psutil
 
 from tests.chaos.checker import check_orphans_are_shown
-from tests.chaos.observer import notebook_of
+from tests.chaos.observer import held_by, notebook_of
 from tests.chaos.second_hub import SecondHub
 from tests.rig.sandbox import is_alive
 from tests.rig.waiting import eventually
@@ -145,7 +145,7 @@ class Fault:
         self._last()
         mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
         for pod in kube.list("pods"):
-            if pod["spec"].get("nodeName") == name:
+            if pod["spec"].get("nodeName") == name and held_by(pod):
                 place = pod["metadata"]["namespace"], pod["metadata"]["name"]
                 self._journal.note(("pod", pod["metadata"]["uid"]), began)
                 status = {"status": {"phase": "Failed", "conditions": [mark]}}

@@ -17,6 +17,7 @@ class _Story:
     stored: dict = field(default_factory=dict)
     pods: dict = field(default_factory=dict)
     """The last that was seen of each, in the order in which they were made."""
+    has_succeeded: bool = False
     outcomes: list = field(default_factory=list)
 
 
@@ -47,7 +48,9 @@ def _stories(history):
             if (outcome := outcome_of(change.item)) and outcome not in story.outcomes:
                 story.outcomes.append(outcome)
         elif change.kind == "pod" and launch in by_launch:
-            by_launch[launch].pods[metadata["uid"]] = change.item
+            story = by_launch[launch]
+            story.pods[metadata["uid"]] = change.item
+            story.has_succeeded |= change.item["status"]["phase"] == "Succeeded"
     return dict(stories)
 
 
@@ -69,7 +72,7 @@ def _wrongs(story, budgets, journal):
 
 def _is_true(state, code, story, last, budgets, journal):
     if state == "succeeded":
-        return last is not None and story.pods[last]["status"]["phase"] == "Succeeded"
+        return story.has_succeeded
     if code in ("removed", "not_allowed", "not_found"):
         return journal.has(("member", story.lab, story.user), 0)
     if state == "cancelled":

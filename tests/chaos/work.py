@@ -174,6 +174,9 @@ class Worker:
                 headers={"Authorization": f"token {department.clients[user].token}"},
                 timeout=120,
             )
+            if response.status_code == 500 and department.killed_at:
+                # JupyterHub cancels the requests that it has in hand when it is stopped.
+                response.raise_for_status()
             answer = response.json() if response.content else {"done": True}
         except requests.RequestException as error:
             if ends:
