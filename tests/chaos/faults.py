@@ -34,7 +34,8 @@ _STEPS = {
 }
 _STEP_SECONDS = 10
 _HISTORY_SECONDS = 20
-_TAKEOVER_SECONDS = 120
+# The longest outage, the Lease's duration, and some to spare.
+_TAKEOVER_SECONDS = 75
 # As long as Kubernetes gives a pod.
 _EXIT_SECONDS = 30
 _EXITS = {SIGKILL: -9, SIGTERM: 0}

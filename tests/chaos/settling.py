@@ -10,7 +10,7 @@ from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
 
 # A long waitlist takes long to drain, so a step fails only when the cluster has stood still.
-_STILL_SECONDS = 90
+_STILL_SECONDS = 75
 _LULL_SECONDS = 0.5
 _LONGEST_SECONDS = 3600
 _ACTIVE = ("waiting", "starting", "running", "stopping")

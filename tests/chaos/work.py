@@ -52,15 +52,16 @@ class Worker:
             self._action = "create"
         elif self._action == "create" and len(members) >= _MOST_LABS:
             self._action = "delete"
-        elif random.random() < 0.6 and self._is_the_waitlist_short():
+        elif random.random() < self._urge_to_queue():
             self._action = "submit" if random.random() < 0.7 else "wait"
         self._lab = random.choice(sorted(members) or [None])
         people = members.get(self._lab, PEOPLE)
         self._owner, self._member = people[0], random.choice(people)
         getattr(self, f"_{self._action}")()
 
-    def _is_the_waitlist_short(self):
-        return self._department.observer.waiting() < self._department.waitlist
+    def _urge_to_queue(self):
+        """A short waitlist gets most of their work, and the rest goes on beside it."""
+        return 0.85 * (self._department.observer.waiting() < self._department.waitlist)
 
     def _create(self):
         name, owner = f"lab-{next(self._department.serials)}", self._random.choice(PEOPLE)
