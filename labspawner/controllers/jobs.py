@@ -6,20 +6,24 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from signal import SIGTERM
 from typing import Any, TypeVar
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
-from labspawner.cluster.client.api import EVENTS, Json, KubeError
+from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
-from labspawner.cluster.pods.diagnosis.rejection import why_its_pod_was_denied
+from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
+from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
+from labspawner.cluster.stores.labs import kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import OUT_OF_MEMORY, Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
@@ -42,6 +46,7 @@ _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
+_TOLD_TO_STOP = 128 + SIGTERM
 _NOT_ITS_FAULT = {
     "evicted",
     "node_lost",
@@ -60,6 +65,7 @@ class JobController(Controller[tuple[str, str]]):
     def __init__(
         self,
         cache: ClusterCache,
+        lease: Lease,
         store: JobStore,
         writer: JobWriter,
         locks: KeyedLocks,
@@ -70,6 +76,7 @@ class JobController(Controller[tuple[str, str]]):
     ) -> None:
         super().__init__(clock)
         self._cache = cache
+        self._lease = lease
         self._jobs = store
         self._writer = writer
         self._locks = locks
@@ -139,12 +146,21 @@ class JobController(Controller[tuple[str, str]]):
                 if await submission.has_landed():
                     return True
                 problem = failure.problem
+                if problem.code == Code.NAME_TAKEN and await self._was_started_elsewhere(job):
+                    raise refuse(Code.HUB_BUSY, ANOTHER_HUB_ACTS) from failure
                 self._cache.log.warning("Cannot create the job %r: %s", job.name, problem.details)
                 # As a "not now" it keeps its place in the waitlist.
-                if problem.code in (Code.LAB_FULL, Code.CLUSTER_UNREACHABLE):
+                if problem.code in (Code.LAB_FULL, Code.HUB_BUSY, Code.CLUSTER_UNREACHABLE):
                     raise refuse(Code(problem.code), problem.text) from failure
                 raise
         return True
+
+    async def _was_started_elsewhere(self, job: Job) -> bool:
+        """Whether the Job of its name is its own, from a hub whose last create landed late."""
+        with kubernetes_errors(self._cache):
+            found = await self._cache.api.find(JOBS.path(job.namespace, job.object_name))
+        other = job_objects.read_job(found, self._cache.site) if found else None
+        return other is not None and other.id == job.id
 
     async def _while_it_waits(
         self, waiting: Job, work: Coroutine[Any, Any, Result]
@@ -201,6 +217,8 @@ class JobController(Controller[tuple[str, str]]):
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
             await self._servers.job_ended(job)
+        # A run can outlast the Lease, whose next holder records its end.
+        await self._lease.until_held()
         now = self._jobs.current(job)
         # Otherwise the job has moved on, and how this run ended no longer matters.
         if now and now.launch == job.launch:
@@ -212,13 +230,13 @@ class JobController(Controller[tuple[str, str]]):
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
             await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
-        elif problem.code in _NOT_ITS_FAULT and job.spec.requeue and job.requeues < _MOST_REQUEUES:
+        elif _may_run_again(job, problem) and job.requeues < _MOST_REQUEUES:
             await self._requeue(job, problem)
         else:
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
 
     async def _until_it_has_a_pod(self, job: Job) -> Json | None:
-        """None if none came in time. Raises `Failure` if the API server denies the pod."""
+        """None if none came in time. Raises `Failure` if the API server refuses the pod."""
         workloads = self._cache.workloads
 
         def is_settled() -> bool:
@@ -231,22 +249,28 @@ class JobController(Controller[tuple[str, str]]):
                 or now.has_succeeded is not None
             )
 
+        refusals: list[str] = []
         for seconds in _POD_WAITS:
             if await self._cache.changes.until(WORKLOADS, is_settled, seconds):
                 break
-            if (problem := await self._denial_of_its_pod(job)) and not is_settled():
+            # During an outage the pod may well have come.
+            await self._cache.until_known()
+            refusals += await self._refusals_of_its_pod(job)
+            for problem in map(why_its_pod_was_denied, refusals):
+                if problem and not is_settled():
+                    raise Failure(problem)
+        for problem in (why_it_was_rejected(KubeError(403, "", each)) for each in refusals):
+            if problem.code == Code.LAB_FULL and not is_settled():
                 raise Failure(problem)
         return workloads.pod_of(job)
 
-    async def _denial_of_its_pod(self, job: Job) -> Problem | None:
-        """Kubernetes creates a Job's pod itself, and reports a denial only in an event."""
+    async def _refusals_of_its_pod(self, job: Job) -> list[str]:
+        """Why Kubernetes could not create the Job's pod, which it reports only in events."""
         about = f"involvedObject.kind=Job,involvedObject.name={job.object_name},reason=FailedCreate"
         with suppress(KubeError):
             events = await self._cache.api.get(EVENTS.path(job.namespace), fieldSelector=about)
-            for event in events["items"]:
-                if problem := why_its_pod_was_denied(event.get("message", "")):
-                    return problem
-        return None
+            return [event.get("message", "") for event in events["items"]]
+        return []
 
     async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
         cache = self._cache
@@ -304,6 +328,11 @@ class JobController(Controller[tuple[str, str]]):
         )
 
 
+def _may_run_again(job: Job, problem: Problem) -> bool:
+    """Whether it asked to after such a fault, or never began because the quota refused its pod."""
+    return problem.code == Code.LAB_FULL or (problem.code in _NOT_ITS_FAULT and job.spec.requeue)
+
+
 def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
     main = main_status(pod)
     code = latest_exit(main).get("exitCode")
@@ -313,6 +342,8 @@ def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem 
         return None, ending.why_it_ended(pod, is_gone) or Problem(
             "pod_failed", _("The cluster ended it.")
         )
+    if code == _TOLD_TO_STOP and (is_gone or is_deleting(pod)):
+        return code, ending.why_it_ended(pod, is_gone)
     if code == TIME_IS_UP and _has_had_its_time(job, pod):
         return code, Problem("time_limit", _("It reached its time limit."))
     if code == 0 and latest_exit(main).get("reason") != "OOMKilled":

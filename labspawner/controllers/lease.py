@@ -27,6 +27,8 @@ class Lease:
 
     def __init__(self, api: KubeApi, namespace: str, clock: Clock, log: logging.Logger) -> None:
         self.identity = f"{socket.gethostname()}_{os.getpid()}"
+        self.is_anothers = False
+        """Whether another hub had it when it was last read."""
         self._api = api
         self._namespace = namespace
         self._path = LEASES.path(namespace, LEASE_NAME)
@@ -47,20 +49,17 @@ class Lease:
             await self._taken.wait()
 
     async def run(self) -> None:
-        try:
-            while True:
-                is_renewed = await self.renew()
-                await asyncio.sleep(_RENEW_SECONDS if is_renewed else _RETRY_SECONDS)
-        finally:
-            with suppress(KubeError, TimeoutError):
-                await asyncio.wait_for(self.release(), _RELEASE_SECONDS)
+        while True:
+            is_renewed = await self.renew()
+            await asyncio.sleep(_RENEW_SECONDS if is_renewed else _RETRY_SECONDS)
 
     async def renew(self) -> bool:
         """Take or keep the Lease. False if another hub has it, or nothing could be written."""
         now = self._clock()
         try:
             found = await self._api.find(self._path)
-            if found and not self._is_free(found, now):
+            self.is_anothers = found is not None and not self._is_free(found, now)
+            if self.is_anothers:
                 self._renewed = None
                 return False
             await self._write(found, self.identity, now)
@@ -70,16 +69,19 @@ class Lease:
             # With an earlier release's manifests, acting is better than doing nothing.
             if not self._is_forbidden:
                 self._log.warning("Apply the manifests again. The hub may not use its Lease.")
-            self._is_forbidden = True
+            self._is_forbidden, self.is_anothers = True, False
         self._renewed = now
         self._taken.set()
         return True
 
     async def release(self) -> None:
+        """So that another hub need not wait for it to lapse, as it will if this fails."""
         self._renewed = None
-        found = await self._api.find(self._path)
-        if found and found["spec"].get("holderIdentity") == self.identity:
-            await self._write(found, None, self._clock())
+        with suppress(KubeError, TimeoutError):
+            async with asyncio.timeout(_RELEASE_SECONDS):
+                found = await self._api.find(self._path)
+                if found and found["spec"].get("holderIdentity") == self.identity:
+                    await self._write(found, None, self._clock())
 
     def _is_free(self, found: Json, now: datetime) -> bool:
         holder, version = found["spec"].get("holderIdentity"), found["metadata"]["resourceVersion"]
