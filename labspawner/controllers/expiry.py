@@ -11,6 +11,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.objects.labs import read_end
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import Text, _, moment
@@ -58,22 +59,23 @@ class ExpiryController(Controller[str]):
         cache.changes.follow("lab", self.queue.add)
         self.queue.add_all(cache.labs.by_name)
 
+    @redone_if_outdated
     async def reconcile(self, name: str) -> timedelta | None:
-        labs, now = self._cache.labs, self.clock()
-        lab = labs.by_name.get(name)
-        dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
-        if not dues:
-            return None
-        done: list[str] = labelling.noted(labs.objects[name], labelling.ANNOUNCED, [])
-        passed = [due for due in dues if due.time <= now]
-        if news := [due for due in passed if due.key not in done]:
-            # What the lab grants depends on the time.
-            labs.refresh(name)
-            async with self._locks.held(name):
+        labs = self._cache.labs
+        async with self._locks.held(name):
+            lab, now = labs.by_name.get(name), self.clock()
+            dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
+            if lab is None or not dues:
+                return None
+            passed = [due for due in dues if due.time <= now]
+            if passed:
+                labs.refresh_if_aged(name)
+            done: list[str] = labelling.noted(labs.objects[name], labelling.ANNOUNCED, [])
+            if news := [due for due in passed if due.key not in done]:
                 note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
-                await self._store.change(name, {"metadata": {"annotations": note}})
-            for due in news:
-                self._announce(labs.by_name[name], due, passed)
+                await self._store.change(lab, {"metadata": {"annotations": note}})
+        for due in news:
+            self._announce(lab, due, passed)
         return min((due.time - self.clock() for due in dues if due.time > now), default=None)
 
     def _dues(self, lab: Lab) -> Iterator[_Due]:

@@ -122,6 +122,13 @@ class LabCache:
         self._derive(name)
         self._on_change(name)
 
+    def refresh_if_aged(self, name: str) -> None:
+        """Refresh a lab if an end has passed, or its boost has lapsed, since it was read."""
+        read, now = self.by_name[name], self.described(name)
+        terms = ("has_ended", "boost", "users", "groups")
+        if any(getattr(read, each) != getattr(now, each) for each in terms):
+            self.refresh(name)
+
     def _forget_namespace(self, namespace: str) -> None:
         self._strangers.discard(namespace)
         for name in _lab_names_in(namespace):

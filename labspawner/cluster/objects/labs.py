@@ -38,6 +38,7 @@ def read_lab(item: Json, policy: Policy, namespace: str, now: datetime) -> Lab:
         namespace,
         suspended=spec.get("suspended", False),
         suspension_reason=spec.get("suspensionReason", ""),
+        version=item["metadata"].get("resourceVersion", ""),
     )
     try:
         return _with_terms(lab, spec, policy, now).with_members(

@@ -11,7 +11,7 @@ from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.pods import claims_of, has_ended
 from labspawner.cluster.objects.volumes import claim_manifest
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import unreachable
 from labspawner.core.model.holdings import Volume
 

@@ -9,7 +9,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, PODS, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects.jobs import ending, waiting_manifest
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import unreachable
 from labspawner.core.model.jobs import Job, Outcome
 

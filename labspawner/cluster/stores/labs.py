@@ -1,16 +1,14 @@
 """Writing `Lab` objects so that the next read shows the write."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import LABS, Json, KubeError
+from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import lab_manifest, replacing
-from labspawner.core.base.refusals import Code, refuse, unreachable
-from labspawner.core.base.text import _
-from labspawner.core.model.labs import LabState
-
-WATCH_SECONDS = 10
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors, patch_version
+from labspawner.core.base.refusals import unreachable
+from labspawner.core.model.labs import Lab, LabState
 
 
 class LabStore:
@@ -23,26 +21,30 @@ class LabStore:
             written = await self._cache.api.create(path, lab_manifest(name, spec))
         await self._until_seen(written)
 
-    async def change(self, name: str, changes: Json) -> None:
-        objects = self._cache.labs.objects
-        before, uid = objects[name], objects[name]["metadata"]["uid"]
-        changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": uid}}
-        path = LABS.path(self._cache.site.namespace, name)
-        with kubernetes_errors(self._cache):
-            try:
-                written = await self._cache.api.patch(path, changes)
-            except KubeError as error:
-                # It may have landed, and the next decision must not be made on what was before.
-                if error.in_doubt:
-                    await self.until(
-                        name, lambda: objects.get(name, {}).get("spec") != before["spec"]
-                    )
-                raise
+    async def change(self, lab: Lab, changes: Json) -> None:
+        """Write what was decided on `lab`. Raises `Outdated` if its object has changed since."""
+        cache, name = self._cache, lab.name
+        path, objects = LABS.path(cache.site.namespace, name), cache.labs.objects
+        written = await patch_version(
+            cache, path, lab.version, changes, ("lab", name), lambda: objects.get(name)
+        )
         await self._until_seen(written)
 
-    async def replace(self, name: str, fields: Json) -> None:
-        """These fields of its spec, each as a whole. None removes one."""
-        await self.change(name, {"spec": replacing(self._cache.labs.objects[name]["spec"], fields)})
+    async def replace(self, lab: Lab, fields: Json) -> None:
+        """Change these fields of its spec, each as a whole. None removes one."""
+        spec = self._cache.labs.objects.get(lab.name, {}).get("spec", {})
+        await self.change(lab, {"spec": replacing(spec, fields)})
+
+    async def set_status(self, name: str, status: Json) -> None:
+        path = LABS.path(self._cache.site.namespace, name)
+        try:
+            await self._cache.api.patch(f"{path}/status", {"status": status})
+        except KubeError as error:
+            if error.status != 404:
+                raise
+
+    async def delete(self, ref: Ref) -> None:
+        await self._cache.api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
 
     async def until(self, name: str, condition: Callable[[], object]) -> bool:
         return await self._cache.changes.until(("lab", name), condition, WATCH_SECONDS)
@@ -68,20 +70,3 @@ class LabStore:
 
         if not await self.until(metadata["name"], is_seen):
             raise unreachable()
-
-
-@contextmanager
-def kubernetes_errors(cache: ClusterCache) -> Iterator[None]:
-    """Kubernetes' own text goes to the log, and the person gets a sentence."""
-    try:
-        yield
-    except KubeError as error:
-        cache.log.warning("A write to Kubernetes failed: %s", error)
-        if error.passing:
-            raise unreachable() from error
-        if error.reason == "AlreadyExists":
-            raise refuse(Code.NAME_TAKEN, _("That name is taken. Choose another.")) from error
-        if error.status == 404:
-            raise refuse(Code.NOT_FOUND, _("It no longer exists.")) from error
-        text = _("Kubernetes did not accept the change. Tell an administrator.")
-        raise refuse(Code.CLUSTER_UNREACHABLE, text) from error

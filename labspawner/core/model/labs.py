@@ -113,6 +113,8 @@ class Lab:
     """Whether an administrator set it, so that owners cannot put it off."""
     has_ended: bool = False
     boost: Boost | None = None
+    version: str = field(default="", compare=False)
+    """The resourceVersion of the object that it was read from."""
 
     @property
     def suspension(self) -> Problem | None:

@@ -14,6 +14,7 @@ from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Events
@@ -147,6 +148,7 @@ class Accounts:
         with suppress(Refusal):
             await self.notifier.store.remove(change.name)
 
+    @redone_if_outdated
     async def _in_members(self, lab: str, change: AccountChange) -> bool:
         lab_cache = self.cache.labs
         async with self.locks.held(lab):
@@ -156,7 +158,7 @@ class Accounts:
             if not spec or (members := _members_after(spec, change)) is None:
                 return False
             if item:
-                await self.lab_store.change(lab, {"spec": {"members": members}})
+                await self.lab_store.change(lab_cache.by_name[lab], {"spec": {"members": members}})
             elif namespace:
                 mirror = lab_objects.mirror_of({"spec": {**spec, "members": members}})
                 await self.cache.api.patch(

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import MAINTENANCES, NODES, KubeError
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, refuse, unreachable
 from labspawner.core.base.text import Text, _, moment, quoted, sentences, written

@@ -10,6 +10,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.labs import invitation_list
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import _, written
@@ -44,10 +45,12 @@ class Invitations:
     def open(self, caller: Person, name: str) -> list[Invitation]:
         return self._open(self.access.lab(caller, name, Role.OWNER))
 
+    @redone_if_outdated
     async def create(self, caller: Person, name: str, body: object) -> tuple[Invitation, str]:
         """With its code, which cannot be read again."""
         async with self.locks.held(name):
-            others, now = self.open(caller, name), self.events.clock()
+            lab = self.access.lab(caller, name, Role.OWNER)
+            others, now = self._open(lab), self.events.clock()
             asked, code = read(_Asked, body), secrets.token_urlsafe(18)
             expires = asked.expires or (now + _USUAL).replace(microsecond=0)
             refuse_if_past("expires", expires, now)
@@ -58,7 +61,7 @@ class Invitations:
                 )
             invitation = Invitation(secrets.token_hex(4), _digest(code), Role(asked.role), expires)
             await self.lab_store.replace(
-                name, {"invitations": invitation_list([*others, invitation])}
+                lab, {"invitations": invitation_list([*others, invitation])}
             )
         self.events.publish(
             Action.INVITATION_CREATED,
@@ -70,14 +73,17 @@ class Invitations:
         )
         return invitation, code
 
+    @redone_if_outdated
     async def revoke(self, caller: Person, name: str, id: str) -> None:
         async with self.locks.held(name):
-            invitations = self.open(caller, name)
+            lab = self.access.lab(caller, name, Role.OWNER)
+            invitations = self._open(lab)
             if len(others := [each for each in invitations if each.id != id]) == len(invitations):
                 raise refuse(Code.NOT_FOUND, _("It no longer exists."))
-            await self.lab_store.replace(name, {"invitations": invitation_list(others) or None})
+            await self.lab_store.replace(lab, {"invitations": invitation_list(others) or None})
         self.events.publish(Action.INVITATION_REVOKED, caller.name, name, id=id)
 
+    @redone_if_outdated
     async def accept(self, caller: Person, name: str, body: object) -> Lab:
         """Someone who is listed already keeps their entry, so a link undoes no demotion or end."""
         digest = _digest(read(_Code, body).code)

@@ -8,8 +8,9 @@ from labspawner.cluster.cache.labs import namespace_taken
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import NAMESPACES
 from labspawner.cluster.objects import labs as lab_objects
-from labspawner.cluster.stores.labs import LabStore, kubernetes_errors
+from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import kubernetes_errors, redone_if_outdated
 from labspawner.core.admission.checks.membership import not_ready
 from labspawner.core.admission.sizing import (
     NewLab,
@@ -79,6 +80,7 @@ class LabLifecycle:
         self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
         return self.access.lab(caller, asked.name)
 
+    @redone_if_outdated
     async def resize(self, caller: Person, name: str, body: object) -> Lab:
         """Returns once the new quota is in force, so that a launch can follow at once."""
         async with self.locks.held(name):
@@ -97,22 +99,24 @@ class LabLifecycle:
                 )
             with self.cache.labs.capped(name, grant.budget):
                 fields = lab_objects.budget_fields(grant.size, grant.budget)
-                await self.lab_store.change(name, {"spec": fields})
+                await self.lab_store.change(lab, {"spec": fields})
         budget = grant.budget.public()
         self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
         await self.lab_store.until_in_force(name)
         return self.access.lab(caller, name)
 
+    @redone_if_outdated
     async def move(self, caller: Person, name: str, body: object) -> Lab:
         """To another tenant. What runs goes on, even if that puts the tenant over its cap."""
         async with self.locks.held(name):
-            self.access.lab(caller, name)
+            lab = self.access.lab(caller, name)
             require_admin(caller)
             tenant = choose_tenant(self.cache.snapshot(), caller, read(_Move, body).tenant)
-            await self.lab_store.change(name, {"spec": {"tenant": tenant.name}})
+            await self.lab_store.change(lab, {"spec": {"tenant": tenant.name}})
         self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
         return self.access.lab(caller, name)
 
+    @redone_if_outdated
     async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
         async with self.locks.held(name):
             lab = self.access.lab(caller, name, Role.OWNER)
@@ -126,13 +130,14 @@ class LabLifecycle:
             if lab.state is LabState.DELETING:
                 return
             uid = self.cache.labs.objects[name]["metadata"]["uid"]
-            await self.lab_store.change(name, lab_objects.deletion_mark(uid))
+            await self.lab_store.change(lab, lab_objects.deletion_mark(uid))
         self.events.publish(Action.LAB_DELETED, caller.name, name)
         notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
             *(self.servers.stop(each.user, each.name, caller.name) for each in notebooks)
         )
 
+    @redone_if_outdated
     async def suspend(self, caller: Person, name: str, suspended: bool, body: object) -> Lab:
         """The membership controller then stops what runs. Files and members stay."""
         async with self.locks.held(name):
@@ -143,7 +148,7 @@ class LabLifecycle:
                 "suspended": suspended or None,
                 "suspensionReason": reason if suspended else None,
             }
-            await self.lab_store.change(name, {"spec": spec})
+            await self.lab_store.change(lab, {"spec": spec})
         if suspended != lab.suspended:
             action = Action.LAB_SUSPENDED if suspended else Action.LAB_RESUMED
             self.events.publish(action, caller.name, name, reason=reason)

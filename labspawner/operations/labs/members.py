@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.labs import member_list
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, invalid, refuse
@@ -46,6 +47,7 @@ class Members:
     events: Events
     people: People
 
+    @redone_if_outdated
     async def set(
         self, caller: Person, lab_name: str, kind: MemberKind, name: str, body: object
     ) -> Lab:
@@ -60,6 +62,7 @@ class Members:
                 self.announce(caller.name, lab.name, member)
         return self.cache.snapshot().labs.get(lab.name, lab)
 
+    @redone_if_outdated
     async def remove(self, caller: Person, lab_name: str, kind: MemberKind, name: str) -> None:
         async with self.locks.held(lab_name):
             lab = self.access.lab(caller, lab_name)
@@ -112,7 +115,7 @@ class Members:
 
     async def write(self, lab: Lab, members: Sequence[Member]) -> None:
         self.validate(lab, members)
-        await self.lab_store.change(lab.name, {"spec": {"members": member_list(members)}})
+        await self.lab_store.change(lab, {"spec": {"members": member_list(members)}})
 
     def announce(self, actor: str | None, lab: str, member: Member) -> None:
         (details,) = member_list([member])

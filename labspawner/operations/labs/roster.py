@@ -13,6 +13,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.labs import budget_fields, member_list, own_budget
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import Outdated, redone_if_outdated
 from labspawner.core.admission.checks.membership import not_ready, refuse_if_invalid
 from labspawner.core.admission.sizing import (
     Grant,
@@ -113,9 +114,21 @@ class Rosters:
                 with _about_lab(each.name):
                     drafts.append(await self._draft(caller, each, asked.prune, drafts))
                 await asyncio.sleep(0)
-            for draft in [] if asked.dry_run else drafts:
-                await self._write(caller, draft)
+            for index, each in enumerate([] if asked.dry_run else wanted):
+                try:
+                    await self._write(caller, drafts[index])
+                except Outdated:
+                    drafts[index] = await self._draft_again_and_write(caller, each, asked.prune)
         return [change for draft in drafts for change in draft.changes], not asked.dry_run
+
+    @redone_if_outdated
+    async def _draft_again_and_write(
+        self, caller: Person, wanted: WantedLab, prune: bool
+    ) -> _Draft:
+        with _about_lab(wanted.name):
+            draft = await self._draft(caller, wanted, prune, [])
+        await self._write(caller, draft)
+        return draft
 
     async def _draft(
         self, caller: Person, wanted: WantedLab, prune: bool, earlier: list[_Draft]
@@ -297,7 +310,7 @@ class Rosters:
             )
         elif draft.fields:
             with self.cache.labs.capped(name, draft.lab.budget):
-                await self.lab_store.replace(name, draft.fields)
+                await self.lab_store.replace(draft.lab, draft.fields)
         for change in draft.changes:
             self.events.publish(change.action, caller.name, name, **change.details)
 

@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.admission.lab_terms import MemberLimit, limit_as
 from labspawner.core.admission.mounts import plan_mounts
@@ -48,36 +49,39 @@ class LabSettings:
     events: Events
     servers: Servers
 
+    @redone_if_outdated
     async def set_defaults(self, caller: Person, name: str, body: Mapping[str, Any]) -> Lab:
         async with self.locks.held(name):
-            fields = await self.defaults_fields(
-                caller, self.access.lab(caller, name, Role.OWNER), body
-            )
+            lab = self.access.lab(caller, name, Role.OWNER)
+            fields = await self.defaults_fields(caller, lab, body)
             return await self._write(
-                caller, name, fields, Action.DEFAULTS_SET, options=fields["defaults"]
+                caller, lab, fields, Action.DEFAULTS_SET, options=fields["defaults"]
             )
 
+    @redone_if_outdated
     async def set_member_limit(self, caller: Person, name: str, body: object) -> Lab:
         async with self.locks.held(name):
-            self.access.lab(caller, name, Role.OWNER)
+            lab = self.access.lab(caller, name, Role.OWNER)
             fields = member_limit_fields(read(MemberLimit, body))
             return await self._write(
-                caller, name, fields, Action.MEMBER_LIMIT_SET, limit=fields["memberLimit"]
+                caller, lab, fields, Action.MEMBER_LIMIT_SET, limit=fields["memberLimit"]
             )
 
+    @redone_if_outdated
     async def set_end(self, caller: Person, name: str, body: object) -> Lab:
         async with self.locks.held(name):
             lab = self.access.lab(caller, name, Role.OWNER)
             fields = end_fields(caller, lab, read(_Ending, body).ends, self.events.clock())
-            return await self._write(caller, name, fields, Action.LAB_END_SET, ends=fields["ends"])
+            return await self._write(caller, lab, fields, Action.LAB_END_SET, ends=fields["ends"])
 
+    @redone_if_outdated
     async def boost(self, caller: Person, name: str, body: object | None) -> Lab:
         """None ends it. Its tenant's cap still holds."""
         async with self.locks.held(name):
-            self.access.lab(caller, name)
+            lab = self.access.lab(caller, name)
             require_admin(caller)
             if body is None:
-                return await self._write(caller, name, {"boost": None}, Action.BOOST_ENDED)
+                return await self._write(caller, lab, {"boost": None}, Action.BOOST_ENDED)
             asked, sizes = read(_Boosting, body), self.cache.policy.sizes
             validate_choice("size", [asked.size], sizes)
             budget = asked.resources.resources() if asked.resources else sizes.get(asked.size or "")
@@ -91,7 +95,7 @@ class LabSettings:
             until = written(asked.until)
             await self._write(
                 caller,
-                name,
+                lab,
                 {"boost": {**boost, "until": until}},
                 Action.BOOST_GRANTED,
                 ends=until,
@@ -145,11 +149,11 @@ class LabSettings:
         return {"defaults": once_volumes_exist(options.to_json()) | choices or None}
 
     async def _write(
-        self, caller: Person, name: str, fields: Json, action: Action, **details: object
+        self, caller: Person, lab: Lab, fields: Json, action: Action, **details: object
     ) -> Lab:
-        await self.lab_store.replace(name, fields)
-        self.events.publish(action, caller.name, name, **details)
-        return self.access.lab(caller, name)
+        await self.lab_store.replace(lab, fields)
+        self.events.publish(action, caller.name, lab.name, **details)
+        return self.access.lab(caller, lab.name)
 
 
 def member_limit_fields(limit: MemberLimit) -> Json:

@@ -8,8 +8,8 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS, Entry
 from labspawner.cluster.client.api import WAITERS
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse, unreachable
 from labspawner.core.base.text import Text, _, moment
 from labspawner.core.model.events import Action, Events, problem_details

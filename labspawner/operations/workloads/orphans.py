@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import PODS
-from labspawner.cluster.stores.labs import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Events, problem_details
