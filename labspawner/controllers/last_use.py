@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import CLAIMS, NAMESPACES, Json, KubeError
+from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.pods import claims_of, has_ended
+from labspawner.cluster.stores.namespaces import NamespaceStore
 from labspawner.controllers.runner import Controller
 from labspawner.core.model.events import Clock
 
@@ -21,9 +22,10 @@ class LastUseController(Controller[tuple[str, str | None]]):
 
     name = "last_use"
 
-    def __init__(self, cache: ClusterCache, clock: Clock) -> None:
+    def __init__(self, cache: ClusterCache, store: NamespaceStore, clock: Clock) -> None:
         super().__init__(clock)
         self._cache = cache
+        self._store = store
         cache.pod_listeners.append(self._see)
         self._today = clock().date()
         self._add_all_in_use()
@@ -57,13 +59,8 @@ class LastUseController(Controller[tuple[str, str | None]]):
             return
         if claim:
             volume = self._cache.ledger.volume(namespace, claim)
-            last, path = volume and volume.last_used, CLAIMS.path(namespace, claim)
+            last = volume.last_used if volume else None
         else:
-            last, path = labelling.last_used(item), NAMESPACES.path(name=namespace)
+            last = labelling.last_used(item)
         if last and last.date() < now.date():
-            note = {labelling.LAST_USED: now.date().isoformat()}
-            try:
-                await self._cache.api.patch(path, {"metadata": {"annotations": note}})
-            except KubeError as error:
-                if error.passing:
-                    raise
+            await self._store.note_use(namespace, claim, now.date())

@@ -4,10 +4,11 @@ from datetime import timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import LABS, NAMESPACES, Json, KubeError
+from labspawner.cluster.client.api import NAMESPACES, Json
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import labs as lab_objects
-from labspawner.cluster.objects.namespace_objects import NamespaceObject
+from labspawner.cluster.stores.labs import LabStore
+from labspawner.cluster.stores.namespaces import NamespaceStore
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
@@ -25,10 +26,13 @@ class NamespaceController(Controller[str]):
     name = "namespaces"
     quiet_for = _PATIENCE
 
-    def __init__(self, cache: ClusterCache, clock: Clock) -> None:
+    def __init__(
+        self, cache: ClusterCache, store: NamespaceStore, lab_store: LabStore, clock: Clock
+    ) -> None:
         super().__init__(clock)
         self._cache = cache
-        self._api = cache.api
+        self._store = store
+        self._lab_store = lab_store
         self._lab_cache = cache.labs
         cache.changes.follow("lab", self.queue.add)
 
@@ -51,7 +55,7 @@ class NamespaceController(Controller[str]):
         item, namespace = self._lab_cache.objects.get(name), self._lab_cache.namespaces.get(name)
         confirmed = item is not None and lab_objects.is_deletion_confirmed(item)
         if namespace and (confirmed or lab_objects.is_deletion_confirmed(namespace)):
-            await self._delete_namespace(namespace)
+            await self._store.delete(namespace)
         elif item is None:
             return
         elif confirmed:
@@ -66,52 +70,25 @@ class NamespaceController(Controller[str]):
         if namespace is None:
             manifest = lab_objects.namespace_manifest(item, lab, self._cache.site, labels)
             # Nothing goes in until the watch shows it: one that exists may be a stranger's.
-            await self._create_unless_there(NAMESPACES.path(), manifest)
+            await self._store.create(manifest)
             return
         if any(labelling.labels_of(namespace).get(key) != value for key, value in labels.items()):
-            await self._api.patch(
-                NAMESPACES.path(name=lab.namespace), {"metadata": {"labels": labels}}
-            )
+            await self._store.mark(lab.namespace, labels=labels)
         mirror = lab_objects.mirror_of(item)
         if labelling.annotations_of(namespace).get(labelling.LAB_SPEC) != mirror:
-            changes = {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}}
-            await self._api.patch(NAMESPACES.path(name=lab.namespace), changes)
+            await self._store.mark(lab.namespace, annotations={labelling.LAB_SPEC: mirror})
         for wanted, seen in self._lab_cache.namespace_objects(lab):
             if seen is None or not wanted.matches(seen):
-                await self._put_back(wanted, lab.namespace, seen is not None)
+                await self._store.put_object(lab.namespace, wanted, seen is not None)
         await self._cache.replicated.bring_up_to_date(lab.name, namespace)
-
-    async def _put_back(self, wanted: NamespaceObject, namespace: str, exists: bool) -> None:
-        collection = wanted.collection.path(namespace)
-        if not exists and await self._create_unless_there(collection, wanted.manifest):
-            return
-        await self._api.put(wanted.collection, namespace, wanted.manifest)
-
-    async def _create_unless_there(self, collection: str, manifest: Json) -> bool:
-        try:
-            await self._api.create(collection, manifest)
-        except KubeError as error:
-            if error.reason != "AlreadyExists":
-                raise
-            return False
-        return True
-
-    async def _delete_namespace(self, namespace: Json) -> None:
-        if labelling.is_deleting(namespace):
-            return
-        ref = Ref.of(namespace)
-        path = NAMESPACES.path(name=ref.name)
-        if not lab_objects.is_deletion_confirmed(namespace):
-            await self._api.patch(path, lab_objects.deletion_mark(ref.uid))
-        await self._api.delete(path, uid=ref.uid)
 
     async def _delete_lab(self, item: Json) -> None:
         ref = Ref.of(item)
         # A lab deleted as it was made can have a namespace that the watch has yet to show.
         path = NAMESPACES.path(name=self._lab_cache.described(ref.name).namespace)
-        namespace = await self._api.find(path)
+        namespace = await self._cache.api.find(path)
         if namespace is None or self._cache.site.lab_of(namespace) != ref.name:
-            await self._api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
+            await self._lab_store.delete(ref)
 
     async def _write_status(self, name: str) -> None:
         if name not in self._lab_cache.objects:
@@ -119,9 +96,4 @@ class NamespaceController(Controller[str]):
         status = lab_objects.lab_status(self._lab_cache.by_name[name])
         written = self._lab_cache.objects[name].get("status", {})
         if any(written.get(key) != value for key, value in status.items()):
-            path = LABS.path(self._cache.site.namespace, name)
-            try:
-                await self._api.patch(f"{path}/status", {"status": status})
-            except KubeError as error:
-                if error.status != 404:
-                    raise
+            await self._lab_store.set_status(name, status)

@@ -4,8 +4,10 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.client.api import Json
 from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.cluster.stores.pods import PodStore
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
@@ -28,6 +30,7 @@ class TimeLimitController(Controller[str]):
     def __init__(
         self,
         cache: ClusterCache,
+        pods: PodStore,
         usage: UsageMonitor,
         waitlist: QueueManager,
         evictions: EvictionController,
@@ -37,6 +40,7 @@ class TimeLimitController(Controller[str]):
         super().__init__(clock)
         self._cache = cache
         self._policy = cache.policy
+        self._pods = pods
         self._usage = usage
         self._waitlist = waitlist
         self._evictions = evictions
@@ -47,6 +51,7 @@ class TimeLimitController(Controller[str]):
             cache.pod_listeners.append(self._see)
             self.queue.add_all(each.id for each in cache.ledger.all_workloads if each.started)
 
+    @redone_if_outdated
     async def reconcile(self, id: str) -> timedelta | None:
         workload = self._cache.ledger.workload(id)
         is_notebook = workload and workload.kind is Kind.NOTEBOOK and workload.started
@@ -112,11 +117,8 @@ class TimeLimitController(Controller[str]):
             self._evictions.evict(workload, Problem("lease_ended", text))
         elif end != workload.lease_ends:
             # On the pod, so that a restart of the hub moves no end that was announced.
-            note = {labelling.LEASE_ENDS: end and end.isoformat()}
-            await self._cache.api.patch(
-                PODS.path(workload.namespace, workload.pod),
-                {"metadata": {"uid": workload.id, "annotations": note}},
-            )
+            note = {labelling.LEASE_ENDS: end.isoformat() if end else None}
+            await self._pods.annotate(workload, note)
             if end:
                 text = _(
                     "Someone is waiting for what {name} holds. Its lease ends at {time}, and "

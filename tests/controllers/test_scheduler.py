@@ -53,7 +53,7 @@ class Hub:
         )
         events = SimpleNamespace(clock=self.clock, publish=lambda *given, **details: None)
         self.waitlist = QueueManager(cache, self.clock, dict)
-        entries = QueueEntries(cache, KeyedLocks(), events, self, self.waitlist, None)
+        entries = QueueEntries(cache, KeyedLocks(), events, self, self.waitlist, None, None)
         self.runner = Runner(cache, None, cache.log)
         self.scheduler = Scheduler(
             cache, self.waitlist, entries, None, self, self, None, self, events, None, self.clock

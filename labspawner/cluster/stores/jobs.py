@@ -9,8 +9,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, PODS, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects.jobs import ending, waiting_manifest
-from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
-from labspawner.core.base.refusals import unreachable
+from labspawner.cluster.stores.writes import kubernetes_errors, until_seen
 from labspawner.core.model.jobs import Job, Outcome
 
 _MOST_TRIES = 8
@@ -47,6 +46,9 @@ class JobWriter:
         await self._api.patch(_path(job), mark)
         await self._until(job, lambda seen: seen.is_drained or seen.serial != job.serial)
 
+    async def set_user(self, job: Job, user: str | None) -> None:
+        await self._api.patch(_path(job), {"metadata": {"annotations": {labelling.USER: user}}})
+
     async def delete(self, job: Job) -> None:
         await self._api.delete(_path(job))
 
@@ -60,8 +62,7 @@ class JobWriter:
             seen = self._cache.workloads.jobs.get((job.lab, job.name))
             return seen is not None and condition(seen)
 
-        if not await self._cache.changes.until(WORKLOADS, holds, WATCH_SECONDS):
-            raise unreachable()
+        await until_seen(self._cache, WORKLOADS, holds)
 
 
 def _path(job: Job) -> str:

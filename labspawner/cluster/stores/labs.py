@@ -1,13 +1,15 @@
 """Writing `Lab` objects so that the next read shows the write."""
 
-from collections.abc import Callable
-
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import LABS, Json, KubeError
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import lab_manifest, replacing
-from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors, patch_version
-from labspawner.core.base.refusals import unreachable
+from labspawner.cluster.stores.writes import (
+    WATCH_SECONDS,
+    kubernetes_errors,
+    patch_version,
+    until_seen,
+)
 from labspawner.core.model.labs import Lab, LabState
 
 
@@ -46,14 +48,13 @@ class LabStore:
     async def delete(self, ref: Ref) -> None:
         await self._cache.api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
 
-    async def until(self, name: str, condition: Callable[[], object]) -> bool:
-        return await self._cache.changes.until(("lab", name), condition, WATCH_SECONDS)
-
     async def until_in_force(self, name: str) -> None:
-        """A new budget's quota, so that a launch can follow at once."""
+        """Wait for a new budget's quota, so that a launch can follow at once."""
         labs = self._cache.labs.by_name
-        await self.until(
-            name, lambda: name not in labs or labs[name].state is not LabState.PREPARING
+        await self._cache.changes.until(
+            ("lab", name),
+            lambda: name not in labs or labs[name].state is not LabState.PREPARING,
+            WATCH_SECONDS,
         )
 
     async def _until_seen(self, written: Json) -> None:
@@ -68,5 +69,4 @@ class LabStore:
             has_marks = marks <= seen.get("annotations", {}).items()
             return bool(has_marks and seen["generation"] >= metadata["generation"])
 
-        if not await self.until(metadata["name"], is_seen):
-            raise unreachable()
+        await until_seen(self._cache, ("lab", metadata["name"]), is_seen)

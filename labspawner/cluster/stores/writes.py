@@ -67,6 +67,12 @@ async def patch_version(
             raise
 
 
+async def until_seen(cache: ClusterCache, topic: Hashable, shows_it: Callable[[], object]) -> None:
+    """Wait for the cache to show a write. Refuses if it does not in time."""
+    if not await cache.changes.until(topic, shows_it, WATCH_SECONDS):
+        raise unreachable()
+
+
 @contextmanager
 def kubernetes_errors(cache: ClusterCache) -> Iterator[None]:
     """Kubernetes' own text goes to the log, and the person gets a sentence."""

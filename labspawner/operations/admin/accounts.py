@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import JOBS, NAMESPACES, PODS, Json
+from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.claims import ClaimStore
+from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.namespaces import NamespaceStore
+from labspawner.cluster.stores.pods import PodStore
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _
@@ -82,7 +84,10 @@ class Accounts:
     cache: ClusterCache
     locks: KeyedLocks
     lab_store: LabStore
+    namespaces: NamespaceStore
     claims: ClaimStore
+    pods: PodStore
+    job_writer: JobWriter
     launcher: Launcher
     events: Events
     servers: Servers
@@ -109,21 +114,14 @@ class Accounts:
                 action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
                 self.events.publish(action, None, name, user=change.name, name=change.new_name)
 
+    @redone_if_outdated
     async def _in_running_work(self, user: str, new_name: str) -> None:
-        cache, marks = self.cache, {"metadata": {"annotations": {labelling.USER: new_name}}}
+        cache = self.cache
         self.launcher.rename(user, new_name)
-
-        def is_done(key: str) -> bool:
-            pod = cache.pods.get(key)
-            return (
-                not (pod and cache.site.lab_of(pod))
-                or labelling.annotations_of(pod).get(labelling.USER) != user
-            )
-
-        keys = [each.pod_key for each in cache.ledger.workloads_of(user)]
-        for key in [key for key in keys if not is_done(key)]:
-            await cache.api.patch(PODS.path(*key.split("/")), marks)
-            await cache.changes.until(("pod", key), partial(is_done, key), _SETTLE_SECONDS)
+        for workload in list(cache.ledger.workloads_of(user)):
+            pod = cache.pods.get(workload.pod_key) or {"metadata": {}}
+            if cache.site.lab_of(pod) and labelling.annotations_of(pod).get(labelling.USER) == user:
+                await self.pods.annotate(workload, {labelling.USER: new_name})
 
     async def _in_waitlist_and_jobs(self, change: AccountChange) -> None:
         workload_cache, waiting = self.cache.workloads, self.entries
@@ -138,8 +136,7 @@ class Accounts:
                 why = Problem("user_deleted", _("Its person is being deleted from the hub."))
                 await self.job_store.end(job, JobState.CANCELLED, why, actor=job.user)
             # Without a person, no later user of the name can read its log.
-            marks = {"metadata": {"annotations": {labelling.USER: change.new_name}}}
-            await self.cache.api.patch(JOBS.path(job.namespace, job.object_name), marks)
+            await self.job_writer.set_user(job, change.new_name)
         await self.cache.changes.until(
             WORKLOADS,
             lambda: all(each.user != change.name for each in workload_cache.jobs.values()),
@@ -159,12 +156,8 @@ class Accounts:
                 return False
             if item:
                 await self.lab_store.change(lab_cache.by_name[lab], {"spec": {"members": members}})
-            elif namespace:
-                mirror = lab_objects.mirror_of({"spec": {**spec, "members": members}})
-                await self.cache.api.patch(
-                    NAMESPACES.path(name=namespace["metadata"]["name"]),
-                    {"metadata": {"annotations": {labelling.LAB_SPEC: mirror}}},
-                )
+            else:
+                await self.namespaces.change_mirror(lab, {**spec, "members": members})
         return True
 
     async def _in_workspaces(self, lab: str, change: AccountChange) -> bool:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import MAINTENANCES, NODES, KubeError
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.nodes import NodeStore
 from labspawner.core.base.fields import End, Fields, ShortText, read
-from labspawner.core.base.refusals import Code, refuse, unreachable
+from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import Text, _, moment, quoted, sentences, written
 from labspawner.core.ledger.capacity import Capacity, NodeUse
 from labspawner.core.model.events import Action, Events
@@ -25,6 +24,7 @@ class _Asked(Fields):
 class NodeMaintenance:
     cache: ClusterCache
     locks: KeyedLocks
+    store: NodeStore
     events: Events
 
     async def begin(self, caller: Person, name: str, body: object) -> NodeUse:
@@ -35,35 +35,15 @@ class NodeMaintenance:
             # Noted before it is done, so that no failure leaves a cordon that nobody lifts.
             is_ours = bool(earlier and earlier.cordoned) or not node.cordoned
             wanted = Maintenance(asked.deadline, asked.reason or "", is_ours)
-            spec = {
-                "deadline": written(wanted.deadline),
-                "reason": wanted.reason,
-                "cordoned": is_ours,
-            }
-            api, namespace = self.cache.api, self.cache.site.namespace
-            with kubernetes_errors(self.cache):
-                if earlier:
-                    await api.patch(MAINTENANCES.path(namespace, name), {"spec": spec})
-                else:
-                    head = {
-                        "apiVersion": MAINTENANCES.version,
-                        "kind": "Maintenance",
-                        "metadata": {"name": name},
-                    }
-                    await api.create(MAINTENANCES.path(namespace), {**head, "spec": spec})
-            if is_ours and not await self._cordon(name, True):
-                wanted = replace(wanted, cordoned=False)
-                with kubernetes_errors(self.cache):
-                    await api.patch(
-                        MAINTENANCES.path(namespace, name), {"spec": {"cordoned": False}}
-                    )
-            await self._until(name, wanted)
+            await self.store.set_maintenance(name, wanted)
+            if is_ours and not await self.store.set_cordon(name, True):
+                await self.store.set_maintenance(name, replace(wanted, cordoned=False))
         self.events.publish(
             Action.MAINTENANCE_BEGAN,
             caller.name,
             "",
             name=name,
-            deadline=spec["deadline"],
+            deadline=written(asked.deadline),
             reason=asked.reason,
         )
         return Capacity(self.cache.snapshot()).node(self._node(caller, name).name)
@@ -73,17 +53,9 @@ class NodeMaintenance:
         async with self.locks.held("", "node", name):
             if (maintenance := self.cache.nodes.in_maintenance.get(name)) is None:
                 raise refuse(Code.NOT_FOUND, _("It no longer exists."))
-            is_lifted = maintenance.cordoned and await self._cordon(name, False)
-            with kubernetes_errors(self.cache):
-                await self.cache.api.delete(MAINTENANCES.path(self.cache.site.namespace, name))
-            await self._until(name, None)
-            if is_lifted:
-                nodes = self.cache.ledger.nodes
-                await self.cache.changes.until(
-                    ("node", name),
-                    lambda: name not in nodes or not nodes[name].cordoned,
-                    WATCH_SECONDS,
-                )
+            if maintenance.cordoned:
+                await self.store.set_cordon(name, False)
+            await self.store.set_maintenance(name, None)
         self.events.publish(Action.MAINTENANCE_ENDED, caller.name, "", name=name)
 
     def _node(self, caller: Person, name: str) -> Node:
@@ -91,26 +63,6 @@ class NodeMaintenance:
         if (node := self.cache.snapshot().ledger.nodes.get(name)) is None:
             raise refuse(Code.NOT_FOUND, _("There is no node named {name}.", name=quoted(name)))
         return node
-
-    async def _cordon(self, name: str, closed: bool) -> bool:
-        """False without the right to, which leaves the node open to others' pods."""
-        with kubernetes_errors(self.cache):
-            try:
-                await self.cache.api.patch(
-                    NODES.path(name=name), {"spec": {"unschedulable": closed or None}}
-                )
-            except KubeError as error:
-                if error.status not in (403, 404):
-                    raise
-                return False
-        return True
-
-    async def _until(self, name: str, wanted: Maintenance | None) -> None:
-        seen = self.cache.nodes.in_maintenance
-        if not await self.cache.changes.until(
-            ("node", name), lambda: seen.get(name) == wanted, WATCH_SECONDS
-        ):
-            raise unreachable()
 
 
 def node_warning(node: Node, *, is_job: bool = False) -> Text:

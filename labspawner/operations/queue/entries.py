@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.cache.workloads import WORKLOADS, Entry
-from labspawner.cluster.client.api import WAITERS
+from labspawner.cluster.cache.workloads import Entry
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
-from labspawner.core.base.refusals import Code, Problem, Refusal, refuse, unreachable
+from labspawner.cluster.stores.waiters import WaiterStore
+from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import Text, _, moment
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.hours import Hours
@@ -33,6 +32,7 @@ class QueueEntries:
     servers: Servers
     waitlist: QueueManager
     notifier: Notifier
+    store: WaiterStore
 
     @property
     def entries(self) -> dict[Key, Entry]:
@@ -53,28 +53,16 @@ class QueueEntries:
     async def join(self, entry: WaitingNotebook, actor: str | None) -> None:
         """Asking again for the same, as with other hours, keeps the place."""
         async with self.locks.held("", "waiter", entry.object_name):
-            waiting = self.cache.workloads.notebooks
-            earlier = waiting.get(entry.object_name)
+            earlier = self.cache.workloads.notebooks.get(entry.object_name)
             is_same = earlier is not None and (earlier.lab_id, earlier.options) == (
                 entry.lab_id,
                 entry.options,
             )
             if earlier and is_same:
-                entry = replace(entry, since=earlier.since)
-                changes = {"spec": {"hours": entry.manifest()["spec"].get("hours")}}
-                with kubernetes_errors(self.cache):
-                    await self.cache.api.patch(self._path(entry), changes)
+                await self.store.set_hours(replace(entry, since=earlier.since))
             else:
                 self.refuse_if_too_many(entry.user)
-                with kubernetes_errors(self.cache):
-                    await self.cache.api.delete(self._path(entry))
-                    await self.cache.api.create(
-                        WAITERS.path(self.cache.site.namespace), entry.manifest()
-                    )
-            if not await self.cache.changes.until(
-                WORKLOADS, lambda: waiting.get(entry.object_name) == entry, WATCH_SECONDS
-            ):
-                raise unreachable()
+                await self.store.put(entry)
         if not is_same:
             self.events.publish(
                 Action.WAIT_BEGAN, actor, entry.lab, user=entry.user, name=entry.name
@@ -82,12 +70,7 @@ class QueueEntries:
         await self.catch_up(entry.key)
 
     async def remove(self, entry: WaitingNotebook) -> None:
-        waiting = self.cache.workloads.notebooks
-        with kubernetes_errors(self.cache):
-            await self.cache.api.delete(self._path(entry))
-        await self.cache.changes.until(
-            WORKLOADS, lambda: waiting.get(entry.object_name) != entry, WATCH_SECONDS
-        )
+        await self.store.delete(entry)
         self.waitlist.forget(entry.key)
 
     async def leave(self, entry: WaitingNotebook, actor: str | None, why: Problem | None) -> None:
@@ -176,9 +159,6 @@ class QueueEntries:
         if earlier is None:
             return JobState.CANCELLED
         return earlier.outcome.state if earlier.outcome else None
-
-    def _path(self, entry: WaitingNotebook) -> str:
-        return WAITERS.path(self.cache.site.namespace, entry.object_name)
 
 
 def _hours(entry: Entry) -> Hours | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import PODS
-from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
+from labspawner.cluster.stores.pods import PodStore
+from labspawner.cluster.stores.writes import WATCH_SECONDS
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Events, problem_details
@@ -29,6 +29,7 @@ class Orphans:
     cache: ClusterCache
     events: Events
     servers: Servers
+    pods: PodStore
 
     def of(self, lab: Lab) -> list[Workload]:
         return self._among(self.cache.ledger.workloads(lab.namespace) if lab.id else ())
@@ -54,11 +55,7 @@ class Orphans:
         lab = cache.labs.by_name.at(orphan.namespace)
         node = cache.ledger.nodes.get(orphan.assignment.node if orphan.assignment else "")
         # A silent node would never confirm that the pod has gone.
-        grace = 1 if node and node.answers else 0
-        with kubernetes_errors(cache):
-            await cache.api.delete(
-                PODS.path(orphan.namespace, orphan.pod), uid=orphan.id, grace=grace
-            )
+        await self.pods.delete(orphan, grace=1 if node and node.answers else 0)
         details = {"user": orphan.user, "name": orphan.name, **problem_details(why)}
         self.events.publish(Action.STOPPED, actor, lab.name if lab else "", **details)
         await cache.changes.until(
