@@ -20,14 +20,18 @@ class AccountController(Controller[AccountChange]):
 
     async def reconcile(self, change: AccountChange) -> None:
         changes = self._pending.changes
-        if change not in changes or self._sharing_a_name(change)[0] is not change:
+        if change not in changes:
+            return
+        if (first := self._sharing_a_name(change)[0]) is not change:
+            if self.queue.is_failing(first):
+                self._pending.note_tried(change)
             return
         try:
             await self._accounts.follow(change)
             changes.remove(change)
         finally:
             self._pending.note_tried(change)
-        self.queue.add_all(self._sharing_a_name(change))
+            self.queue.add_all(each for each in self._sharing_a_name(change) if each is not change)
 
     def _sharing_a_name(self, change: AccountChange) -> list[AccountChange]:
         return [each for each in self._pending.changes if each.names & change.names]

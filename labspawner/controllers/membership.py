@@ -11,7 +11,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.pacing import in_turns
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.controllers.evictions import EvictionController
+from labspawner.controllers.evictions import ASK_EVERY, EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _
@@ -92,8 +92,7 @@ class MembershipController(Controller[str]):
                 self.queue.add(name, _RETRY)
             elif reason := self._why_it_must_stop(lab, workload, groups, known):
                 self._evictions.evict(workload, reason)
-                # A reservation is soon replaced by its pod.
-                self.queue.add(name, _RETRY)
+                self.queue.add(name, ASK_EVERY)
         users = {each.user for each in work}
         self._last_access[name] = {user: known[user] for user in known if user in users}
         for notebook in (each for each in notebooks if each.shared):
@@ -122,16 +121,17 @@ class MembershipController(Controller[str]):
             # A job goes with its namespace, and has nowhere to keep a reason.
             is_job = workload.kind is Kind.JOB
             return None if is_job else Problem("lab_deleted", _("Its lab was deleted."))
+        if self._orphans.include(workload):
+            # Nobody's groups may be known, so only what holds for any of them counts.
+            may_stay = lab.grants(Person(user, frozenset(lab.groups)), Role.LAUNCHER)
+            return lab.suspension or (None if may_stay else _removed(lab, user))
         if workload.kind is Kind.JOB:
             job = self._cache.workloads.jobs.get((lab.name, workload.name))
             at_launch = job.groups if job else frozenset()
-        elif self._orphans.include(workload):
-            at_launch = frozenset(lab.groups)
         else:
             at_launch = notebooks_groups.get((user, workload.name), frozenset())
         # Someone whom the hub does not know may have been lost with its database.
-        person = None if self._orphans.include(workload) else self._people.find(user)
-        person = person or Person(user, at_launch)
+        person = self._people.find(user) or Person(user, at_launch)
         if lab.grants(person, Role.LAUNCHER):
             known[user] = _LastAccess(person.groups, lab.users.get(user))
             return lab.suspension
@@ -142,8 +142,7 @@ class MembershipController(Controller[str]):
     def _why_access_has_ended(self, lab: Lab, user: str, last: _LastAccess) -> Problem | None:
         was_demoted = lab.users.get(user) not in (None, last.own_role)
         if was_demoted or not lab.grants(Person(user, last.groups), Role.LAUNCHER):
-            text = _("{user} may no longer launch in lab {lab}.", user=user, lab=lab.name)
-            return Problem("removed", text)
+            return _removed(lab, user)
         # Only their groups have changed, and that may be a bad directory sync.
         last.lapsed = last.lapsed or self.clock()
         if (left := last.lapsed + self._cache.policy.group_grace - self.clock()) > timedelta():
@@ -167,3 +166,8 @@ class MembershipController(Controller[str]):
                     left_at = self.clock() if has_left else None
                     mark = {labelling.LEFT_AT: left_at.isoformat() if left_at else None}
                     await self._claims.annotate(volume, mark, left_at=left_at)
+
+
+def _removed(lab: Lab, user: str) -> Problem:
+    text = _("{user} may no longer launch in lab {lab}.", user=user, lab=lab.name)
+    return Problem("removed", text)

@@ -78,8 +78,11 @@ class Runner:
     async def reconcile(self, controller: Controller[Key], key: Key) -> None:
         """One attempt at a key that was taken from the controller's queue."""
         try:
-            again_in = await controller.reconcile(key)
-        except Exception as error:
+            controller.queue.done(key, await controller.reconcile(key))
+        except (Exception, asyncio.CancelledError) as error:
+            # Unless the hub is stopping, something that it waited for was cancelled.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             is_news = self._complaints.get((controller.name, key)) != repr(error)
             if is_news and controller.queue.failing_for(key) >= controller.quiet_for:
                 self._complaints[controller.name, key] = repr(error)
@@ -93,7 +96,6 @@ class Runner:
             controller.queue.failed(key)
         else:
             self._complaints.pop((controller.name, key), None)
-            controller.queue.done(key, again_in)
 
     async def keep_running(self, name: str, task: Callable[[], Awaitable[None]]) -> None:
         """Run a task that is no controller, and start it again whenever it raises."""

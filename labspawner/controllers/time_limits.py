@@ -20,6 +20,8 @@ from labspawner.operations.queue.manager import QueueManager
 
 # Readings of a GPU's use, and who is waiting, change without a word to this controller.
 _GLANCE = timedelta(seconds=1)
+# Until a hub has read the waitlist and made its forecast, nobody seems to want anything.
+_FIRST_FORECAST = timedelta(minutes=1)
 
 
 class TimeLimitController(Controller[str]):
@@ -45,6 +47,7 @@ class TimeLimitController(Controller[str]):
         self._waitlist = waitlist
         self._evictions = evictions
         self._notifier = notifier
+        self._acting_since: datetime | None = None
         self._warned: dict[str, dict[str, datetime]] = {}
         """For each pod, the end that its user was told of under each topic."""
         if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
@@ -53,11 +56,14 @@ class TimeLimitController(Controller[str]):
 
     @redone_if_outdated
     async def reconcile(self, id: str) -> timedelta | None:
+        self._acting_since = self._acting_since or self.clock()
         workload = self._cache.ledger.workload(id)
-        is_notebook = workload and workload.kind is Kind.NOTEBOOK and workload.started
-        if not (workload and is_notebook and self._cache.labs.by_name.at(workload.namespace)):
+        if not (workload and workload.kind is Kind.NOTEBOOK and workload.started):
             self._warned.pop(id, None)
             return None
+        if self._cache.labs.by_name.at(workload.namespace) is None:
+            # Its lab is lost, and may be restored.
+            return _GLANCE
         times = [self._mind_time_limit(workload), self._mind_idle_limit(workload)]
         if has_lease(self._policy, workload):
             await self._mind_lease(workload)
@@ -77,7 +83,7 @@ class TimeLimitController(Controller[str]):
             return left - self._policy.warning
         if left <= timedelta():
             self._evictions.evict(workload, Problem("time_limit", _("It reached its time limit.")))
-            return None
+            return _GLANCE
         text = _(
             "{name} reaches its time limit at {time}, and stops then.",
             name=_name(workload),
@@ -115,7 +121,7 @@ class TimeLimitController(Controller[str]):
         if end and workload.lease_ends and now >= end:
             text = _("Its lease ended while someone was waiting for what it held.")
             self._evictions.evict(workload, Problem("lease_ended", text))
-        elif end != workload.lease_ends:
+        elif end != workload.lease_ends and (end or self._knows_who_waits()):
             # On the pod, so that a restart of the hub moves no end that was announced.
             note = {labelling.LEASE_ENDS: end.isoformat() if end else None}
             await self._pods.annotate(workload, note)
@@ -127,6 +133,11 @@ class TimeLimitController(Controller[str]):
                     time=moment(end),
                 )
                 self._warn_once(workload, "lease", end, text)
+
+    def _knows_who_waits(self) -> bool:
+        now = self.clock()
+        is_settled = now - (self._acting_since or now) >= _FIRST_FORECAST
+        return is_settled or not self._cache.workloads.entries
 
     def _warn_once(self, workload: Workload, topic: str, end: datetime, text: Text) -> None:
         warned = self._warned.setdefault(workload.id, {})

@@ -34,6 +34,9 @@ class WorkQueue(Generic[Key]):
     def failing(self) -> int:
         return len(self._failing)
 
+    def is_failing(self, key: Key) -> bool:
+        return key in self._failing
+
     def failing_for(self, key: Key) -> timedelta:
         return self._clock() - self._failing[key][0] if key in self._failing else timedelta()
 

@@ -44,7 +44,7 @@ class Evictor:
             await self.orphans.stop(workload, None, reason)
         else:
             await self.servers.stop(user, name, why=reason, patiently=True)
-        if self.cache.ledger.workload(workload.id) is None:
+        if (left := self.cache.ledger.workload(workload.id)) is None or left.is_leaving:
             text = _("{name} was stopped. {reason}", name=name or _("default"), reason=reason.text)
             self.notifier.send(user, text, lab, topic=workload.id)
 
