@@ -14,6 +14,7 @@ from labspawner.controllers.last_use import LastUseController
 from labspawner.controllers.membership import MembershipController
 from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
+from labspawner.controllers.standby import StandbyController
 from labspawner.controllers.time_limits import TimeLimitController
 from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.handlers import handler_without_a_request
@@ -35,6 +36,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     TimeLimitController,
     JobController,
     Scheduler,
+    StandbyController,
 )
 
 
@@ -49,10 +51,16 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     # What exists by now lasts as long as the hub. Walking it would stall each full collection.
     gc.freeze()
     await asyncio.gather(
-        remove_leftovers(runtime.cache),
+        _remove_leftovers(runtime),
         rendering.compile_all(),
         *(runtime.runner.run(parts.get(each)) for each in _CONTROLLERS),
     )
+
+
+async def _remove_leftovers(runtime: Runtime) -> None:
+    # Until then, they may be those of a hub that still runs.
+    await runtime.runner.lease.until_held()
+    await remove_leftovers(runtime.cache)
 
 
 def _note_who_stops(spawner: Any, actor: str | None) -> None:

@@ -96,6 +96,7 @@ class Runtime:
             self.notifier,
             self.waitlist,
             self.launcher,
+            self.runner.lease,
             pending_changes,
         ]
         self.parts = Parts(
