@@ -156,7 +156,7 @@ class LabCache:
         id = None
         if namespace := self.namespaces.get(name):
             id = labelling.annotations_of(namespace).get(labelling.LAB_ID, Ref.of(namespace).uid)
-        budget = lab.budget.at_most(self._ceilings.get(name, lab.budget))
+        budget = lab.budget.at_most(lab.boosted(self._ceilings.get(name, lab.budget)))
         self.by_name.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
 
     def _condition(self, lab: Lab) -> tuple[LabState, Problem | None]:

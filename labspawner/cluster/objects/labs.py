@@ -53,14 +53,13 @@ def read_lab(item: Json, policy: Policy, namespace: str, now: datetime) -> Lab:
 
 
 def _with_terms(lab: Lab, spec: Json, policy: Policy, now: datetime) -> Lab:
-    boost, ends = None, read_end(spec.get("ends"))
+    boost, ends, own = None, read_end(spec.get("ends")), _own_budget(spec, policy)
     if "boost" in spec and now < (given := read(_Boost, spec["boost"])).until:
-        boost = Boost(
-            given.until, given.resources.resources() if given.resources else NOTHING, given.priority
-        )
+        raised = given.resources.resources() if given.resources else NOTHING
+        boost = Boost(given.until, raised, given.priority, own)
     return replace(
         lab,
-        budget=own_budget(spec, policy).at_least(boost.budget if boost else NOTHING),
+        budget=own.at_least(boost.budget if boost else NOTHING),
         defaults=spec.get("defaults", {}),
         member_limit=read(MemberLimit, spec["memberLimit"]).amounts()
         if "memberLimit" in spec
@@ -171,7 +170,7 @@ def namespace_manifest(
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
-def own_budget(spec: Json, policy: Policy) -> Resources:
+def _own_budget(spec: Json, policy: Policy) -> Resources:
     if "resources" in spec:
         return read(Budget, spec["resources"]).resources()
     size = spec.get("size", policy.default_size)

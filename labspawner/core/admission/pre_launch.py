@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from labspawner.core.admission.sizing import Sizing, grant_budget
+from labspawner.core.admission.sizing import Sizing, grant_budget, without_boost
 from labspawner.core.admission.storage import validate_growth
 from labspawner.core.base.fields import Fields, ShortText, SomeSize, take
 from labspawner.core.base.refusals import Code, Kind, invalid, refuse
@@ -47,8 +47,8 @@ def after(steps: PreLaunch, snapshot: Snapshot, lab: Lab, request: Request) -> I
             text = _("Only an owner of lab {lab} can do that.", lab=lab.name)
             raise refuse(Code.NOT_ALLOWED, text)
         tenant = snapshot.policy.tenant(lab.tenant)
-        budget = grant_budget(snapshot, person, tenant, steps.grow_lab, lab).budget
-        snapshot = with_budget(snapshot, lab, budget)
+        grant = grant_budget(snapshot, person, tenant, without_boost(steps.grow_lab, lab), lab)
+        snapshot = with_budget(snapshot, lab, grant.budget)
     if size := steps.grow_workspace:
         if (workspace := snapshot.workspace(lab, request.user, request.name)) is None:
             raise invalid("grow_workspace", _("This notebook has no workspace yet."))
@@ -59,7 +59,8 @@ def after(steps: PreLaunch, snapshot: Snapshot, lab: Lab, request: Request) -> I
 
 
 def with_budget(snapshot: Snapshot, lab: Lab, budget: Resources) -> Snapshot:
-    return replace(snapshot, labs=snapshot.labs.with_budget(lab, budget))
+    """The cluster once a lab has this budget of its own."""
+    return replace(snapshot, labs=snapshot.labs.with_budget(lab, lab.boosted(budget)))
 
 
 def notebooks_of(snapshot: Snapshot, person: Person) -> list[Workload]:

@@ -112,6 +112,20 @@ def choose_tenant(snapshot: Snapshot, person: Person, chosen: str | None) -> Ten
     return tenants[chosen]
 
 
+def without_boost(asked: Sizing, lab: Lab) -> Sizing:
+    """A resize in which each amount that only repeats the boost's is the lab's own again.
+
+    Forms, commands and programs read the budget in force, change a part, and send it all back.
+    """
+    if asked.resources is None:
+        return asked
+    given = asked.resources.resources()
+    kept = {
+        each.value: lab.own_budget[each] for each in Resource if given[each] == lab.budget[each]
+    }
+    return asked.model_copy(update={"resources": asked.resources.model_copy(update=kept)})
+
+
 def grant_budget(
     snapshot: Snapshot, person: Person, tenant: Tenant, asked: Sizing, lab: Lab | None = None
 ) -> Grant:
@@ -131,7 +145,7 @@ def grant_budget(
         return grant
     fixes = []
     for name, budget in sizes.items():
-        is_change = lab is None or budget != lab.budget
+        is_change = lab is None or budget != lab.own_budget
         if is_change and can_supply(snapshot, person, tenant, budget, lab):
             label, advice = _("Choose size {size}", size=name), _("choose size {size}", size=name)
             fixes.append(
@@ -199,14 +213,15 @@ def _shortages(
 ) -> Iterator[Shortage]:
     current, used = (lab.budget, snapshot.used(lab)) if lab else (NOTHING, NOTHING)
     for resource in Resource:
-        if lab and budget[resource] < min(used[resource], current[resource]):
+        if lab and lab.boosted(budget)[resource] < min(used[resource], current[resource]):
             holders = lab_holders(snapshot, lab, resource)
             free, limit = snapshot.free(lab)[resource], current[resource]
             yield Shortage(
                 Code.BELOW_USAGE, resource, budget[resource], free, limit, lab.name, holders
             )
     # Only what grows has to be supplied, and what the lab uses is supplied already.
-    grown = Resources(*(budget[each] if budget[each] > current[each] else 0 for each in Resource))
+    own = lab.own_budget if lab else NOTHING
+    grown = Resources(*(budget[each] if budget[each] > own[each] else 0 for each in Resource))
     for shortage in tenant_shortages(snapshot, tenant.name, grown, person):
         free = shortage.free + used[shortage.resource]
         if shortage.asked > min(free, shortage.limit):

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from labspawner.core.base.refusals import Problem
-from labspawner.core.base.resources import Resources
+from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.base.text import _, moment
 
 
@@ -82,6 +82,8 @@ class Boost:
     until: datetime
     budget: Resources
     priority: int
+    beneath: Resources = NOTHING
+    """The lab's own budget, which it goes back to."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,15 @@ class Lab:
     @property
     def owners(self) -> tuple[str, ...]:
         return tuple(sorted(user for user, role in self.users.items() if role is Role.OWNER))
+
+    @property
+    def own_budget(self) -> Resources:
+        """The budget without any boost."""
+        return self.boost.beneath if self.boost else self.budget
+
+    def boosted(self, own_budget: Resources) -> Resources:
+        """The budget that would be in force if the lab had this one of its own."""
+        return own_budget.at_least(self.boost.budget) if self.boost else own_budget
 
     def with_members(self, members: Iterable[Member], now: datetime) -> "Lab":
         """Of two entries for one name, the higher role counts."""

@@ -18,6 +18,7 @@ from labspawner.core.admission.sizing import (
     choose_tenant,
     grant_budget,
     refuse_if_too_many_labs,
+    without_boost,
 )
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
@@ -85,7 +86,7 @@ class LabLifecycle:
         """Returns once the new quota is in force, so that a launch can follow at once."""
         async with self.locks.held(name):
             lab = self.access.lab(caller, name, Role.OWNER)
-            asked = read(Sizing, body)
+            asked = without_boost(read(Sizing, body), lab)
             if asked.size is None and asked.resources is None:
                 raise invalid("size", _("Give a size or resources."))
             if lab.state is LabState.DELETING:

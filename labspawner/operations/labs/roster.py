@@ -10,7 +10,7 @@ from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.objects.labs import budget_fields, member_list, own_budget
+from labspawner.cluster.objects.labs import budget_fields, member_list
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import Outdated, redone_if_outdated
@@ -211,9 +211,8 @@ class Rosters:
                 _("The lab is in tenant {name}. An administrator can move it.", name=lab.tenant),
             )
         draft, policy = _Draft(lab, False), self.cache.policy
-        budget = own_budget(self.cache.labs.objects[lab.name]["spec"], policy)
         is_as_wanted = (
-            wanted.resources.resources() == budget
+            wanted.resources.resources() == lab.own_budget
             if wanted.resources
             else self._size(wanted) in (None, lab.size)
         )
@@ -222,7 +221,7 @@ class Rosters:
                 raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
             grant = self._grant(caller, policy.tenant(lab.tenant), wanted, lab)
             draft.lab, draft.fields = (
-                replace(lab, budget=grant.budget),
+                replace(lab, budget=lab.boosted(grant.budget)),
                 budget_fields(grant.size, grant.budget),
             )
             draft.note(

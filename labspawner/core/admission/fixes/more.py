@@ -8,7 +8,7 @@ from labspawner.core.admission.fixes.trial import MOST_OF_A_KIND, Trial
 from labspawner.core.admission.pre_launch import notebooks_of, with_budget
 from labspawner.core.admission.sizing import Grant, can_supply, offered_sizes
 from labspawner.core.base.refusals import Code, Fix, FixKind, Reason
-from labspawner.core.base.resources import Resource
+from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import _, all_of
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.model.labs import Role
@@ -47,7 +47,12 @@ def growing_the_lab(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Ite
         trial = trial.changing(vram=asked.gpu.vram)
 
     tenant = snapshot.policy.tenant(lab.tenant)
-    enough = lab.budget.at_least(snapshot.used(lab) + asked.demand)
+    # What a boost covers is left to the boost, or it would outlast it.
+    needed = snapshot.used(lab) + asked.demand
+    lacking = Resources(
+        *(needed[each] if needed[each] > lab.budget[each] else 0 for each in Resource)
+    )
+    enough = lab.own_budget.at_least(lacking)
     sizes = offered_sizes(snapshot, person, tenant).items()
     grants = [Grant(name, budget) for name, budget in sizes if budget.at_least(enough) == budget]
     grants.sort(key=lambda grant: (grant.budget.vram, grant.budget.cpu, grant.budget.memory))
