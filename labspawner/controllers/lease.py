@@ -47,13 +47,9 @@ class Lease:
             await self._taken.wait()
 
     async def run(self) -> None:
-        try:
-            while True:
-                is_renewed = await self.renew()
-                await asyncio.sleep(_RENEW_SECONDS if is_renewed else _RETRY_SECONDS)
-        finally:
-            with suppress(KubeError, TimeoutError):
-                await asyncio.wait_for(self.release(), _RELEASE_SECONDS)
+        while True:
+            is_renewed = await self.renew()
+            await asyncio.sleep(_RENEW_SECONDS if is_renewed else _RETRY_SECONDS)
 
     async def renew(self) -> bool:
         """Take or keep the Lease. False if another hub has it, or nothing could be written."""
@@ -76,10 +72,13 @@ class Lease:
         return True
 
     async def release(self) -> None:
+        """Let the next hub act at once. If this cannot be written soon, the Lease lapses."""
         self._renewed = None
-        found = await self._api.find(self._path)
-        if found and found["spec"].get("holderIdentity") == self.identity:
-            await self._write(found, None, self._clock())
+        with suppress(KubeError, TimeoutError):
+            async with asyncio.timeout(_RELEASE_SECONDS):
+                found = await self._api.find(self._path)
+                if found and found["spec"].get("holderIdentity") == self.identity:
+                    await self._write(found, None, self._clock())
 
     def _is_free(self, found: Json, now: datetime) -> bool:
         holder, version = found["spec"].get("holderIdentity"), found["metadata"]["resourceVersion"]

@@ -166,6 +166,7 @@ class Runtime:
                 self.runner.run(self.parts.get(AccountingController)),
             )
         finally:
+            await self.runner.lease.release()
             await self.cache.api.close()
 
 
