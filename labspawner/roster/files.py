@@ -56,6 +56,9 @@ _NO_ROW = re.compile(r"sep=.?|```\w*")
 _MOST_TITLE_ROWS = 20
 _MOST_ROWS = 10_000
 _MOST_NODES = 100_000
+_MOST_DEPTH = 100
+# PyYAML's wheels come with libyaml, which parses some twenty times as fast.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def read_roster(content: bytes, lab: str | None) -> Roster:
@@ -89,7 +92,8 @@ def _from_yaml(text: str) -> object:
         return entries
 
     try:
-        return plain(yaml.compose(text, yaml.BaseLoader))
+        _measure(text)
+        return plain(yaml.compose(text, _LOADER))
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line + 1 if error.problem_mark else 1
         raise invalid(
@@ -104,6 +108,17 @@ def _from_yaml(text: str) -> object:
         raise invalid(
             "file", _("It is too deep or too large, or has control characters.")
         ) from None
+
+
+def _measure(text: str) -> None:
+    """Raise `RecursionError` as soon as YAML proves too large or deep, before a tree is built."""
+    nodes = depth = 0
+    for event in yaml.parse(text, _LOADER):
+        nodes += isinstance(event, yaml.NodeEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if nodes > _MOST_NODES or depth > _MOST_DEPTH:
+            raise RecursionError
 
 
 def _member_in_yaml(entry: object, node: Any) -> Listed:

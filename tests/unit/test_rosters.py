@@ -1,6 +1,8 @@
 import io
+import time
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,7 +69,7 @@ def test_names_alone_are_a_roster_and_stay_text():
         ("user\njosé\n".encode() + "núñez".encode("cp1252"), "Row 2: file: It is not text"),
         ("labs:\n- name: a\n  members:\n  - ben smith", "Row 4: user: “ben smith” does not"),
         ("labs:\n- name: a\n  members:\n  - ~", "Row 4: body: Give a user"),
-        ('labs: [{name: "\\U99999999"}]', "has control characters"),
+        ('labs: [{name: "\\U99999999"}]', "not valid YAML at line 1"),
         ("user,ends\nana,01/02/2030", "Row 2: ends: “01/02/2030” can be read in two ways"),
         ("user\n", "It lists nobody"),
         (b"PK\x03\x04", "Save it as CSV"),
@@ -126,3 +128,25 @@ def test_what_clashes_goes_beside_once_however_often_it_is_copied(tmp_path, monk
         "link.from-home",
     ]
     assert (workspace / "data.from-home" / "a").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "listed",
+    ["[" + "a," * 990_000 + "]", "\n" + "  - user: someone\n" * 110_000, "[\n" * 990_000],
+    ids=["on one line", "a line each", "nested"],
+)
+def test_a_huge_yaml_file_is_refused_sooner_than_python_parses_a_fifth_of_it(listed):
+    head = "labs:\n- name: vision\n  members: "
+    began = time.thread_time()
+    yaml.compose(head + "\n" + "  - user: someone\n" * 2_000, yaml.BaseLoader)
+    measure = time.thread_time() - began
+    with pytest.raises(Refusal) as raised:
+        read_roster((head + listed).encode(), None)
+    assert time.thread_time() - began < 10 * measure
+    assert "too deep or too large" in words(raised.value)
+
+
+def test_the_longest_list_of_members_is_read():
+    entry = "  - {{user: u{}, role: editor, ends: 2030-01-31}}\n"
+    text = "labs:\n- name: vision\n  members:\n" + "".join(map(entry.format, range(10_000)))
+    assert len(members(text)) == 10_000
