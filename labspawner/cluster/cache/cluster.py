@@ -79,10 +79,11 @@ class ClusterCache:
         if namespace_settings.pipelines:
             self.replicated.originals |= kubeflow.OBJECTS
         self.workloads = WorkloadCache(site, self.changes)
+        self.workloads.finished_pod_listeners.append(lambda pod: self._drop_pod(Ref.of(pod)))
         self.pod_listeners: list[Callable[[Json], None]] = []
         """Told of each change to a pod in a lab's namespace, whoever made it."""
         self.pods = PodCache()
-        """Whole objects by "namespace/name", for this hub's own pods only."""
+        """Whole objects by "namespace/name", for this hub's own pods, except finished jobs'."""
         self.followed: set[str] = set()
         """The launch ids of the notebooks and helpers that this process looks after."""
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
@@ -190,7 +191,9 @@ class ClusterCache:
                 listener(pod)
         if has_ended(pod):
             self.ledger.drop_workload(ref.uid)
-        if is_ours:
+        if has_ended(pod) and self.workloads.has_finished(pod):
+            self._drop_pod(ref)
+        elif is_ours:
             self.pods[key] = pod
             self.workloads.note_pod(pod)
             self.changes.announce(("pod", key))
@@ -199,7 +202,8 @@ class ClusterCache:
         self.ledger.drop_workload(ref.uid)
         if pod := self.pods.pop(key := f"{ref.namespace}/{ref.name}", None):
             self.gone_pods.pop(key, None)
-            self.gone_pods[key] = pod
+            if not self.workloads.has_finished(pod):
+                self.gone_pods[key] = pod
             if len(self.gone_pods) > _MOST_GONE_PODS:
                 self.gone_pods.popitem(last=False)
             self.changes.announce(("pod", key))

@@ -32,6 +32,8 @@ class WorkloadCache:
         self.jobs: dict[tuple[str, str], Job] = {}
         """By lab and name, the one of the highest serial."""
         self.job_listeners: list[Callable[[tuple[str, str]], None]] = []
+        self.finished_pod_listeners: list[Callable[[Json], None]] = []
+        """Told of a pod that had ended by the time that its job got an outcome."""
         self.entries: dict[Key, Entry] = {}
         """The notebooks and jobs that wait, the latest to arrive or change last."""
         self.entry_listeners: list[Callable[[Key], None]] = []
@@ -71,6 +73,11 @@ class WorkloadCache:
         log is read by are kept.
         """
         return self._pods.get(job.launch or "")
+
+    def has_finished(self, pod: Json) -> bool:
+        """Whether a pod is of a job that has an outcome or was deleted."""
+        launch = labelling.labels_of(pod).get(labelling.LAUNCH, "")
+        return launch in self._finished or launch in self._deleted
 
     def note_pod(self, pod: Json) -> None:
         labels = labelling.labels_of(pod)
@@ -124,7 +131,11 @@ class WorkloadCache:
         self._serials.setdefault(key, {})[place] = job
         if job.launch and job.outcome and job.launch not in self._finished:
             self._finished.add(job.launch)
-            if (pod := self._pods.pop(job.launch, None)) and not has_ended(pod):
+            pod = self._pods.pop(job.launch, None)
+            if pod and has_ended(pod):
+                for listener in self.finished_pod_listeners:
+                    listener(pod)
+            elif pod:
                 self._pods[job.launch] = _names_only(pod)
         self._job_changed(key)
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
@@ -17,6 +18,7 @@ from labspawner.core.model.holdings import Volume
 
 # The quota frees a deleted claim a moment after our watch does.
 _LAG_SECONDS = 8
+_PAGE_SIZE = 100
 
 
 class ClaimStore:
@@ -76,13 +78,22 @@ class ClaimStore:
                 raise unreachable()
 
     async def _remove_ended_pods(self, volume: Volume) -> None:
-        """Kubernetes keeps a claim for as long as any pod names it."""
-        pods = self._cache.pods
-        for key in [key for key in pods if key.startswith(f"{volume.namespace}/")]:
-            if (pod := pods.get(key)) and has_ended(pod) and volume.name in claims_of(pod["spec"]):
-                ref = Ref.of(pod)
-                with kubernetes_errors(self._cache):
-                    await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
+        """Kubernetes keeps a claim for as long as any pod names it. The cache lacks old jobs'."""
+        query: dict[str, str | int] = {
+            "labelSelector": f"{labelling.HUB}={self._cache.site.namespace}",
+            "fieldSelector": "status.phase!=Pending,status.phase!=Running",
+            "limit": _PAGE_SIZE,
+        }
+        with kubernetes_errors(self._cache):
+            while True:
+                page = await self._api.get(PODS.path(volume.namespace), **query)
+                for pod in filter(has_ended, page["items"]):
+                    if volume.name in claims_of(pod["spec"]):
+                        ref = Ref.of(pod)
+                        await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
+                if not (cursor := page["metadata"].get("continue")):
+                    return
+                query["continue"] = cursor
 
     async def _write(self, write: Callable[[], Awaitable[object]]) -> None:
         """Where its answer is lost, only the watch can tell, so that is no error here."""
