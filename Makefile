@@ -7,7 +7,7 @@ OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 # The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
 TOUCH_UPSTREAM := $(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-oldest test-chart test-node bench chaos lint messages docs
+.PHONY: demo test test-fast test-oldest test-chart test-node bench chaos lint messages docs
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -16,6 +16,10 @@ demo: $(VENV)/.runs
 # the files with a few long tests would all come last.
 test: $(VENV)/.develops
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Needs no cluster, and no PostgreSQL.
+test-fast: $(VENV)/.develops
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -k 'not postgresql' tests/unit tests/controllers $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest PINS='$(OLDEST)' ARGS='$(or $(ARGS),$(TOUCH_UPSTREAM))'
