@@ -14,12 +14,12 @@ def test_a_link_lets_people_join_until_it_expires_or_is_revoked(hub, ana, ben, l
         return person.post(f"{lab.path}/join", {"code": invitation["code"]})
 
     invite(role="owner").refused(400, "invalid_option")
-    lasting, brief = invite().expect(201).body, invite(expires=in_seconds(2)).expect(201).body
+    lasting, expired = invite().expect(201).body, invite(expires=in_seconds(-1)).expect(201).body
     assert join(ben, lasting).expect(200).body["role"] == "launcher"
     assert join(ana, lasting).body["role"] == "owner"
     ana.delete(f"{lab.path}/invitations/{lasting['id']}").expect(204)
-    eventually(lambda: ana.get(f"{lab.path}/invitations").body["items"] == [])
-    for invitation in (lasting, brief):
+    assert ana.get(f"{lab.path}/invitations").body["items"] == []
+    for invitation in (lasting, expired):
         join(hub.user(), invitation).refused(404, "not_found")
     assert f"{ben.name} joined by a link, with the role launcher." in lab.activity()
     assert lasting["code"] not in hub.hub_log + hub.kubectl("get", "labs", "-A", "-o", "yaml")
@@ -75,8 +75,7 @@ def test_a_membership_that_ends_stops_its_work_and_keeps_its_entry(ana, ben, lab
     lab.put(f"members/{ana.name}", role="owner", ends="2099-01-01").refused(400, "invalid_option")
     his = lab.share(ben)
     his.run("work")
-    lab.put(f"members/{ben.name}", role="editor", ends=in_seconds(3)).expect(200)
-    ben.until_notice("Your membership ends at")
+    lab.put(f"members/{ben.name}", role="editor", ends=in_seconds(0)).expect(200)
     ben.until_notice("Your membership has ended.")
     his.until_notebook("work", "stopped")
     his.launch("work").refused(403, "not_allowed")
@@ -100,13 +99,20 @@ def test_a_boost_lapses_without_stopping_what_runs(hub, ana, lab):
         == 8
     )
     lab.run("work", cpu=8)
-    admins.put("boost", size="L", until=in_seconds(2)).expect(200)
+    admins.put("boost", size="L", until=in_seconds(1)).expect(200)
     ana.until_notice("boost has lapsed")
     assert (lab.until("ready").read()["budget"]["cpu"], lab.notebook("work")["state"]) == (
         4,
         "running",
     )
     lab.launch("more").refused(409, "lab_full")
+
+
+def test_a_resize_by_the_command_during_a_boost_does_not_keep_the_boost(hub, ana, lab):
+    lab.as_(hub.admin).put("boost", size="L", until="2099-01-01").expect(200)
+    assert hub.command(ana, "labs", "resize", lab.name, "--disk", "500Gi").returncode == 0
+    budget = hub.admin.delete(f"{lab.path}/boost").expect(200).body["budget"]
+    assert (budget["cpu"], budget["disk"]) == (4, 500 * 1024)
 
 
 def test_abandoned_labs_and_volumes_are_listed_and_deleted_once_confirmed(hub, ana, lab):

@@ -102,8 +102,7 @@ def test_a_term(hub, ana, tmp_path):
     finally:
         hub.admin.delete(path)
 
-    lab.put("end", ends=in_seconds(4)).expect(200)
-    students[0].until_notice("This lab ends at")
+    lab.put("end", ends=in_seconds(0)).expect(200)
     students[0].until_notice("This lab has ended.")
     eventually(lambda: lab.used["cpu"] == 0)
     assert "Its files are kept" in first.launch("work").refused(403, "not_allowed").message

@@ -1,10 +1,12 @@
 """`labspawner doctor`, on a sound installation and on one that is broken link by link."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
 from labspawner.sandbox.description import Gpus, NodeGroup
 from labspawner.sandbox.nodes import node_manifest
+from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.sandbox import COMMAND
 from tests.rig.waiting import eventually
 
@@ -38,6 +40,21 @@ def test_a_sound_installation_passes_and_its_one_sick_card_is_named(hub):
         "4 of NVIDIA A30 MIG 1g.6gb, 5952 MiB each (mig)."
         in doctor(hub.report["kubeconfig"]).stdout
     )
+
+
+def test_manifests_from_before_the_lease_are_found(hub):
+    def set_rules(rules):
+        hub.kubectl("patch", *role, "--type=merge", "--patch", json.dumps({"rules": rules}))
+
+    role = ("role", "labspawner", "--namespace", HUB_NAMESPACE)
+    rules = json.loads(hub.kubectl("get", *role, "-o", "json"))["rules"]
+    set_rules([each for each in rules if "leases" not in each["resources"]])
+    try:
+        (found,) = [each for each in hub.failures() if each["check"] == "rights"]
+    finally:
+        set_rules(rules)
+    assert found["message"].endswith("cannot create leases, get leases, patch leases.")
+    assert "labspawner manifests" in found["remedy"]
 
 
 def test_each_broken_link_is_found_with_its_remedy(hub, kube):

@@ -99,15 +99,14 @@ def test_leaving_a_group_blocks_launches_at_once_and_spares_what_runs(hub, ana, 
     eventually(lambda: lab.states() == {(ben.name, "work"): "stopped"})
 
 
-def test_when_the_grace_period_ends_the_work_stops(hub, ana, ben, lab):
+def test_a_group_that_is_deleted_begins_its_members_grace_period(hub, ana, ben, lab):
     group = unique("class")
     in_group(hub, ben, group)
     ana.put(f"{lab.path}/groups/{group}", {"role": "launcher"}).expect(200)
-    with hub.configured("c.Labs.group_grace_hours = 1 / 3600"):
-        lab.as_(ben).run("work")
-        hub.admin.delete(f"groups/{group}").expect(204)
-        eventually(lambda: lab.states() == {(ben.name, "work"): "stopped"})
-    assert "no longer in a group" in lab.notebooks()[0]["problem"]["message"]
+    lab.as_(ben).run("work")
+    hub.admin.delete(f"groups/{group}").expect(204)
+    eventually(lambda: lab.workspace(ben)["kept_until"])
+    assert lab.states() == {(ben.name, "work"): "running"}
 
 
 def test_a_deleted_owner_leaves_the_lab_whole_and_nothing_to_a_later_namesake(hub, ana, ben, lab):

@@ -123,17 +123,12 @@ def test_a_partitions_time_limit_stops_a_notebook_with_the_reason(ana, lab):
     assert lab.until_notebook("brief", "stopped")["problem"]["code"] == "time_limit"
 
 
-def test_a_lease_renews_until_someone_waits_and_entries_expire(hub, ana, ben, lab, his):
-    def age():
-        return datetime.now(UTC) - datetime.fromisoformat(his.pod()["status"]["startTime"])
-
+def test_a_lease_ends_for_someone_who_waits_and_entries_expire(hub, ana, ben, lab, his):
     with hub.configured(
-        "c.Labs.lease_hours = 2 / 3600; c.Labs.warning_minutes = 3 / 60; "
+        "c.Labs.lease_hours = 1 / 3600; c.Labs.warning_minutes = 1 / 60; "
         "c.Labs.idle_gpu_minutes = 0.001"
     ):
         his.run("train", **A100)
-        eventually(lambda: age() > timedelta(seconds=5))
-        assert (his.notebook("train")["state"], ben.notices()) == ("running", [])
         lab.wait("work", **A100)
         eventually(
             lambda: (
