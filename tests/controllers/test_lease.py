@@ -1,8 +1,7 @@
 """The Lease between two hubs."""
 
+import asyncio
 import socket
-import subprocess
-import sys
 
 import pytest
 
@@ -81,11 +80,11 @@ async def test_of_two_that_both_find_it_free_one_gets_it(first, second, api):
 
 
 async def test_it_is_taken_at_once_only_from_a_process_of_this_host_that_is_gone(api, clock):
-    with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as hub:
-        await lease_of(f"{socket.gethostname()}_{hub.pid}", api, clock).renew()
-        successor = Lease(api, "hub", clock, log)
-        assert not await successor.renew()
-        hub.kill()
+    hub = await asyncio.create_subprocess_exec("cat", stdin=asyncio.subprocess.PIPE)
+    await lease_of(f"{socket.gethostname()}_{hub.pid}", api, clock).renew()
+    successor = Lease(api, "hub", clock, log)
+    assert not await successor.renew()
+    await hub.communicate(b"\n")
     assert await successor.renew()
 
 

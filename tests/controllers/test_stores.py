@@ -53,6 +53,7 @@ async def rename(hub, _code):
 @pytest.mark.parametrize("bring_carla", [join, add, upload, rename])
 async def test_a_removal_with_kubectl_and_a_change_in_the_hub_both_hold(hub, bring_carla):
     _invitation, code = await hub.parts.get(Invitations).create(ANA, "vision", {})
+    await hub.run()
     hub.heard.clear()
     behind_the_watch(hub, members=[{"user": "ana", "role": "owner"}])
     await bring_carla(hub, code)
