@@ -76,6 +76,8 @@ def test_one_of_two_hubs_acts_and_both_answer(hub, ana, ben, lab, his, tmp_path)
     with second_hub(hub, tmp_path) as second:
         through_second = lab.as_(Client(second, ana.name, ana.token))
         eventually(lambda: "ahead in the waitlist" in through_second.check(**L4).text)
+        his.cancel("pair").expect(202)
+        eventually(lambda: through_second.check(**L4).body["fits"])
 
         def submit(number):
             (lab, through_second)[number % 2].submit(f"job-{number}", "pass").expect(202)
