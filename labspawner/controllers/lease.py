@@ -75,7 +75,7 @@ class Lease:
         return True
 
     async def release(self) -> None:
-        """So that another hub need not wait for it to lapse, as it will if this fails."""
+        """Let the next hub act at once. If this cannot be written soon, the Lease lapses."""
         self._renewed = None
         with suppress(KubeError, TimeoutError):
             async with asyncio.timeout(_RELEASE_SECONDS):

@@ -4,8 +4,10 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.client.api import Json
 from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.cluster.stores.pods import PodStore
+from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
@@ -18,6 +20,8 @@ from labspawner.operations.queue.manager import QueueManager
 
 # Readings of a GPU's use, and who is waiting, change without a word to this controller.
 _GLANCE = timedelta(seconds=1)
+# Until a hub has read the waitlist and made its forecast, nobody seems to want anything.
+_FIRST_FORECAST = timedelta(minutes=1)
 
 
 class TimeLimitController(Controller[str]):
@@ -28,6 +32,7 @@ class TimeLimitController(Controller[str]):
     def __init__(
         self,
         cache: ClusterCache,
+        pods: PodStore,
         usage: UsageMonitor,
         waitlist: QueueManager,
         evictions: EvictionController,
@@ -37,22 +42,28 @@ class TimeLimitController(Controller[str]):
         super().__init__(clock)
         self._cache = cache
         self._policy = cache.policy
+        self._pods = pods
         self._usage = usage
         self._waitlist = waitlist
         self._evictions = evictions
         self._notifier = notifier
+        self._acting_since: datetime | None = None
         self._warned: dict[str, dict[str, datetime]] = {}
         """For each pod, the end that its user was told of under each topic."""
         if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
             cache.pod_listeners.append(self._see)
             self.queue.add_all(each.id for each in cache.ledger.all_workloads if each.started)
 
+    @redone_if_outdated
     async def reconcile(self, id: str) -> timedelta | None:
+        self._acting_since = self._acting_since or self.clock()
         workload = self._cache.ledger.workload(id)
-        is_notebook = workload and workload.kind is Kind.NOTEBOOK and workload.started
-        if not (workload and is_notebook and self._cache.labs.by_name.at(workload.namespace)):
+        if not (workload and workload.kind is Kind.NOTEBOOK and workload.started):
             self._warned.pop(id, None)
             return None
+        if self._cache.labs.by_name.at(workload.namespace) is None:
+            # Its lab is lost, and may be restored.
+            return _GLANCE
         times = [self._mind_time_limit(workload), self._mind_idle_limit(workload)]
         if has_lease(self._policy, workload):
             await self._mind_lease(workload)
@@ -72,7 +83,7 @@ class TimeLimitController(Controller[str]):
             return left - self._policy.warning
         if left <= timedelta():
             self._evictions.evict(workload, Problem("time_limit", _("It reached its time limit.")))
-            return None
+            return _GLANCE
         text = _(
             "{name} reaches its time limit at {time}, and stops then.",
             name=_name(workload),
@@ -110,13 +121,10 @@ class TimeLimitController(Controller[str]):
         if end and workload.lease_ends and now >= end:
             text = _("Its lease ended while someone was waiting for what it held.")
             self._evictions.evict(workload, Problem("lease_ended", text))
-        elif end != workload.lease_ends:
+        elif end != workload.lease_ends and (end or self._knows_who_waits()):
             # On the pod, so that a restart of the hub moves no end that was announced.
-            note = {labelling.LEASE_ENDS: end and end.isoformat()}
-            await self._cache.api.patch(
-                PODS.path(workload.namespace, workload.pod),
-                {"metadata": {"uid": workload.id, "annotations": note}},
-            )
+            note = {labelling.LEASE_ENDS: end.isoformat() if end else None}
+            await self._pods.annotate(workload, note)
             if end:
                 text = _(
                     "Someone is waiting for what {name} holds. Its lease ends at {time}, and "
@@ -125,6 +133,11 @@ class TimeLimitController(Controller[str]):
                     time=moment(end),
                 )
                 self._warn_once(workload, "lease", end, text)
+
+    def _knows_who_waits(self) -> bool:
+        now = self.clock()
+        is_settled = now - (self._acting_since or now) >= _FIRST_FORECAST
+        return is_settled or not self._cache.workloads.entries
 
     def _warn_once(self, workload: Workload, topic: str, end: datetime, text: Text) -> None:
         warned = self._warned.setdefault(workload.id, {})
