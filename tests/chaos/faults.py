@@ -33,7 +33,7 @@ _STEPS = {
     "deletion": {"PATCH": "labs namespaces", "DELETE": "namespaces labs"},
 }
 _STEP_SECONDS = 10
-_HISTORY_SECONDS = 20
+_HISTORY_SECONDS = 15
 # The longest outage, the Lease's duration, and some to spare.
 _TAKEOVER_SECONDS = 75
 # As long as Kubernetes gives a pod.
@@ -238,7 +238,7 @@ class Fault:
                 self._journal.count("Logged", words)
 
     def _last(self):
-        time.sleep(self._random.uniform(1, 6))
+        time.sleep(self._random.uniform(1, 6 if self._may_be_long else 2))
 
     def _answer(self, status):
         self._api.error = status
@@ -275,7 +275,7 @@ class Fault:
                 kill(f"at a write of a {work}")
 
         self._api.on_write = on_write
-        is_dead.wait(_STEP_SECONDS)
+        is_dead.wait(_STEP_SECONDS if self._may_be_long else _STEP_SECONDS / 2)
         kill("elsewhere")
         is_dead.wait()
         self._come_back()

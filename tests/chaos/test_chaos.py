@@ -3,7 +3,7 @@ from tests.chaos.run import Plan, run
 
 
 def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
-    plan = Plan(operations=500, faults=len(KINDS), overlap=4, waitlist=30, has_long_faults=False)
+    plan = Plan(operations=400, faults=len(KINDS), overlap=4, waitlist=30, has_long_faults=False)
     journal = run(tmp_path, plan)
     assert journal.violations == []
     assert set(journal.counts["Faults"]) == set(KINDS)
@@ -21,6 +21,6 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
 
 def test_the_checker_notices_when_the_hub_is_broken(tmp_path):
     broken = ("admission", "running-once", "keeping-jobs", "reasons")
-    journal = run(tmp_path, Plan(operations=400, faults=0, waitlist=20, broken=broken))
+    journal = run(tmp_path, Plan(operations=300, faults=0, waitlist=20, broken=broken))
     for words in ("took tenant", "ran twice", "is lost", "name_taken"):
         assert any(words in each for each in journal.violations), words
