@@ -13,7 +13,11 @@ labspawner.core.admission.checks.tenant.tenant_shortages = lambda *arguments: ()
 """,
     "lease": """
 from labspawner.controllers.lease import Lease
-Lease.is_held, Lease.is_anothers = True, False
+async def ignore_the_holder(self, usual=Lease.renew):
+    is_renewed = await usual(self)
+    self.is_anothers = False
+    return is_renewed
+Lease.is_held, Lease.renew = True, ignore_the_holder
 """,
     "takeover": """
 from labspawner.controllers.lease import Lease
