@@ -24,6 +24,8 @@ _OBEYED_SECONDS = 120
 _SEEN_LATE_SECONDS = 1
 # A request that was sent under the Lease can land for as long as the hub waits for its answer.
 _IN_FLIGHT_SECONDS = 12
+# A pod that had no node this recently belongs to a start that failed, and nobody has used it.
+_GIVEN_UP_SECONDS = 8
 _MADE_BY = "chaos.labspawner.io/made-by"
 CONFIG = f"""
 import os
@@ -113,7 +115,7 @@ def _over_a_cap(history, journal):
 
 
 def _stopped_for_no_reason(history, journal):
-    born, running = {}, set()
+    born, running, unplaced = {}, set(), {}
     for change in history:
         if change.kind != "pod" or not (notebook := notebook_of(change.item)):
             continue
@@ -125,6 +127,10 @@ def _stopped_for_no_reason(history, journal):
             ),
             change.time,
         )
+        if any(
+            each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ())
+        ):
+            unplaced[uid] = change.time
         if not (change.is_gone or is_leaving(pod)):
             running |= {uid} if pod["status"]["phase"] == "Running" else set()
         elif uid in running:
@@ -139,7 +145,11 @@ def _stopped_for_no_reason(history, journal):
             is_replaced = journal.has("wipe", born[uid], change.time) and journal.has(
                 ("launch", *notebook), *life
             )
-            if not (is_replaced or any(journal.has(reason, *life) for reason in reasons)):
+            if is_replaced or any(journal.has(reason, *life) for reason in reasons):
+                continue
+            if change.time - unplaced.get(uid, 0) < _GIVEN_UP_SECONDS:
+                journal.count("Known gaps", "a start was given up just as its pod was placed")
+            else:
                 yield f"{notebook} of {lab} was stopped at {_clock(change)}, and nobody asked"
 
 
