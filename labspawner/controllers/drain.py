@@ -16,7 +16,7 @@ from labspawner.operations.admin.maintenance import node_warning, with_reason
 from labspawner.operations.workloads.eviction import Evictor
 
 # A pod that was on its way can still land there.
-_GLANCE = timedelta(seconds=1)
+_POLL = timedelta(seconds=1)
 
 
 class DrainController(Controller[str]):
@@ -56,7 +56,7 @@ class DrainController(Controller[str]):
             elif workload.id not in told or told[workload.id] != maintenance:
                 self._warn(node, workload)
         self._told[name] = {workload.id: maintenance for workload in ours}
-        return _GLANCE
+        return _POLL
 
     def _is_ours(self, workload: Workload) -> bool:
         """Whether it is a notebook or job of this hub, in a lab or outside."""

@@ -70,7 +70,7 @@ class ExpiryController(Controller[str]):
             passed = [due for due in dues if due.time <= now]
             if passed:
                 labs.refresh_if_aged(name)
-            done: list[str] = labelling.noted(labs.objects[name], labelling.ANNOUNCED, [])
+            done: list[str] = labelling.json_annotation(labs.objects[name], labelling.ANNOUNCED, [])
             if news := [due for due in passed if due.key not in done]:
                 note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
                 await self._store.change(lab, {"metadata": {"annotations": note}})

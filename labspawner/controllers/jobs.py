@@ -17,12 +17,12 @@ from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
-from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
+from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.cluster.stores.labs import kubernetes_errors
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import OUT_OF_MEMORY, Code, Failure, Problem, refuse
@@ -280,9 +280,9 @@ class JobController(Controller[tuple[str, str]]):
             text = _("Its pod was never created, or disappeared while the hub was down.")
             return None, Problem("pod_lost", text)
         key = f"{job.namespace}/{pod['metadata']['name']}"
-        allowance = Allowance(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
-        await StartupWatch(cache, key, Narration(), str).until(
-            has_begun, allowance, may_have_ended=True
+        timeouts = Timeouts(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
+        await StartupWatch(cache, key, StageLog(), str).until(
+            has_begun, timeouts, may_have_ended=True
         )
 
         def is_over() -> bool:
@@ -336,7 +336,7 @@ def _may_run_again(job: Job, problem: Problem) -> bool:
 def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
     main = main_status(pod)
     code = latest_exit(main).get("exitCode")
-    if problem := ending.by_the_cluster(pod):
+    if problem := ending.disruption(pod):
         return None, problem
     if code is None:
         return None, ending.why_it_ended(pod, is_gone) or Problem(

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.evictions import ASK_EVERY, EvictionController
@@ -154,7 +154,7 @@ class MembershipController(Controller[str]):
     async def _mark_departures(self, lab: Lab) -> None:
         """Start the clock on a former member's workspace, and stop it if they come back."""
         ledger = self._cache.ledger
-        async for each in in_turns(ledger.volumes(lab.namespace)):
+        async for each in yielding(ledger.volumes(lab.namespace)):
             async with self._locks.held(lab.name, each.name):
                 volume = ledger.observed(each)
                 if volume is None or volume.kind is not Kind.WORKSPACE or volume.user is None:

@@ -26,7 +26,7 @@ from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.notebooks import Notebooks
 
-_GLANCE = timedelta(seconds=0.5)
+_POLL = timedelta(seconds=0.5)
 _RETRY = timedelta(seconds=5)
 _BRIEF = timedelta(seconds=2)
 # A node that is being replaced is absent for a while, and its hardware has not gone for good.
@@ -35,7 +35,7 @@ _ABSENCE = timedelta(minutes=15)
 _SLOW_READ = timedelta(seconds=1)
 _DECISIONS_AT_ONCE = 4
 # GPU-hours change without a word to this controller.
-_GPU_HOURS_GLANCE = timedelta(seconds=30)
+_GPU_HOURS_POLL = timedelta(seconds=30)
 # The pause after a forecast grows with its length, so that it takes a small share of the hub.
 _FORECAST_PAUSE = timedelta(seconds=2)
 _FORECAST_PAUSE_PER_STEP = timedelta(milliseconds=20)
@@ -133,7 +133,7 @@ class Scheduler(Controller[Key | Chore]):
             self.queue.add(Chore.FORECAST)
         if has_more:
             return timedelta()
-        return _GPU_HOURS_GLANCE if len(waitlist) else None
+        return _GPU_HOURS_POLL if len(waitlist) else None
 
     def _go_on_forecasting(self) -> timedelta | None:
         waitlist, now = self._waitlist.current(), self.clock()
@@ -205,7 +205,7 @@ class Scheduler(Controller[Key | Chore]):
             return _RETRY
         self._update_deferral(entry, progress)
         if state is NotebookState.STARTING:
-            return _GLANCE
+            return _POLL
         turn = self._waitlist.current().turn(entry.key) if progress.is_due else None
         if turn and turn.is_hopeless:
             return await self._give_up_on(entry, turn, progress)
@@ -214,7 +214,7 @@ class Scheduler(Controller[Key | Chore]):
             progress.is_due = False
             return None
         if self._is_still_reading():
-            return _GLANCE
+            return _POLL
         await self._start(entry, turn, progress)
         return _RETRY
 
@@ -271,7 +271,7 @@ class Scheduler(Controller[Key | Chore]):
             progress.absent_since = progress.absent_since or self.clock()
             if (left := progress.absent_since + _ABSENCE - self.clock()) > timedelta():
                 return left
-        # Its person's groups and environments may have changed since it was read.
+        # Its user's groups and environments may have changed since it was read.
         if not await self._read(entry, again=True):
             return _RETRY
         latest = self._waitlist.current().turn(entry.key)

@@ -19,7 +19,7 @@ from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
 
 # Readings of a GPU's use, and who is waiting, change without a word to this controller.
-_GLANCE = timedelta(seconds=1)
+_POLL = timedelta(seconds=1)
 # Until a hub has read the waitlist and made its forecast, nobody seems to want anything.
 _FIRST_FORECAST = timedelta(minutes=1)
 
@@ -63,11 +63,11 @@ class TimeLimitController(Controller[str]):
             return None
         if self._cache.labs.by_name.at(workload.namespace) is None:
             # Its lab is lost, and may be restored.
-            return _GLANCE
+            return _POLL
         times = [self._mind_time_limit(workload), self._mind_idle_limit(workload)]
         if has_lease(self._policy, workload):
             await self._mind_lease(workload)
-            times.append(_GLANCE)
+            times.append(_POLL)
         if (soonest := min(filter(None, times), default=None)) is None:
             self._warned.pop(id, None)
         return soonest
@@ -83,7 +83,7 @@ class TimeLimitController(Controller[str]):
             return left - self._policy.warning
         if left <= timedelta():
             self._evictions.evict(workload, Problem("time_limit", _("It reached its time limit.")))
-            return _GLANCE
+            return _POLL
         text = _(
             "{name} reaches its time limit at {time}, and stops then.",
             name=_name(workload),
@@ -112,7 +112,7 @@ class TimeLimitController(Controller[str]):
                 time=moment(now + notice),
             )
             self._warn_once(workload, "idle", now + notice, text)
-        return _GLANCE
+        return _POLL
 
     async def _mind_lease(self, workload: Workload) -> None:
         now = self.clock()

@@ -101,7 +101,6 @@ class Runtime:
             self.notifier,
             self.waitlist,
             self.launcher,
-            self.runner.lease,
             pending_changes,
         ]
         self.parts = Parts(

@@ -320,7 +320,7 @@ class HubServers:
             shared=saved.shared_with is not None,
             has_home="pvc_name" in (row.state or {}),
             groups=frozenset(saved.groups),
-            progress=spawner.lab_record.narration.latest.text
+            progress=spawner.lab_record.stage_log.latest.text
             if spawner and state is NotebookState.STARTING
             else None,
         )

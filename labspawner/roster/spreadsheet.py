@@ -57,7 +57,8 @@ def rows_of(text: str, separator: str, *, strict: bool = False) -> list[Row]:
             trimmed = [cell.strip() for cell in cells]
             while trimmed and not trimmed[-1]:
                 trimmed.pop()
-            rows += [(number, trimmed)] * bool(trimmed)
+            if trimmed:
+                rows.append((number, trimmed))
     except csv.Error:
         raise invalid(
             "file",

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from labspawner.core.admission.lab_terms import MemberLimit
+from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.fields import Budget, End, Fields, Name, ShortText
 from labspawner.core.base.refusals import Objection, Refusal

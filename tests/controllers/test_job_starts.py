@@ -16,7 +16,7 @@ from labspawner.cluster.gpus import Providers
 from labspawner.cluster.install.manifests import LEASE_NAME
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.cluster.pods import submission
-from labspawner.cluster.pods.builder import stamp
+from labspawner.cluster.pods.builder import label_pod
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers import jobs
@@ -116,7 +116,7 @@ class Hub:
             await asyncio.Future()
         main = {"name": "notebook", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}
         pod = {"metadata": {"name": job.object_name}, "spec": {"containers": [main]}}
-        stamp(pod, plan, self.site)
+        label_pod(pod, plan, self.site)
         return pod
 
     async def job_ended(self, job):

@@ -6,7 +6,7 @@ from typing import get_args, get_type_hints
 import pytest
 from jsonschema import Draft202012Validator
 
-from labspawner.core.admission.lab_terms import MemberLimit
+from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.resources import Resources
 from labspawner.core.model.jobs import JobSpec

@@ -12,7 +12,7 @@ from labspawner.cluster.objects.labs import lab_status, read_lab
 from labspawner.cluster.objects.nodes import read_cards, read_node
 from labspawner.cluster.objects.pods import read_workload
 from labspawner.core.admission.gpu_offers import model_offers
-from labspawner.core.admission.lab_terms import with_defaults
+from labspawner.core.admission.lab_defaults import with_defaults
 from labspawner.core.admission.sizing import MOST_LABS, refuse_if_too_many_labs
 from labspawner.core.admission.storage import MOST_DATA_VOLUMES
 from labspawner.core.base.refusals import Kind, Refusal

@@ -8,7 +8,11 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Collection, Json
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import is_deletion_confirmed, mirrored_spec, read_lab
-from labspawner.cluster.objects.namespace_objects import OBJECT_NAME, NamespaceObject, terms_of
+from labspawner.cluster.objects.namespace_objects import (
+    OBJECT_NAME,
+    NamespaceObject,
+    compared_fields,
+)
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import Resources
 from labspawner.core.base.text import _
@@ -106,7 +110,7 @@ class LabCache:
         self._refresh_labs_at(ref.name)
 
     def put_namespace_object(self, collection: Collection, item: Json) -> None:
-        ref, terms = Ref.of(item), terms_of(item)
+        ref, terms = Ref.of(item), compared_fields(item)
         if ref.name == OBJECT_NAME and terms != self._namespace_objects.get(
             (collection, ref.namespace)
         ):

@@ -70,7 +70,7 @@ class ReplicatedSecrets:
 
     async def bring_up_to_date(self, lab: str, namespace: Json) -> None:
         name = namespace["metadata"]["name"]
-        noted: dict[str, str] = labelling.noted(namespace, labelling.COPIES, {})
+        noted: dict[str, str] = labelling.json_annotation(namespace, labelling.COPIES, {})
         wanted = {
             str(each): item["metadata"]["resourceVersion"] for each, item in self.originals.items()
         }

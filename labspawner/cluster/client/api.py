@@ -88,7 +88,7 @@ class KubeError(Exception):
         return self.status == 0 or self.status >= 500
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether a retry may succeed."""
         return self.in_doubt or self.status == 429 or self.reason == "Conflict"
 

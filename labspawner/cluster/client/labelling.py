@@ -54,7 +54,7 @@ def annotations_of(item: Json) -> dict[str, str]:
     return item["metadata"].get("annotations") or {}
 
 
-def noted(item: Json, annotation: str, empty: Noted) -> Noted:
+def json_annotation(item: Json, annotation: str, empty: Noted) -> Noted:
     """The JSON in one of our annotations, or `empty` if it is missing or of another type."""
     try:
         value = json.loads(annotations_of(item).get(annotation, ""))

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 _TURN_SECONDS = 0.005
 
 
-async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+async def yielding(items: Iterable[Item]) -> AsyncIterator[Item]:
     """Iterate over a copy of the items, and let the event loop run every few milliseconds."""
     began = time.monotonic()
     for item in list(items):

@@ -9,7 +9,7 @@ from statistics import fmean
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import POD_METRICS, Json, KubeError
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.quantities import millicores, whole
 from labspawner.cluster.gpus.resources import vendor_of
 from labspawner.cluster.metrics import prometheus
@@ -70,7 +70,7 @@ class UsageMonitor:
         selector = f"{labelling.HUB}={self._cache.site.namespace}"
         answer = await self._cache.api.get(POD_METRICS.path(), labelSelector=selector)
         measured = {}
-        async for item in in_turns(answer["items"]):
+        async for item in yielding(answer["items"]):
             key = f"{item['metadata']['namespace']}/{item['metadata']['name']}"
             used = [container["usage"] for container in item.get("containers") or ()]
             if used and (pod := self._cache.pods.get(key)):
@@ -88,7 +88,7 @@ class UsageMonitor:
         loads = {name for series in found.values() for name in series if name in _LOAD}
         busy = await self._prometheus.busy_within(loads, 2 * self._seconds + 1)
         measured, last_busy = {}, {}
-        async for key, series in in_turns(found.items()):
+        async for key, series in yielding(found.items()):
             pod = self._cache.pods.get(key)
             workload = pod and self._cache.ledger.workload(pod["metadata"]["uid"])
             if not (pod and workload and workload.needs.gpu):

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import LABS, Json
-from labspawner.core.admission.lab_terms import MemberLimit
+from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.fields import Budget, End, Fields, read
 from labspawner.core.base.refusals import Problem, Refusal, invalid
 from labspawner.core.base.resources import NOTHING, Resources

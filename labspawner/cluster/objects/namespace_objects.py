@@ -45,7 +45,7 @@ class NamespaceObject:
         return _exact(seen["enforced"]) == _exact(seen["spec"]["hard"])
 
 
-def terms_of(item: Json) -> Json:
+def compared_fields(item: Json) -> Json:
     """What an object is compared by, without a quota's usage, which changes with every pod."""
     status = item.get("status", {})
     enforced = status.get("hard", {}) if "requests.cpu" in status.get("used", {}) else {}

@@ -15,7 +15,7 @@ _SHARED_MEMORY = "/dev/shm"
 _SHARED_MEMORY_VOLUME = "labspawner-shm"
 
 
-def stamp(pod: Json, plan: Plan, site: labelling.Site) -> None:
+def label_pod(pod: Json, plan: Plan, site: labelling.Site) -> None:
     """Label a pod as a lab's.
 
     Users' text goes in here, after KubeSpawner expanded its templates.

@@ -25,7 +25,7 @@ _PROBE_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Timeouts:
     """Seconds for ordinary steps, for slow but healthy ones, and for the server to answer."""
 
     usual: float
@@ -33,7 +33,7 @@ class Allowance:
     answer: float
 
 
-class Narration:
+class StageLog:
     """The stages so far. Each reader gets all of them, however late it starts."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class StartupWatch:
         self,
         cache: ClusterCache,
         key: str,
-        narration: Narration,
+        stage_log: StageLog,
         url_of: Callable[[Json], str],
         *,
         is_new: bool = False,
@@ -74,17 +74,17 @@ class StartupWatch:
         self._cache = cache
         self._key = key
         self._namespace = key.partition("/")[0]
-        self._narration = narration
+        self._narration = stage_log
         self._url_of = url_of
         self._pull_error = ""
         self._doubt: tuple[str, float] | None = None
 
-    async def url(self, allowance: Allowance) -> str:
+    async def url(self, timeouts: Timeouts) -> str:
         """Where Jupyter listens, once it does. Raises `Failure` as soon as there is no hope."""
-        await self.until(is_serving, allowance, may_have_ended=False)
+        await self.until(is_serving, timeouts, may_have_ended=False)
         url = self._url_of(self._cache.pods[self._key])
         try:
-            async with asyncio.timeout(allowance.answer):
+            async with asyncio.timeout(timeouts.answer):
                 # Kubernetes has no event for this: without a readiness probe it cannot know.
                 while not await _listens(url):
                     self._look()
@@ -93,13 +93,13 @@ class StartupWatch:
             text = _(
                 "Its container runs, but Jupyter did not answer in {seconds} seconds. "
                 "Tell an administrator if this happens again.",
-                seconds=allowance.answer,
+                seconds=timeouts.answer,
             )
             raise Failure(Problem("no_answer", text)) from None
         return url
 
     async def until(
-        self, has_arrived: Callable[[Json], bool], allowance: Allowance, *, may_have_ended: bool
+        self, has_arrived: Callable[[Json], bool], timeouts: Timeouts, *, may_have_ended: bool
     ) -> None:
         """Wait until `has_arrived`, or raise `Failure`.
 
@@ -114,7 +114,7 @@ class StartupWatch:
             while not (may_have_ended and (pod := pods.get(self._key)) and has_arrived(pod)):
                 if not (stage := self._look()).problem and has_arrived(pods[self._key]):
                     return
-                allowed = allowance.slow if stage.slow else allowance.usual
+                allowed = timeouts.slow if stage.slow else timeouts.usual
                 if spent[stage.slow] > allowed:
                     raise timed_out(stage, allowed)
                 changed.clear()

@@ -201,6 +201,6 @@ class Submission:
 def _patience_with(error: KubeError, in_doubt: bool) -> int:
     # A 409 "Conflict" is two creates racing for the quota. "AlreadyExists" is something else,
     # unless it is our own earlier attempt that landed late.
-    if error.passing or (in_doubt and error.reason == "AlreadyExists"):
+    if error.is_transient or (in_doubt and error.reason == "AlreadyExists"):
         return PATIENCE_SECONDS
     return _LAG_SECONDS if is_lagging(error.message) else 0

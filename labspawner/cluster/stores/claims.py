@@ -106,7 +106,7 @@ class ClaimStore:
                 except KubeError as error:
                     if error.in_doubt:
                         return
-                    is_brief = error.passing or "quota" in error.message
+                    is_brief = error.is_transient or "quota" in error.message
                     if not is_brief or time.monotonic() > deadline:
                         raise
                 await asyncio.sleep(pause)

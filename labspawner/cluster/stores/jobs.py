@@ -28,7 +28,7 @@ class JobWriter:
                 try:
                     await self._api.create(JOBS.path(job.namespace), manifest)
                 except KubeError as error:
-                    if error.passing and tries < _MOST_TRIES:
+                    if error.is_transient and tries < _MOST_TRIES:
                         await asyncio.sleep(pause)
                         continue
                     if error.reason != "AlreadyExists" or tries == 1:

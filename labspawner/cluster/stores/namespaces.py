@@ -41,7 +41,7 @@ class NamespaceStore:
         try:
             await self._api.patch(path, {"metadata": {"annotations": note}})
         except KubeError as error:
-            if error.passing:
+            if error.is_transient:
                 raise
 
     async def put_object(self, namespace: str, wanted: NamespaceObject, exists: bool) -> None:

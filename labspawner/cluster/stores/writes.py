@@ -80,7 +80,7 @@ def kubernetes_errors(cache: ClusterCache) -> Iterator[None]:
         yield
     except KubeError as error:
         cache.log.warning("A write to Kubernetes failed: %s", error)
-        if error.passing:
+        if error.is_transient:
             raise unreachable() from error
         if error.reason == "AlreadyExists":
             raise refuse(Code.NAME_TAKEN, _("That name is taken. Choose another.")) from error

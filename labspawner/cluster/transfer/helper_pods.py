@@ -14,11 +14,11 @@ import aiohttp
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node
 from labspawner.cluster.pods.cards import NO_CARDS
 from labspawner.cluster.pods.removal import launch_of, remove_pod
-from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch
+from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.scripts.archive_server import PORT
 from labspawner.core.base.paths import HOME
 from labspawner.core.base.refusals import Kind
@@ -74,8 +74,8 @@ class Helper:
             async with asyncio.timeout(_START_SECONDS):
                 await cache.api.create(PODS.path(namespace), {"metadata": metadata, "spec": spec})
                 await cache.changes.until(("pod", key), lambda: key in cache.pods)
-                url = await StartupWatch(cache, key, Narration(), _url).url(
-                    Allowance(_START_SECONDS, _START_SECONDS, 60)
+                url = await StartupWatch(cache, key, StageLog(), _url).url(
+                    Timeouts(_START_SECONDS, _START_SECONDS, 60)
                 )
             yield url
         finally:
@@ -118,7 +118,7 @@ class Helper:
 async def remove_leftovers(cache: ClusterCache) -> None:
     """Delete an earlier hub process's helpers, which would keep their volumes busy for a day."""
     await cache.until_known()
-    async for each in in_turns(cache.ledger.all_workloads):
+    async for each in yielding(cache.ledger.all_workloads):
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
         is_ours = each.pod_key in cache.pods
         if is_helper and is_ours and each.launch not in cache.followed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from labspawner.core.admission.lab_terms import is_kept_from_writing
+from labspawner.core.admission.lab_defaults import is_kept_from_writing
 from labspawner.core.admission.storage import new_data_volume, refuse_if_changing
 from labspawner.core.base.paths import HOME, mount_path, overlap, refuse_if_taken
 from labspawner.core.base.refusals import (

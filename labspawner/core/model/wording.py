@@ -42,12 +42,12 @@ def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
 
 def as_problem(refusal: Refusal) -> Problem:
     """The refusal as a whole lab may read it later: with no holders and no advice."""
-    reasons = [impersonal(reason) for reason in refusal.reasons]
+    reasons = [without_holders(reason) for reason in refusal.reasons]
     words = sentences(explain_reason(reason, refusal.subject, None) for reason in reasons)
     return Problem(refusal.code, words)
 
 
-def impersonal(reason: Reason) -> Reason:
+def without_holders(reason: Reason) -> Reason:
     if isinstance(reason, Objection) and reason.holders:
         return Objection(reason.code, _("A volume that it needs is in use."))
     return replace(reason, holders=())

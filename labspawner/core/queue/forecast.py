@@ -204,7 +204,7 @@ def _ends_lease(turn: Turn, workload: Workload) -> bool:
 
 
 def _shares_a_limit(snapshot: Snapshot, plan: Plan) -> Callable[[Workload], bool]:
-    """A test for the workloads that draw on its lab, its tenant's cap or its person's."""
+    """A test for the workloads that draw on its lab, its tenant's cap or its user's."""
     is_capped = snapshot.policy.tenant(plan.lab.tenant).limit
     sharing = snapshot.labs.namespaces_of(plan.lab.tenant) if is_capped else {plan.lab.namespace}
     user = plan.workload.user if snapshot.policy.person_limit != Limit() else None

@@ -88,7 +88,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
                 record.save_options(options)
             # What follows sets deadlines, which belong to the task that finishes this start.
             await asyncio.sleep(0)
-            return await run.until_answering(record.narration)
+            return await run.until_answering(record.stage_log)
 
     async def poll(self) -> int | None:
         run, record = self.lab_run, self.lab_record
@@ -115,7 +115,7 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             await cache.until_known()
         if run and cache.known:
             try:
-                return run.url or await run.until_answering(self.lab_record.narration)
+                return run.url or await run.until_answering(self.lab_record.stage_log)
             except Failure as failure:
                 if not run.is_ending:
                     self.lab_record.note_failure(failure.problem)

@@ -12,7 +12,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.status import is_serving, main_exit
 from labspawner.cluster.pods.removal import launch_of, remove_pod
-from labspawner.cluster.pods.startup_watch import Allowance, Narration, StartupWatch, timed_out
+from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts, timed_out
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
 from labspawner.hub.compat.protocols import HubSpawner
@@ -98,18 +98,18 @@ class LabRun:
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         return self._cache.changes.listen(("pod", self._key), listener)
 
-    async def until_answering(self, narration: Narration) -> str:
+    async def until_answering(self, stage_log: StageLog) -> str:
         spawner = self._spawner
         submission = self.launch and self.launch.submission
         watch = StartupWatch(
             self._cache,
             self._key,
-            narration,
+            stage_log,
             partial(pod_url, spawner),
             is_new=self.launch is not None,
         )
         slow = self._cache.policy.slow_start.total_seconds()
-        allowance = Allowance(self.usual_seconds, slow, spawner.http_timeout)
+        timeouts = Timeouts(self.usual_seconds, slow, spawner.http_timeout)
         try:
             # Just ahead of the hub's own deadline, which would give no reason.
             async with asyncio.timeout(self.longest_seconds - 0.5):
@@ -117,9 +117,9 @@ class LabRun:
                     await submission.accepted()
                     if spawner.after_pod_created_hook:
                         await maybe_future(spawner.after_pod_created_hook(spawner, self.pod))
-                url = await watch.url(allowance)
+                url = await watch.url(timeouts)
         except TimeoutError:
-            raise timed_out(narration.latest, self.longest_seconds) from None
+            raise timed_out(stage_log.latest, self.longest_seconds) from None
         self.is_starting = False
         return url
 

@@ -90,7 +90,7 @@ class LabSpawner(SpawnerWithForm):
                 yield event
             return
         record = self.lab_record
-        async for stage in record.narration.follow():
+        async for stage in record.stage_log.follow():
             event = {"progress": stage.percent, "message": record.language.say(stage.text)}
             if details := record.without_token(stage.details):
                 event["html_message"] = with_details(stage.text, details, record.language)

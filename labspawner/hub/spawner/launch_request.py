@@ -9,7 +9,7 @@ from tornado.web import HTTPError
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.core.admission.lab_terms import with_defaults
+from labspawner.core.admission.lab_defaults import with_defaults
 from labspawner.core.base.refusals import Code, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.options import LaunchOptions, read_options

@@ -41,7 +41,7 @@ async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Jso
     spec = pod["spec"]
     policy = cache.policy
     _put_notebook_first(spec)
-    pod_builder.stamp(pod, plan, cache.site)
+    pod_builder.label_pod(pod, plan, cache.site)
     pod_builder.fill_in_resources(spec, policy.sidecar_defaults, plan.bursts)
     mark_own_claim(spec, spawner, cache.site_claims)
     for name in dict.fromkeys(spawner.user_options.get("configurations") or ()):

@@ -7,7 +7,7 @@ from typing import Any
 
 from jupyterhub import orm
 
-from labspawner.cluster.pods.startup_watch import Narration
+from labspawner.cluster.pods.startup_watch import StageLog
 from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import ENGLISH
 from labspawner.core.model.events import Action, problem_details
@@ -29,7 +29,7 @@ class ServerRecord:
         self.home_namespace: str | None = None
         """The spawner's own namespace, while it has a lab's in its place."""
         self.language = ENGLISH
-        self.narration = Narration()
+        self.stage_log = StageLog()
         self._spawner = spawner
         self._earlier_options = spawner.user_options
         self._stop: tuple[str | None, Problem | None] | None = None

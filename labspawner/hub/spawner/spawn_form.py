@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from labspawner.core.admission.lab_terms import with_defaults
+from labspawner.core.admission.lab_defaults import with_defaults
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.model.labs import Lab, Role
 from labspawner.core.model.policy import NoLab

@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, pa
 from jinja2.ext import Extension
 from jinja2.runtime import Context
 
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.core.base.text import Language, Text, Value
 from labspawner.hub.compat.handlers import handler_rendering
 from labspawner.hub.errors import language_of
@@ -54,7 +54,7 @@ def render(template: str, language: Language, **context: Any) -> str:
 
 async def compile_all() -> None:
     """One at a time. The first page would otherwise stall the hub for all that it includes."""
-    async for name in in_turns(_fragments.list_templates()):
+    async for name in yielding(_fragments.list_templates()):
         _fragments.get_template(name)
 
 

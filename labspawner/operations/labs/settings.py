@@ -13,7 +13,7 @@ from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.admission.checks.membership import refuse_if_invalid
-from labspawner.core.admission.lab_terms import MemberLimit, limit_as
+from labspawner.core.admission.lab_defaults import MemberLimit, limit_as
 from labspawner.core.admission.mounts import plan_mounts
 from labspawner.core.admission.planning import validate_choice
 from labspawner.core.base.fields import Budget, End, Fields, ShortText, read

@@ -13,7 +13,7 @@ from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
-from labspawner.core.model.wording import explain_reason, impersonal
+from labspawner.core.model.wording import explain_reason, without_holders
 from labspawner.core.queue.forecast import Outlook
 from labspawner.core.queue.order import Waiter
 from labspawner.core.queue.waitlist import Waitlist
@@ -117,7 +117,7 @@ class QueueManager:
             return Standing(place, _("It is about to start."), since)
         # The holders were chosen for the waiter's own eyes.
         if reader != request.user:
-            reasons = tuple(map(impersonal, reasons))
+            reasons = tuple(map(without_holders, reasons))
         words = sentences(explain_reason(reason, request.kind, reader) for reason in reasons)
         return Standing(place, words, since, latest_start)
 

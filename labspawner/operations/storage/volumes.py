@@ -142,7 +142,7 @@ class Volumes:
     async def _move(
         self, caller: Person, lab: Lab, volume: Volume, asked: storage.VolumeChanges
     ) -> None:
-        """Attach a workspace to another notebook of its person, or hand it to someone else."""
+        """Attach a workspace to another notebook of its user, or hand it to someone else."""
         if volume.kind is not Kind.WORKSPACE:
             raise invalid("notebook", _("Only a workspace belongs to a notebook."))
         user = self.people.normalize_name(asked.user, "user") if asked.user else volume.user

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
@@ -69,7 +69,7 @@ class Jobs:
         """The latest first."""
         lab = self.access.lab(caller, lab_name)
         jobs = sorted(self._of(lab), key=lambda job: job.since, reverse=True)
-        return [self._seen(caller, job) async for job in in_turns(jobs[offset:][:limit])]
+        return [self._seen(caller, job) async for job in yielding(jobs[offset:][:limit])]
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))

@@ -73,7 +73,7 @@ class NotebookEditing:
         self._publish(Action.NOTEBOOK_REMOVED, caller, lab, notebook)
 
     def share(self, caller: Person, lab_name: str, user: str, name: str, shared: bool) -> Notebook:
-        """Only its person opens it, since that gives a shell as them. An owner may close it."""
+        """Only its user opens it, since that gives a shell as them. An owner may close it."""
         lab = self.access.lab(caller, lab_name)
         if shared and not (user == caller.name and lab.grants(caller, Role.LAUNCHER)):
             raise refuse(Code.NOT_ALLOWED, _("Only its own person can open a notebook to the lab."))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.waiters import object_name
 from labspawner.core.admission.fixes import recovery
@@ -67,7 +67,7 @@ class NotebookList:
             if each.kind is Kind.NOTEBOOK
         }
         seen = []
-        async for each in in_turns(notebooks):
+        async for each in yielding(notebooks):
             if each.state is NotebookState.WAITING:
                 seen.append(self.alone(caller, each))
                 continue
@@ -110,7 +110,7 @@ class NotebookList:
 
 
 def as_seen_by(caller: Person, notebook: Notebook) -> Notebook:
-    """A crash's details are the end of the notebook's log, which is its person's own."""
+    """A crash's details are the end of the notebook's log, which only its user may read."""
     if notebook.problem is None or caller.admin or notebook.user == caller.name:
         return notebook
     return replace(notebook, problem=replace(notebook.problem, details=""))

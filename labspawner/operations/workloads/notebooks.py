@@ -132,7 +132,7 @@ class Notebooks:
         return Notebook(entry.user, entry.name, entry.lab_id, state, url, entry.options)
 
     def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
-        """A "never" does not, and is refused as any launch is."""
+        """One that can never fit does not wait, and is refused as any launch is."""
         verdict = self._check(request, NOTHING_FIRST)
         if isinstance(verdict, Refusal):
             return verdict.retryable

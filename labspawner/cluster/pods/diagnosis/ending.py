@@ -41,7 +41,7 @@ def why_it_ended(pod: Json | None, is_gone: bool = False) -> Problem | None:
     deleted = Problem("pod_deleted", _("Its pod was deleted from outside the hub."))
     if pod is None:
         return deleted
-    if problem := by_the_cluster(pod):
+    if problem := disruption(pod):
         return problem
     ended = latest_exit(main_status(pod))
     was_running = "running" in main_status(pod).get("state", {})
@@ -86,7 +86,7 @@ def why_it_exited(pod: Json, container: Json, otherwise: Text) -> Problem:
     return Problem("crashed", otherwise, details)
 
 
-def by_the_cluster(pod: Json) -> Problem | None:
+def disruption(pod: Json) -> Problem | None:
     status = pod["status"]
     if not (has_ended(pod) or is_deleting(pod)):
         return None

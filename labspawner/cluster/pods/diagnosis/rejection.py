@@ -30,12 +30,12 @@ def why_it_was_rejected(error: KubeError) -> Problem:
     if any(sign in error.message for sign in _OVER_QUOTA):
         text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
         return Problem(Code.LAB_FULL, text, error.message)
-    if "error looking up service account" in error.message and not error.passing:
+    if "error looking up service account" in error.message and not error.is_transient:
         text = _(
             "Its environment needs a service account that this lab lacks. Tell an administrator."
         )
         return Problem("bad_configuration", text, error.message)
-    if error.passing:
+    if error.is_transient:
         text = _("The cluster did not answer in time. Try again in a moment.")
         return Problem(Code.CLUSTER_UNREACHABLE, text, error.message)
     if error.reason == "AlreadyExists" and error.message.startswith("jobs.batch"):

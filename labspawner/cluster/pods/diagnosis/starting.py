@@ -5,7 +5,7 @@ import re
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.labelling import is_deleting
 from labspawner.cluster.pods.diagnosis.ending import (
-    by_the_cluster,
+    disruption,
     pod_failed,
     why_it_ended,
     why_it_exited,
@@ -67,7 +67,7 @@ def assess(facts: Facts) -> Stage:
     pod = facts.pod
     if is_deleting(pod):
         return failing(_PERCENT, why_it_ended(pod, is_gone=True) or pod_failed(pod))
-    if problem := by_the_cluster(pod):
+    if problem := disruption(pod):
         return failing(_PERCENT, problem)
     for container in container_statuses(pod):
         if stage := _stuck(pod, container, facts.pull_error):

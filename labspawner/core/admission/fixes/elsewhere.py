@@ -54,7 +54,9 @@ def other_labs(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Iterator
         and not lab.defaults
         and lab.grants(request.person, Role.LAUNCHER)
     ]
-    labs.sort(key=lambda lab: (-snapshot.free(lab).vram * bool(asked.gpu), -snapshot.free(lab).cpu))
+    labs.sort(key=lambda lab: -snapshot.free(lab).cpu)
+    if asked.gpu:
+        labs.sort(key=lambda lab: -snapshot.free(lab).vram)
     moved = ((lab.name, trial.changing(lab=lab.name)) for lab in labs[:_MOST_LABS_TRIED])
     for name, there in islice((each for each in moved if each[1].fits()), MOST_OF_A_KIND):
         label, advice = _("Start in lab {lab}", lab=name), _("start in lab {lab}", lab=name)

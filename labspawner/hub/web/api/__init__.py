@@ -3,13 +3,13 @@
 import re
 
 from labspawner.hub.web.api import (
+    admin,
     course,
     jobs,
     labs,
     members,
     notebooks,
     notices,
-    oversight,
     reports,
     volumes,
 )
@@ -24,7 +24,7 @@ PATHS: dict[str, type[LabsAPIHandler]] = {
     "/labs/{lab}/members": members.MemberListHandler,
     "/labs/{lab}/members/{user}": members.MemberHandler,
     "/labs/{lab}/groups/{group}": members.GroupHandler,
-    "/labs/{lab}/activity": oversight.ActivityHandler,
+    "/labs/{lab}/activity": admin.ActivityHandler,
     "/labs/{lab}/defaults": course.DefaultsHandler,
     "/labs/{lab}/member-limit": course.MemberLimitHandler,
     "/labs/{lab}/end": course.EndHandler,
@@ -55,10 +55,10 @@ PATHS: dict[str, type[LabsAPIHandler]] = {
     "/lab-workspaces/{lab}/{name}": volumes.WorkspaceHandler,
     "/lab-workspaces/{lab}/{name}/archive": volumes.ArchiveHandler,
     "/lab-admin/usage": reports.UsageHandler,
-    "/lab-admin/capacity": oversight.CapacityHandler,
-    "/lab-admin/nodes/{node}/maintenance": oversight.MaintenanceHandler,
-    "/lab-admin/abandoned": oversight.AbandonedHandler,
-    "/lab-admin/audit": oversight.AuditHandler,
+    "/lab-admin/capacity": admin.CapacityHandler,
+    "/lab-admin/nodes/{node}/maintenance": admin.MaintenanceHandler,
+    "/lab-admin/abandoned": admin.AbandonedHandler,
+    "/lab-admin/audit": admin.AuditHandler,
 }
 
 

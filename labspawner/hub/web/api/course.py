@@ -1,6 +1,6 @@
 """Routes for what a course needs: a lab's settings, invitations and rosters."""
 
-from labspawner.core.admission.lab_terms import MemberLimit
+from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.text import _, ngettext
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler

@@ -1,6 +1,6 @@
 """Routes for a lab's jobs."""
 
-from labspawner.cluster.client.pacing import in_turns
+from labspawner.cluster.client.pacing import yielding
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import operation
@@ -13,7 +13,7 @@ class JobListHandler(LabsAPIHandler):
     @operation("A lab's jobs, the latest first")
     async def get(self, lab: str) -> Items[JobModel]:
         jobs = await self.use(Jobs).all(self.caller, lab)
-        return {"items": [job_model(each, self.language) async for each in in_turns(jobs)]}
+        return {"items": [job_model(each, self.language) async for each in yielding(jobs)]}
 
     @operation("Submit a job", body=bodies.Submission, status=202)
     async def post(self, lab: str) -> JobModel:

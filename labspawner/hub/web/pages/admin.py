@@ -120,18 +120,18 @@ class AdminPanel(LivePage):
         return self.runtime.usage.of(workload).idle_for(self.runtime.events.clock())
 
     async def _history(self, tab: str) -> dict[str, Any]:
-        oversight, causes = self.use(AuditQueries), []
+        audit, causes = self.use(AuditQueries), []
         filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor")}
         try:
             if tab == "refusals":
                 filters["action"] = Action.REFUSED
-                counts = await oversight.recent_refusals(self.caller)
+                counts = await audit.recent_refusals(self.caller)
                 causes = [
                     (CAUSES.get(Code(code), code), counts[code])
                     for code in counts
                     if code in list(Code)
                 ]
-            events = await oversight.search(self.caller, filters, self.offset, PAGE_SIZE + 1)
+            events = await audit.search(self.caller, filters, self.offset, PAGE_SIZE + 1)
         except Refusal as refusal:
             return {"unavailable": explain(refusal), "filters": filters}
         return {

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from labspawner.core.admission.lab_terms import default_mounts, limit_as
+from labspawner.core.admission.lab_defaults import default_mounts, limit_as
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.admission.storage import ONE_NODE_WARNING
 from labspawner.core.base.refusals import Refusal

@@ -25,7 +25,7 @@ _ORDER = (*_ACTIVE, NotebookState.WAITING, NotebookState.STOPPING, NotebookState
 
 @dataclass(frozen=True)
 class Destination:
-    """A notebook that a link could open. It has no `lab` unless its person is a member."""
+    """A notebook that a link could open. It has no `lab` unless its user is a member."""
 
     notebook: Notebook
     lab: Lab | None

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from labspawner.core.admission.lab_terms import limit_as
+from labspawner.core.admission.lab_defaults import limit_as
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import Resource
