@@ -17,7 +17,10 @@ class Calls:
     def __init__(self, hub):
         self._hub, self._here = hub, local()
 
-    def __call__(self, person, method, path, body=None):
+    def __call__(self, *request):
+        return json.loads(self.text(*request) or "null")
+
+    def text(self, person, method, path, body=None):
         if not hasattr(self._here, "connection"):
             self._here.connection = HTTPConnection("127.0.0.1", self._hub.hub_port)
         headers = {"Authorization": f"token {person.token}"}
@@ -27,7 +30,7 @@ class Calls:
         answer = self._here.connection.getresponse()
         text = answer.read()
         assert answer.status < 300, text
-        return json.loads(text or "null")
+        return text
 
     def new_people(self, names):
         admin = self._hub.admin
@@ -59,3 +62,14 @@ def until_calm(hub, most_seconds=60):
     for _try in range(most_seconds // 2):
         if percent_of_a_core(hub, lambda: time.sleep(2)) < 5:
             return
+
+
+def launch_all(call, launches):
+    """Each is a person, a lab's path and a body. Returns once all run, with a few at a time."""
+    several_at_once(lambda launch: _run(call, *launch), launches)
+
+
+def _run(call, person, lab, body):
+    call(person, "POST", f"{lab}/notebooks", body)
+    progress = call.text(person, "GET", f"users/{person.name}/servers/{body['name']}/progress")
+    assert b'"ready": true' in progress, progress

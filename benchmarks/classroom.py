@@ -6,7 +6,7 @@ from collections import defaultdict
 from statistics import mean
 
 from benchmarks import pages
-from benchmarks.calls import Calls, percent_of_a_core, several_at_once, until_calm
+from benchmarks.calls import Calls, launch_all, percent_of_a_core, until_calm
 from benchmarks.figures import Figure, against, note, spread
 from benchmarks.hubs import LabsHub
 from benchmarks.launches import BUDGET
@@ -31,24 +31,19 @@ def measure(sandbox, folder, runs):
 
         def launch(number):
             body = {"name": f"week-{number // STUDENTS}", **_SMALL}
-            call(students[number % STUDENTS], "POST", f"{lab.path}/notebooks", body)
-
-        def is_running():
-            time.sleep(1)
-            return all(each["state"] == "running" for each in lab.notebooks())
+            return students[number % STUDENTS], lab.path, body
 
         def restart_some():
             began = time.monotonic()
             for number in range(_SECONDS // _SECONDS_BETWEEN_RESTARTS):
                 call(students[number], "DELETE", lab.notebook_path("week-0", students[number]))
                 eventually(lambda each=students[number]: not _is_active(call, each))
-                launch(number)
+                launch_all(call, [launch(number)])
                 time.sleep(
                     max(0, began + (number + 1) * _SECONDS_BETWEEN_RESTARTS - time.monotonic())
                 )
 
-        several_at_once(launch, range(NOTEBOOKS))
-        eventually(is_running, deadline=600)
+        launch_all(call, map(launch, range(NOTEBOOKS)))
         until_calm(hub)
         polls = [asyncio.run(_polls(hub, students, lab)) for _run in range(runs)]
         with pages.kept_open(hub, [(each.name, f"{lab.path}?") for each in students]):

@@ -162,8 +162,7 @@ def _with_one_waiting(week):
     person, name, _model = holder
     asked = {"name": name, **WHOLE_RTX}
     eventually(lambda: week.call(person, "POST", f"{week.lab_of(person)}/check", asked)["fits"])
-    week.hold(holder)
-    week.until_all_run()
+    week.hold([holder])
     return milliseconds
 
 

@@ -1,12 +1,10 @@
 """The people, labs and requests of a deadline week, on a hub whose every card is held."""
 
-import time
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, starmap
 from random import Random
 
-from benchmarks.calls import Calls, several_at_once
-from tests.rig.waiting import eventually
+from benchmarks.calls import Calls, launch_all, several_at_once
 
 RTX, A100 = "NVIDIA GeForce RTX 3090", "NVIDIA A100-SXM4-80GB"
 VRAM = {RTX: 24576, A100: 81920}
@@ -34,31 +32,21 @@ class Week:
         ]
         for number, name in enumerate(lab_names):
             self._create_lab(name, _ROOMY_MIB if number % 4 else _TIGHT_MIB)
-        several_at_once(self.hold, self.holders)
-        self.until_all_run()
+        self.hold(self.holders)
 
     def lab_of(self, person):
         return f"labs/{self._labs[person]}"
 
-    def hold(self, holder):
-        person, name, model = holder
-        body = {"name": name, "gpus": 1, "gpu_model": model, "vram": VRAM[model]}
-        self.call(person, "POST", f"{self.lab_of(person)}/notebooks", body)
+    def hold(self, holders):
+        def launch(person, name, model):
+            body = {"name": name, "gpus": 1, "gpu_model": model, "vram": VRAM[model]}
+            return person, self.lab_of(person), body
+
+        launch_all(self.call, starmap(launch, holders))
 
     def release(self, holder):
         person, name, _model = holder
         self.call(person, "DELETE", f"{self.lab_of(person)}/notebooks/{person.name}/{name}")
-
-    def until_all_run(self):
-        def all_run():
-            time.sleep(1)
-            return all(
-                each["state"] == "running"
-                for lab in set(self._labs.values())
-                for each in self.call(self.hub.admin, "GET", f"labs/{lab}/notebooks")["items"]
-            )
-
-        eventually(all_run, deadline=900)
 
     def ask(self):
         """A share of a card of one of five sizes, a whole card of either model, or two."""
