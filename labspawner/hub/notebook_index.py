@@ -1,34 +1,35 @@
 """Finding a lab's servers without reading every row of the hub's database each time."""
 
 from collections import defaultdict
-from typing import Any
 
 from jupyterhub import orm
+from sqlalchemy.orm import Session, selectinload
 
-from labspawner.hub.spawner.saved_state import SavedState
+from labspawner.hub.spawner.saved_state import lab_id_in
 
 
 class NotebookIndex:
-    """Only a hint of where to look: each row is checked when it is read."""
+    """Each lab's rows. It is only a hint of where to look: each row is checked when it is read."""
 
     def __init__(self) -> None:
-        self._rows: defaultdict[str, set[int]] = defaultdict(set)
+        self._rows: defaultdict[str, dict[int, orm.Spawner | None]] = defaultdict(dict)
+        """By id. The session reads a row only once for as long as something refers to it."""
         self._loaded = False
 
     def add(self, lab_id: str, row: int) -> None:
-        self._rows[lab_id].add(row)
+        self._rows[lab_id].setdefault(row)
 
-    def rows(self, db: Any, lab_id: str) -> list[Any]:
+    def rows(self, db: Session, lab_id: str) -> list[orm.Spawner]:
         if not self._loaded:
-            for row, state in db.query(orm.Spawner.id, orm.Spawner.state):
-                if found := SavedState.read(state).lab_id:
-                    self.add(found, row)
+            for id, state in db.query(orm.Spawner.id, orm.Spawner.state):
+                if found := lab_id_in(state):
+                    self.add(found, id)
             self._loaded = True
-        if not self._rows.get(lab_id):
-            return []
-        candidates = db.query(orm.Spawner).filter(orm.Spawner.id.in_(self._rows[lab_id]))
-        rows = [
-            row for row in candidates if row.user and SavedState.read(row.state).lab_id == lab_id
-        ]
-        self._rows[lab_id] = {row.id for row in rows}
+        known = self._rows[lab_id]
+        rows = [row for row in known.values() if row is not None and row in db]
+        if unread := known.keys() - {row.id for row in rows}:
+            query = db.query(orm.Spawner).filter(orm.Spawner.id.in_(unread))
+            rows += query.options(selectinload(orm.Spawner.user))
+        rows = [row for row in rows if row.user and lab_id_in(row.state) == lab_id]
+        self._rows[lab_id] = {row.id: row for row in rows}
         return rows

@@ -9,11 +9,9 @@ from sqlalchemy import event, inspect
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.metrics.usage import UsageMonitor
-from labspawner.core.base.refusals import Kind
 from labspawner.core.model.events import Events
 from labspawner.core.model.hardware import Node
 from labspawner.core.model.labs import Lab
-from labspawner.core.model.request import Key
 from labspawner.hub.compat import account_listeners
 from labspawner.hub.spawner.saved_state import SavedState
 from labspawner.operations.queue.manager import QueueManager
@@ -37,12 +35,12 @@ class Revisions:
         self._in_lab = Counter[str]()
         self._anywhere = 0
         self._nodes: dict[str, Node | None] = {}
-        cache.changes.follow("lab", self._note)
+        for kind in ("lab", "waiters"):
+            cache.changes.follow(kind, self._note)
         cache.changes.follow("node", self._note_node)
         for kind in ("pod", "claims"):
             cache.changes.follow(kind, self._note_object)
         cache.workloads.job_listeners.append(lambda key: self._note(key[0]))
-        cache.workloads.entry_listeners.append(self._note_entry)
         events.subscribe(lambda each: self._note(each.lab))
         account_listeners.person_listeners.append(lambda _name: self._note_anywhere())
         event.listen(orm.Spawner, "after_update", self._note_update)
@@ -69,11 +67,6 @@ class Revisions:
         """The key is a namespace, or "namespace/name"."""
         if lab := self._cache.labs.by_name.at(key.partition("/")[0]):
             self._note(lab.name)
-
-    def _note_entry(self, key: Key) -> None:
-        # A notebook's key does not name its lab, and its entry may be gone by now.
-        if key[0] is Kind.NOTEBOOK:
-            self._note_anywhere()
 
     def _note_node(self, name: str) -> None:
         # Most changes to a node are heartbeats.

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jupyterhub import orm
@@ -38,7 +39,7 @@ from labspawner.hub.spawner.launch_request import offered_profiles, read_request
 from labspawner.hub.spawner.notebook_pod import pod_basics
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import home_claim
-from labspawner.hub.spawner.saved_state import SavedState
+from labspawner.hub.spawner.saved_state import SavedState, lab_id_in
 from labspawner.hub.spawner.server_names import refuse_if_ambiguous
 from labspawner.hub.spawner.server_record import ServerRecord
 from labspawner.hub.spawner.site_code import (
@@ -47,7 +48,7 @@ from labspawner.hub.spawner.site_code import (
     problem_of,
     unknown_home,
 )
-from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.servers import Listed, Notebook, NotebookState
 from labspawner.operations.workloads.launcher import Launch
 
 # An operator's hook can take any time. After this long the answer is 202 without its verdict.
@@ -63,8 +64,14 @@ class HubServers:
         self._runtime = runtime
 
     def notebooks(self, lab: Lab) -> list[Notebook]:
+        return [each.read() for each in self.listing(lab)]
+
+    def listing(self, lab: Lab) -> list[Listed]:
         rows = self._runtime.notebook_index.rows(self._handler.db, lab.id) if lab.id else []
-        return sorted(map(self._notebook, rows), key=lambda each: (each.user, each.name))
+        return sorted(
+            Listed(row.user.name, row.name, self._state(row), partial(self._notebook, row))
+            for row in rows
+        )
 
     def find(self, user: str, name: str) -> Notebook | None:
         owner = self._find_user(user)
@@ -120,7 +127,7 @@ class HubServers:
     async def read_request(self, user: str, name: str, options: Mapping[str, Any]) -> Request:
         owner = self._user(user)
         row = owner.orm_spawners.get(name)
-        lab_id = SavedState.read(row and row.state).lab_id
+        lab_id = lab_id_in(row and row.state)
         # Making a spawner takes longer than a decision. Without hooks, a new one would be the same.
         key = (owner, user, row or owner.orm_spawners.get(""))
         drafts = self._runtime.drafts
@@ -308,7 +315,7 @@ class HubServers:
         saved = SavedState.read(row.state)
         spawner = owner.spawners.get(row.name)
         options = row.user_options if isinstance(row.user_options, dict) else {}
-        state = _state(spawner.pending if spawner else None, row.server)
+        state = self._state(row)
         return Notebook(
             user=owner.name,
             name=row.name,
@@ -325,14 +332,15 @@ class HubServers:
             else None,
         )
 
-
-def _state(pending: str | None, server: orm.Server | None) -> NotebookState:
-    # After a restart, the hub checks on a start that it was in the middle of.
-    if pending == "spawn" or (pending == "check" and server and not server.ip):
-        return NotebookState.STARTING
-    if pending == "stop":
-        return NotebookState.STOPPING
-    return NotebookState.RUNNING if server else NotebookState.STOPPED
+    def _state(self, row: orm.Spawner) -> NotebookState:
+        spawner = self._handler.users[row.user].spawners.get(row.name)
+        pending, server = spawner.pending if spawner else None, row.server
+        # After a restart, the hub checks on a start that it was in the middle of.
+        if pending == "spawn" or (pending == "check" and server and not server.ip):
+            return NotebookState.STARTING
+        if pending == "stop":
+            return NotebookState.STOPPING
+        return NotebookState.RUNNING if server else NotebookState.STOPPED
 
 
 def _from_hub(error: Exception, launch: Launch) -> Refusal | None:

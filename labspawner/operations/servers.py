@@ -1,10 +1,10 @@
 """What the use cases need from the hub."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from labspawner.cluster.client.api import Json
 from labspawner.core.base.refusals import Problem
@@ -44,6 +44,20 @@ class Notebook:
     is_orphan: bool = False
 
 
+class Listed(NamedTuple):
+    """As much of a notebook as it takes to choose the few that a page shows of hundreds."""
+
+    user: str
+    name: str
+    state: NotebookState
+    read: Callable[[], Notebook]
+    """The whole of it. This must be called before the next `await`."""
+
+    @classmethod
+    def of(cls, notebook: Notebook) -> "Listed":
+        return cls(notebook.user, notebook.name, notebook.state, lambda: notebook)
+
+
 class People(Protocol):
     def find(self, user: str) -> Person | None: ...
 
@@ -55,6 +69,8 @@ class People(Protocol):
 
 class Servers(Protocol):
     def notebooks(self, lab: Lab) -> list[Notebook]: ...
+
+    def listing(self, lab: Lab) -> list[Listed]: ...
 
     def find(self, user: str, name: str) -> Notebook | None: ...
 

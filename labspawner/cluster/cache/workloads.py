@@ -22,7 +22,7 @@ Group = TypeVar("Group")
 
 
 class WorkloadCache:
-    """Announces each change under `WORKLOADS`."""
+    """Announces each change under `WORKLOADS`, and a waiting notebook's under ("waiters", lab)."""
 
     def __init__(self, site: labelling.Site, changes: Changes) -> None:
         self.notebooks: dict[str, WaitingNotebook] = {}
@@ -40,6 +40,7 @@ class WorkloadCache:
         """Told when an entry comes, changes or goes, and when the job that it runs after does."""
         self._entries_of: dict[str, set[Key]] = {}
         self._entries_after: dict[Key, set[Key]] = {}
+        self._jobs_in: dict[str, set[Key]] = {}
         self._keys: dict[tuple[str, str], tuple[str, str]] = {}
         self._serials: dict[tuple[str, str], dict[tuple[str, str], Job]] = {}
         self._pods: dict[str, Json] = {}
@@ -62,6 +63,9 @@ class WorkloadCache:
 
     def entries_of(self, user: str) -> Collection[Key]:
         return self._entries_of.get(user, ())
+
+    def jobs_in(self, lab: str) -> list[Job]:
+        return [self.jobs[key[1:]] for key in self._jobs_in.get(lab, ())]
 
     def superseded(self, key: tuple[str, str]) -> list[Job]:
         return [job for job in self._serials.get(key, {}).values() if job is not self.jobs[key]]
@@ -117,6 +121,8 @@ class WorkloadCache:
             if before := _job_before(entry):
                 self._entries_after.setdefault(before, set()).add(key)
         self._tell_of(key)
+        for lab in {each.lab for each in (earlier, entry) if isinstance(each, WaitingNotebook)}:
+            self._changes.announce(("waiters", lab))
 
     def _tell_of(self, key: Key) -> None:
         for listener in self.entry_listeners:
@@ -148,11 +154,14 @@ class WorkloadCache:
             self._job_changed(key)
 
     def _job_changed(self, key: tuple[str, str]) -> None:
+        entry_key = Kind.JOB, *key
         if self._serials[key]:
+            self._jobs_in.setdefault(key[0], set()).add(entry_key)
             self.jobs[key] = max(self._serials[key].values(), key=lambda job: job.serial)
         else:
             del self.jobs[key], self._serials[key]
-        job, entry_key = self.jobs.get(key), (Kind.JOB, *key)
+            _discard(self._jobs_in, key[0], entry_key)
+        job = self.jobs.get(key)
         self._set_entry(entry_key, job if job and job.is_waiting else None)
         for dependent in self._entries_after.get(entry_key, ()):
             self._tell_of(dependent)

@@ -66,3 +66,9 @@ class SavedState:
             "shared_with": None if self.shared_with is None else list(self.shared_with),
             "groups": list(self.groups),
         }
+
+
+def lab_id_in(state: Mapping[str, Any] | None) -> str | None:
+    """A spawner's `SavedState.lab_id`, without reading the rest."""
+    placement = (state or {}).get(STATE_KEY, {}).get("placement")
+    return placement["lab_id"] if placement else None

@@ -1,7 +1,8 @@
 """Used against cap, laid out for templates."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from labspawner.core.base.resources import GIB, MIB, Resource, Resources
 from labspawner.core.base.text import Text, Value, _, all_of, ngettext
@@ -38,23 +39,24 @@ def gauge(
     resource: Resource,
     used: int,
     cap: int | None,
-    held: Iterable[tuple[Value, int]] = (),
+    held: Iterable[tuple[Any, int]] = (),
     name: Value | None = None,
+    words: Callable[[Any], Value] = lambda holder: holder,
 ) -> Gauge:
-    """With a `cap` of None, there is none."""
+    """A gauge split by holder. `words` names each of the few holders that get a segment.
+
+    With a `cap` of None, there is none.
+    """
 
     def percent(amount: int) -> float:
         return round(100 * amount / max(cap, used), 2) if cap else 0
 
     parts = sorted((part for part in held if part[1]), key=lambda part: -part[1])
-    if len(parts) > _MOST_SEGMENTS:
-        parts, rest = parts[: _MOST_SEGMENTS - 1], parts[_MOST_SEGMENTS - 1 :]
-        parts.append(
-            (
-                ngettext("{count} other", "{count} others", len(rest)),
-                sum(amount for _name, amount in rest),
-            )
-        )
+    named = _MOST_SEGMENTS - 1 if len(parts) > _MOST_SEGMENTS else _MOST_SEGMENTS
+    parts, rest = [(words(holder), amount) for holder, amount in parts[:named]], parts[named:]
+    if rest:
+        others = ngettext("{count} other", "{count} others", len(rest))
+        parts.append((others, sum(amount for _holder, amount in rest)))
     segments = tuple(
         Segment(holder, resource.in_words(amount), percent(amount)) for holder, amount in parts
     )

@@ -131,9 +131,9 @@ class Jobs:
 
     def _just_submitted(self, job: Job, given: JobSpec) -> Job | None:
         """The job that the same request made a moment ago, unless that has come to nothing."""
-        for other in self.cache.workloads.jobs.values():
+        for other in self.cache.workloads.jobs_in(job.lab):
             if (
-                (other.lab, other.user, other.options) == (job.lab, job.user, job.options)
+                (other.user, other.options) == (job.user, job.options)
                 and other.spec == _with_its_workspace(given, job.options, other.name)
                 and job.since - other.since < _REPEAT_WITHIN
                 and (other.outcome is None or other.outcome.state is JobState.SUCCEEDED)
@@ -251,7 +251,7 @@ class Jobs:
             after = earlier.spec.after if earlier and earlier.is_waiting else None
 
     def _of(self, lab: Lab) -> list[Job]:
-        return [job for job in self.cache.workloads.jobs.values() if job.lab == lab.name and lab.id]
+        return self.cache.workloads.jobs_in(lab.name) if lab.id else []
 
     def _find(self, lab: Lab, name: str) -> Job:
         if (job := self.cache.workloads.jobs.get((lab.name, name))) is None:

@@ -14,7 +14,7 @@ from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.usage import UNKNOWN, Usage
 from labspawner.operations.queue.manager import QueueManager, Standing
-from labspawner.operations.servers import Notebook, NotebookState, Servers
+from labspawner.operations.servers import Listed, Notebook, NotebookState, Servers
 from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.notebooks import Notebooks
 from labspawner.operations.workloads.orphans import Orphans
@@ -39,9 +39,9 @@ class NotebookList:
     orphans: Orphans
     notebook_actions: Notebooks
 
-    def of(self, lab: Lab) -> list[Notebook]:
+    def of(self, lab: Lab) -> list[Listed]:
         """Its servers, orphans and waiters, by user and name. An active server hides the rest."""
-        found = {(each.user, each.name): each for each in self.servers.notebooks(lab)}
+        found = {(each.user, each.name): each for each in self.servers.listing(lab)}
 
         def is_taken(key: tuple[str, str]) -> bool:
             return key in found and found[key].state is not NotebookState.STOPPED
@@ -57,9 +57,9 @@ class NotebookList:
                 others.append(notebook)
         for each in others:
             found.pop((each.user, each.name), None)
-        return sorted([*found.values(), *others], key=lambda each: (each.user, each.name))
+        return sorted([*found.values(), *map(Listed.of, others)], key=lambda each: each[:2])
 
-    async def seen_by(self, caller: Person, lab: Lab, notebooks: Iterable[Notebook]) -> list[Seen]:
+    async def seen_by(self, caller: Person, lab: Lab, listed: Iterable[Listed]) -> list[Seen]:
         """Some of a lab's notebooks, each with what it holds, its fixes and its standing."""
         held = {
             (each.user, each.name): each
@@ -67,7 +67,7 @@ class NotebookList:
             if each.kind is Kind.NOTEBOOK
         }
         seen = []
-        async for each in yielding(notebooks):
+        async for each in yielding([each.read() for each in listed]):
             if each.state is NotebookState.WAITING:
                 seen.append(self.alone(caller, each))
                 continue

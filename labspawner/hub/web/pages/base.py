@@ -25,7 +25,7 @@ from labspawner.hub.web.form_choices import CAUSES, STATE_NAMES, lab_choices
 from labspawner.hub.web.handlers import LabsHandler
 from labspawner.operations.activity.reports import Reports
 from labspawner.operations.admin.maintenance import node_warning
-from labspawner.operations.servers import Notebook, NotebookState
+from labspawner.operations.servers import Listed, NotebookState
 
 PAGE_SIZE = 50
 _USAGE_ROWS = 200
@@ -164,7 +164,7 @@ class LivePage(Page):
         """The labs whose revisions cover all that is on the page, or None if they do not."""
         return None
 
-    def expect_changes_to(self, notebooks: Iterable[Notebook]) -> None:
+    def expect_changes_to(self, notebooks: Iterable[Listed]) -> None:
         """A start or a stop takes steps that no revision counts."""
         if any(each.state in _CHANGING for each in notebooks):
             self.clear_header("Etag")

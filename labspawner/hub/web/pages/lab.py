@@ -6,9 +6,10 @@ from typing import Any
 from labspawner.core.admission.lab_defaults import default_mounts, limit_as
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.admission.storage import ONE_NODE_WARNING
-from labspawner.core.base.refusals import Refusal
+from labspawner.core.base.lru import LRUCache
+from labspawner.core.base.refusals import Holder, Refusal
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import all_of, ngettext
+from labspawner.core.base.text import Value, all_of, ngettext
 from labspawner.core.ledger.holders import lab_holders
 from labspawner.core.model.activity import describe
 from labspawner.core.model.labs import Lab
@@ -30,6 +31,11 @@ from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.notebook_list import NotebookList
 
 _TABS = ("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+
+_Sums = dict[Resource, tuple[tuple[Holder, ...], int | None]]
+"""For each resource, who holds it and how much of it is really used."""
+# By revision, so that a class works them out once and not once for each reader.
+_latest_sums: LRUCache[object, _Sums] = LRUCache(16)
 
 
 class LabPage(LivePage):
@@ -91,17 +97,29 @@ class LabPage(LivePage):
 
     def _gauges(self, lab: Lab) -> list[Gauge]:
         snapshot = self.runtime.cache.snapshot()
-        used, measured = snapshot.used(lab), self.use(NotebookList).measured(lab)
+        used = snapshot.used(lab)
+        revision = self.runtime.revisions.of(lab), used
+        sums = _latest_sums.recall(revision, lambda: self._sums(lab))
 
         def split(resource: Resource) -> Gauge:
-            holders = lab_holders(snapshot, lab, resource) if lab.id else ()
-            held = [(holder_name(each, self.caller.name), each.amount) for each in holders]
-            reserved = gauge(resource, used[resource], lab.budget[resource], held)
+            holders, use = sums[resource]
+            held = [(each, each.amount) for each in holders]
+            reserved = gauge(resource, used[resource], lab.budget[resource], held, words=self._name)
             if resource is Resource.DISK or not used[resource]:
                 return reserved
-            return replace(reserved, note=really_used(resource, total_use(measured, resource)))
+            return replace(reserved, note=really_used(resource, use))
 
         return list(map(split, shown_resources(used, snapshot.has_gpus)))
+
+    def _sums(self, lab: Lab) -> _Sums:
+        snapshot, measured = self.runtime.cache.snapshot(), self.use(NotebookList).measured(lab)
+        return {
+            each: (lab_holders(snapshot, lab, each) if lab.id else (), total_use(measured, each))
+            for each in Resource
+        }
+
+    def _name(self, holder: Holder) -> Value:
+        return holder_name(holder, self.caller.name)
 
     def _mounter(self, workload: Any) -> Any:
         return holder_name(workload.holder(Resource.DISK), self.caller.name)
