@@ -4,17 +4,19 @@ The waitlist is played through in its order, on a copy of the ledger. Each waite
 room that is sure to come, and then holds it for as long as it could run. A lease counts as an end
 only for a waiter that would end it: never for its holder's own, or for one at a personal limit.
 Nothing is promised if an entry ahead, which waits for a time, its hours or another job, could ask
-for the same room first.
+for the same room first. An entry that needs the room of its own user's lease is such a rival too:
+it keeps nothing in the play, so that those behind it end that lease.
 
 For example, the only card is held by a job whose time limit is at 14:00. Ana waits with a job of
 two hours, then Ben. Ana starts by 14:00, and Ben by 16:00. Had Ana's job no time limit, or were it
 waiting until 13:00, Ben would be promised nothing.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from typing import TypeVar
 
 from labspawner.core.admission.admit import decide_allowing_for_hooks
@@ -33,6 +35,9 @@ from labspawner.core.queue.waitlist import Waitlist
 
 # Each takes a dozen checks. Those behind get their forecast as they move up.
 _MOST_IN_A_LINE = 12
+# Tries that promise nothing count against their user alone, so that they hide nobody else.
+_MOST_MISSES_IN_A_LINE = 2
+_MOST_MISSES_EACH = 6
 
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]
@@ -54,6 +59,16 @@ class _Running:
     end: datetime
     """By its lease or its time limit, whichever is first."""
     limit_end: datetime | None
+
+
+class _Prospect(Enum):
+    """What came of looking for one waiter's room."""
+
+    FORESEEN = auto()
+    NO_ROOM = auto()
+    BEHIND_A_LEASE = auto()
+    """It needs the room of a lease that only another waiter can end."""
+    UNTRIED = auto()
 
 
 def forecast(snapshot: Snapshot, waitlist: Waitlist, now: datetime) -> dict[Key, Outlook]:
@@ -89,6 +104,14 @@ class Forecast:
         self._cleared: dict[str, tuple[Workload, datetime]] = {}
         self._rivals: dict[Hashable, tuple[Plan, datetime]] = {}
         """Entries ahead whose start is not known, each with the earliest that it could be."""
+        self._unended: list[tuple[Plan, list[Workload]]] = []
+        """Entries ahead, each with the leases that it waits behind and cannot end."""
+        self._foreseen = Counter[Hashable]()
+        """How many in each line have their room."""
+        self._misses: defaultdict[str, dict[tuple[Hashable, Hashable], _Prospect]] = defaultdict(
+            dict
+        )
+        """Each user's tries that came to nothing, by line and by what was asked."""
 
     def step(self) -> bool:
         """Make one more check. False when the forecast is complete."""
@@ -99,7 +122,6 @@ class Forecast:
             assert turn.decision.plan is not None
             self._promise(turn, turn.decision.plan, [], self._now, is_sure=True)
             yield
-        seen = Counter[Hashable]()
         for number, turn in enumerate(turns, 1):
             if number % 200 == 0:
                 yield
@@ -110,45 +132,97 @@ class Forecast:
                 if turn.deferral.earliest_end:
                     self._add_rival(plan, turn.deferral.earliest_end)
                 continue
-            is_the_clusters = _codes(turn.decision) == {Code.CLUSTER_FULL}
-            line: Hashable = plan.lab.name
-            if is_the_clusters:
-                line = plan.gpu and replace(plan.gpu, count=1)
-            elif Code.OVER_LIMIT in _codes(turn.decision):
-                line = "person", plan.workload.user
-            seen[line] += 1
-            is_foremost = seen[line] <= _MOST_IN_A_LINE
-            if not (is_foremost and (yield from self._foresee(turn))):
-                if turn.reservation:
-                    self._reserved.add(turn.rank, turn.reservation)
-                if is_the_clusters and not is_foremost:
-                    self._add_rival(plan, self._now)
+            prospect = yield from self._try(turn, plan)
+            if prospect is _Prospect.BEHIND_A_LEASE:
+                self._add_rival(plan, self._now)
+            elif prospect is not _Prospect.FORESEEN and turn.reservation:
+                self._reserved.add(turn.rank, turn.reservation)
 
-    def _foresee(self, turn: Turn) -> Steps[bool]:
+    def _try(self, turn: Turn, plan: Plan) -> Steps[_Prospect]:
+        """Look for its room, unless the answer is known or it is too far back."""
+        waiter, workload, codes = turn.waiter, plan.workload, _codes(turn.decision)
+        line: Hashable = plan.lab.name
+        if codes == {Code.CLUSTER_FULL}:
+            line = plan.gpu and replace(plan.gpu, count=1)
+        elif Code.OVER_LIMIT in codes:
+            line = "person", workload.user
+        if self._foreseen[line] >= _MOST_IN_A_LINE:
+            if codes == {Code.CLUSTER_FULL}:
+                self._add_rival(plan, self._now)
+            return _Prospect.UNTRIED
+        misses = self._misses[waiter.request.user]
+        when = str(waiter.hours), waiter.expires
+        asked = plan.lab.name, workload.demand, workload.needs, workload.claims, when
+        if (line, asked) in misses:
+            return misses[line, asked]
+        in_line = sum(each == line for each, _asked in misses)
+        if in_line >= _MOST_MISSES_IN_A_LINE or len(misses) >= _MOST_MISSES_EACH:
+            if Code.OVER_LIMIT in codes:
+                return _Prospect.UNTRIED
+            self._add_rival(plan, self._now)
+            holds_a_lease = any(map(self._cannot_end(turn), self._running.values()))
+            return _Prospect.BEHIND_A_LEASE if holds_a_lease else _Prospect.UNTRIED
+        prospect = yield from self._foresee(turn)
+        if prospect is _Prospect.FORESEEN:
+            self._foreseen[line] += 1
+        else:
+            misses[line, asked] = prospect
+        return prospect
+
+    def _foresee(self, turn: Turn) -> Steps[_Prospect]:
         """Whether room is sure to come for it."""
-        request = turn.waiter.request
         ends = self._ends_for(turn)
-        by_end = [self._running[id].workload for id in sorted(ends, key=ends.__getitem__)]
-        room = yield from _make_room(self._future, request, by_end)
+        room = yield from self._room_for(turn, ends)
         if room is None:
-            return False
+            return (yield from self._look_behind_leases(turn))
         plan, leaving = room
         # A smaller one ahead may land anywhere, and so in the room that this counts on.
         loose = [id for id, other in self._ahead.items() if _could_split(other, plan)]
         if not ends.keys() >= set(loose):
-            return False
+            return (yield from self._look_behind_leases(turn))
         # It may be using room that was made for one ahead, so it is promised no sooner.
         is_near = _nearness(self._future, plan)
         made = [time for workload, time in self._cleared.values() if is_near(workload)]
         start = max([self._now, *made, *(ends[id] for id in (*leaving, *loose))])
         if not turn.waiter.would_start_at(start):
-            return False
+            return (yield from self._look_behind_leases(turn))
         is_sure = not any(
             earliest <= start and _competes(self._future, rival, plan, turn.decision)
             for rival, earliest in self._rivals.values()
         )
+        if self._note_leases_ahead(turn, plan, leaving):
+            # Their time limits give it a start, but others need not wait for those.
+            self._tell(turn, plan, leaving, start if is_sure else None)
+            return _Prospect.BEHIND_A_LEASE
         self._promise(turn, plan, leaving, start, is_sure=is_sure)
-        return True
+        return _Prospect.FORESEEN
+
+    def _look_behind_leases(self, turn: Turn) -> Steps[_Prospect]:
+        """Whether a waiter with no sure start would have room if its user's leases ended too."""
+        if turn.reservation and any(map(self._cannot_end(turn), self._running.values())):
+            ends = {id: each.end for id, each in self._running.items()}
+            room = yield from self._room_for(turn, ends)
+            if room and self._note_leases_ahead(turn, *room):
+                return _Prospect.BEHIND_A_LEASE
+        return _Prospect.NO_ROOM
+
+    def _note_leases_ahead(self, turn: Turn, plan: Plan, leaving: list[str]) -> bool:
+        """Remember the leases in its way that it cannot end. False if there are none."""
+        running = filter(self._cannot_end(turn), map(self._running.__getitem__, leaving))
+        if leases := [each.workload for each in running]:
+            self._unended.append((plan, leases))
+        return bool(leases)
+
+    @staticmethod
+    def _cannot_end(turn: Turn) -> Callable[[_Running], bool]:
+        """A test for what has a lease that does not end for this waiter."""
+        return lambda each: each.end != each.limit_end and not _ends_lease(turn, each.workload)
+
+    def _room_for(
+        self, turn: Turn, ends: dict[str, datetime]
+    ) -> Steps[tuple[Plan, list[str]] | None]:
+        by_end = [self._running[id].workload for id in sorted(ends, key=ends.__getitem__)]
+        return _make_room(self._future, turn.waiter.request, by_end)
 
     def _ends_for(self, turn: Turn) -> dict[str, datetime]:
         """When each workload is sure to be over, if this waiter wants its room."""
@@ -158,15 +232,24 @@ class Forecast:
                 ends[id] = end
         return ends
 
+    def _tell(self, turn: Turn, plan: Plan, leaving: list[str], start: datetime | None) -> None:
+        in_the_way = [self._running[id].workload for id in leaving]
+        if not leaving:
+            # The room is there, but kept for one ahead until the leases in that one's way end.
+            for rival, leases in self._unended:
+                if _competes(self._future, rival, plan, turn.decision):
+                    in_the_way += leases
+        self.outlooks[turn.waiter.request.key] = Outlook(
+            start,
+            frozenset(each.id for each in in_the_way if _ends_lease(turn, each)),
+            plan.workload.assignment,
+        )
+
     def _promise(
         self, turn: Turn, plan: Plan, leaving: list[str], start: datetime, *, is_sure: bool
     ) -> None:
+        self._tell(turn, plan, leaving, start if is_sure else None)
         gone = [self._running.pop(id).workload for id in leaving]
-        self.outlooks[turn.waiter.request.key] = Outlook(
-            start if is_sure else None,
-            frozenset(each.id for each in gone if _ends_lease(turn, each)),
-            plan.workload.assignment,
-        )
         for workload in gone:
             self._cleared[workload.id] = workload, start
             self._ahead.pop(workload.id, None)

@@ -13,6 +13,7 @@ from labspawner.core.model.holdings import Workload
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.policy import Limit, Tenant
 from labspawner.core.model.request import Footprint
+from labspawner.core.queue.forecast import Forecast
 from tests.unit.builders import World, codes, node, words
 from tests.unit.core.days import ROOMY, START, Day
 
@@ -135,6 +136,51 @@ def test_no_lease_ends_for_its_holders_own_job():
     own = day.join("ana", gpus=1)
     outlook = day.forecast()[own]
     assert (outlook.latest_start, outlook.in_the_way) == (START + 24 * HOUR, set())
+
+
+@pytest.mark.parametrize("lasts", [None, 24 * HOUR])
+@pytest.mark.parametrize("jobs", [1, 30])
+@pytest.mark.parametrize("budget", [ROOMY, replace(ROOMY, vram=24 * GIB)])
+def test_a_holders_own_jobs_do_not_shield_her_lease_from_those_behind(lasts, jobs, budget):
+    day = one_card(lease=4 * HOUR, budgets={"dana": budget})
+    holder = day.run("dana", lasts=lasts, gpus=1)
+    for number in range(jobs):
+        day.join("dana", gpus=1, cpu=1 + number)
+    assert not any(each.in_the_way for each in day.forecast().values())
+    behind = day.join("ben", lab="dana", gpus=1)
+    outlook = day.forecast()[behind]
+    assert (outlook.latest_start, outlook.in_the_way) == (None, {holder})
+
+
+def test_a_free_card_that_is_kept_for_a_holders_larger_job_ends_her_lease():
+    day = Day([node(cards=[24, 24], whole=True)], lease=4 * HOUR)
+    holder = day.run("dana", gpus=1)
+    day.join("dana", gpus=2)
+    behind = day.join("ben", gpus=1)
+    assert day.forecast()[behind].in_the_way == {holder}
+
+
+def test_entries_with_no_sure_start_hide_nobody_behind_them():
+    day = Day([node("a", cards=[24], whole=True), node("b", cards=[24] * 2, whole=True)])
+    day.run("dana", gpus=2)
+    day.run("dana", lasts=HOUR, gpus=1)
+    for _each in range(20):
+        day.join("carla", gpus=2)
+    behind = day.join("ben", gpus=1)
+    assert day.forecast()[behind].latest_start == START + HOUR
+
+
+def test_a_forecast_takes_no_more_checks_for_more_entries_of_the_same_people():
+    def steps(waiting):
+        day = one_card()
+        day.run("dana", gpus=1)
+        day.run("dana", lasts=HOUR)
+        for number in range(waiting):
+            day.join(["ana", "ben"][number % 2], gpus=1, memory=f"{1024 + number}Mi")
+        day.turns()
+        return sum(iter(Forecast(day.world.snapshot, day.waitlist, day.now).step, False))
+
+    assert steps(100) == steps(10) > 0
 
 
 def test_no_lease_ends_for_a_waiter_at_a_personal_limit():
