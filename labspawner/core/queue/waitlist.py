@@ -19,12 +19,14 @@ from typing import TypeVar
 from labspawner.core.admission.admit import decide_allowing_for_hooks
 from labspawner.core.admission.decision import Decision
 from labspawner.core.base.refusals import Kind
+from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import _
 from labspawner.core.ledger.journal import Journal
 from labspawner.core.ledger.reservations import Rank, Reservation, Reservations
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.holdings import Workload
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
 from labspawner.core.queue.classes import HARDWARE, ROOM, Classes, Topic, WaitClass, classes_of
 from labspawner.core.queue.order import Deferral, Turn, Waiter, rank_of
@@ -117,9 +119,44 @@ class Waitlist:
             self._ledger.journal = None
         self._changed()
 
-    def lab_was_edited(self, name: str) -> None:
-        """Its budget, members, limits or priority may have changed."""
-        self._put_again(self._groups.get(("lab", name), ()))
+    def lab_was_edited(self, name: str, earlier: Lab | None = None) -> None:
+        """Wake those to whom it matters that a lab is no longer as `earlier`, or has gone."""
+        lab, keys = self._view.labs.get(name), self._groups.get(("lab", name), set())
+        if lab is None or earlier is None or _terms(lab) != _terms(earlier):
+            self._put_again(keys)
+            # What runs there may no longer count under the same tenant, or for its users.
+            for tenant in self._view.policy.tenants:
+                self._wake_topic(("tenant", tenant))
+            if lab is None:
+                for group in self._groups:
+                    if group[0] == "person":
+                        self._wake_topic(group)
+        else:
+            entries = [self._entries[key] for key in keys]
+            for entry in entries:
+                person = entry.waiter.request.person
+                if lab.role_of(person) != earlier.role_of(person):
+                    self.put(entry.waiter)
+            if lab.budget != earlier.budget:
+                self._wake_topic(("lab", name))
+                self._wake(self._resized_by(lab, entries))
+        if self._entries:
+            self._changed()
+
+    def _resized_by(self, lab: Lab, entries: list[_Entry]) -> Iterator[Rank]:
+        """Those for whom a new budget changes what they ask for, or whether it can ever fit."""
+        fresh: dict[Hashable, object] = {}
+        for entry in entries:
+            request, turn = entry.waiter.request, entry.turn
+            if turn is None or turn.is_hopeless or turn.decision.plan is None:
+                yield entry.rank
+                continue
+            alike = _asked(request), bool(lab.limit_for(request.person)), turn.decision.plan.demand
+            if alike not in fresh:
+                self._reserved.look_from(entry.rank)
+                fresh[alike] = _sizes(decide_allowing_for_hooks(self._quiet_view, request))
+            if fresh[alike] != _sizes(turn.decision):
+                yield entry.rank
 
     def set_gpu_hours(self, gpu_hours: Mapping[str, float]) -> None:
         earlier, self._gpu_hours = self._gpu_hours, gpu_hours
@@ -185,8 +222,7 @@ class Waitlist:
         """A value that is equal for waiters for which `explain` would say the same."""
         entry = self._entries[key]
         request = entry.waiter.request
-        asked = request.options.model_dump_json(), request.template, request.kind, request.home
-        return request.person, asked, self._reserved.number_ahead_of(entry.rank)
+        return request.person, _asked(request), self._reserved.number_ahead_of(entry.rank)
 
     def view_for(self, request: Request) -> Snapshot:
         """The cluster behind those ahead of a request, until the waitlist is next asked anything.
@@ -359,6 +395,28 @@ class Waitlist:
 
 def _groups_of(request: Request) -> list[Topic]:
     return [("lab", request.options.lab or ""), ("person", request.user)]
+
+
+def _asked(request: Request) -> Hashable:
+    return request.options.model_dump_json(), request.template, request.kind, request.home
+
+
+def _sizes(decision: Decision) -> object:
+    """What was tried for a request, and whether each could ever fit."""
+    return [
+        (
+            each.plan and (each.plan.demand, each.plan.workload.needs),
+            all(reason.retryable for reason in each.reasons),
+        )
+        for each in decision.tried or [decision]
+    ]
+
+
+def _terms(lab: Lab) -> object:
+    """The part of a lab whose change matters to all who wait there."""
+    rest = replace(lab, size=None, budget=NOTHING, boost=None, ends=None, end_is_fixed=False)
+    priority = lab.boost.priority if lab.boost else 0
+    return replace(rest, members=(), users={}, groups={}, invitations=()), priority
 
 
 def _node_of(workload: Workload) -> str | None:

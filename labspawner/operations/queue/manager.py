@@ -53,6 +53,7 @@ class QueueManager:
         snapshot = self._cache.snapshot()
         if self._waitlist is None:
             self._waitlist = Waitlist(snapshot, self._tell_listeners)
+            self._labs = dict(snapshot.labs)
         self._waitlist.set_gpu_hours(self._gpu_hours())
         return self._waitlist
 
@@ -137,7 +138,7 @@ class QueueManager:
         if lab:
             self._labs[name] = lab
         if self._waitlist is not None and (lab is None or lab != earlier):
-            self._waitlist.lab_was_edited(name)
+            self._waitlist.lab_was_edited(name, earlier)
 
     def _tell_listeners(self) -> None:
         for listener in self.listeners:

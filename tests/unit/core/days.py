@@ -67,6 +67,11 @@ class Day:
         self.world.ledger.put_workload(running)
         return running.id
 
+    def edit(self, name, **changes):
+        earlier = self.world.labs[name]
+        self.world.labs.put(replace(earlier, **changes))
+        self.waitlist.lab_was_edited(name, earlier)
+
     def turns(self, gpu_hours=None):
         if gpu_hours:
             self.waitlist.set_gpu_hours(gpu_hours)

@@ -70,6 +70,24 @@ def test_whoever_a_fresh_waitlist_would_start_first_is_woken(jobs, policy, data)
     ][:1]
 
 
+@settings(max_examples=30)
+@given(
+    st.lists(mixed_jobs, min_size=8, max_size=20),
+    policies,
+    st.lists(st.tuples(st.sampled_from([8, 32, 96]), st.sampled_from([4, 12, 64])), max_size=3),
+)
+def test_a_new_budget_wakes_all_whom_it_starts_or_rules_out(jobs, policy, budgets):
+    day = Day([node("a", cpu=16), node("b", cpu=16, cards=[24, 40], whole=True)], **policy)
+    for job in jobs:
+        day.join(**job | {"lab": "ana"})
+    day.step()
+    for vram, cpu in budgets:
+        day.edit("ana", budget=replace(ROOMY, vram=vram * GIB, cpu=cpu * CORE))
+        for turn in day.turns():
+            fresh = replace(turn, decision=day.waitlist.explain(turn.waiter.request.key))
+            assert (turn.is_ready, turn.is_hopeless) == (fresh.is_ready, fresh.is_hopeless)
+
+
 @settings(max_examples=25)
 @given(
     st.integers(1, 2),

@@ -11,6 +11,7 @@ from labspawner.core.base.resources import CORE, GIB, NOTHING, Resource, Resourc
 from labspawner.core.model.hardware import Assignment, Needs
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.hours import Hours
+from labspawner.core.model.labs import Role
 from labspawner.core.model.policy import Limit, Tenant
 from labspawner.core.model.request import Footprint
 from labspawner.core.queue.forecast import Forecast
@@ -98,6 +99,37 @@ def test_a_freed_card_takes_a_few_decisions_however_many_wait(waiting):
     day.world.ledger.drop_workload(holder)
     assert sum(1 for _step in iter(day.waitlist.step, False)) <= 5
     assert [turn.is_ready for turn in day.turns()] == [True] + [False] * (waiting - 1)
+
+
+def test_a_lab_that_leaves_a_tenant_wakes_those_who_wait_for_its_cap():
+    tenants = {"default": Tenant("default", limit={Resource.VRAM: 24 * GIB}), "o": Tenant("o")}
+    day = Day([node(cards=[24] * 2, whole=True)], tenants=tenants)
+    day.run("dana", gpus=1)
+    day.join("ben", gpus=1)
+    assert not day.turns()[0].is_ready
+    day.edit("dana", tenant="o")
+    assert day.turns()[0].is_ready
+
+
+@pytest.mark.parametrize(
+    ("changes", "hopeless"),
+    [
+        ({"users": {"ana": Role.OWNER, "ben": Role.EDITOR, "eve": Role.EDITOR}}, 0),
+        ({"users": {"ana": Role.OWNER}}, 1),
+        ({"budget": ONE_CARD}, 0),
+        ({"budget": replace(ROOMY, cpu=4 * CORE)}, 1),
+    ],
+)
+def test_an_edit_of_a_lab_takes_a_few_decisions_however_many_wait(changes, hopeless):
+    day = one_card()
+    day.run("dana", gpus=1)
+    for _each in range(100):
+        day.join("ana", gpus=1)
+    day.join("ben", lab="ana", gpus=1, cpu=8)
+    day.turns()
+    day.edit("ana", **changes)
+    assert sum(iter(day.waitlist.step, False)) <= 5
+    assert sum(turn.is_hopeless for turn in day.turns()) == hopeless
 
 
 def test_many_unrelated_waiters_hide_nobodys_forecast():
