@@ -1,13 +1,11 @@
 """Starts a job when its turn has come, and follows it to its end."""
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from signal import SIGTERM
-from typing import Any, TypeVar
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
@@ -32,13 +30,12 @@ from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
+from labspawner.operations.queue import hooks
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.jobs import has_begun
 from labspawner.operations.workloads.launcher import Launch, Launcher
 from labspawner.operations.workloads.senders import JobSender
-
-Result = TypeVar("Result")
 
 # A minute's wait for a Job's pod, in steps after each of which a denial is looked for.
 _POD_WAITS = (1, 2, 4, 8, 15, 30)
@@ -95,9 +92,12 @@ class JobController(Controller[tuple[str, str]]):
     async def start(self, waiting: Job) -> Plan | None:
         """Launch a waiting job, and return its plan. None if it was cancelled meanwhile.
 
-        Raises `Refusal` if it does not fit after all, and `Failure` if it cannot be started.
+        Raises `Refusal` if it does not fit after all, and `Failure` or `HooksHang` if it
+        cannot be started.
         """
-        request = await self._while_it_waits(waiting, self._servers.read_job_request(waiting))
+        request = await hooks.while_unchanged(
+            self._cache, waiting, self._servers.read_job_request(waiting)
+        )
         if request is None:
             return None
         launch = self._launcher.begin(request)
@@ -115,7 +115,9 @@ class JobController(Controller[tuple[str, str]]):
             self._sending.discard(job.launch)
             if not was_sent:
                 ended = self._launcher.end(launch)
-                await self._servers.job_ended(job)
+                # Until this returns, its entry keeps the room.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._servers.job_ended(job), hooks.HOOK_SECONDS)
                 if ended:
                     await asyncio.shield(ended)
         if not was_sent:
@@ -128,7 +130,9 @@ class JobController(Controller[tuple[str, str]]):
     async def _build_and_send(self, waiting: Job, job: Job, launch: Launch) -> bool:
         """Whether the Job was created. False if the job was cancelled first."""
         request, policy = launch.request, self._cache.policy
-        pod = await self._while_it_waits(waiting, self._servers.job_pod(job, request, launch.plan))
+        pod = await hooks.while_unchanged(
+            self._cache, waiting, self._servers.job_pod(job, request, launch.plan)
+        )
         if pod is None:
             return False
         limit = job.spec.time_limit(policy.partition(request.options.partition))
@@ -161,29 +165,6 @@ class JobController(Controller[tuple[str, str]]):
             found = await self._cache.api.find(JOBS.path(job.namespace, job.object_name))
         other = job_objects.read_job(found, self._cache.site) if found else None
         return other is not None and other.id == job.id
-
-    async def _while_it_waits(
-        self, waiting: Job, work: Coroutine[Any, Any, Result]
-    ) -> Result | None:
-        """The result of work that runs the operator's hooks, which can hang.
-
-        As soon as the job is cancelled or changed, so is the work, and the result is None.
-        """
-
-        def has_changed() -> bool:
-            return self._jobs.current(waiting) != waiting
-
-        working = asyncio.create_task(work)
-        watching = asyncio.create_task(self._cache.changes.until(WORKLOADS, has_changed))
-        try:
-            await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            working.cancel()
-            watching.cancel()
-        if not working.done():
-            return None
-        result = working.result()
-        return None if has_changed() else result
 
     async def reconcile(self, key: tuple[str, str]) -> timedelta | None:
         """For a job that runs, this lasts until it has ended."""

@@ -21,6 +21,7 @@ from labspawner.core.queue.order import Turn
 from labspawner.operations.access import LabAccess
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
+from labspawner.operations.queue.hooks import while_unchanged
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
@@ -330,8 +331,8 @@ class Scheduler(Controller[Key | Chore]):
             )
 
     async def _start_notebook(self, entry: WaitingNotebook) -> bool:
-        request = await self._servers.read_request(entry.user, entry.name, entry.options)
-        if self._cache.workloads.entries.get(entry.key) != entry:
+        reading = self._servers.read_request(entry.user, entry.name, entry.options)
+        if (request := await while_unchanged(self._cache, entry, reading)) is None:
             return False
         await self._notebooks.start(
             self._access.lab(request.person, entry.lab), request, entry.options

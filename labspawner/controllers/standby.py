@@ -29,4 +29,4 @@ class StandbyController(Controller[Key]):
 
     async def reconcile(self, key: Key) -> None:
         if not self._lease.is_held:
-            await self._entries.catch_up(key)
+            await self._entries.try_to_read(key)

@@ -29,6 +29,7 @@ from labspawner.core.model.jobs import Job, JobSpec, JobState
 from labspawner.core.model.options import read_options
 from labspawner.core.model.policy import Policy
 from labspawner.core.model.request import Request
+from labspawner.operations.queue import hooks
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 from tests.unit.builders import ANA, lab, node
@@ -218,6 +219,15 @@ async def test_a_job_whose_hook_hangs_is_cancelled_at_once_and_holds_nothing(rig
         assert await starting is None
     assert (rig.used, rig.api.names()) == (NOTHING, ["train-1"])
     assert rig.hub.hooks == ["before", "after"]
+
+
+async def test_hooks_that_hang_before_and_after_are_given_up_on(rig, monkeypatch):
+    monkeypatch.setattr(hooks, "HOOK_SECONDS", 0)
+    rig.hub.hook_hangs = True
+    rig.hub.job_ended = lambda _job: asyncio.Event().wait()
+    with pytest.raises(hooks.HooksHang):
+        await asyncio.wait_for(rig.controller.start(await rig.submit()), 5)
+    assert (rig.used, rig.api.names()) == (NOTHING, ["train-1"])
 
 
 async def test_a_create_whose_answer_is_lost_stays_reserved_until_it_is_seen(rig):

@@ -21,6 +21,8 @@ from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
 from labspawner.core.model.labs import Person
 from labspawner.core.model.options import read_options
 from labspawner.core.model.request import Request
+from labspawner.operations.queue import entries as queue_entries
+from labspawner.operations.queue import hooks
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager
 from tests.unit.builders import node
@@ -44,7 +46,7 @@ class Hub:
         changes, snapshot = Changes(), self.day.world.snapshot
         self.stored = workloads.WorkloadCache(SimpleNamespace(namespace="hub"), changes)
         self.stored.watches(lambda path, put, drop, **more: self.watched.append((put, drop)))
-        cache = SimpleNamespace(
+        cache = self.cache = SimpleNamespace(
             workloads=self.stored,
             changes=changes,
             policy=snapshot.policy,
@@ -53,7 +55,9 @@ class Hub:
         )
         events = SimpleNamespace(clock=self.clock, publish=lambda *given, **details: None)
         self.waitlist = QueueManager(cache, self.clock, dict)
-        entries = QueueEntries(cache, KeyedLocks(), events, self, self.waitlist, None, None)
+        entries = self.entries = QueueEntries(
+            cache, KeyedLocks(), events, self, self.waitlist, None, None
+        )
         self.runner = Runner(cache, None, cache.log)
         self.scheduler = Scheduler(
             cache, self.waitlist, entries, None, self, self, None, self, events, None, self.clock
@@ -78,7 +82,7 @@ class Hub:
     async def run(self, later=timedelta()):
         """Until nothing is due but what hangs."""
         self.now += later
-        for _round in range(100):
+        for _round in range(300):
             for key in list(self.scheduler.queue.take()):
                 self.tasks.add(asyncio.create_task(self.runner.reconcile(self.scheduler, key)))
             await asyncio.sleep(0)
@@ -91,7 +95,7 @@ class Hub:
         return Request(job.name, Person(job.user), job.name, options, kind=Kind.JOB)
 
     async def start(self, job):
-        request = await self.read_job_request(job)
+        request = await hooks.while_unchanged(self.cache, job, self.read_job_request(job))
         with self.waitlist.view_for(self.day.world.snapshot, request, was_admitted=False) as view:
             plan = admit(view, request)
         if isinstance(plan, Refusal):
@@ -146,6 +150,44 @@ async def test_a_hook_that_hangs_or_raises_holds_up_nobody_else(make_hub):
     await hub.run(timedelta(seconds=2))
     assert hub.started == ["fine"]
     assert "its log has the cause" in str(hub.outcome(raises).problem.text)
+
+
+async def test_a_hook_that_hangs_at_its_turn_gives_way_to_the_next(make_hub, monkeypatch):
+    monkeypatch.setattr(hooks, "HOOK_SECONDS", 0)
+    hub = make_hub()
+    holder = hub.day.run("dana", gpus=1)
+    first, _second = hub.submit("ana", "first"), hub.submit("ben", "second")
+    await hub.run()
+    hub.hooks = {"first": asyncio.Event().wait}
+    hub.ledger.drop_workload(holder)
+    await hub.run()
+    assert (hub.started, hub.outcome(first).problem.code) == (["second"], "start_failed")
+
+
+async def test_a_first_read_that_hangs_is_tried_again(make_hub, monkeypatch):
+    monkeypatch.setattr(hooks, "HOOK_SECONDS", 0)
+    hub = make_hub()
+    hub.hooks = {"train": asyncio.Event().wait}
+    hub.submit("ana", "train")
+    await hub.run()
+    hub.hooks = {}
+    await hub.run(HOUR)
+    assert hub.started == ["train"]
+
+
+async def test_a_read_that_hangs_holds_up_no_answer_and_ends_with_its_entry(make_hub, monkeypatch):
+    monkeypatch.setattr(queue_entries, "_CATCH_UP_SECONDS", 0)
+    hub = make_hub()
+    hub.hooks = {"train": asyncio.Event().wait}
+    job = hub.submit("ana", "train")
+    await hub.run()
+    async with asyncio.timeout(5):
+        await hub.entries.catch_up(job.key)
+    await hub.end(job, JobState.CANCELLED)
+    hub.hooks = {}
+    hub.submit("ana", "train")
+    await hub.run()
+    assert hub.started == ["train"]
 
 
 async def test_after_a_restart_the_first_in_line_starts_though_it_is_read_last(make_hub):

@@ -1,5 +1,6 @@
 """Joining and leaving the waitlist, and keeping it in step with what Kubernetes stores."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -18,10 +19,12 @@ from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key
 from labspawner.core.queue.order import Deferral, Waiter, next_change
 from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.queue.hooks import HooksHang, while_unchanged
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import Servers
 
 MOST_WAITING_EACH = 100
+_CATCH_UP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,12 @@ class QueueEntries:
             self.notifier.send(entry.user, text, entry.lab)
 
     async def catch_up(self, key: Key) -> None:
-        """Give an entry that was just stored its place, so that the answer can tell it."""
+        """Give a new entry its place, if that is quick, so that the answer can tell it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                await self.try_to_read(key)
+
+    async def try_to_read(self, key: Key) -> None:
         if entry := self.cache.workloads.entries.get(key):
             # The scheduler reads it too, and deals with one that cannot be read.
             with suppress(Refusal):
@@ -104,16 +112,17 @@ class QueueEntries:
             if self.waitlist.source_of(entry.key) == entry and not again:
                 return
             try:
-                waiter = await self._waiter(entry)
+                waiter = await while_unchanged(self.cache, entry, self._waiter(entry))
             except Refusal:
                 raise
             except Exception as error:
                 self.cache.log.exception("Cannot read what %r waits with", entry.user)
+                # One that hangs here keeps no room, and so can be tried again.
                 raise refuse(
-                    Code.NOT_ALLOWED,
+                    Code.HUB_BUSY if isinstance(error, HooksHang) else Code.NOT_ALLOWED,
                     _("The hub could not start it. Tell an administrator; its log has the cause."),
                 ) from error
-            if self.cache.workloads.entries.get(entry.key) == entry:
+            if waiter:
                 self.waitlist.put(entry, waiter)
 
     async def _waiter(self, entry: Entry) -> Waiter:
