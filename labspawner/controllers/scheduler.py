@@ -95,6 +95,8 @@ class Scheduler(Controller[Key | Chore]):
         self._events = events
         self._notifier = notifier
         self._progress: dict[Key, _Progress] = {}
+        self._stale: set[Key] = set()
+        """The entries whose user's groups have changed since they were read."""
         self._first_reads: dict[Key, datetime | None] | None = None
         """The entries that were stored at the start and are not read yet, with when that began."""
         self._forecast: Forecast | None = None
@@ -105,6 +107,13 @@ class Scheduler(Controller[Key | Chore]):
         cache.changes.follow("pod", self._see_pod)
         waitlist.listeners.append(lambda: self.queue.add(Chore.DECIDE))
         self.queue.add_all(cache.workloads.entries)
+
+    def notice_person(self, user: str | None) -> None:
+        """Read again the entries of someone whose groups have changed, or with None, everyone's."""
+        workloads = self._cache.workloads
+        keys = workloads.entries if user is None else workloads.entries_of(user)
+        self._stale.update(keys)
+        self.queue.add_all(keys)
 
     async def reconcile(self, key: Key | Chore) -> timedelta | None:
         if key is Chore.DECIDE:
@@ -177,6 +186,7 @@ class Scheduler(Controller[Key | Chore]):
     async def _look_at(self, key: Key) -> timedelta | None:
         if (entry := self._cache.workloads.entries.get(key)) is None:
             self._progress.pop(key, None)
+            self._stale.discard(key)
             return None
         progress, now = self._progress.setdefault(key, _Progress()), self.clock()
         if progress.since != entry.since:
@@ -202,7 +212,9 @@ class Scheduler(Controller[Key | Chore]):
         if why := self._why_it_never_will(entry):
             await self._drop(entry, why)
             return None
-        if not await self._read(entry):
+        is_stale = entry.key in self._stale
+        self._stale.discard(entry.key)
+        if not await self._read(entry, again=is_stale):
             return _RETRY
         self._update_deferral(entry, progress)
         if state is NotebookState.STARTING:

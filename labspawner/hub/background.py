@@ -44,6 +44,7 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     handler = await handler_without_a_request(app)
     parts = runtime.parts.with_hub(HubServers(handler, runtime), HubPeople(handler))
     account_listeners.person_listeners.append(parts.get(MembershipController).notice_person)
+    account_listeners.person_listeners.append(parts.get(Scheduler).notice_person)
     patches.before_user_deletion(app, parts.get(Accounts).stop_all_of)
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)

@@ -190,6 +190,19 @@ async def test_a_read_that_hangs_holds_up_no_answer_and_ends_with_its_entry(make
     assert hub.started == ["train"]
 
 
+@pytest.mark.parametrize(("user", "reads"), [("ana", ["ana"]), (None, ["ana", "ben"])])
+async def test_a_change_of_groups_has_that_users_entries_read_again(make_hub, user, reads):
+    hub = make_hub()
+    hub.day.run("dana", gpus=1)
+    for each in ("ana", "ben"):
+        hub.submit(each, each)
+    await hub.run()
+    hub.reads.clear()
+    hub.scheduler.notice_person(user)
+    await hub.run()
+    assert sorted(hub.reads) == reads
+
+
 async def test_after_a_restart_the_first_in_line_starts_though_it_is_read_last(make_hub):
     hub, answer = make_hub(), asyncio.Event()
     hub.hooks = {"first": answer.wait}
