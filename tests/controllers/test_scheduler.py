@@ -203,6 +203,18 @@ async def test_a_change_of_groups_has_that_users_entries_read_again(make_hub, us
     assert sorted(hub.reads) == reads
 
 
+async def test_entries_that_are_being_stored_count_once_towards_the_cap(make_hub, monkeypatch):
+    monkeypatch.setattr(queue_entries, "MOST_WAITING_EACH", 2)
+    hub = make_hub()
+    seen = hub.submit("ana", "seen")
+    second, third = (replace(seen, name=name) for name in ("second", "third"))
+    counting = hub.entries.counting
+    with counting(seen), counting(second), pytest.raises(Refusal), counting(third):
+        pass
+    with counting(third):
+        pass
+
+
 async def test_after_a_restart_the_first_in_line_starts_though_it_is_read_last(make_hub):
     hub, answer = make_hub(), asyncio.Event()
     hub.hooks = {"first": answer.wait}

@@ -1,7 +1,8 @@
 """Joining and leaving the waitlist, and keeping it in step with what Kubernetes stores."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -45,13 +46,21 @@ class QueueEntries:
         entry = self.cache.workloads.notebooks.get(object_name(user, name))
         return entry if entry and entry.lab_id == lab.id else None
 
-    def refuse_if_too_many(self, user: str) -> None:
-        if len(self.cache.workloads.entries_of(user)) >= MOST_WAITING_EACH:
+    @contextmanager
+    def counting(self, entry: Entry) -> Iterator[None]:
+        """Count an entry among its user's while it is being stored. Refuses one too many."""
+        joining = self.waitlist.joining[entry.user]
+        if len(joining.union(self.cache.workloads.entries_of(entry.user))) >= MOST_WAITING_EACH:
             text = _(
                 "You can have {most} entries in the waitlist. Cancel one first.",
                 most=MOST_WAITING_EACH,
             )
             raise refuse(Code.OVER_LIMIT, text)
+        joining.add(entry.key)
+        try:
+            yield
+        finally:
+            joining.discard(entry.key)
 
     async def join(self, entry: WaitingNotebook, actor: str | None) -> None:
         """Asking again for the same, as with other hours, keeps the place."""
@@ -64,8 +73,8 @@ class QueueEntries:
             if earlier and is_same:
                 await self.store.set_hours(replace(entry, since=earlier.since))
             else:
-                self.refuse_if_too_many(entry.user)
-                await self.store.put(entry)
+                with self.counting(entry):
+                    await self.store.put(entry)
         if not is_same:
             self.events.publish(
                 Action.WAIT_BEGAN, actor, entry.lab, user=entry.user, name=entry.name

@@ -1,5 +1,6 @@
 """The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ class QueueManager:
         self.outlooks: Mapping[Key, Outlook] = {}
         self.listeners: list[Callable[[], None]] = []
         """Told whenever there may be something to decide."""
+        self.joining: defaultdict[str, set[Key]] = defaultdict(set)
+        """Each user's entries that are being stored."""
         self._cache = cache
         self._gpu_hours = gpu_hours
         self._waitlist: Waitlist | None = None

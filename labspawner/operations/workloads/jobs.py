@@ -203,9 +203,9 @@ class Jobs:
                 )
                 raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
             self._validate(lab, job, request)
-            self.entries.refuse_if_too_many(job.user)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
-            await self.writer.create_waiting(job)
+            with self.entries.counting(job):
+                await self.writer.create_waiting(job)
         self.events.publish(
             Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
         )
