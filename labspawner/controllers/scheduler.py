@@ -61,6 +61,8 @@ class _Progress:
     eligible_since: datetime | None = None
     absent_since: datetime | None = None
     retry_at: datetime | None = None
+    error: Exception | None = None
+    """What the last attempt raised."""
 
 
 class Scheduler(Controller[Key | Chore]):
@@ -192,11 +194,15 @@ class Scheduler(Controller[Key | Chore]):
         if progress.since != entry.since:
             progress = self._progress[key] = _Progress(entry.since, progress.is_due)
         if progress.retry_at and now < progress.retry_at:
+            if progress.error:
+                # The runner would take a return for a success.
+                raise progress.error
             return progress.retry_at - now
+        progress.error = None
         try:
             again_in = await self._advance(entry, progress)
-        except Exception:
-            progress.retry_at = self.clock() + _RETRY
+        except Exception as error:
+            progress.retry_at, progress.error = self.clock() + _RETRY, error
             raise
         now = self.clock()
         deadline = self._waiting.next_deadline(entry, now)

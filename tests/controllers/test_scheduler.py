@@ -215,6 +215,16 @@ async def test_entries_that_are_being_stored_count_once_towards_the_cap(make_hub
         pass
 
 
+async def test_an_entry_that_keeps_failing_counts_as_failing_and_is_logged_once(make_hub, caplog):
+    hub = make_hub()
+    hub.denied = {"orphan"}
+    hub.submit("ana", "orphan", after="gone")
+    for _second in range(12):
+        await hub.run(timedelta(seconds=1))
+        assert hub.scheduler.queue.failing == 1
+    assert len(caplog.messages) == 1
+
+
 async def test_after_a_restart_the_first_in_line_starts_though_it_is_read_last(make_hub):
     hub, answer = make_hub(), asyncio.Event()
     hub.hooks = {"first": answer.wait}
