@@ -29,6 +29,8 @@ class Lease:
         self.identity = f"{socket.gethostname()}_{os.getpid()}"
         self.is_anothers = False
         """Whether another hub had it when it was last read."""
+        self.is_failing = False
+        """Whether errors have kept it from being read or written for as long as a renewal lasts."""
         self._api = api
         self._namespace = namespace
         self._path = LEASES.path(namespace, LEASE_NAME)
@@ -38,6 +40,7 @@ class Lease:
         self._taken = asyncio.Event()
         self._seen: tuple[str, datetime] | None = None
         self._is_forbidden = False
+        self._errors_since: datetime | None = None
 
     @property
     def is_held(self) -> bool:
@@ -61,16 +64,19 @@ class Lease:
             self.is_anothers = found is not None and not self._is_free(found, now)
             if self.is_anothers:
                 self._renewed = None
+                self._errors_since, self.is_failing = None, False
                 return False
             await self._write(found, self.identity, now)
         except KubeError as error:
             if error.status != 403:
+                self._note_error(error, now)
                 return False
             # With an earlier release's manifests, acting is better than doing nothing.
             if not self._is_forbidden:
                 self._log.warning("Apply the manifests again. The hub may not use its Lease.")
             self._is_forbidden, self.is_anothers = True, False
         self._renewed = now
+        self._errors_since, self.is_failing = None, False
         self._taken.set()
         return True
 
@@ -82,6 +88,12 @@ class Lease:
                 found = await self._api.find(self._path)
                 if found and found["spec"].get("holderIdentity") == self.identity:
                     await self._write(found, None, self._clock())
+
+    def _note_error(self, error: KubeError, now: datetime) -> None:
+        self._errors_since = self._errors_since or now
+        if not self.is_failing and now - self._errors_since >= _ACTS_FOR:
+            self.is_failing = True
+            self._log.warning("The controllers wait, since the hub cannot use its Lease: %s", error)
 
     def _is_free(self, found: Json, now: datetime) -> bool:
         holder, version = found["spec"].get("holderIdentity"), found["metadata"]["resourceVersion"]

@@ -54,6 +54,8 @@ class Runner:
     def failing(self) -> dict[str, int]:
         """For each controller how many keys are failing, and for each other task 1 if it is."""
         tasks = {name: int(is_down) for name, is_down in self._is_down.items()}
+        if self.lease.is_failing:
+            tasks["lease"] = 1
         return tasks | {each.name: each.queue.failing for each in self._controllers}
 
     async def run(self, controller: Controller[Key]) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from labspawner.cluster.client.api import KubeError
 from labspawner.controllers.lease import DURATION, Lease
+from labspawner.controllers.runner import Runner
 from tests.controllers.rig import DENIED, HOUR, SECOND, Api, Time, log
 
 
@@ -99,3 +100,16 @@ async def test_without_the_right_to_it_the_hub_acts_and_says_so_once(second, api
     api.errors["leases"] = DENIED
     assert [await second.renew(), await second.renew(), second.is_held] == [True] * 3
     assert caplog.messages == ["Apply the manifests again. The hub may not use its Lease."]
+
+
+async def test_a_lasting_error_is_logged_once_and_counts_as_failing(first, api, clock, caplog):
+    failing = Runner(None, first, log).failing
+    api.errors["leases"] = KubeError(500, "InternalError", "a webhook is down")
+    await first.renew()
+    assert (failing(), caplog.messages) == ({}, [])
+    for _again in range(3):
+        clock.now += DURATION
+        await first.renew()
+    assert (failing(), len(caplog.messages)) == ({"lease": 1}, 1)
+    api.errors.clear()
+    assert (await first.renew(), failing()) == (True, {})
