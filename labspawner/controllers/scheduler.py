@@ -21,6 +21,7 @@ from labspawner.core.queue.order import Turn
 from labspawner.operations.access import LabAccess
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
+from labspawner.operations.queue.hooks import while_unchanged
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
@@ -60,6 +61,8 @@ class _Progress:
     eligible_since: datetime | None = None
     absent_since: datetime | None = None
     retry_at: datetime | None = None
+    error: Exception | None = None
+    """What the last attempt raised."""
 
 
 class Scheduler(Controller[Key | Chore]):
@@ -94,6 +97,8 @@ class Scheduler(Controller[Key | Chore]):
         self._events = events
         self._notifier = notifier
         self._progress: dict[Key, _Progress] = {}
+        self._stale: set[Key] = set()
+        """The entries whose user's groups have changed since they were read."""
         self._first_reads: dict[Key, datetime | None] | None = None
         """The entries that were stored at the start and are not read yet, with when that began."""
         self._forecast: Forecast | None = None
@@ -104,6 +109,13 @@ class Scheduler(Controller[Key | Chore]):
         cache.changes.follow("pod", self._see_pod)
         waitlist.listeners.append(lambda: self.queue.add(Chore.DECIDE))
         self.queue.add_all(cache.workloads.entries)
+
+    def notice_person(self, user: str | None) -> None:
+        """Read again the entries of someone whose groups have changed, or with None, everyone's."""
+        workloads = self._cache.workloads
+        keys = workloads.entries if user is None else workloads.entries_of(user)
+        self._stale.update(keys)
+        self.queue.add_all(keys)
 
     async def reconcile(self, key: Key | Chore) -> timedelta | None:
         if key is Chore.DECIDE:
@@ -176,16 +188,21 @@ class Scheduler(Controller[Key | Chore]):
     async def _look_at(self, key: Key) -> timedelta | None:
         if (entry := self._cache.workloads.entries.get(key)) is None:
             self._progress.pop(key, None)
+            self._stale.discard(key)
             return None
         progress, now = self._progress.setdefault(key, _Progress()), self.clock()
         if progress.since != entry.since:
             progress = self._progress[key] = _Progress(entry.since, progress.is_due)
         if progress.retry_at and now < progress.retry_at:
+            if progress.error:
+                # The runner would take a return for a success.
+                raise progress.error
             return progress.retry_at - now
+        progress.error = None
         try:
             again_in = await self._advance(entry, progress)
-        except Exception:
-            progress.retry_at = self.clock() + _RETRY
+        except Exception as error:
+            progress.retry_at, progress.error = self.clock() + _RETRY, error
             raise
         now = self.clock()
         deadline = self._waiting.next_deadline(entry, now)
@@ -201,7 +218,9 @@ class Scheduler(Controller[Key | Chore]):
         if why := self._why_it_never_will(entry):
             await self._drop(entry, why)
             return None
-        if not await self._read(entry):
+        is_stale = entry.key in self._stale
+        self._stale.discard(entry.key)
+        if not await self._read(entry, again=is_stale):
             return _RETRY
         self._update_deferral(entry, progress)
         if state is NotebookState.STARTING:
@@ -330,8 +349,8 @@ class Scheduler(Controller[Key | Chore]):
             )
 
     async def _start_notebook(self, entry: WaitingNotebook) -> bool:
-        request = await self._servers.read_request(entry.user, entry.name, entry.options)
-        if self._cache.workloads.entries.get(entry.key) != entry:
+        reading = self._servers.read_request(entry.user, entry.name, entry.options)
+        if (request := await while_unchanged(self._cache, entry, reading)) is None:
             return False
         await self._notebooks.start(
             self._access.lab(request.person, entry.lab), request, entry.options

@@ -1,5 +1,6 @@
 """The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ class QueueManager:
         self.outlooks: Mapping[Key, Outlook] = {}
         self.listeners: list[Callable[[], None]] = []
         """Told whenever there may be something to decide."""
+        self.joining: defaultdict[str, set[Key]] = defaultdict(set)
+        """Each user's entries that are being stored."""
         self._cache = cache
         self._gpu_hours = gpu_hours
         self._waitlist: Waitlist | None = None
@@ -53,6 +56,7 @@ class QueueManager:
         snapshot = self._cache.snapshot()
         if self._waitlist is None:
             self._waitlist = Waitlist(snapshot, self._tell_listeners)
+            self._labs = dict(snapshot.labs)
         self._waitlist.set_gpu_hours(self._gpu_hours())
         return self._waitlist
 
@@ -137,7 +141,7 @@ class QueueManager:
         if lab:
             self._labs[name] = lab
         if self._waitlist is not None and (lab is None or lab != earlier):
-            self._waitlist.lab_was_edited(name)
+            self._waitlist.lab_was_edited(name, earlier)
 
     def _tell_listeners(self) -> None:
         for listener in self.listeners:
