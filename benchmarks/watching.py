@@ -18,7 +18,8 @@ def watching(kube, path):
     stream = requests.get(url, {"watch": 1, "resourceVersion": version}, stream=True, **more)
 
     def read():
-        with suppress(requests.RequestException):
+        # Shutting the socket leaves a broken last line.
+        with suppress(requests.RequestException, ValueError):
             for line in stream.iter_lines(chunk_size=None):
                 now, event = time.perf_counter(), json.loads(line)
                 events.append((now, event["type"], event["object"]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.pacing import yielding
@@ -47,17 +48,19 @@ class NotebookList:
             return key in found and found[key].state is not NotebookState.STOPPED
 
         others = [
-            self.orphans.as_notebook(lab, each)
+            Listed.of(self.orphans.as_notebook(lab, each))
             for each in self.orphans.of(lab)
             if not is_taken((each.user or "", each.name))
         ]
-        for entry in self.cache.workloads.notebooks.values():
-            is_here = entry.lab_id == lab.id and not is_taken((entry.user, entry.name))
-            if is_here and (notebook := self.notebook_actions.find(lab, entry.user, entry.name)):
-                others.append(notebook)
+        state, read = NotebookState.WAITING, self.notebook_actions.as_notebook
+        others += [
+            Listed(each.user, each.name, state, partial(read, each, state))
+            for each in self.cache.workloads.notebooks.values()
+            if each.lab_id == lab.id and not is_taken((each.user, each.name))
+        ]
         for each in others:
             found.pop((each.user, each.name), None)
-        return sorted([*found.values(), *map(Listed.of, others)], key=lambda each: each[:2])
+        return sorted([*found.values(), *others], key=lambda each: (each.user, each.name))
 
     async def seen_by(self, caller: Person, lab: Lab, listed: Iterable[Listed]) -> list[Seen]:
         """Some of a lab's notebooks, each with what it holds, its fixes and its standing."""

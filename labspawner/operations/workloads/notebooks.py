@@ -125,9 +125,9 @@ class Notebooks:
         )
         if entry is None or (notebook and notebook.state is not NotebookState.STOPPED):
             return notebook
-        return self._as_notebook(entry, NotebookState.WAITING)
+        return self.as_notebook(entry, NotebookState.WAITING)
 
-    def _as_notebook(self, entry: WaitingNotebook, state: NotebookState) -> Notebook:
+    def as_notebook(self, entry: WaitingNotebook, state: NotebookState) -> Notebook:
         url = self.servers.url_of(entry.user, entry.name)
         return Notebook(entry.user, entry.name, entry.lab_id, state, url, entry.options)
 
@@ -149,7 +149,7 @@ class Notebooks:
         if entry := self.entries.find(lab, user, name):
             await self.entries.leave(entry, caller.name, stopped_by(caller.name, user))
             if (own := self.servers.find(user, name)) is None or own.lab_id != lab.id:
-                return self._as_notebook(entry, NotebookState.STOPPED)
+                return self.as_notebook(entry, NotebookState.STOPPED)
         elif orphan := orphans.named(lab, user, name):
             await orphans.stop(orphan, caller.name)
             if own is None or own.lab_id != lab.id:
