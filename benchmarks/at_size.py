@@ -18,7 +18,7 @@ from tests.rig.waiting import eventually
 LABS = 500
 # Stock lists everything again each 30 seconds, and labspawner records usage each minute.
 _IDLE_SECONDS = 60
-_STALL_SECONDS = 65
+_STALL_SECONDS = 30
 _SETTLE_SECONDS = 15
 _NEW_LABS = 10
 _OF_LABS = "labs|namespaces|resourcequotas|limitranges|networkpolicies|rolebindings"
@@ -58,10 +58,11 @@ def measure(sandbox, folder, runs):
         watches = _watches(labs)
         idle, restarts = defaultdict(list), []
         for _run in range(runs):
-            idle[stock].append(_idle_stock(stock))
             writes = _writes(labs)
             restarts.append(_restart(labs, people))
-            idle[labs].append(_idle(labs))
+            _start_watching(stock)
+            for hub, figures in _idle(labs, stock).items():
+                idle[hub].append(figures)
             restarts[-1] = restarts[-1], _writes(labs) - writes
             note(f"Restart, with its writes: {restarts[-1]}")
 
@@ -137,25 +138,28 @@ def _restart(hub, people):
     return time.perf_counter() - began
 
 
-def _idle_stock(stock):
+def _start_watching(stock):
     """It watches nothing until its first launch."""
     stock.start("c.KubeSpawner.enable_user_namespaces = True")
     person = stock.user()
     person.hub_start("").expect(201, 202)
     # At this size its start can fail, and it watches all the same.
     eventually(lambda: person.server("").get("pending") != "spawn", deadline=600)
-    return _idle(stock)
 
 
-def _idle(hub):
-    """Megabytes, and percent of a core. The hub is stopped afterwards."""
-    process = psutil.Process(hub.process.pid)
+def _idle(*hubs):
+    """Each one's megabytes and percent of a core, in the same minute. They are then stopped."""
+    processes = {hub: psutil.Process(hub.process.pid) for hub in hubs}
     time.sleep(_SETTLE_SECONDS)
-    process.cpu_percent()
+    for process in processes.values():
+        process.cpu_percent()
     time.sleep(_IDLE_SECONDS)
-    figures = process.memory_info().rss / 1e6, process.cpu_percent()
-    hub.stop()
-    note(f"Idle, {hub.name}: {figures[0]:.0f} MB, {figures[1]:.1f} % of a core")
+    figures = {
+        hub: (each.memory_info().rss / 1e6, each.cpu_percent()) for hub, each in processes.items()
+    }
+    for hub, (memory, cpu) in figures.items():
+        hub.stop()
+        note(f"Idle, {hub.name}: {memory:.0f} MB, {cpu:.1f} % of a core")
     return figures
 
 

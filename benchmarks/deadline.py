@@ -14,12 +14,11 @@ from tests.rig.people import unique
 from tests.rig.waiting import eventually
 
 _CONFIG = f"c.Labs.lease_hours = 8\n{pages.CONFIG}"
-_CARDS_IN_A_NODE = 4
 _CHECKS = 300
 _SUBMITS = 30
 # What a submit sets off in the hub within this time is part of its cost.
 _AFTER_A_SUBMIT_SECONDS = 0.1
-_IDLE_SECONDS = 30
+_IDLE_SECONDS = 20
 _FREED_CARDS = 3
 _PAGES_WHILE_FREEING = 10
 
@@ -28,6 +27,7 @@ _PAGES_WHILE_FREEING = 10
 class Deadline:
     entries: int
     nodes: int
+    cards_each: int
     labs: int
 
     @property
@@ -38,14 +38,14 @@ class Deadline:
     def cluster(self):
         return "nodes:\n" + "".join(
             f"  - {{name: {name}, count: {self._nodes_of[model]}, cpu: 64, memory: 256Gi, "
-            f"gpus: {{count: {_CARDS_IN_A_NODE}, model: {model}, vram: {VRAM[model]}}}}}\n"
+            f"gpus: {{count: {self.cards_each}, model: {model}, vram: {VRAM[model]}}}}}\n"
             for name, model in (("rtx", RTX), ("a100", A100))
         )
 
     def measure(self, sandbox, folder, runs):
         labs = [f"lab-{number}" for number in range(self.labs)]
         names = [f"person-{number}" for number in range(self.labs * PEOPLE_IN_A_LAB)]
-        cards = [model for model, n in self._nodes_of.items() for _ in range(n * _CARDS_IN_A_NODE)]
+        cards = [model for model, n in self._nodes_of.items() for _ in range(n * self.cards_each)]
         with LabsHub(sandbox, folder) as hub:
             year.record_a_year(hub, labs, names)
             hub.start(_CONFIG)
@@ -81,15 +81,16 @@ class Deadline:
         ]
 
 
-SMALL = Deadline(entries=1000, nodes=4, labs=10)
-LARGE = Deadline(entries=10_000, nodes=200, labs=50)
+SMALL = Deadline(entries=1000, nodes=4, cards_each=4, labs=10)
+LARGE = Deadline(entries=10_000, nodes=200, cards_each=2, labs=50)
 
 
 def _costs(week, runs):
     costs = {"check": [], "submit": [], "idle": []}
+    until_calm(week.hub)
     for _run in range(runs):
-        until_calm(week.hub)
         costs["idle"].append(percent_of_a_core(week.hub, lambda: time.sleep(_IDLE_SECONDS)))
+    for _run in range(runs):
         costs["check"].append(_check(week))
         costs["submit"].append(_submit(week))
     note(f"Costs: {costs}")

@@ -15,8 +15,7 @@ from labspawner.history.database import ROWS_AT_ONCE, Database
 from labspawner.history.spans import SpanStore
 
 JOBS = 100_000
-_REPORT = "usage?by=job&days=365"
-_FORMS = (f"api/lab-admin/{_REPORT}", f"api/lab-admin/{_REPORT}&format=csv")
+_REPORT = "api/lab-admin/usage?by=job&days=365"
 
 
 def record_a_year(hub, labs, people):
@@ -43,7 +42,7 @@ def record_a_year(hub, labs, people):
 
 
 def make_the_report(hub):
-    """By job, as JSON and for a spreadsheet. Returns the most MB that it added to the hub."""
+    """By job. Returns the most MB that it added to the hub."""
     process, done = psutil.Process(hub.process.pid), Event()
     sizes = [process.memory_info().rss]
 
@@ -54,11 +53,10 @@ def make_the_report(hub):
     sampler = Thread(target=sample)
     sampler.start()
     try:
-        for path in _FORMS:
-            began, headers = time.monotonic(), {"Authorization": f"token {hub.admin.token}"}
-            answer = requests.get(f"{hub.url}/hub/{path}", headers=headers)
-            assert answer.content.count(b"job-") >= JOBS, answer.text[:500]
-            note(f"{path}: {len(answer.content) / 1e6:.0f} MB in {time.monotonic() - began:.1f} s")
+        began, headers = time.monotonic(), {"Authorization": f"token {hub.admin.token}"}
+        answer = requests.get(f"{hub.url}/hub/{_REPORT}", headers=headers)
+        assert answer.content.count(b"job-") >= JOBS, answer.text[:500]
+        note(f"The report: {len(answer.content) / 1e6:.0f} MB in {time.monotonic() - began:.1f} s")
     finally:
         done.set()
         sampler.join()

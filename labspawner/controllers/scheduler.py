@@ -35,6 +35,10 @@ _ABSENCE = timedelta(minutes=15)
 # After a restart nobody starts until all are read, except for one whose hook takes this long.
 _SLOW_READ = timedelta(seconds=1)
 _DECISIONS_AT_ONCE = 4
+# A freed card has a hundred waiters decided again, and then a new forecast made. For this long
+# after a start began, those chores pause between their steps, so that its pod comes first.
+_START_COMES_FIRST = timedelta(seconds=0.5)
+_CHORE_PAUSE = timedelta(milliseconds=50)
 # GPU-hours change without a word to this controller.
 _GPU_HOURS_POLL = timedelta(seconds=30)
 # The pause after a forecast grows with its length, so that it takes a small share of the hub.
@@ -105,6 +109,7 @@ class Scheduler(Controller[Key | Chore]):
         self._forecast_steps = 0
         self._forecast_version = -1
         self._forecast_ended = clock() - _FORECAST_PAUSE
+        self._latest_start = clock() - _START_COMES_FIRST
         cache.workloads.entry_listeners.append(self.queue.add)
         cache.changes.follow("pod", self._see_pod)
         waitlist.listeners.append(lambda: self.queue.add(Chore.DECIDE))
@@ -137,14 +142,15 @@ class Scheduler(Controller[Key | Chore]):
         for _each in range(_DECISIONS_AT_ONCE):
             if waitlist.due or not (has_more := waitlist.step()):
                 break
+        has_found_one = bool(waitlist.due)
         for key in waitlist.due:
             self._progress.setdefault(key, _Progress()).is_due = True
             self.queue.add(key)
         waitlist.due.clear()
         if waitlist.version != self._forecast_version:
-            self.queue.add(Chore.FORECAST)
+            self.queue.add(Chore.FORECAST, _CHORE_PAUSE if has_found_one else self._chore_pause())
         if has_more:
-            return timedelta()
+            return timedelta() if has_found_one else self._chore_pause()
         return _GPU_HOURS_POLL if len(waitlist) else None
 
     def _go_on_forecasting(self) -> timedelta | None:
@@ -164,7 +170,7 @@ class Scheduler(Controller[Key | Chore]):
             if (left := self._forecast_ended + pause - now) > timedelta():
                 return left
             if waitlist.step():
-                return timedelta()
+                return self._chore_pause()
             self._forecast = Forecast(self._cache.snapshot(), waitlist, now)
             self._forecast_steps, self._forecast_version = 0, waitlist.version
         # One that raises is not taken up again where it broke off.
@@ -175,7 +181,11 @@ class Scheduler(Controller[Key | Chore]):
         else:
             self._forecast_ended = now
             self._waitlist.set_outlooks(forecast.outlooks)
-        return timedelta()
+        return self._chore_pause()
+
+    def _chore_pause(self) -> timedelta:
+        is_starting = self.clock() - self._latest_start < _START_COMES_FIRST
+        return _CHORE_PAUSE if is_starting else timedelta()
 
     def _see_pod(self, pod_key: str) -> None:
         """A waiting notebook may have been started by another route, in any lab or none."""
@@ -308,6 +318,7 @@ class Scheduler(Controller[Key | Chore]):
             await self._waiting.leave(entry, None, why)
 
     async def _start(self, entry: Entry, turn: Turn, progress: _Progress) -> None:
+        self._latest_start = self.clock()
         since = max(entry.since, progress.eligible_since or entry.since)
         seconds = round((self.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.

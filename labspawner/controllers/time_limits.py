@@ -18,7 +18,7 @@ from labspawner.core.model.leases import has_lease, lease_end, limit_end
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
 
-# Readings of a GPU's use, and who is waiting, change without a word to this controller.
+# A GPU's use changes, and a waiter leaves, without a word to this controller.
 _POLL = timedelta(seconds=1)
 # Until a hub has read the waitlist and made its forecast, nobody seems to want anything.
 _FIRST_FORECAST = timedelta(minutes=1)
@@ -52,6 +52,7 @@ class TimeLimitController(Controller[str]):
         """For each pod, the end that its user was told of under each topic."""
         if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
             cache.pod_listeners.append(self._see)
+            waitlist.in_the_way_listeners.append(self.queue.add_all)
             self.queue.add_all(each.id for each in cache.ledger.all_workloads if each.started)
 
     @redone_if_outdated
@@ -65,7 +66,8 @@ class TimeLimitController(Controller[str]):
             # Its lab is lost, and may be restored.
             return _POLL
         times = [self._mind_time_limit(workload), self._mind_idle_limit(workload)]
-        if has_lease(self._policy, workload):
+        is_wanted = workload.lease_ends or self._waitlist.is_in_the_way(id)
+        if is_wanted and has_lease(self._policy, workload):
             await self._mind_lease(workload)
             times.append(_POLL)
         if (soonest := min(filter(None, times), default=None)) is None:

@@ -171,6 +171,12 @@ class Hub:
         self.api.put_as_other(NODES.path(name="node"), {"status": status})
         self.restart()
 
+    def want(self, id):
+        """Someone's start now counts on the end of this lease."""
+        self.wanted.add(id)
+        for listener in self.parts.get(QueueManager).in_the_way_listeners:
+            listener(self.wanted)
+
     def restart(self):
         """A new process, which lists what is in the cluster."""
         gpus, api = Providers((WholeCards(),)), self.api
@@ -189,7 +195,7 @@ class Hub:
                 Launcher: Mock(),
                 JobLogs: AsyncMock(),
                 Notifier: SimpleNamespace(send=self._send, store=AsyncMock()),
-                QueueManager: Mock(is_in_the_way=self.wanted.__contains__),
+                QueueManager: Mock(is_in_the_way=self.wanted.__contains__, in_the_way_listeners=[]),
                 UsageMonitor: Mock(of=lambda each: Mock(idle_since=self.idle_since.get(each.id))),
             }
         )

@@ -23,7 +23,7 @@ async def hub():
 def someone_waits_for(hub, id):
     entry = WaitingNotebook("ana", "work", hub.lab.id, START, {"lab": "vision"})
     hub.api.put_as_other(WAITERS.path("hub", entry.object_name), entry.manifest())
-    hub.wanted.add(id)
+    hub.want(id)
 
 
 def lease_ends(hub, id):
@@ -95,7 +95,7 @@ async def test_a_restart_moves_no_end_though_the_waitlist_is_read_later(hub):
     hub.wanted.clear()
     hub.restart()
     await hub.run(4 * HOUR - 10 * MINUTE)
-    hub.wanted.add(id)
+    hub.want(id)
     await hub.run(SECOND)
     assert (lease_ends(hub, id), len(hub.notices)) == (START + 4 * HOUR, 1)
 

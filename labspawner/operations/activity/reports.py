@@ -21,7 +21,7 @@ from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.activity.accounting import Accounting
 
 _SAVE_SECONDS = 10
-_SUM_SECONDS = 30
+_SUM_SECONDS = 120
 
 
 class _Asked(Fields):

@@ -1,7 +1,7 @@
 """The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -39,6 +39,8 @@ class QueueManager:
         """Told whenever there may be something to decide."""
         self.joining: defaultdict[str, set[Key]] = defaultdict(set)
         """Each user's entries that are being stored."""
+        self.in_the_way_listeners: list[Callable[[Iterable[str]], None]] = []
+        """Told, after each new forecast, the ids of the workloads whose leases have to end."""
         self._cache = cache
         self._gpu_hours = gpu_hours
         self._waitlist: Waitlist | None = None
@@ -83,6 +85,8 @@ class QueueManager:
             self.outlooks = outlooks
             self._forecasts += 1
             self._in_the_way = {id for each in outlooks.values() for id in each.in_the_way}
+            for listener in self.in_the_way_listeners:
+                listener(self._in_the_way)
             self._reasons.clear()
             self.current().set_promises({key: each.assignment for key, each in outlooks.items()})
             self._tell_listeners()
