@@ -13,7 +13,8 @@ from benchmarks.week import A100, COMMAND, PEOPLE_IN_A_LAB, RTX, VRAM, WHOLE_RTX
 from tests.rig.people import unique
 from tests.rig.waiting import eventually
 
-_CONFIG = f"c.Labs.lease_hours = 8\n{pages.CONFIG}"
+# JupyterHub's own round of its servers' activity would land in one measure or another by chance.
+_CONFIG = f"c.Labs.lease_hours = 8\nc.JupyterHub.last_activity_interval = 0\n{pages.CONFIG}"
 _CHECKS = 300
 _SUBMITS = 30
 # What a submit sets off in the hub within this time is part of its cost.

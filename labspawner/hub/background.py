@@ -1,7 +1,6 @@
 """Starting the controllers that need the hub's users and servers."""
 
 import asyncio
-import gc
 from typing import Any
 
 from labspawner.cluster.transfer.helper_pods import remove_leftovers
@@ -18,6 +17,7 @@ from labspawner.controllers.standby import StandbyController
 from labspawner.controllers.time_limits import TimeLimitController
 from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.handlers import handler_without_a_request
+from labspawner.hub.garbage import keep_collections_short
 from labspawner.hub.people import HubPeople
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.servers import HubServers
@@ -49,11 +49,10 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)
     await runtime.first_sync()
-    # What exists by now lasts as long as the hub. Walking it would stall each full collection.
-    gc.freeze()
     await asyncio.gather(
         _remove_leftovers(runtime),
         rendering.compile_all(),
+        keep_collections_short(),
         *(runtime.runner.run(parts.get(each)) for each in _CONTROLLERS),
     )
 

@@ -96,8 +96,8 @@ class Hub:
 
     async def start(self, job):
         request = await hooks.while_unchanged(self.cache, job, self.read_job_request(job))
-        with self.waitlist.view_for(self.day.world.snapshot, request, was_admitted=False) as view:
-            plan = admit(view, request)
+        view = self.waitlist.view_for(self.day.world.snapshot, request, was_admitted=False)
+        plan = admit(view, request)
         if isinstance(plan, Refusal):
             raise plan
         self.ledger.put_workload(plan.workload)

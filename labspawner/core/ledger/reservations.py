@@ -39,7 +39,7 @@ class Reservations:
         self.node_usage = NodeUsage(ledger.fleet, beneath=ledger.node_usage)
         self._by_rank: dict[Rank, Reservation] = {}
         self._ranks: defaultdict[_Index, list[Rank]] = defaultdict(list)
-        self._viewpoint: Rank | None = None
+        self.viewpoint: Rank | None = None
 
     def get(self, rank: Rank) -> Reservation | None:
         return self._by_rank.get(rank)
@@ -62,7 +62,7 @@ class Reservations:
     def look_from(self, rank: Rank | None) -> None:
         """Count only those ahead of a rank, or with None all, as for a newcomer."""
         before = self._number_ahead(_NODES)
-        self._viewpoint = rank
+        self.viewpoint = rank
         after = self._number_ahead(_NODES)
         for passed in self._ranks.get(_NODES, [])[min(before, after) : max(before, after)]:
             self.node_usage.count(self._by_rank[passed].workload, +1 if after > before else -1)
@@ -98,10 +98,10 @@ class Reservations:
 
     def _number_ahead(self, index: _Index) -> int:
         ranks = self._ranks.get(index, [])
-        return bisect_left(ranks, self._viewpoint) if self._viewpoint else len(ranks)
+        return bisect_left(ranks, self.viewpoint) if self.viewpoint else len(ranks)
 
     def _count_if_ahead(self, rank: Rank, reservation: Reservation, times: int) -> None:
-        if reservation.workload.assignment and (self._viewpoint is None or rank < self._viewpoint):
+        if reservation.workload.assignment and (self.viewpoint is None or rank < self.viewpoint):
             self.node_usage.count(reservation.workload, times)
 
 

@@ -12,6 +12,7 @@ import heapq
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import TypeVar
@@ -241,6 +242,44 @@ class Waitlist:
         self._on_change()
         self._reserved.look_from(None)
         return self._view
+
+    @contextmanager
+    def supposing_freed(self, workloads: Collection[Workload], asker: Key) -> Iterator[None]:
+        """Within `view_for`, let those ahead keep what they could start on if these were gone.
+
+        Their own reservations may be elsewhere, but they would be the first to take this room.
+        """
+        reserved, viewpoint = self._reserved, self._reserved.viewpoint
+        topics = {topic for each in workloads for topic in self._topics_of(each)}
+        ranks = {rank for topic in topics for rank in self._classes.heads(topic, None)}
+        ranks.update(*(self._keepers.get(topic, ()) for topic in topics))
+        earlier: dict[Rank, Reservation | None] = {}
+        try:
+            with self._ledger.without(each.id for each in workloads):
+                for rank in sorted(ranks):
+                    if rank[-1] != asker and (taken := self._would_start_on(rank)):
+                        earlier[rank] = reserved.get(rank)
+                        reserved.remove(rank)
+                        reserved.add(rank, taken)
+            reserved.look_from(viewpoint)
+            yield
+        finally:
+            for rank, reservation in earlier.items():
+                reserved.remove(rank)
+                if reservation:
+                    reserved.add(rank, reservation)
+
+    def _would_start_on(self, rank: Rank) -> Reservation | None:
+        """What a waiter that is not ready would take, if it fits the ledger as that is now."""
+        turn = self._entries[rank[-1]].turn
+        if turn is None or turn.deferral or turn.is_ready:
+            return None
+        view, request = self._quiet_view, turn.waiter.request
+        self._reserved.look_from(rank)
+        decision = decide_allowing_for_hooks(view, request)
+        if decision.reasons:
+            return None
+        return claim_for(view, decision, request.person, None).reservation
 
     def _view_from(self, rank: Rank | None) -> Snapshot:
         self.settle(rank)

@@ -1,7 +1,7 @@
 """The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,7 @@ from labspawner.core.base.refusals import Reason
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
+from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, without_holders
@@ -91,13 +92,18 @@ class QueueManager:
             self.current().set_promises({key: each.assignment for key, each in outlooks.items()})
             self._tell_listeners()
 
-    def view_for(
-        self, snapshot: Snapshot, request: Request, *, was_admitted: bool
-    ) -> AbstractContextManager[Snapshot]:
+    def view_for(self, snapshot: Snapshot, request: Request, *, was_admitted: bool) -> Snapshot:
         """The cluster behind those who wait ahead of a request, or as it is once that has begun."""
         if was_admitted or not self._sources:
-            return nullcontext(snapshot)
-        return nullcontext(self.current().view_for(request))
+            return snapshot
+        return self.current().view_for(request)
+
+    def supposing_freed(
+        self, workloads: Collection[Workload], request: Request
+    ) -> AbstractContextManager[None]:
+        if not (workloads and self._sources):
+            return nullcontext()
+        return self.current().supposing_freed(workloads, request.key)
 
     def version_for(self, lab: Lab) -> object:
         """A value that changes whenever the standing of any waiter in this lab may."""

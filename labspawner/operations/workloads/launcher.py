@@ -15,7 +15,7 @@ from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS, Leadership, Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
 from labspawner.core.admission.checks.person import server_outside_labs
-from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
+from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, notebooks_of
 from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _
@@ -99,7 +99,10 @@ class Launcher:
         with (
             self._stopwatch(),
             self.view_for(
-                request, replaces_its_pod=replaces_its_pod, was_admitted=was_admitted
+                request,
+                replaces_its_pod=replaces_its_pod,
+                was_admitted=was_admitted,
+                stops=steps.stops,
             ) as snapshot,
         ):
             if steps == NOTHING_FIRST:
@@ -108,11 +111,17 @@ class Launcher:
 
     @contextmanager
     def view_for(
-        self, request: Request, *, replaces_its_pod: bool, was_admitted: bool = False
+        self,
+        request: Request,
+        *,
+        replaces_its_pod: bool,
+        was_admitted: bool = False,
+        stops: str | None = None,
     ) -> Iterator[Snapshot]:
         """Behind those who wait, unless it has had its turn and is only being checked again.
 
         A stopped notebook can have a pod left over from a crash, which its launch removes.
+        If it `stops` a notebook first, those who wait come first for what that frees.
         """
         snapshot = self._cache.snapshot()
         lab = snapshot.labs.get(request.options.lab or "")
@@ -122,8 +131,10 @@ class Launcher:
             for workload in snapshot.ledger.workloads(lab.namespace if lab else "")
             if replaces_its_pod and (workload.kind, workload.user, workload.name) == itself
         ]
-        behind_waiters = self._waitlist.view_for(snapshot, request, was_admitted=was_admitted)
-        with behind_waiters as view, snapshot.ledger.without(leftovers):
+        mine = notebooks_of(snapshot, request.person) if stops is not None else []
+        stopped = [each for each in mine if each.name == stops]
+        view = self._waitlist.view_for(snapshot, request, was_admitted=was_admitted)
+        with self._waitlist.supposing_freed(stopped, request), snapshot.ledger.without(leftovers):
             yield view
 
     def begin(self, request: Request) -> Launch:

@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from labspawner.core.admission.admit import admit_after
 from labspawner.core.admission.checks.person import server_outside_labs
+from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.refusals import Code, Kind, Refusal
 from labspawner.core.base.resources import CORE, GIB, NOTHING, Resource, Resources
 from labspawner.core.model.hardware import Assignment, Needs
@@ -239,3 +241,21 @@ def test_servers_outside_labs_count_towards_the_limit_on_a_person():
     with pytest.raises(Refusal, match="over_limit"):
         server_outside_labs(world.snapshot, "ana", "jupyter-ana--b", footprint)
     assert server_outside_labs(world.snapshot, "ana", "jupyter-ana", footprint).user == "ana"
+
+
+@pytest.mark.parametrize("holder", ["ana", "carla"])
+def test_those_ahead_come_first_for_what_a_stop_would_free(holder):
+    day = Day([node(name, cards=[24], whole=True) for name in ("one", "other")])
+    held = {user: day.world.ledger.workload(day.run(user, gpus=1)) for user in ("ana", "carla")}
+
+    def verdict(**options):
+        request, stopped = day.request(holder, **options), held[holder]
+        view = day.waitlist.view_for(request)
+        with day.waitlist.supposing_freed([stopped], request.key):
+            return codes(admit_after(PreLaunch(stop_first=stopped.name), view, request))
+
+    assert verdict(gpus=1) == []
+    day.join("ben", gpus=1)
+    before = day.check("dana", gpus=1).reasons
+    assert (verdict(gpus=1), verdict(gpus=0)) == ([Code.CLUSTER_FULL], [])
+    assert day.check("dana", gpus=1).reasons == before
