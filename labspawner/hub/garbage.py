@@ -2,34 +2,30 @@
 
 import asyncio
 import gc
-import time
 
-_SLOW_SECONDS = 0.02
+_MOST_UNFROZEN = 30_000
 _THAW_SECONDS = 24 * 3600
 _OLDEST_GENERATION = 2
 
 
 async def keep_collections_short() -> None:
-    """Exempt what has lived long from collection, whenever walking it has become slow.
+    """Exempt what has lived long from collection, whenever there is much of it.
 
     A full collection walks every object, which with 10,000 jobs takes over half a second. Frozen
     objects are still freed when nothing refers to them. Only their cycles are not, so once a day
     one collection takes in everything.
     """
-    began, has_frozen_more = 0.0, False
+    has_frozen_more = False
 
-    def freeze_if_slow(phase: str, info: dict[str, int]) -> None:
-        nonlocal began, has_frozen_more
-        if info["generation"] != _OLDEST_GENERATION:
-            return
-        if phase == "start":
-            began = time.thread_time()
-        elif time.thread_time() - began > _SLOW_SECONDS:
+    def freeze_survivors(phase: str, info: dict[str, int]) -> None:
+        nonlocal has_frozen_more
+        has_ended = phase == "stop" and info["generation"] == _OLDEST_GENERATION
+        if has_ended and len(gc.get_objects()) > _MOST_UNFROZEN:
             gc.freeze()
             has_frozen_more = True
 
     gc.freeze()
-    gc.callbacks.append(freeze_if_slow)
+    gc.callbacks.append(freeze_survivors)
     try:
         while True:
             await asyncio.sleep(_THAW_SECONDS)
@@ -38,4 +34,4 @@ async def keep_collections_short() -> None:
                 gc.collect()
                 has_frozen_more = False
     finally:
-        gc.callbacks.remove(freeze_if_slow)
+        gc.callbacks.remove(freeze_survivors)

@@ -77,6 +77,11 @@ class Waitlist:
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def is_settled(self) -> bool:
+        journal = self._ledger.journal
+        return not self._awake and (journal is None or journal.is_empty)
+
     def waiter(self, key: Key) -> Waiter | None:
         return self._entries[key].waiter if key in self._entries else None
 

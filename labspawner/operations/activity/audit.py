@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.pacing import yielding
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.ledger.capacity import Capacity
 from labspawner.core.model.events import Action, Event
@@ -63,12 +64,14 @@ class AuditQueries:
         require_admin(caller)
         return Capacity(self.cache.snapshot())
 
-    def waiting(self, caller: Person, offset: int, limit: int) -> list[tuple[Request, Standing]]:
+    async def waiting(
+        self, caller: Person, offset: int, limit: int
+    ) -> list[tuple[Request, Standing]]:
         require_admin(caller)
         waiters = self.waitlist.page(offset, limit)
         return [
             (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))
-            for each in waiters
+            async for each in yielding(waiters)
         ]
 
     def lost_labs(self, caller: Person) -> list[str]:

@@ -1,8 +1,9 @@
 """The hub's one waitlist: fed from the cache, and asked by launches and pages."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,6 +20,8 @@ from labspawner.core.model.wording import explain_reason, without_holders
 from labspawner.core.queue.forecast import Outlook
 from labspawner.core.queue.order import Waiter
 from labspawner.core.queue.waitlist import Waitlist
+
+_CATCH_UP_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class QueueManager:
         self.in_the_way_listeners: list[Callable[[Iterable[str]], None]] = []
         """Told, after each new forecast, the ids of the workloads whose leases have to end."""
         self._cache = cache
+        self._catching_up = asyncio.Lock()
         self._gpu_hours = gpu_hours
         self._waitlist: Waitlist | None = None
         self._sources: dict[Key, Entry] = {}
@@ -62,6 +66,18 @@ class QueueManager:
             self._labs = dict(snapshot.labs)
         self._waitlist.set_gpu_hours(self._gpu_hours())
         return self._waitlist
+
+    async def catch_up(self) -> None:
+        """Make the decisions that are called for, one in each turn of the loop.
+
+        Whoever asks the waitlist anything makes them first, and hundreds at once stall the hub.
+        """
+        if self._waitlist is None or self._waitlist.is_settled:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_SECONDS), self._catching_up:
+                while self._cache.known and self.current().step():
+                    await asyncio.sleep(0)
 
     def put(self, source: Entry, waiter: Waiter) -> None:
         self.current().put(waiter)

@@ -23,8 +23,8 @@ async def keeping(monkeypatch):
     gc.unfreeze()
 
 
-async def test_what_survives_a_slow_collection_is_left_out_until_the_thaw(keeping, monkeypatch):
-    monkeypatch.setattr(garbage, "_SLOW_SECONDS", -1)
+async def test_many_survivors_are_left_out_until_the_thaw(keeping, monkeypatch):
+    monkeypatch.setattr(garbage, "_MOST_UNFROZEN", -1)
     cycle = Cycle()
     seen = weakref.ref(cycle)
     gc.collect()
@@ -35,8 +35,8 @@ async def test_what_survives_a_slow_collection_is_left_out_until_the_thaw(keepin
     assert seen() is None
 
 
-async def test_a_quick_collection_freezes_nothing(keeping, monkeypatch):
-    monkeypatch.setattr(garbage, "_SLOW_SECONDS", float("inf"))
+async def test_a_few_survivors_are_not_frozen(keeping, monkeypatch):
+    monkeypatch.setattr(garbage, "_MOST_UNFROZEN", float("inf"))
     cycle = Cycle()
     seen = weakref.ref(cycle)
     gc.collect()

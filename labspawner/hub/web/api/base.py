@@ -27,6 +27,8 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         await super().prepare()
         # Refuses before anything about the request is looked at.
         self.caller  # noqa: B018
+        if not self.is_a_poll:
+            await self.runtime.waitlist.catch_up()
 
     def json_body(self) -> dict[str, Any]:
         if len(self.request.body) > self.largest_body_kib * 1024:

@@ -56,7 +56,7 @@ class AdminPanel(LivePage):
             context = await self.usage(None)
         capacity = self.use(AuditQueries).capacity(self.caller)
         if tab == "waitlist":
-            waiting = self.use(AuditQueries).waiting(self.caller, self.offset, PAGE_SIZE + 1)
+            waiting = await self.use(AuditQueries).waiting(self.caller, self.offset, PAGE_SIZE + 1)
             context = {
                 "waiting": waiting[:PAGE_SIZE],
                 "pager": self.pager(len(waiting) > PAGE_SIZE),

@@ -186,6 +186,7 @@ class LivePage(Page):
             if wants_part and self._is_unchanged():
                 self.set_status(304)
                 return
+            await self.runtime.waitlist.catch_up()
             live = await self.live()
             choices = None if wants_part else lab_choices(self.runtime.cache, self.caller)
         except Refusal as refusal:
