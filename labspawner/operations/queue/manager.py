@@ -76,7 +76,7 @@ class QueueManager:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_SECONDS), self._catching_up:
-                while self._cache.known and self.current().step():
+                while self._cache.known and self.current().step():  # noqa: ASYNC110
                     await asyncio.sleep(0)
 
     def put(self, source: Entry, waiter: Waiter) -> None:
