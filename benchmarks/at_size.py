@@ -58,12 +58,16 @@ def measure(sandbox, folder, runs):
         watches = _watches(labs)
         idle, restarts = defaultdict(list), []
         for _run in range(runs):
-            writes = _writes(labs)
-            restarts.append(_restart(labs, people))
+            before = _writes(labs)
+            seconds = _restart(labs, people)
+            time.sleep(_SETTLE_SECONDS)
+            writes = _writes(labs) - before
+            # Stock's launch makes a namespace, which is not counted.
             _start_watching(stock)
+            before = _writes(labs)
             for hub, figures in _idle(labs, stock).items():
                 idle[hub].append(figures)
-            restarts[-1] = restarts[-1], _writes(labs) - writes
+            restarts.append((seconds, writes + _writes(labs) - before))
             note(f"Restart, with its writes: {restarts[-1]}")
 
     def of_runs(results, key, of=p95):

@@ -15,7 +15,7 @@ from tests.rig.waiting import eventually
 STUDENTS = 100
 NOTEBOOKS = 300
 _POLLS_EACH = 10
-_SECONDS = 30
+_SECONDS = 20
 _SECONDS_BETWEEN_RESTARTS = 5
 _SMALL = {"cpu": 0.1, "memory": "512Mi"}
 
