@@ -50,7 +50,7 @@ def test_a_poll_misses_no_change_by_someone_else(hub, ana, ben, lab, address):
     page.comes_to_show('data-state="running"', is_there=False)
 
     assert not page.poll(**{"Accept-Language": "es"})
-    assert "Tamaño L" in page.text
+    assert ">Eliminar<" in page.text
 
 
 def test_a_change_that_only_the_hubs_database_knows_is_shown(hub, ana, lab):
