@@ -59,6 +59,8 @@ $(VENV)/.runs: setup.cfg | $(BIN)/pip
 $(VENV)/.develops: setup.cfg | $(BIN)/pip
 	@echo "Installing labspawner and its test tools into $(VENV)…"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' $(PINS)
+	@# jsonschema does without it, and importing it is two thirds of each start of a hub.
+	@$(BIN)/pip uninstall --quiet --yes rfc3987-syntax
 	@touch $@ $(VENV)/.runs
 
 $(BIN)/pip:

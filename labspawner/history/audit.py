@@ -89,7 +89,10 @@ class Audit:
                 continue
             complaint = None
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _PRUNE_EVERY.total_seconds())
+                # Python 3.11's `wait_for` loses a cancellation that comes together with an event,
+                # and the hub would then never exit.
+                async with asyncio.timeout(_PRUNE_EVERY.total_seconds()):
+                    await self._wake.wait()
 
     async def events(self, query: Query) -> list[Event]:
         """The events that match, the latest first."""

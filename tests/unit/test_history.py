@@ -1,6 +1,7 @@
 import asyncio
 import logging
 from datetime import UTC, datetime, timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -39,3 +40,17 @@ def test_by_default_it_lies_beside_the_hubs_database(hub):
 @pytest.mark.parametrize("action", Action)
 def test_every_action_has_its_line(action):
     assert "ana" in str(describe(Event(NOW, action, "ana", "vision", "id")))
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_the_writer_ends_when_it_is_cancelled_just_after_an_event(turns):
+    audit = Audit(AsyncMock(), timedelta(days=30), lambda: NOW, logging.getLogger())
+    writer = asyncio.create_task(audit.run())
+    await asyncio.sleep(0)
+    audit.record(Event(NOW, Action.LAUNCHED, "ana", "a", "id"))
+    for _turn in range(turns):
+        await asyncio.sleep(0)
+    writer.cancel()
+    for _turn in range(10):
+        await asyncio.sleep(0)
+    assert writer.cancelled()
