@@ -7,12 +7,13 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks import at_size, classroom, deadline, hubs, launches, short_jobs
+from benchmarks import at_size, classroom, deadline, hubs, launches, placement, short_jobs
 from benchmarks.figures import print_table
 from tests.rig.sandbox import Sandbox
 
-# Each part has a sandbox of its own, with this cluster.
+# Each part has a sandbox of its own, with this cluster, or needs none.
 PARTS = {
+    "placement": (placement.measure, None),
     "launches": (launches.measure, hubs.CLUSTER),
     "jobs": (short_jobs.measure, hubs.CLUSTER),
     "class": (classroom.measure, hubs.CLUSTER),
@@ -31,6 +32,9 @@ def main():
 
     for part in arguments.only:
         measure, cluster = PARTS[part]
+        if cluster is None:
+            print_table(measure(arguments.runs))
+            continue
         with TemporaryDirectory() as folder, Sandbox(folder, cluster=cluster) as sandbox:
             # The sandbox's own hub takes no part, and must take no CPU either.
             own_hub = psutil.Process(sandbox.hub_pid)

@@ -180,7 +180,7 @@ class Population:
         limits = {"cpu": f"{self._random.randint(5, 20)}00m", "memory": "4Gi"}
         if seat < _CARDS * 2:
             vram = self._random.randint(2, 8) * 1024
-            limits |= {hami.COUNT: "1", hami.MEMORY: str(vram)}
+            limits |= {"nvidia.com/gpu": "1", "nvidia.com/gpumem": str(vram)}
             annotations[hami.ALLOCATED] = f"GPU-gpu-{node}-{seat % _CARDS},NVIDIA,{vram},0:;"
         labels = {labelling.LAB: f"lab-{lab}", labelling.LAUNCH: uuid4().hex}
         (main,) = model["spec"]["containers"]

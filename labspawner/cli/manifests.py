@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--pod-security",
-        choices=["baseline"],
+        choices=["baseline", "restricted"],
         default="",
         help="keep the hub from making a lab without this level, as in Labs.pod_security",
     )
@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kubeflow-pipelines",
         action="store_true",
         help="let the hub give labs Kubeflow's pipelines role, for Labs.kubeflow_pipelines",
+    )
+    parser.add_argument(
+        "--kueue",
+        action="store_true",
+        help="let the hub give each lab a LocalQueue, for Labs.kueue_cluster_queue",
     )
     parser.add_argument(
         "--cordon-nodes",
@@ -81,6 +86,7 @@ def run(given: argparse.Namespace) -> int:
         allow_host_paths=given.allow_host_paths,
         pod_security=given.pod_security,
         pipelines=given.kubeflow_pipelines,
+        kueue=given.kueue,
         cordon=given.cordon_nodes,
         hook_resources=given.hook_resource,
     )

@@ -5,28 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from signal import SIGTERM
+from typing import NamedTuple
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
-from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
+from labspawner.cluster.client.labelling import is_deleting
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
+from labspawner.cluster.pods.diagnosis.job_result import result_of
 from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
-from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
-from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
-from labspawner.core.base.refusals import OUT_OF_MEMORY, Code, Failure, Problem, refuse
+from labspawner.core.base.refusals import Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events, problem_details
-from labspawner.core.model.jobs import Job, JobState
+from labspawner.core.model.jobs import FalseStarts, Job, JobState
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
@@ -43,15 +42,20 @@ _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
-_TOLD_TO_STOP = 128 + SIGTERM
-_NOT_ITS_FAULT = {
-    "evicted",
-    "node_lost",
-    "node_shut_down",
-    "node_rejected",
-    "preempted",
-    "pod_lost",
-}
+_FIRST_PAUSE = timedelta(seconds=2)
+_LONGEST_PAUSE = timedelta(minutes=10)
+_TURNED_DOWN = {Code.CLUSTER_FULL, Code.LAB_FULL, "unschedulable", "node_rejected"}
+_DISRUPTED = {"evicted", "node_lost", "node_shut_down", "preempted"}
+
+
+class _End(NamedTuple):
+    """How a run ended. With no `problem` it succeeded."""
+
+    exit_code: int | None
+    problem: Problem | None
+    has_begun: bool = True
+    had_a_node: bool = True
+    was_deleted: bool = False
 
 
 class JobController(Controller[tuple[str, str]]):
@@ -101,6 +105,7 @@ class JobController(Controller[tuple[str, str]]):
         if request is None:
             return None
         launch = self._launcher.begin(request)
+        launch.tries = waiting.false_starts.count if waiting.false_starts else 0
         job = replace(
             waiting,
             serial=waiting.serial + 1,
@@ -191,9 +196,12 @@ class JobController(Controller[tuple[str, str]]):
 
     async def _follow_to_its_end(self, job: Job) -> None:
         try:
-            code, problem = await self._until_over(job)
+            end = await self._until_over(job)
         except Failure as failure:
-            code, problem = None, failure.problem
+            pod = self._cache.workloads.pod_of(job)
+            had_a_node = pod is not None and "nodeName" in pod["spec"]
+            was_deleted = failure.problem.code == "pod_deleted"
+            end = _End(None, failure.problem, False, had_a_node, was_deleted)
         await self._cache.until_known()
         if job.launch not in self._unrecorded:
             self._unrecorded.add(job.launch)
@@ -203,18 +211,36 @@ class JobController(Controller[tuple[str, str]]):
         now = self._jobs.current(job)
         # Otherwise the job has moved on, and how this run ended no longer matters.
         if now and now.launch == job.launch:
-            await self._record_its_end(now, code, problem)
+            await self._record_its_end(now, end)
         self._unrecorded.discard(job.launch)
 
-    async def _record_its_end(self, job: Job, code: int | None, problem: Problem | None) -> None:
-        if problem is None:
+    async def _record_its_end(self, job: Job, end: _End) -> None:
+        code, problem = end.exit_code, end.problem
+        may_run_again = job.spec.requeue and job.requeues < _MOST_REQUEUES
+        if end.was_deleted and not job.outcome and await self._is_suspended(job):
+            # Even after exit code 0, which may be its answer to the checkpoint signal.
+            text = _("The cluster's queue took its turn back.")
+            await self._requeue(job, Problem("preempted", text))
+        elif problem is None:
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
             await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
-        elif _may_run_again(job, problem) and job.requeues < _MOST_REQUEUES:
+        elif _is_a_false_start(end):
+            await self._requeue(job, problem, self._one_more_false_start(job, problem))
+        elif may_run_again and problem.code in (*_DISRUPTED, "pod_lost"):
             await self._requeue(job, problem)
         else:
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
+
+    def _one_more_false_start(self, job: Job, problem: Problem) -> FalseStarts:
+        earlier = job.false_starts.count if job.false_starts else 0
+        pause = min(_FIRST_PAUSE * 2 ** min(earlier, 16), _LONGEST_PAUSE)
+        return FalseStarts(earlier + 1, problem, self.clock() + pause)
+
+    async def _is_suspended(self, job: Job) -> bool:
+        """Asked of the API server, since the watch on pods can be ahead of the one on Jobs."""
+        found = await self._cache.api.find(JOBS.path(job.namespace, job.object_name))
+        return bool(found and found["spec"].get("suspend"))
 
     async def _until_it_has_a_pod(self, job: Job) -> Json | None:
         """None if none came in time. Raises `Failure` if the API server refuses the pod."""
@@ -230,9 +256,17 @@ class JobController(Controller[tuple[str, str]]):
                 or now.has_succeeded is not None
             )
 
+        def is_queued() -> bool:
+            return not is_settled() and (self._jobs.current(job) or job).is_suspended
+
         refusals: list[str] = []
-        for seconds in _POD_WAITS:
-            if await self._cache.changes.until(WORKLOADS, is_settled, seconds):
+        waits = list(_POD_WAITS)
+        while waits or is_queued():
+            if is_queued():
+                # A queue such as Kueue holds it, for however long. Then the minute begins anew.
+                await self._cache.changes.until(WORKLOADS, lambda: not is_queued())
+                waits = list(_POD_WAITS)
+            if await self._cache.changes.until(WORKLOADS, is_settled, waits.pop(0)):
                 break
             # During an outage the pod may well have come.
             await self._cache.until_known()
@@ -253,13 +287,13 @@ class JobController(Controller[tuple[str, str]]):
             return [event.get("message", "") for event in events["items"]]
         return []
 
-    async def _until_over(self, job: Job) -> tuple[int | None, Problem | None]:
+    async def _until_over(self, job: Job) -> _End:
         cache = self._cache
         if (pod := await self._until_it_has_a_pod(job)) is None:
             if (self._jobs.current(job) or job).has_succeeded:
-                return 0, None
+                return _End(0, None)
             text = _("Its pod was never created, or disappeared while the hub was down.")
-            return None, Problem("pod_lost", text)
+            return _End(None, Problem("pod_lost", text))
         key = f"{job.namespace}/{pod['metadata']['name']}"
         timeouts = Timeouts(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
         await StartupWatch(cache, key, StageLog(), str).until(
@@ -287,17 +321,28 @@ class JobController(Controller[tuple[str, str]]):
                 await self._writer.delete_pod(
                     job.namespace, metadata["name"], metadata["uid"], grace=0
                 )
-        return _result(job, pod, is_gone=key not in cache.pods)
+        is_gone = key not in cache.pods
+        code, problem = result_of(job, pod, is_gone=is_gone)
+        return _End(code, problem, was_deleted=is_gone or is_deleting(pod))
 
-    async def _requeue(self, job: Job, problem: Problem | None) -> None:
-        """It keeps the place that it had."""
+    async def _requeue(
+        self, job: Job, problem: Problem, false_starts: FalseStarts | None = None
+    ) -> None:
+        """It keeps the place that it had. A false start does not count as a requeue."""
         jobs = self._jobs
         async with self._locks.held(job.lab, "job", job.name):
             now = jobs.current(job)
             if now is None or now.serial != job.serial or now.outcome:
                 return
             await jobs.save_log(now)
-            again = replace(now, serial=job.serial + 1, requeues=job.requeues + 1, launch=None)
+            requeues = job.requeues if false_starts else job.requeues + 1
+            again = replace(
+                now,
+                serial=job.serial + 1,
+                requeues=requeues,
+                launch=None,
+                false_starts=false_starts,
+            )
             await self._writer.create_waiting(again)
         self._events.publish(
             Action.JOB_REQUEUED,
@@ -309,45 +354,9 @@ class JobController(Controller[tuple[str, str]]):
         )
 
 
-def _may_run_again(job: Job, problem: Problem) -> bool:
-    """Whether it asked to after such a fault, or never began because the quota refused its pod."""
-    return problem.code == Code.LAB_FULL or (problem.code in _NOT_ITS_FAULT and job.spec.requeue)
-
-
-def _result(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Problem | None]:
-    main = main_status(pod)
-    code = latest_exit(main).get("exitCode")
-    if problem := ending.disruption(pod):
-        return None, problem
-    if code is None:
-        return None, ending.why_it_ended(pod, is_gone) or Problem(
-            "pod_failed", _("The cluster ended it.")
-        )
-    if code == _TOLD_TO_STOP and (is_gone or is_deleting(pod)):
-        return code, ending.why_it_ended(pod, is_gone)
-    if code == TIME_IS_UP and _has_had_its_time(job, pod):
-        return code, Problem("time_limit", _("It reached its time limit."))
-    if code == 0 and latest_exit(main).get("reason") != "OOMKilled":
-        return 0, None
-    exited = _("Its command exited with code {code}.", code=code)
-    problem = ending.why_it_exited(pod, main, exited)
-    return code, problem if problem.code == OUT_OF_MEMORY else Problem(
-        "exited", exited, problem.details
-    )
-
-
-def _has_had_its_time(job: Job, pod: Json) -> bool:
-    """Whether it ran until its time limit's signal.
-
-    A command of its own can exit with the supervisor's code, as `timeout` does.
-    """
-    began, ended = (
-        read_time(pod["status"].get("startTime")),
-        read_time(latest_exit(main_status(pod)).get("finishedAt")),
-    )
-    limit = int(annotations_of(pod).get(TIME_LIMIT) or 0)
-    if not (limit and began and ended):
-        return False
-    warned_after = limit - warning_seconds(limit, job.spec.grace_seconds)
-    # Kubernetes' times are whole seconds, and the annotation is rounded up.
-    return (ended - began).total_seconds() > warned_after - 2
+def _is_a_false_start(end: _End) -> bool:
+    """Whether its command never ran, because the cluster did not give it what was promised."""
+    code = end.problem.code if end.problem else None
+    if code in _TURNED_DOWN or (code == "timeout" and not end.had_a_node):
+        return True
+    return code in _DISRUPTED and not end.has_begun

@@ -10,7 +10,15 @@ from kubernetes_asyncio.client import ApiClient
 
 from labspawner.cluster.client.api import KubeApi, KubeError
 from labspawner.cluster.client.labelling import Site
-from labspawner.doctor import gpu_chain, gpu_test, installation, network, storage
+from labspawner.doctor import (
+    gpu_chain,
+    gpu_test,
+    hami_settings,
+    installation,
+    neighbours,
+    network,
+    storage,
+)
 from labspawner.doctor.findings import Finding, failed, ok
 from labspawner.doctor.subject import Subject
 from labspawner.hub.config.settings import SettingsError
@@ -28,11 +36,16 @@ _CHECKS: dict[str, Check] = {
     "gpu-nodes": gpu_chain.nodes,
     "device-plugin": gpu_chain.device_plugin,
     "gpu-labels": gpu_chain.labels,
+    "hami": hami_settings.check,
+    "dra": gpu_chain.dra,
     "runtime-class": gpu_chain.runtime_class,
     "gpu-scheduler": gpu_chain.scheduler,
     "exporter": gpu_chain.exporter,
     "metrics-server": installation.metrics_server,
     "no-lab": installation.no_lab,
+    "kueue": neighbours.kueue,
+    "karpenter": neighbours.karpenter,
+    "openshift": neighbours.openshift,
 }
 _AS_AN_ADMIN = "Run this with a cluster admin's kubeconfig, or name one with --kubeconfig."
 

@@ -1,18 +1,22 @@
 """Each link from a card in a node to its figures on a page."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from labspawner.cluster.client.api import LEASES, PODS, Collection, Json
+from labspawner.cluster.client.api import DEVICE_CLASSES, LEASES, PODS, Collection, Json
 from labspawner.cluster.client.labelling import annotations_of, labels_of, read_time
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.gpus.resources import advertised
+from labspawner.cluster.gpus.dra import Dra
+from labspawner.cluster.gpus.inferred import GKE_MODEL, Inferred
+from labspawner.cluster.gpus.resources import AMD, NVIDIA, advertised, vendor_of
 from labspawner.cluster.objects.nodes import read_cards
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Vendor
 from labspawner.core.model.events import system_clock
+from labspawner.core.model.hardware import HOST_NAME, Node
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
+from labspawner.doctor.hami_settings import OF_HAMI
 from labspawner.doctor.subject import Subject
 
 _RUNTIME_CLASSES = Collection("node.k8s.io/v1", "runtimeclasses")
@@ -23,7 +27,8 @@ _SIGNS_OF_A_CARD = (
     "feature.node.kubernetes.io/pci-0300_10de.present",
     "feature.node.kubernetes.io/pci-0302_10de.present",
     "feature.node.kubernetes.io/amd-gpu",
-    "cloud.google.com/gke-accelerator",
+    GKE_MODEL,
+    "karpenter.k8s.aws/instance-gpu-name",
     "k8s.amazonaws.com/accelerator",
 )
 
@@ -45,16 +50,17 @@ async def nodes(subject: Subject) -> AsyncIterator[Finding]:
 
 
 async def device_plugin(subject: Subject) -> AsyncIterator[Finding]:
-    if silent := [_name(node) for node in _gpu_nodes(subject) if not advertised(node)]:
+    silent = [_name(node) for node in _gpu_nodes(subject) if not _advertises_cards(subject, node)]
+    if silent:
         yield failed(
             "device-plugin",
             f"These nodes have a card but advertise none: {some(silent)}.",
-            "Install the driver and a device plugin, or read the log of the plugin's pod on "
-            "that node.",
+            "Install the driver and a device plugin or DRA driver, or read the log of its pod on "
+            "that node. Under HAMi, see also the check hami.",
         )
     elif _gpu_nodes(subject):
         yield ok("device-plugin", "Every GPU node advertises its cards.")
-    nodes = subject.fleet.nodes.values()
+    nodes = [node for node in subject.fleet.nodes.values() if node.name not in silent]
     if sick := [node.name for node in nodes if not all(card.healthy for card in node.cards)]:
         remedy = "Look for Xid errors in that node's kernel log."
         yield warning("device-plugin", f"These nodes have an unhealthy card: {some(sick)}.", remedy)
@@ -81,21 +87,32 @@ async def labels(subject: Subject) -> AsyncIterator[Finding]:
             "Its mig mode is not supported. Use hami-core there, or NVIDIA's own plugin.",
         )
     unsized = [node for node in unsized if node.name not in registered]
-    if unsized:
+    by_cause = defaultdict(list)
+    for node in unsized:
+        by_cause[_why_unsized(node)].append(node)
+    for (cause, remedy), alike in by_cause.items():
         entry = {
-            "labels": {
-                "kubernetes.io/hostname": unsized[0].labels.get("kubernetes.io/hostname", "")
-            },
-            "resource": unsized[0].unsized[0],
+            "labels": {HOST_NAME: alike[0].labels.get(HOST_NAME, "")},
+            "resource": alike[0].unsized[0],
             "model": "ITS NAME",
             "vram": "THE VRAM OF ONE CARD",
         }
         yield failed(
             "gpu-labels",
-            f"Nothing tells the VRAM of the cards on {some([node.name for node in unsized])}, "
-            "so labs cannot use them.",
-            "Install GPU Feature Discovery or AMD's node labeller, or set:\nc.Labs.gpu_nodes = "
-            f"[{entry}]",
+            f"Labs cannot use the cards on {some([node.name for node in alike])}: {cause}.",
+            f"{remedy}, or set:\nc.Labs.gpu_nodes = [{entry}]",
+        )
+    if unknown_sharing := [
+        node.name
+        for node in subject.fleet.nodes.values()
+        if f"{NVIDIA}.memory" in node.labels
+        and any(kind.provider == Inferred.name for kind in node.kinds)
+    ]:
+        yield warning(
+            "gpu-labels",
+            f"There are more GPU units than the labels account for on {some(unknown_sharing)}. "
+            "They are taken for time-slicing, with no VRAM cap.",
+            "Give GPU Feature Discovery the device plugin's sharing configuration.",
         )
     counts = Counter(
         (kind.model, kind.vram, kind.provider)
@@ -106,6 +123,27 @@ async def labels(subject: Subject) -> AsyncIterator[Finding]:
         yield ok(
             "gpu-labels", f"{count} of {model}, {Resource.VRAM.in_words(vram)} each ({provider})."
         )
+
+
+async def dra(subject: Subject) -> AsyncIterator[Finding]:
+    nodes = subject.fleet.nodes
+    if unsized := [name for name in nodes if subject.gpus.dra.has_unsized_devices(name)]:
+        message = f"The ResourceSlices of {some(unsized)} give no memory, so labs cannot use them."
+        yield failed("dra", message, "Upgrade NVIDIA's DRA driver, or read its log on that node.")
+    doubled = [
+        _name(node) for node in subject.nodes if subject.gpus.dra.cards(node) and advertised(node)
+    ]
+    if doubled:
+        message = f"A device plugin and the DRA driver both hand out the cards of {some(doubled)}."
+        yield failed("dra", message, "Run only one of them on each node.")
+    for name in sorted(
+        {kind.resource for kind in subject.fleet.kinds if kind.provider == Dra.name}
+    ):
+        if await subject.api.find(DEVICE_CLASSES.path(name=name)):
+            yield ok("dra", f"The DeviceClass {name} has devices.")
+        else:
+            message = f"There is no DeviceClass {name}, so its pods would wait for ever."
+            yield failed("dra", message, "Install the chart of NVIDIA's DRA driver again.")
 
 
 async def runtime_class(subject: Subject) -> AsyncIterator[Finding]:
@@ -139,7 +177,7 @@ async def scheduler(subject: Subject) -> AsyncIterator[Finding]:
     api = subject.api
     leases = (await api.get(LEASES.path(), fieldSelector=f"metadata.name={name}"))["items"]
     # Without leader election there is no lease, and the pod's own configuration has the name.
-    pods = await api.get(PODS.path(), labelSelector="app.kubernetes.io/component=hami-scheduler")
+    pods = await api.get(PODS.path(), labelSelector=OF_HAMI)
     is_running = any(pod["status"].get("phase") == "Running" for pod in pods["items"])
     if any(map(_is_held, leases)):
         yield ok("gpu-scheduler", f"The scheduler {name} is running.")
@@ -176,12 +214,35 @@ async def exporter(subject: Subject) -> AsyncIterator[Finding]:
         yield ok("exporter", "Prometheus answers the hub's queries.")
 
 
+def _why_unsized(node: Node) -> tuple[str, str]:
+    """Why a node's labels do not give the VRAM of its units, and what would make them."""
+    resource, labels = node.unsized[0], node.labels
+    if vendor_of(resource) is Vendor.AMD and resource != AMD and "/spx_" not in resource:
+        return f"no label gives the VRAM of one partition {resource}", "Partition them as SPX"
+    if any("amd.com/gpu.vram" in key for key in labels):
+        return "they differ in size, and a pod may get any", "Keep one size in each node"
+    if f"{resource}.memory" in labels:
+        cause = "the plugin advertises more units than the labels account for, as HAMi's does"
+        return cause, "Wait for HAMi to register the node"
+    if GKE_MODEL in labels:
+        cause = f"the VRAM of GKE's {labels[GKE_MODEL]} is not known to this version"
+        return cause, "Install GPU Feature Discovery"
+    return "nothing tells their VRAM", "Install GPU Feature Discovery or AMD's node labeller"
+
+
+def _advertises_cards(subject: Subject, node: Json) -> bool:
+    cards = subject.fleet.nodes[_name(node)].cards
+    has_slices = subject.gpus.dra.has_unsized_devices(_name(node))
+    return bool(advertised(node)) or has_slices or any(card.healthy for card in cards)
+
+
 def _gpu_nodes(subject: Subject) -> list[Json]:
     return [
         node
         for node in subject.nodes
         if advertised(node)
         or subject.fleet.nodes[_name(node)].cards
+        or hami.REGISTER in annotations_of(node)
         or any(labels_of(node).get(sign, "false") != "false" for sign in _SIGNS_OF_A_CARD)
     ]
 

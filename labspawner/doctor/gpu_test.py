@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from importlib.resources import files
 
-from labspawner.cluster.client.api import PODS, Json
+from labspawner.cluster.client.api import PODS, Json, collection_of
 from labspawner.cluster.pods.cards import send_to_cards, tolerate_gpu_nodes
 from labspawner.cluster.pods.diagnosis.stages import Facts
 from labspawner.cluster.pods.diagnosis.starting import assess
@@ -32,7 +32,12 @@ async def run(subject: Subject, image: str) -> AsyncIterator[Finding]:
 async def _test(subject: Subject, kind: CardKind, image: str) -> Finding:
     api = subject.api
     namespace = subject.site.namespace
-    created = await api.create(PODS.path(namespace), _manifest(subject, kind, image))
+    manifest = _manifest(subject, kind, image)
+    needed = subject.gpus.of(kind).objects_for(manifest, (kind,))
+    for each in needed:
+        if await api.find(collection_of(each).path(namespace, each["metadata"]["name"])) is None:
+            await api.create(collection_of(each).path(namespace), each)
+    created = await api.create(PODS.path(namespace), manifest)
     path = PODS.path(namespace, created["metadata"]["name"])
     card = f"{kind.model} ({kind.provider})"
     pools = subject.fleet.pools.values()
@@ -50,6 +55,8 @@ async def _test(subject: Subject, kind: CardKind, image: str) -> Finding:
             await asyncio.sleep(_POLL_SECONDS)
     finally:
         await api.delete(path, grace=0)
+        for each in needed:
+            await api.delete(collection_of(each).path(namespace, each["metadata"]["name"]))
     if stage.problem and stage.problem.code == "cluster_full":
         return warning(
             "gpu-test", f"{card}: not tested, since none is free.", "Run this again later."
@@ -100,6 +107,6 @@ def _manifest(subject: Subject, kind: CardKind, image: str) -> Json:
         "metadata": {"generateName": "labspawner-gpu-test-", "labels": {}, "annotations": {}},
         "spec": spec,
     }
-    tolerate_gpu_nodes(spec, subject.gpus)
+    tolerate_gpu_nodes(spec)
     send_to_cards(pod, (kind,), subject.gpus, subject.fleet)
     return pod

@@ -1,10 +1,12 @@
 """Whether what `labspawner manifests` prints is in the cluster, and the hub runs with it."""
 
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from itertools import product
 
 from labspawner.cluster.client.api import POD_METRICS, Json, KubeError, collection_of
 from labspawner.cluster.install.manifests import manifests
+from labspawner.cluster.objects.kubeflow import run_role
 from labspawner.core.model.policy import NoLab
 from labspawner.doctor.findings import Finding, failed, ok, some, warning
 from labspawner.doctor.subject import Subject
@@ -23,23 +25,27 @@ async def crd(subject: Subject) -> AsyncIterator[Finding]:
             yield ok("crd", f"{name} is defined and current.")
 
 
-async def rights(subject: Subject) -> AsyncIterator[Finding]:
+async def hub_may(subject: Subject, attributes: Json) -> bool:
     """Asked of the API server, since a right can come from any binding."""
     site = subject.site
-    account = f"system:serviceaccount:{site.namespace}:{site.service_account}"
+    groups = [
+        "system:authenticated",
+        "system:serviceaccounts",
+        f"system:serviceaccounts:{site.namespace}",
+    ]
+    review = {"user": _account(subject), "groups": groups, "resourceAttributes": attributes}
+    return bool((await subject.api.create(_REVIEWS, {"spec": review}))["status"]["allowed"])
 
-    async def may(attributes: Json) -> bool:
-        groups = [
-            "system:authenticated",
-            "system:serviceaccounts",
-            f"system:serviceaccounts:{site.namespace}",
-        ]
-        review = {"spec": {"user": account, "groups": groups, "resourceAttributes": attributes}}
-        return bool((await subject.api.create(_REVIEWS, review))["status"]["allowed"])
 
+async def rights(subject: Subject) -> AsyncIterator[Finding]:
+    site, account, may = subject.site, _account(subject), partial(hub_may, subject)
+    bound_in_labs = {
+        site.lab_role: "write in its labs",
+        run_role(site): "give pipelines their role",
+    }
     missing = []
     for role in _shipped(subject, "ClusterRole", "Role"):
-        if role["metadata"]["name"] != site.lab_role:
+        if (name := role["metadata"]["name"]) not in bound_in_labs:
             missing += [
                 f"{each['verb']} {each['resource']}"
                 for each in _actions(role)
@@ -49,7 +55,7 @@ async def rights(subject: Subject) -> AsyncIterator[Finding]:
         # It may have more, for the operator's hooks.
         rules = (await _installed(subject, role) or {}).get("rules") or ()
         if any(rule not in rules for rule in role["rules"]):
-            missing.append("write in its labs")
+            missing.append(bound_in_labs[name])
     if missing:
         yield failed("rights", f"{account} cannot {some(missing)}.", subject.apply_manifests)
     else:
@@ -130,12 +136,19 @@ async def no_lab(subject: Subject) -> AsyncIterator[Finding]:
         yield ok("no-lab", "No GPU can be taken outside a lab.")
 
 
+def _account(subject: Subject) -> str:
+    return f"system:serviceaccount:{subject.site.namespace}:{subject.site.service_account}"
+
+
 def _shipped(subject: Subject, *kinds: str) -> list[Json]:
     # With host paths allowed, which is the least that either way of installing has.
     return [
         each
         for each in manifests(
-            subject.site, allow_host_paths=True, pipelines=subject.settings.kubeflow_pipelines
+            subject.site,
+            allow_host_paths=True,
+            pipelines=subject.settings.kubeflow_pipelines,
+            kueue=bool(subject.settings.kueue_cluster_queue),
         )
         if each["kind"] in kinds
     ]

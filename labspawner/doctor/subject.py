@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from traitlets.config import Config
 
-from labspawner.cluster.client.api import NODES, Json, KubeApi
+from labspawner.cluster.client.api import NODES, RESOURCE_SLICES, Json, KubeApi
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.install.hub_report import read_report
@@ -38,8 +38,10 @@ class Subject:
         gpus = settings.providers()
         fleet = Fleet(policy.pools)
         nodes = (await api.get(NODES.path()))["items"]
+        for each in (await api.find(RESOURCE_SLICES.path()) or {}).get("items", ()):
+            gpus.dra.put_slice(each)
         for node in nodes:
-            fleet.put(read_node(node, read_cards(node, gpus) or ()))
+            fleet.put(read_node(node, read_cards(node, gpus) or (), policy.passing_taints))
         return cls(api, report, settings, settings.site(namespace), policy, gpus, nodes, fleet)
 
     @property
@@ -54,4 +56,6 @@ class Subject:
             flags += f" --pod-security {self.settings.pod_security}"
         if self.settings.kubeflow_pipelines:
             flags += " --kubeflow-pipelines"
+        if self.settings.kueue_cluster_queue:
+            flags += " --kueue"
         return f"labspawner manifests --namespace {site.namespace}{flags} | kubectl apply -f -"

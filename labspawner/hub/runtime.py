@@ -63,7 +63,7 @@ class Runtime:
         policy = settings.policy(spawner.get("storage_class"))
         site = settings.site(spawner.get("namespace") or default_namespace())
         _refuse_unsupported(config, spawner)
-        gpus, prometheus = settings.providers(), settings.web_address("prometheus_url")
+        gpus, prometheus = settings.providers(), settings.prometheus()
         self._settings, self._pod_settings = settings, PodSettings(spawner)
         namespace_settings = settings.namespace_settings(self._pod_settings.notebook_labels)
         self.cache = ClusterCache(
@@ -142,6 +142,7 @@ class Runtime:
             "has_prometheus": bool(self._settings.prometheus_url),
             "monitoring": self.usage.troubles,
             "notebook_labels": self._pod_settings.notebook_labels,
+            "privileged": self._pod_settings.mention("privileged"),
             "host_paths": self._pod_settings.mention("hostpath"),
             "gaps": list(map(asdict, self._pod_settings.gaps(self.cache))),
             "cautions": list(map(asdict, self._pod_settings.cautions(self.cache))),

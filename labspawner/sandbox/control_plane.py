@@ -10,8 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from kubernetes_asyncio.client import ApiClient, Configuration
 
 from labspawner.cluster.client.api import Json, KubeApi, KubeError
-from labspawner.cluster.gpus import hami
+from labspawner.cluster.gpus.resources import NVIDIA
+from labspawner.sandbox.description import HamiSettings
 from labspawner.sandbox.folder import Folder, write_private
+from labspawner.sandbox.hami.scheduler import NAME as HAMI_SCHEDULER
 from labspawner.sandbox.log_server import write_credentials
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
 
@@ -23,7 +25,8 @@ _ETCD = "unix://etcd:1"
 _ETCD_PEER = "unix://etcd:2"
 _CONTROLLERS = (
     "deployment,garbagecollector,job,namespace,persistentvolume-binder,podgc,pv-protection,"
-    "pvc-protection,replicaset,resourcequota,root-ca-cert-publisher,serviceaccount,statefulset"
+    "pvc-protection,replicaset,resourceclaim-controller,resourcequota,root-ca-cert-publisher,"
+    "serviceaccount,statefulset"
 )
 _QPS, _BURST = 200, 400
 
@@ -83,7 +86,7 @@ class ControlPlane:
         self.write_kubeconfig(self._folder.kubeconfig, self._token)
         return api
 
-    async def start_controllers(self, extender_url: str) -> None:
+    async def start_controllers(self, extender_url: str, hami: HamiSettings) -> None:
         kubeconfig = str(self._folder.kubeconfig)
         await self._run(
             "kube-controller-manager",
@@ -96,7 +99,7 @@ class ControlPlane:
             "--secure-port=0",
         )
         configuration = self._home / "scheduler.json"
-        write_private(configuration, _scheduler_configuration(kubeconfig, extender_url))
+        write_private(configuration, _scheduler_configuration(kubeconfig, extender_url, hami))
         await self._run("kube-scheduler", f"--config={configuration}", "--secure-port=0")
 
     def write_kubeconfig(self, path: Path, token: str) -> None:
@@ -164,7 +167,7 @@ async def _is_ready(api: KubeApi) -> bool:
         return False
 
 
-def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
+def _scheduler_configuration(kubeconfig: str, extender_url: str, hami: HamiSettings) -> Json:
     """kube-scheduler's configuration, in which HAMi is a second profile with an extender."""
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -173,7 +176,7 @@ def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
         "leaderElection": {"leaderElect": False},
         "profiles": [
             {"schedulerName": "default-scheduler"},
-            {"schedulerName": hami.DEFAULT_SCHEDULER},
+            {"schedulerName": HAMI_SCHEDULER},
         ],
         "extenders": [
             {
@@ -181,9 +184,10 @@ def _scheduler_configuration(kubeconfig: str, extender_url: str) -> Json:
                 "filterVerb": "filter",
                 "nodeCacheCapable": True,
                 "httpTimeout": "30s",
+                # The other profile has to count whole cards, which go by the usual name.
                 "managedResources": [
-                    {"name": name, "ignoredByScheduler": name != hami.COUNT}
-                    for name in (hami.COUNT, hami.MEMORY, hami.PERCENTAGE, "nvidia.com/gpucores")
+                    {"name": name, "ignoredByScheduler": name != NVIDIA}
+                    for name in hami.resources.model_dump().values()
                 ],
             }
         ],

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.fields import Fields, Name, ShortText, SomeCores, SomeSize, findings
 from labspawner.core.base.text import Text
-from labspawner.hub.config.shapes import TaintShape
+from labspawner.hub.config.shapes import HamiResourcesShape, TaintShape
 from labspawner.sandbox import SandboxError
 
 GpuKind = Literal[
@@ -23,6 +23,7 @@ GpuKind = Literal[
     "mig-single",
     "mig-mixed",
     "amd",
+    "dra",
 ]
 
 
@@ -46,12 +47,13 @@ class Gpus(Fields):
 
     @model_validator(mode="after")
     def _slices_suit_the_kind(self) -> Self:
-        fewest, most = {"mig-single": (1, 1), "mig-mixed": (1, 7)}.get(self.kind, (0, 0))
+        ranges = {"mig-single": (1, 1), "mig-mixed": (1, 7), "dra": (0, 7)}
+        fewest, most = ranges.get(self.kind, (0, 0))
         if not fewest <= len(self.slices) <= most:
             raise BadInput(
                 Text(
-                    "mig-single takes one entry in slices, mig-mixed several, and no other "
-                    "kind any."
+                    "mig-single takes one entry in slices, mig-mixed and dra several, and no "
+                    "other kind any."
                 )
             )
         return self
@@ -104,11 +106,24 @@ class Image(Fields):
     exits: Exit | None = None
 
 
+class HamiSettings(Fields):
+    """The values of HAMi's chart that a site may change."""
+
+    resources: HamiResourcesShape = HamiResourcesShape()
+    memory_factor: Annotated[int, Field(ge=1)] = 1
+    memory_scaling: Annotated[float, Field(gt=0, le=100)] = 1
+
+
 class Description(Fields):
     nodes: list[NodeGroup]
     storage_classes: list[Storage]
     images: dict[str, Image] = Field(default_factory=dict)
     monitoring: Monitoring = Monitoring()
+    hami: HamiSettings = HamiSettings()
+
+    @property
+    def has_hami(self) -> bool:
+        return any(group.gpus and group.gpus.kind.startswith("hami") for group in self.nodes)
 
 
 def load_description(path: Path | None) -> Description:

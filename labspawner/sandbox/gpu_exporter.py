@@ -4,7 +4,8 @@ A simulated card does no work. A pod's annotation says what to report for it.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from aiohttp import web
@@ -12,24 +13,27 @@ from aiohttp import web
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.labelling import annotations_of
 from labspawner.cluster.client.quantities import whole
-from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import MIG_PREFIX, vendor_of
 from labspawner.cluster.objects.pods import limits_of
 from labspawner.core.base.resources import MIB
 from labspawner.core.model.cards import Vendor
 from labspawner.sandbox.folder import write_private
+from labspawner.sandbox.hami.scheduler import ALLOCATED, decode
 from labspawner.sandbox.processes import LOOPBACK
 
 VRAM_USED = "sandbox.labspawner.io/vram-used-mib"
 GPU_LOAD = "sandbox.labspawner.io/gpu-load-percent"
+UNREPORTED_LOAD = "sandbox.labspawner.io/unreported-load-percent"
+"""Load that HAMi's monitor sees on the card, and fails to put down to the container."""
 PROMETHEUS_PACKAGES = ("prometheus",)
 
 
 async def serve_exporter(pods: Mapping[str, Json]) -> web.BaseRunner:
     async def answer(request: web.BaseRequest) -> web.Response:
-        series = _hami if request.path == "/hami" else _dcgm
-        running = (pod for pod in pods.values() if pod["status"].get("phase") == "Running")
-        return web.Response(text="".join(line for pod in running for line in series(pod)))
+        running = [pod for pod in pods.values() if pod["status"].get("phase") == "Running"]
+        if request.path == "/hami":
+            return web.Response(text="".join(_hami(running)))
+        return web.Response(text="".join(line for pod in running for line in _dcgm(pod)))
 
     runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=0.1)
     await runner.setup()
@@ -65,21 +69,26 @@ def prometheus_command(
     ]
 
 
-def _hami(pod: Json) -> Iterator[str]:
-    entries = annotations_of(pod).get(hami.ALLOCATED, "").replace(";", ":").split(":")
-    for card in (entry.partition(",")[0] for entry in entries if entry):
-        yield _line(
-            "hami_vgpu_memory_used_bytes", pod, _noted(pod, VRAM_USED) * MIB, device_uuid=card
-        )
-        yield _line(
-            "hami_container_device_utilization_ratio", pod, _noted(pod, GPU_LOAD), device_uuid=card
-        )
+def _hami(pods: Iterable[Json]) -> Iterator[str]:
+    """Each card in use has a series. A container has some only once it has touched CUDA."""
+    loads = Counter[str]()
+    for pod in pods:
+        annotations, load = annotations_of(pod), _noted(pod, GPU_LOAD)
+        shares = decode(annotations.get(ALLOCATED, ""))
+        for card in (share.card for of_container in shares for share in of_container):
+            loads[card] += load + _noted(pod, UNREPORTED_LOAD)
+            if annotations.keys() & {VRAM_USED, GPU_LOAD}:
+                used = _noted(pod, VRAM_USED) * MIB
+                yield _line("hami_vgpu_memory_used_bytes", pod, used, device_uuid=card)
+                yield _line("hami_container_device_utilization_ratio", pod, load, device_uuid=card)
+    for card, load in loads.items():
+        yield f'hami_host_gpu_utilization_ratio{{device_uuid="{card}"}} {min(load, 100)}\n'
 
 
 def _dcgm(pod: Json) -> Iterator[str]:
     limits = limits_of(pod["spec"]["containers"][0])
     load = _noted(pod, GPU_LOAD)
-    if hami.ALLOCATED in annotations_of(pod):
+    if ALLOCATED in annotations_of(pod):
         return
     for resource in (name for name in limits if vendor_of(name) is Vendor.NVIDIA):
         for card in map(str, range(whole(limits[resource]))):

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import (
+    DEVICE_CLASSES,
     NODES,
+    RESOURCE_SLICES,
     STORAGE_CLASSES,
     Collection,
     Json,
@@ -13,9 +15,10 @@ from labspawner.cluster.client.api import (
     KubeError,
     collection_of,
 )
-from labspawner.cluster.gpus import hami
 from labspawner.cluster.install.manifests import manifests, role_and_binding
-from labspawner.sandbox.description import Description, Storage
+from labspawner.sandbox import dra
+from labspawner.sandbox.description import Description, HamiSettings, Storage
+from labspawner.sandbox.hami.scheduler import NAME as HAMI_SCHEDULER
 from labspawner.sandbox.nodes import node_manifest
 from labspawner.sandbox.storage import PROVISIONER
 
@@ -33,15 +36,19 @@ async def install(api: KubeApi, description: Description, kubelet_port: int) -> 
         *_kubespawner_rights(),
         *manifests(SITE),
         _hami_lease(),
+        _hami_configuration(description.hami),
     ]:
         await apply(api, manifest)
     await _replace_all(api, STORAGE_CLASSES, list(map(_storage_class, description.storage_classes)))
     nodes = [
-        node_manifest(name, group, kubelet_port)
+        node_manifest(name, group, kubelet_port, description.hami)
         for group in description.nodes
         for name in group.names
     ]
     await _replace_all(api, NODES, nodes)
+    slices = dra.slice_manifests(description.nodes)
+    await _replace_all(api, DEVICE_CLASSES, dra.class_manifests() if slices else [])
+    await _replace_all(api, RESOURCE_SLICES, slices)
     path = f"/api/v1/namespaces/{SITE.namespace}/serviceaccounts/{SITE.service_account}/token"
     issued = await api.create(path, {"spec": {"expirationSeconds": _TOKEN_SECONDS}})
     token: str = issued["status"]["token"]
@@ -98,10 +105,29 @@ def _hami_lease() -> Json:
     return {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
-        "metadata": {"name": hami.DEFAULT_SCHEDULER, "namespace": "kube-system"},
+        "metadata": {"name": HAMI_SCHEDULER, "namespace": "kube-system"},
         "spec": {
             "holderIdentity": "sandbox",
             "leaseDurationSeconds": _TOKEN_SECONDS,
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         },
     }
+
+
+def _hami_configuration(hami: HamiSettings) -> Json:
+    """The ConfigMap in which HAMi's chart puts these settings."""
+    nvidia = {
+        "resourceCountName": hami.resources.count,
+        "resourceMemoryName": hami.resources.memory,
+        "resourceMemoryPercentageName": hami.resources.percentage,
+        "resourceCoreName": hami.resources.cores,
+        "memoryFactor": hami.memory_factor,
+        "deviceMemoryScaling": hami.memory_scaling,
+    }
+    metadata = {
+        "name": f"{HAMI_SCHEDULER}-device",
+        "namespace": "kube-system",
+        "labels": {"app.kubernetes.io/component": "hami-scheduler"},
+    }
+    data = {"device-config.yaml": json.dumps({"nvidia": nvidia})}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}

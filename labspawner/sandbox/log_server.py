@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from datetime import UTC, datetime, timedelta
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from aiohttp import web
@@ -27,6 +28,9 @@ def write_credentials(path: Path) -> None:
         now - timedelta(1),
         now + timedelta(3650),
     )
+    # A webhook's certificate must name its address.
+    address = x509.SubjectAlternativeName([x509.IPAddress(IPv4Address(LOOPBACK))])
+    builder = builder.add_extension(address, critical=False)
     certificate = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
     secret = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

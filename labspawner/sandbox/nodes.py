@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import AMD, MIG_PREFIX, NVIDIA, SHARED_SUFFIX
 from labspawner.core.base.resources import GIB, MIB, Resource
-from labspawner.sandbox.description import Gpus, NodeGroup
+from labspawner.sandbox.description import Gpus, HamiSettings, NodeGroup
+from labspawner.sandbox.hami.devices import REGISTER
 from labspawner.sandbox.processes import LOOPBACK
 
 _HAMI_SHARES = 10
+_USUAL_HAMI = HamiSettings()
 
 
 @dataclass
@@ -21,9 +22,11 @@ class _Advert:
     annotations: dict[str, str] = field(default_factory=dict)
 
 
-def node_manifest(name: str, group: NodeGroup, kubelet_port: int = 0) -> Json:
+def node_manifest(
+    name: str, group: NodeGroup, kubelet_port: int = 0, hami: HamiSettings = _USUAL_HAMI
+) -> Json:
     gpus = group.gpus
-    advert = _advert(name, gpus) if gpus else _Advert()
+    advert = _advert(name, gpus, hami) if gpus else _Advert()
     count, unhealthy = (gpus.count, gpus.unhealthy) if gpus else (0, 0)
 
     def amounts(cards: int) -> Json:
@@ -52,13 +55,16 @@ def node_manifest(name: str, group: NodeGroup, kubelet_port: int = 0) -> Json:
     }
 
 
-def _advert(node: str, gpus: Gpus) -> _Advert:
+def _advert(node: str, gpus: Gpus, hami: HamiSettings) -> _Advert:
     product = gpus.model.replace(" ", "-")
     whole = _features(NVIDIA, product, gpus.vram, gpus.count)
     match gpus.kind:
         case "hami" | "hami-2.7":
             # Feature discovery usually runs beside HAMi, so these nodes look like whole cards.
-            return _Advert({NVIDIA: _HAMI_SHARES}, whole, {hami.REGISTER: _register(node, gpus)})
+            register = _register(node, gpus, hami.memory_scaling)
+            return _Advert({hami.resources.count: _HAMI_SHARES}, whole, {REGISTER: register})
+        case "dra":
+            return _Advert(labels={f"{NVIDIA}.present": "true"})
         case "whole":
             return _Advert({NVIDIA: 1}, whole)
         case "unlabelled":
@@ -97,12 +103,12 @@ def _features(
     return {f"{stem}.{key}": str(value) for key, value in features.items()}
 
 
-def _register(node: str, gpus: Gpus) -> str:
+def _register(node: str, gpus: Gpus, scaling: float) -> str:
     devices = [
         {
             "id": f"GPU-{node}-{index}",
             "count": _HAMI_SHARES,
-            "devmem": gpus.vram // MIB,
+            "devmem": int(gpus.vram // MIB * scaling),
             "devcore": 100,
             "type": gpus.model if gpus.kind == "hami" else f"NVIDIA-{gpus.model}",
             "numa": 0,

@@ -14,6 +14,8 @@ from labspawner.sandbox.containers import Runtime
 from labspawner.sandbox.control_plane import ControlPlane
 from labspawner.sandbox.description import load_description
 from labspawner.sandbox.folder import Folder
+from labspawner.sandbox.hami.scheduler import Scheduler
+from labspawner.sandbox.hami.server import serve_hami
 from labspawner.sandbox.hub_process import HubProcess
 from labspawner.sandbox.installation import install
 from labspawner.sandbox.log_server import serve_logs
@@ -88,9 +90,15 @@ class Sandbox:
         tasks = BackgroundTasks()
         storage = Provisioner(api, folder.volumes, tasks, description.storage_classes)
         stub = self._options.stub_notebooks
-        agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), tasks)
+        hami = Scheduler(api, description.hami)
+        agent = Agent(Machine(api, folder, runtime, storage, description.images, stub), hami, tasks)
         self.parts.push_async_callback(agent.stop)
-        await control_plane.start_controllers(await agent.start())
+        await agent.start(has_hami=description.has_hami)
+        server, extender = await serve_hami(
+            api, hami, folder.kubelet_credentials, has_webhook=description.has_hami
+        )
+        self.parts.push_async_callback(server.cleanup)
+        await control_plane.start_controllers(extender, description.hami)
 
         if description.monitoring.metrics_server:
             tasks.start(run_metrics_server(api, agent))

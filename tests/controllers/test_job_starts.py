@@ -140,7 +140,9 @@ class Rig:
         cache.labs.by_name.put(lab())
         events = Events(clock, str, log)
         nobody_waits = Mock(
-            view_for=lambda snapshot, *_, **__: snapshot, supposing_freed=lambda *_: nullcontext()
+            behind_everyone=lambda: cache.ledger.node_usage,
+            view_for=lambda snapshot, *_, **__: snapshot,
+            supposing_freed=lambda *_: nullcontext(),
         )
         lease = self.lease = Lease(self.api, "hub", clock, log)
         launcher = Launcher(cache, lease, events, nobody_waits, nullcontext)

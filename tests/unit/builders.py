@@ -3,6 +3,7 @@
 from itertools import count
 
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
+from labspawner.core.admission.placement import place
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, split_pre_launch
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import CORE, GIB
@@ -26,7 +27,14 @@ def kind(size, whole=False, vendor=Vendor.NVIDIA):
         resource, model = f"{vendor}.com/gpu", f"Whole {vendor} {size}"
         return CardKind("whole", resource, vendor, model, size * GIB, Enforcement.HARDWARE)
     return CardKind(
-        "hami", "nvidia.com/gpu", vendor, f"Card {size}", size * GIB, Enforcement.COOPERATIVE, True
+        "hami",
+        "nvidia.com/gpu",
+        vendor,
+        f"Card {size}",
+        size * GIB,
+        Enforcement.COOPERATIVE,
+        True,
+        preemptible=False,
     )
 
 
@@ -35,7 +43,12 @@ def node(
 ):
     """Memory and each card's VRAM are in GiB."""
     built = tuple(
-        Card(f"{name}-{index}", kind(size, whole, vendor), 1 if whole else 10)
+        Card(
+            f"{name}-{index}",
+            kind(size, whole, vendor),
+            1 if whole else 10,
+            cores=0 if whole else 100,
+        )
         for index, size in enumerate(cards)
     )
     return Node(name, cpu * CORE, memory * GIB, cards=built, **more)
@@ -71,6 +84,7 @@ class World:
     def launch(self, person=ANA, name="work", **options):
         plan = self.check(person, name, **options)
         assert not isinstance(plan, Refusal), words(plan)
+        plan = place(self.snapshot, plan)
         reserve(self.ledger, plan)
         for volume in plan.new_volumes:
             self.ledger.put_volume(volume)

@@ -100,7 +100,7 @@ def test_a_pod_counts_whatever_its_annotations_say(text):
         hami.ALLOCATED,
         *(f"labspawner.io/{key}" for key in ("vram", "time-limit", "lease-ends")),
     )
-    limits = {"cpu": "2", hami.COUNT: "1", hami.MEMORY: "1024"}
+    limits = {"cpu": "2", "nvidia.com/gpu": "1", "nvidia.com/gpumem": "1024"}
     pod = {
         "metadata": {
             "uid": "1",

@@ -4,10 +4,13 @@ import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from labspawner.cluster.cache.devices import DeviceCache
 from labspawner.cluster.cache.events import FIELD_SELECTOR, EventCache
 from labspawner.cluster.cache.labs import LabCache
+from labspawner.cluster.cache.network import NetworkRules
 from labspawner.cluster.cache.nodes import NodeCache
 from labspawner.cluster.cache.pods import PodCache
 from labspawner.cluster.cache.replicated_secrets import ReplicatedSecrets
@@ -27,7 +30,6 @@ from labspawner.cluster.objects.namespace_objects import (
     namespace_objects_of,
 )
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
-from labspawner.cluster.objects.network import network_policy_spec
 from labspawner.cluster.objects.pods import has_ended, read_workload
 from labspawner.cluster.objects.volumes import read_storage_class, read_volume
 from labspawner.core.base.refusals import unreachable
@@ -72,14 +74,19 @@ class ClusterCache:
         self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
         self.events = EventCache()
         self.labs = LabCache(site, policy, self._namespace_objects_for, self._lab_changed, clock)
-        self.nodes = NodeCache(self.ledger, gpus, self._refresh_all_labs, self.changes, log)
+        self.nodes = NodeCache(
+            self.ledger, gpus, policy.passing_taints, self._refresh_all_labs, self.changes, log
+        )
+        self._devices = DeviceCache(gpus.dra, self.nodes.read_again, self._enter_pod)
+        self._network = NetworkRules(site, namespace_settings, self._refresh_all_labs)
         self.replicated = ReplicatedSecrets(
             api, site, namespace_settings.copied, self._refresh_all_labs
         )
         if namespace_settings.pipelines:
-            self.replicated.originals |= kubeflow.OBJECTS
+            self.replicated.originals |= kubeflow.objects(site)
         self.workloads = WorkloadCache(site, self.changes)
         self.workloads.finished_pod_listeners.append(lambda pod: self._drop_pod(Ref.of(pod)))
+        self.workloads.queued_listeners.append(self._hold_for_queued_job)
         self.pod_listeners: list[Callable[[Json], None]] = []
         """Told of each change to a pod in a lab's namespace, whoever made it."""
         self.pods = PodCache()
@@ -89,8 +96,6 @@ class ClusterCache:
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
         """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
-        self._policies_at_home: dict[str, Json] = {}
-        self._network: Json = {}
         self._storage_classes: dict[str, StorageClass] = {}
         self._view = Snapshot(
             policy,
@@ -107,12 +112,13 @@ class ClusterCache:
             *self._other_watches(),
             *self.replicated.watches(self._watch),
             *self.workloads.watches(self._watch),
+            *self._devices.watches(self._watch),
+            *self._network.watches(self._watch),
         ]
         # Events only add detail, so launches go on without them.
         self.event_tail = Tail(
             api, kube.EVENTS.path(), self._put_event, lambda ref: None, log, fields=FIELD_SELECTOR
         )
-        self._follow_policies()
 
     @property
     def known(self) -> bool:
@@ -142,14 +148,12 @@ class ClusterCache:
             f"{labelling.HUB}={self.site.namespace}",
         )
         labs = kube.LABS.path(self.site.namespace)
+        queues = [kube.LOCAL_QUEUES] if self.namespace_settings.cluster_queue else []
         return [
             watch(labs, lab_cache.put_lab, lab_cache.drop_lab, seconds=_HEARTBEAT_SECONDS),
             watch(kube.NAMESPACES.path(), lab_cache.put_namespace, lab_cache.drop_namespace),
             watch(kube.CLAIMS.path(), self._put_claim, self._drop_claim),
             watch(kube.PERSISTENT_VOLUMES.path(), self._put_backing, self._drop_backing),
-            watch(
-                kube.NETWORK_POLICIES.path(self.site.namespace), self._put_policy, self._drop_policy
-            ),
             *self.nodes.watches(watch, self.site),
             watch(kube.STORAGE_CLASSES.path(), self._put_class, self._drop_class),
             watch(kube.PRIORITY_CLASSES.path(), self._put_priority, self._drop_priority),
@@ -159,8 +163,10 @@ class ClusterCache:
                     partial(lab_cache.put_namespace_object, collection),
                     partial(lab_cache.drop_namespace_object, collection),
                     selector=ours,
+                    # Without Kueue, labs then say what is wrong, and the rest of the hub works.
+                    is_optional=collection is kube.LOCAL_QUEUES,
                 )
-                for collection in NAMESPACE_OBJECTS
+                for collection in (*NAMESPACE_OBJECTS, *queues)
             ),
         ]
 
@@ -171,21 +177,35 @@ class ClusterCache:
     def _namespace_objects_for(self, lab: Lab) -> list[NamespaceObject]:
         forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
         gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
+        settings, policy = self.namespace_settings, self.policy
+        defaults = policy.pipeline_defaults if settings.pipelines else policy.sidecar_defaults
         return namespace_objects_of(
-            lab, self.site, gpu_quota, self._network, self.policy.sidecar_defaults, forbidden
+            lab,
+            self.site,
+            gpu_quota,
+            self._network.spec,
+            defaults,
+            forbidden,
+            settings.cluster_queue,
         )
 
-    def _put_pod(self, pod: Json) -> None:
-        ref = Ref.of(pod)
-        in_lab = self.site.lab_of(pod) is not None
-        key = f"{ref.namespace}/{ref.name}"
+    def _enter_pod(self, pod: Json) -> None:
+        """Put what a pod holds in the ledger."""
+        ref, in_lab = Ref.of(pod), self.site.lab_of(pod) is not None
         # The pod of a server outside labs is stock's, and has no label of ours.
-        launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else key
+        launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else "/".join(ref[:2])
         workload = read_workload(pod, self.gpus)
         is_ours = in_lab or ref.namespace == self.site.namespace
         # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
         if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):
             self.ledger.put_workload(workload, reservation=launch)
+
+    def _put_pod(self, pod: Json) -> None:
+        ref, in_lab = Ref.of(pod), self.site.lab_of(pod) is not None
+        key = f"{ref.namespace}/{ref.name}"
+        is_ours = in_lab or ref.namespace == self.site.namespace
+        self._devices.note_pod(pod)
+        self._enter_pod(pod)
         if in_lab or ref.namespace.startswith(self.site.prefix):
             for listener in self.pod_listeners:
                 listener(pod)
@@ -199,6 +219,7 @@ class ClusterCache:
             self.changes.announce(("pod", key))
 
     def _drop_pod(self, ref: Ref) -> None:
+        self._devices.forget_pod(ref.uid)
         self.ledger.drop_workload(ref.uid)
         if pod := self.pods.pop(key := f"{ref.namespace}/{ref.name}", None):
             self.gone_pods.pop(key, None)
@@ -207,6 +228,13 @@ class ClusterCache:
             if len(self.gone_pods) > _MOST_GONE_PODS:
                 self.gone_pods.popitem(last=False)
             self.changes.announce(("pod", key))
+
+    def _hold_for_queued_job(self, launch: str, pod: Json | None) -> None:
+        """Count a suspended Job as its reservation did, which a restart of the hub has lost."""
+        if pod is None:
+            self.ledger.drop_workload(launch)
+        elif self.ledger.workload(launch) is None:
+            self.ledger.put_workload(replace(read_workload(pod, self.gpus), pod="", launch=""))
 
     def _put_event(self, event: Json) -> None:
         namespace, name = event["metadata"]["namespace"], event["involvedObject"].get("name")
@@ -230,23 +258,6 @@ class ClusterCache:
     def _drop_claim(self, ref: Ref) -> None:
         self.ledger.drop_volume(ref.namespace, ref.name)
         self.changes.announce(("claims", ref.namespace))
-
-    def _put_policy(self, item: Json) -> None:
-        self._policies_at_home[item["metadata"]["name"]] = item["spec"]
-        self._follow_policies()
-
-    def _drop_policy(self, ref: Ref) -> None:
-        self._policies_at_home.pop(ref.name, None)
-        self._follow_policies()
-
-    def _follow_policies(self) -> None:
-        specs = [spec for _name, spec in sorted(self._policies_at_home.items())]
-        network = network_policy_spec(self.site, specs, self.namespace_settings.notebook_labels)
-        if self.namespace_settings.pipelines:
-            network["egress"] = [*network.get("egress", ()), kubeflow.EGRESS]
-        if network != self._network:
-            self._network = network
-            self._refresh_all_labs()
 
     def _put_class(self, item: Json) -> None:
         self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)

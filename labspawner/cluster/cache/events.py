@@ -5,12 +5,18 @@ from collections.abc import Mapping
 
 from labspawner.cluster.client.api import Json
 
+NOT_PROVISIONED = "NotProvisioned"
+"""Our name for Karpenter's `FailedScheduling`. The scheduler's own is in the pod's status too."""
+_KARPENTERS_WORDS = "Failed to schedule pod"
+
 _TELLING = frozenset(
     {
+        NOT_PROVISIONED,
         "ExternalProvisioning",
         "FailedAttachVolume",
         "FailedCreatePodSandBox",
         "FailedMount",
+        "FailedResourceClaimCreation",
         "FailedScaleUp",
         "Nominated",
         "NotTriggerScaleUp",
@@ -23,7 +29,7 @@ _TELLING = frozenset(
     }
 )
 # A selector can only exclude, so it names the commonest of the rest.
-_COMMON = "BackOff Created FailedScheduling Killing Scheduled Started SuccessfulCreate Unhealthy"
+_COMMON = "BackOff Created Killing Scheduled Started SuccessfulCreate Unhealthy"
 FIELD_SELECTOR = ",".join(f"reason!={reason}" for reason in _COMMON.split())
 
 _MOST_OBJECTS = 2000
@@ -41,6 +47,8 @@ class EventCache:
     def add(self, event: Json) -> bool:
         """Whether it was worth keeping."""
         reason, uid = event.get("reason"), event["involvedObject"].get("uid")
+        if reason == "FailedScheduling" and event.get("message", "").startswith(_KARPENTERS_WORDS):
+            reason = NOT_PROVISIONED
         if reason not in _TELLING or not uid:
             return False
         said = self._by_uid.setdefault(uid, {})

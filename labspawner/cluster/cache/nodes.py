@@ -1,6 +1,7 @@
 """The cluster's nodes, with the maintenance that this hub has put them in."""
 
 import logging
+import marshal
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +11,8 @@ from labspawner.cluster.client.changes import Changes
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.cluster.gpus import Providers
-from labspawner.cluster.objects.nodes import read_cards, read_node
+from labspawner.cluster.gpus.resources import advertised
+from labspawner.cluster.objects.nodes import needed_fields, read_cards, read_node
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.hardware import Maintenance, Node
 
@@ -20,6 +22,7 @@ class NodeCache:
         self,
         ledger: Ledger,
         gpus: Providers,
+        passing_taints: tuple[str, ...],
         on_other_cards: Callable[[], None],
         changes: Changes,
         log: logging.Logger,
@@ -27,10 +30,18 @@ class NodeCache:
         self.in_maintenance: dict[str, Maintenance] = {}
         self._ledger = ledger
         self._gpus = gpus
+        self._passing_taints = passing_taints
         self._on_other_cards = on_other_cards
         self._changes = changes
         self._log = log
+        self._objects: dict[str, bytes] = {}
+        """Packed as pods are, and read again when their DRA slices change."""
         self._nodes: dict[str, Node] = {}
+
+    @property
+    def closed(self) -> list[Node]:
+        """The nodes that are in maintenance."""
+        return [self._nodes[name] for name in self.in_maintenance if name in self._nodes]
 
     def watches(self, make: Callable[..., Watch], site: Site) -> list[Watch]:
         return [
@@ -38,14 +49,23 @@ class NodeCache:
             make(MAINTENANCES.path(site.namespace), self._put_maintenance, self._drop_maintenance),
         ]
 
+    def read_again(self, name: str) -> None:
+        if name in self._objects:
+            self._put_node(marshal.loads(self._objects[name]))
+
     def _put_node(self, item: Json) -> None:
         name = item["metadata"]["name"]
+        self._objects[name] = marshal.dumps(needed_fields(item))
         if (cards := read_cards(item, self._gpus)) is None:
             self._log.warning("Ignoring the unreadable GPUs of node %s", name)
-        self._nodes[name] = read_node(item, cards or ())
+        elif not cards and not advertised(item) and (earlier := self._nodes.get(name)):
+            # Its plugin or driver is away, as for an upgrade, and work can wait for it.
+            cards = tuple(replace(card, healthy=False) for card in earlier.cards)
+        self._nodes[name] = read_node(item, cards or (), self._passing_taints)
         self._enter(name)
 
     def _drop_node(self, ref: Ref) -> None:
+        self._objects.pop(ref.name, None)
         self._nodes.pop(ref.name, None)
         self._enter(ref.name)
 

@@ -76,11 +76,9 @@ class ReplicatedSecrets:
         }
         if noted == wanted:
             return
-        await self.write(
-            lab,
-            name,
-            [each for each in self.originals if noted.get(str(each)) != wanted[str(each)]],
-        )
+        outdated = [each for each in self.originals if noted.get(str(each)) != wanted[str(each)]]
+        # Bindings last: older manifests deny a newer one, which must hold up no Secret.
+        await self.write(lab, name, sorted(outdated, key=lambda each: each.kind == ROLE_BINDING))
         for kind, _space, gone in (key.partition(" ") for key in noted.keys() - wanted.keys()):
             await self._api.delete(_WRITTEN[kind].path(name, gone))
         note = {labelling.COPIES: json.dumps(wanted, sort_keys=True)}

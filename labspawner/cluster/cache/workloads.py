@@ -34,6 +34,8 @@ class WorkloadCache:
         self.job_listeners: list[Callable[[tuple[str, str]], None]] = []
         self.finished_pod_listeners: list[Callable[[Json], None]] = []
         """Told of a pod that had ended by the time that its job got an outcome."""
+        self.queued_listeners: list[Callable[[str, Json | None], None]] = []
+        """Told the launch and pod of a run that a queue holds, and with None that it is over."""
         self.entries: dict[Key, Entry] = {}
         """The notebooks and jobs that wait, the latest to arrive or change last."""
         self.entry_listeners: list[Callable[[Key], None]] = []
@@ -143,13 +145,23 @@ class WorkloadCache:
                     listener(pod)
             elif pod:
                 self._pods[job.launch] = _names_only(pod)
+        if job.launch and job.is_suspended and not self.pod_of(job):
+            template = item["spec"]["template"]
+            names = {"name": job.object_name, "namespace": job.namespace, "uid": job.launch}
+            pod = {**template, "metadata": template.get("metadata", {}) | names}
+            self._tell_of_queued(job.launch, None if job.outcome else pod)
         self._job_changed(key)
+
+    def _tell_of_queued(self, launch: str, pod: Json | None) -> None:
+        for listener in self.queued_listeners:
+            listener(launch, pod)
 
     def _drop_job(self, ref: Ref) -> None:
         if key := self._keys.pop(ref[:2], None):
             if launch := self._serials[key].pop(ref[:2]).launch:
                 self._pods.pop(launch, None)
                 self._finished.discard(launch)
+                self._tell_of_queued(launch, None)
                 self._deleted.recall(launch, lambda: None)
             self._job_changed(key)
 

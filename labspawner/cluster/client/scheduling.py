@@ -1,16 +1,23 @@
 """Where a pod may run, and whom it may displace."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from labspawner.cluster.client.api import Json
+from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.hardware import (
+    HOST_NAME,
     NODE_NAME_FIELD,
     Affinity,
     Constraints,
+    Node,
     Requirement,
     Toleration,
 )
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_KARPENTER_POOL = "karpenter.sh/nodepool"
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ def read_priority_class(item: Json) -> PriorityClass:
 
 def read_constraints(spec: Json, classes: Mapping[str, PriorityClass]) -> Constraints:
     node_affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
-    required = node_affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}
+    required = node_affinity.get(_REQUIRED) or {}
     priority = _priority(spec, classes)
     return Constraints(
         tuple(
@@ -45,31 +52,62 @@ def read_affinity(required: Json) -> Affinity:
     return tuple(map(_term, required.get("nodeSelectorTerms") or ()))
 
 
-def require_of_node(spec: Json, labels: list[Json], fields: list[Json]) -> None:
+def require_of_node(spec: Json, lines: Sequence[Json]) -> None:
     """Add to the pod's required node affinity. A `nodeName` would bypass the GPU's scheduler."""
-    if not (labels or fields):
+    if not lines:
         return
     affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
-    required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
+    required = affinity.setdefault(_REQUIRED, {})
     required["nodeSelectorTerms"] = [
-        {
-            "matchExpressions": [*(term.get("matchExpressions") or ()), *labels],
-            "matchFields": [*(term.get("matchFields") or ()), *fields],
-        }
-        for term in required.get("nodeSelectorTerms") or [{}]
+        _with_lines(term, lines) for term in required.get("nodeSelectorTerms") or [{}]
     ]
 
 
-def keep_to_node(spec: Json, node: str) -> None:
-    require_of_node(spec, [], [{"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}])
+def keep_to_node(spec: Json, node: Node) -> None:
+    require_of_node(spec, [_naming(node, "In")])
 
 
-def keep_off_nodes(spec: Json, nodes: Iterable[str]) -> None:
-    require_of_node(
-        spec,
-        [],
-        [{"key": NODE_NAME_FIELD, "operator": "NotIn", "values": [node]} for node in nodes],
-    )
+def send_to_node(spec: Json, node: Node, fleet: Fleet, *, must: bool) -> None:
+    _ask_of_node(spec, [_naming(node, "In")], fleet, must=must)
+
+
+def keep_off_nodes(spec: Json, nodes: Iterable[Node], fleet: Fleet) -> None:
+    """Name only those that the pod could land on otherwise."""
+    if open_nodes := [node for node in nodes if not node.cordoned]:
+        allowed = filter(read_constraints(spec, {}).allow, open_nodes)
+        _ask_of_node(spec, [_naming(node, "NotIn") for node in allowed], fleet, must=True)
+
+
+def has_karpenter(fleet: Fleet) -> bool:
+    nodes = (*fleet.nodes.values(), *(pool.node for pool in fleet.pools.values()))
+    return any(_KARPENTER_POOL in node.labels for node in nodes)
+
+
+def _ask_of_node(spec: Json, lines: Sequence[Json], fleet: Fleet, *, must: bool) -> None:
+    """Under Karpenter it is only preferred: that ignores a pod which requires nodes by name."""
+    if not lines:
+        return
+    if must and not has_karpenter(fleet):
+        require_of_node(spec, lines)
+    else:
+        affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        preference = {"weight": 100, "preference": _with_lines({}, lines)}
+        affinity[_PREFERRED] = [preference, *(affinity.get(_PREFERRED) or ())]
+
+
+def _naming(node: Node, operator: str) -> Json:
+    """A line about one node: by its label, which autoscalers understand, or else by its name."""
+    if host := node.labels.get(HOST_NAME):
+        return {"key": HOST_NAME, "operator": operator, "values": [host]}
+    return {"key": NODE_NAME_FIELD, "operator": operator, "values": [node.name]}
+
+
+def _with_lines(term: Json, lines: Sequence[Json]) -> Json:
+    term = dict(term)
+    for line in lines:
+        part = "matchFields" if line["key"] == NODE_NAME_FIELD else "matchExpressions"
+        term[part] = [*(term.get(part) or ()), line]
+    return term
 
 
 def read_tolerations(tolerations: Iterable[Json]) -> tuple[Toleration, ...]:

@@ -12,6 +12,8 @@ from labspawner.cluster.client.backoff import pauses
 # Small pages keep each stall of the event loop short.
 _PAGE_SIZE = 100
 _EXPIRED = 410
+_ABSENT = (403, 404)
+_ABSENT_SECONDS = 60
 
 
 class Ref(NamedTuple):
@@ -29,7 +31,7 @@ class Watch:
     """Reports every object that appears, changes or goes, across any outage.
 
     A silent API server is noticed when a watch fails to end on time, so within `seconds`
-    and a margin.
+    and a margin. If it `is_optional`, an API that the cluster lacks or denies has no objects.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Watch:
         selector: str = "",
         fields: str = "",
         seconds: int = 240,
+        is_optional: bool = False,
         on_health: Callable[[], None] = lambda: None,
     ) -> None:
         self.path = path
@@ -55,6 +58,7 @@ class Watch:
         self._log = log
         self._query = {"labelSelector": selector, "fieldSelector": fields}
         self._seconds = seconds
+        self._is_optional = is_optional
         self._seen: dict[tuple[str, str], tuple[Ref, str]] = {}
         self._version: str | None = None
         self._complaint: str | None = None
@@ -69,9 +73,22 @@ class Watch:
                 waits = pauses(0.1)
             except Exception as error:
                 self._version = None
-                if not (isinstance(error, KubeError) and error.status == _EXPIRED):
+                status = error.status if isinstance(error, KubeError) else None
+                # Objects that were seen do not go because a right was taken away.
+                if self._is_optional and status in _ABSENT and not (self._seen and status == 403):
+                    await self._do_without(error)
+                    continue
+                if status != _EXPIRED:
                     self._report(error)
                 await asyncio.sleep(next(waits))
+
+    async def _do_without(self, error: Exception) -> None:
+        if not self.has_synced:
+            self._log.info("Doing without %s: %s", self.path, error)
+        for key in list(self._seen):
+            self._remove(key)
+        self._report(None)
+        await asyncio.sleep(_ABSENT_SECONDS)
 
     async def _list(self) -> None:
         missing = set(self._seen)

@@ -12,6 +12,7 @@ from labspawner.core.model.cards import CardKind, Enforcement, Vendor
 # `vram=16G`, or `vram.16G=<count>` on a node whose cards differ. The G is GiB.
 _VRAM = re.compile(r"(?:beta\.)?amd\.com/gpu\.vram[=.]([1-9]\d{0,4})G(?:=\d+)?")
 _PRODUCT = "amd.com/gpu.product-name"
+_UNPARTITIONED = "amd.com/spx_"
 
 
 class Amd(DevicePlugin):
@@ -21,8 +22,9 @@ class Amd(DevicePlugin):
         labels = labels_of(node)
         found = {key: _VRAM.fullmatch(f"{key}={value}") for key, value in labels.items()}
         sizes = {key: int(match[1]) for key, match in found.items() if match}
+        is_whole_card = resource == AMD or resource.startswith(_UNPARTITIONED)
         # The plugin may hand out any of a node's cards, so if they differ no charge is right.
-        if resource != AMD or len(set(sizes.values())) != 1:
+        if not is_whole_card or len(set(sizes.values())) != 1:
             return None
         size = min(sizes.values())
         keys = [min(sizes), *labels.keys() & {_PRODUCT}]

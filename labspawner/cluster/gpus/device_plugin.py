@@ -1,16 +1,16 @@
 """What all providers have in common that advertise a number of alike, indivisible units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import Quantity, whole
-from labspawner.cluster.client.scheduling import require_of_node
+from labspawner.cluster.client.scheduling import keep_off_nodes, require_of_node
 from labspawner.cluster.gpus import hami
 from labspawner.cluster.gpus.resources import advertised, vendor_of
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
-from labspawner.core.model.hardware import NODE_NAME_FIELD, Assignment, Node
+from labspawner.core.model.hardware import Assignment, Node
 
 # No real node has this many, and a wrong number must not take the hub's memory.
 _MOST_UNITS = 4096
@@ -47,15 +47,20 @@ class DevicePlugin:
         """Keep the pod to the kind that was charged, since one resource name covers any size."""
         kind = chosen[0]
         labels = [{"key": key, "operator": "In", "values": [value]} for key, value in kind.selector]
-        # A node's name takes one value in each line.
-        names = [
-            {"key": NODE_NAME_FIELD, "operator": "NotIn", "values": [node.name]}
-            for node in fleet.nodes.values()
-            if _looks_alike(node, kind)
-        ]
-        require_of_node(pod["spec"], labels, names)
+        require_of_node(pod["spec"], labels)
+        others = (node for node in fleet.nodes.values() if _looks_alike(node, kind))
+        keep_off_nodes(pod["spec"], others, fleet)
         if any(each.divisible for each in fleet.kinds):
             pod["metadata"]["labels"].update(hami.OPT_OUT)
+
+    def may_pin(self, pod: Json) -> bool:
+        return True
+
+    def pin(self, pod: Json, cards: Collection[str]) -> None:
+        """The node is enough, since its units are alike."""
+
+    def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
+        return []
 
     def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
         """A quota in units, which is all that Kubernetes counts: as many as the smallest makes."""
@@ -81,6 +86,7 @@ def units(kind: CardKind, per_card: int, count: int, healthy: int) -> list[Card]
 
 
 def _looks_alike(node: Node, kind: CardKind) -> bool:
-    resources = {*node.unsized, *(each.resource for each in node.kinds)}
-    is_selected = dict(kind.selector).items() <= node.labels.items()
-    return is_selected and kind.resource in resources and kind not in node.kinds
+    """Whether a node has this kind's labels and resource, but other cards behind them."""
+    if any(node.labels.get(key) != value for key, value in kind.selector) or kind in node.kinds:
+        return False
+    return kind.resource in {*node.unsized, *(each.resource for each in node.kinds)}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.client.labelling import annotations_of, labels_of
+from labspawner.cluster.client.labelling import labels_of
 from labspawner.cluster.gpus.device_plugin import DevicePlugin
-from labspawner.cluster.gpus.hami import REGISTER
+from labspawner.cluster.gpus.hami import is_registered
 from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
 from labspawner.core.base.resources import MIB
-from labspawner.core.model.cards import CardKind, Enforcement, Vendor
+from labspawner.core.model.cards import Card, CardKind, Enforcement, Vendor
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,23 @@ class NvidiaPlugin(DevicePlugin):
     def runs(self, features: Features) -> bool:
         raise NotImplementedError
 
+    def cards(self, node: Json) -> tuple[Card, ...]:
+        """While the plugin is away, as for a driver upgrade, the labels tell what will be back."""
+        if advertised(node):
+            return super().cards(node)
+        labels, expected = labels_of(node), {}
+        for resource in filter(vendor_of, node.get("status", {}).get("capacity", {})):
+            stem = resource.removesuffix(SHARED_SUFFIX)
+            cards, replicas = labels.get(f"{stem}.count", 0), labels.get(f"{stem}.replicas", 1)
+            expected[resource] = int(cards) * int(replicas)
+        return super().cards({**node, "status": {"capacity": expected}})
+
     def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
         labels = labels_of(node)
         stem = resource.removesuffix(SHARED_SUFFIX)
         # The memory label, not a slice's name: a "1g.12gb" can have 11008 MiB.
         memory, product = labels.get(f"{stem}.memory"), labels.get(f"{stem}.product", "NVIDIA GPU")
-        if (
-            vendor_of(resource) is not Vendor.NVIDIA
-            or not memory
-            or REGISTER in annotations_of(node)
-        ):
+        if vendor_of(resource) is not Vendor.NVIDIA or not memory or is_registered(node):
             return None
         # Beside renamed shares, the plain name is the cards that are not shared.
         is_unshared = resource + SHARED_SUFFIX in advertised(node)

@@ -1,6 +1,6 @@
 """What every way of handing out GPUs has to answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from labspawner.cluster.client.api import Json
@@ -28,6 +28,15 @@ class Provider(Protocol):
 
     def steer(self, pod: Json, chosen: Sequence[CardKind], fleet: Fleet) -> None:
         """Make a pod with those limits reach cards like the chosen ones, and no others."""
+
+    def may_pin(self, pod: Json) -> bool:
+        """False if the pod has wishes of its own about cards, which the ledger does not read."""
+
+    def pin(self, pod: Json, cards: Collection[str]) -> None:
+        """Keep a pod to the cards with these ids, if the provider lets them be named."""
+
+    def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
+        """What must exist in the namespace of a pod that was steered. None of it ever changes."""
 
     def quota(self, vram: int, kinds: Sequence[CardKind]) -> dict[str, str]:
         """The ResourceQuota entries for a lab's VRAM, given every kind in the cluster."""

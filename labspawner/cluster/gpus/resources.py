@@ -1,5 +1,7 @@
 """The names under which nodes advertise GPUs."""
 
+import re
+
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import whole
 from labspawner.core.model.cards import Vendor
@@ -8,6 +10,8 @@ NVIDIA = "nvidia.com/gpu"
 AMD = "amd.com/gpu"
 SHARED_SUFFIX = ".shared"
 MIG_PREFIX = "nvidia.com/mig-"
+# With the plugin's "mixed" naming: a card's compute partitioning, then its memory's.
+_AMD_PARTITION = re.compile(r"amd\.com/[a-z]px_nps\d")
 
 TOLERATIONS: list[Json] = [
     {"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in (NVIDIA, AMD)
@@ -19,11 +23,7 @@ def vendor_of(resource: str) -> Vendor | None:
     """The vendor whose GPUs a resource counts, or None if it counts none."""
     if resource in (NVIDIA, NVIDIA + SHARED_SUFFIX) or resource.startswith(MIG_PREFIX):
         return Vendor.NVIDIA
-    return Vendor.AMD if resource == AMD else None
-
-
-def is_about_gpus(resource: str) -> bool:
-    return vendor_of(resource) is not None or resource.startswith(f"{NVIDIA}mem")
+    return Vendor.AMD if resource == AMD or _AMD_PARTITION.fullmatch(resource) else None
 
 
 def advertised(node: Json) -> dict[str, int]:

@@ -22,6 +22,7 @@ _NODE_PARTS = (
     *(f"metadata.?{key}" for key in ("labels", "annotations", "finalizers", "ownerReferences")),
     *(f"spec.?{key}" for key in ("taints", "podCIDR", "podCIDRs", "providerID", "configSource")),
 )
+_DRA_OBJECTS = (kube.RESOURCE_SLICES, kube.RESOURCE_CLAIMS, kube.RESOURCE_CLAIM_TEMPLATES)
 _READ = ["get", "list", "watch"]
 _WATCHED = (
     kube.NAMESPACES,
@@ -43,6 +44,7 @@ def manifests(
     allow_host_paths: bool = False,
     pod_security: str = "",
     pipelines: bool = False,
+    kueue: bool = False,
     cordon: bool = False,
     hook_resources: Sequence[str] = (),
 ) -> list[Json]:
@@ -53,23 +55,31 @@ def manifests(
     return [
         *crds,
         *_policy(site, validations),
-        *_rights(site, pipelines, cordon, hook_resources),
+        *_rights(site, pipelines, kueue, cordon, hook_resources),
         report,
     ]
 
 
 def _rights(
-    site: labelling.Site, pipelines: bool, cordon: bool, hook_resources: Sequence[str]
+    site: labelling.Site, pipelines: bool, kueue: bool, cordon: bool, hook_resources: Sequence[str]
 ) -> list[Json]:
     bind = {"apiGroups": [_RBAC], "resources": ["clusterroles"], "verbs": ["bind"]}
+    queues = [kube.LOCAL_QUEUES] if kueue else []
+    roles = [site.lab_role, *([kubeflow.ROLE, kubeflow.run_role(site)] if pipelines else ())]
     everywhere = [
-        *_rules(_WATCHED, _READ),
+        *_rules([*_WATCHED, *_DRA_OBJECTS, *queues], _READ),
         *_rules([kube.POD_METRICS], ["list"]),
         *_rules([kube.NODES] if cordon else [], ["patch"]),
         *_rules([kube.NAMESPACES], ["create", "patch", "delete"]),
         *_rules([kube.ROLE_BINDINGS], ["create", "update", "delete"]),
-        {**bind, "resourceNames": [site.lab_role, *([kubeflow.ROLE] if pipelines else ())]},
+        {**bind, "resourceNames": roles},
     ]
+    for_pipelines = []
+    if pipelines:
+        (endpoints,) = _rules([kube.ENDPOINT_SLICES], _READ)
+        everywhere.append({**endpoints, "resourceNames": [kubeflow.API_SERVER[1]]})
+        runs = {"name": kubeflow.run_role(site)}
+        for_pipelines.append(_rbac("ClusterRole", runs, rules=kubeflow.RUN_RULES))
     in_labs = [
         *_rules([kube.PODS, kube.CLAIMS, kube.JOBS], ["create", "patch", "delete"]),
         *_rules([Collection("v1", "pods/log")], ["get"]),
@@ -77,6 +87,8 @@ def _rights(
             [kube.QUOTAS, kube.LIMIT_RANGES, kube.NETWORK_POLICIES, *COPIED.values()],
             ["create", "update", "delete"],
         ),
+        *_rules([kube.RESOURCE_CLAIM_TEMPLATES], ["create"]),
+        *_rules(queues, ["create", "patch", "delete"]),
         *map(_rule_for_hooks, hook_resources),
     ]
     at_home = [
@@ -92,6 +104,7 @@ def _rights(
     local = {"name": "labspawner", "namespace": site.namespace}
     return [
         _rbac("ClusterRole", {"name": site.lab_role}, rules=in_labs),
+        *for_pipelines,
         *role_and_binding("ClusterRole", cluster_wide, everywhere, site),
         *role_and_binding("Role", local, at_home, site),
     ]
@@ -178,7 +191,8 @@ def _validations(
     at_home = f"(has(request.namespace) && request.namespace == {hub})"
     is_kept = " && ".join(f"object.{part} == oldObject.{part}" for part in _NODE_PARTS)
     for_pipelines = (
-        f" || (object.roleRef.name == '{kubeflow.ROLE}' && object.subjects.all(subject,"
+        f" || (object.roleRef.name in {json.dumps([kubeflow.ROLE, kubeflow.run_role(site)])}"
+        " && object.subjects.all(subject,"
         f" subject.kind == 'ServiceAccount' && subject.name == '{kubeflow.ACCOUNT}'"
         " && !has(subject.namespace)))"
         if pipelines

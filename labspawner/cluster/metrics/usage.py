@@ -1,20 +1,26 @@
 """Asks metrics-server and Prometheus now and then, so that no page ever waits for them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from statistics import fmean
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import POD_METRICS, Json, KubeError
+from labspawner.cluster.client.api import POD_METRICS, KubeError
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.quantities import millicores, whole
-from labspawner.cluster.gpus.resources import vendor_of
 from labspawner.cluster.metrics import prometheus
-from labspawner.cluster.metrics.prometheus import Prometheus, PrometheusError, Series
-from labspawner.core.model.cards import Vendor
+from labspawner.cluster.metrics.idleness import loads_of_cards, unexplained_cards
+from labspawner.cluster.metrics.prometheus import (
+    Prometheus,
+    PrometheusError,
+    Readings,
+    Series,
+    first,
+)
+from labspawner.core.model.cards import Card, Vendor
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.usage import NOTABLY_IDLE, UNKNOWN, Usage
@@ -23,13 +29,15 @@ _LOAD = prometheus.HAMI_LOAD | prometheus.DCGM_LOAD
 
 
 class UsageMonitor:
-    def __init__(self, cache: ClusterCache, url: str, seconds: float, clock: Clock) -> None:
+    def __init__(
+        self, cache: ClusterCache, source: Prometheus | None, seconds: float, clock: Clock
+    ) -> None:
         self.troubles: dict[str, str | None] = {}
         """For each source that has been asked, why it gave nothing, or None."""
         self.version = 0
         """Changes with each reading."""
         self._cache = cache
-        self._prometheus = Prometheus(url) if url else None
+        self._prometheus = source
         self._seconds = seconds
         self._clock = clock
         self._of_containers: dict[str, Usage] = {}
@@ -83,25 +91,18 @@ class UsageMonitor:
 
     async def _read_cards(self) -> str | None:
         assert self._prometheus is not None
-        found = await self._prometheus.now()
-        now = self._clock()
-        loads = {name for series in found.values() for name in series if name in _LOAD}
-        busy = await self._prometheus.busy_within(loads, 2 * self._seconds + 1)
+        readings = await self._prometheus.now(2 * self._seconds + 1)
+        now, unexplained = self._clock(), unexplained_cards(readings)
         measured, last_busy = {}, {}
-        async for key, series in yielding(found.items()):
-            pod = self._cache.pods.get(key)
-            workload = pod and self._cache.ledger.workload(pod["metadata"]["uid"])
-            if not (pod and workload and workload.needs.gpu):
+        with_gpus = [each for each in self._cache.ledger.all_workloads if each.needs.gpu]
+        async for workload in yielding(with_gpus):
+            is_ours = workload.scheduled and workload.pod_key in self._cache.pods
+            if not (is_ours and (reading := self._read(workload, readings, unexplained))):
                 continue
-            vram, load = _first(series, self._vram_metrics(workload)), _first(series, _LOAD)
-            usage = Usage(vram=round(sum(vram.values.values())) if vram else None)
-            if load:
-                is_busy = key in busy or max(load.values.values()) >= prometheus.BUSY_PERCENT
-                since = now if is_busy else await self._idle_since(pod, load, now)
-                last_busy[workload.id] = since
-                percent = round(fmean(load.values.values()))
-                usage = replace(usage, gpu_percent=percent, idle_since=None if is_busy else since)
-            measured[workload.id] = usage
+            usage, at_rest = reading
+            since = await self._idle_since(workload, at_rest, now) if at_rest else None
+            measured[workload.id] = replace(usage, idle_since=since)
+            last_busy[workload.id] = since or now
         self._of_cards, self._last_busy = measured, last_busy
         if measured or not any(
             self._should_be_reported(each, now) for each in self._cache.ledger.all_workloads
@@ -109,38 +110,55 @@ class UsageMonitor:
             return None
         return "no series of DCGM or HAMi names any of the running GPU notebooks"
 
+    def _read(
+        self, workload: Workload, readings: Readings, unexplained: set[str]
+    ) -> tuple[Usage, list[Series]] | None:
+        """Its use, and if it is idle, the series that show it. None if nothing reports on it."""
+        series, cards = readings.pods.get(workload.pod_key, {}), self._cards_of(workload)
+        shared = [card.id for card in cards if card.kind.divisible]
+        of_cards = loads_of_cards(readings, shared)
+        if not (series or of_cards):
+            return None
+        # DCGM's VRAM is the whole card's.
+        is_alone = cards and not any(card.kind.divisible or card.part_of for card in cards)
+        vram = first(series, prometheus.DCGM_VRAM if is_alone else prometheus.HAMI_VRAM)
+        usage = Usage(vram=round(sum(vram.values.values())) if vram else None)
+        load = first(series, _LOAD)
+        percent = round(fmean(load.values.values())) if load else 0
+        if load and load.peak >= prometheus.BUSY_PERCENT:
+            return replace(usage, gpu_percent=percent), []
+        if not unexplained.isdisjoint(shared) or (series and not load):
+            return usage, []
+        if not series and all(each.name in prometheus.HAMI_CARD_LOAD for each in of_cards):
+            # HAMi's monitor is there, and it has never touched CUDA.
+            usage = replace(usage, vram=0)
+        return replace(usage, gpu_percent=percent), [*filter(None, [load]), *of_cards]
+
     def _should_be_reported(self, workload: Workload, now: datetime) -> bool:
         ask = workload.needs.gpu
         started = workload.started
-        is_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
+        is_nvidia = ask is not None and self._cache.gpus.vendor_of(ask.resource) is Vendor.NVIDIA
         is_ours = is_nvidia and workload.pod_key in self._cache.pods
         return is_ours and started is not None and now - started > NOTABLY_IDLE
 
-    async def _idle_since(self, pod: Json, load: Series, now: datetime) -> datetime:
+    async def _idle_since(
+        self, workload: Workload, loads: Iterable[Series], now: datetime
+    ) -> datetime:
         """When a pod's GPU was last busy. Prometheus' record is searched once for each pod."""
         assert self._prometheus is not None
-        if known := self._last_busy.get(pod["metadata"]["uid"]):
+        if known := self._last_busy.get(workload.id):
             return known
+        pod = self._cache.pods.get(workload.pod_key, {"status": {}})
         started = labelling.read_time(pod["status"].get("startTime")) or now
         if now - started < NOTABLY_IDLE:
             return now
-        return await self._prometheus.idle_since(load, started, now)
+        return max([await self._prometheus.idle_since(each, started, now) for each in loads])
 
-    def _vram_metrics(self, workload: Workload) -> Iterable[str]:
-        """The metrics that give this pod's VRAM. DCGM's is the whole card's, so not if shared."""
+    def _cards_of(self, workload: Workload) -> list[Card]:
         assignment = workload.assignment
-        node = assignment and self._cache.ledger.nodes.get(assignment.node)
-        cards = (
-            [card for card in node.cards if card.id in dict(assignment.cards)]
-            if assignment and node
-            else []
-        )
-        is_alone = cards and not any(card.kind.divisible or card.part_of for card in cards)
-        return prometheus.DCGM_VRAM if is_alone else prometheus.HAMI_VRAM
+        node = self._cache.ledger.nodes.get(assignment.node) if assignment else None
+        taken = dict(assignment.cards) if assignment else {}
+        return [card for card in node.cards if card.id in taken] if node else []
 
     def _forget_cards(self) -> None:
         self._of_cards, self._last_busy = {}, {}
-
-
-def _first(series: Mapping[str, Series], names: Iterable[str]) -> Series | None:
-    return next((series[name] for name in names if name in series), None)

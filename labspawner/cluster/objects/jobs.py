@@ -7,8 +7,9 @@ from math import ceil
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, Json
+from labspawner.cluster.objects import kueue
 from labspawner.core.base.refusals import Kind, Problem
-from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
+from labspawner.core.model.jobs import FalseStarts, Job, JobSpec, JobState, Outcome
 
 VERSION = 1
 _SUPERVISOR = files("labspawner.cluster.scripts").joinpath("job_supervisor.py").read_text()
@@ -42,6 +43,8 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
         outcome=None if outcome is None else _read_outcome(json.loads(outcome)),
         is_drained=labelling.DRAINED in annotations,
         has_succeeded=bool(status.get("succeeded")) if has_ended else None,
+        is_suspended=bool(item.get("spec", {}).get("suspend")),
+        false_starts=_read_false_starts(stored.get("false_starts")),
     )
 
 
@@ -61,10 +64,15 @@ def waiting_manifest(job: Job, site: labelling.Site) -> Json:
 
 def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedelta | None) -> Json:
     metadata = {key: pod["metadata"][key] for key in ("labels", "annotations")}
+    # Kueue reads its label on the Job.
+    labels = metadata["labels"] = dict(metadata["labels"])
+    queue = {kueue.LABEL: labels.pop(kueue.LABEL)} if kueue.LABEL in labels else {}
     spec: Json = {"backoffLimit": 0, "template": {"metadata": metadata, "spec": pod["spec"]}}
     if longest:
         spec["activeDeadlineSeconds"] = int(longest.total_seconds()) + job.spec.grace_seconds
-    return _manifest(job, site, spec)
+    manifest = _manifest(job, site, spec)
+    manifest["metadata"]["labels"] |= queue
+    return manifest
 
 
 def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
@@ -133,8 +141,15 @@ def _read_outcome(stored: Json) -> Outcome:
     )
 
 
+def _read_false_starts(stored: Json | None) -> FalseStarts | None:
+    if stored is None:
+        return None
+    until = datetime.fromisoformat(stored["until"])
+    return FalseStarts(stored["count"], Problem.from_json(stored["problem"]), until)
+
+
 def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
-    stored = {
+    stored: Json = {
         "version": VERSION,
         "id": job.id,
         "name": job.name,
@@ -145,6 +160,12 @@ def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
         "spec": job.spec.to_json(),
         "options": job.options,
     }
+    if false_starts := job.false_starts:
+        stored["false_starts"] = {
+            "count": false_starts.count,
+            "problem": false_starts.problem.to_json(),
+            "until": false_starts.until.isoformat(),
+        }
     labels = {**site.labels(job.lab), labelling.KIND: Kind.JOB.value}
     metadata = {
         "name": job.object_name,

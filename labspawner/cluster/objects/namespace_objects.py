@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from labspawner.cluster.client.api import (
     LIMIT_RANGES,
+    LOCAL_QUEUES,
     NETWORK_POLICIES,
     QUOTAS,
     ROLE_BINDINGS,
@@ -14,6 +15,7 @@ from labspawner.cluster.client.api import (
 )
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.client.quantities import exact
+from labspawner.cluster.objects import kueue
 from labspawner.core.base.resources import Resources
 from labspawner.core.model.labs import Lab
 
@@ -34,6 +36,9 @@ class NamespaceObject:
             return _quota_terms(seen["spec"]) == _quota_terms(wanted["spec"])
         if self.collection is LIMIT_RANGES:
             return _limit_terms(seen["spec"]) == _limit_terms(wanted["spec"])
+        if self.collection is LOCAL_QUEUES:
+            # The rest, such as its stop policy, is for Kueue's administrator.
+            return bool(wanted["spec"].items() <= seen["spec"].items())
         return bool(seen["spec"] == wanted["spec"])
 
     def in_force(self, seen: Json | None) -> bool:
@@ -57,8 +62,9 @@ def namespace_objects_of(
     site: Site,
     gpu_quota: Mapping[str, str],
     network: Json,
-    sidecar: Resources,
+    container_defaults: Resources,
     forbidden_classes: Iterable[str],
+    cluster_queue: str = "",
 ) -> list[NamespaceObject]:
     """A lab's objects. The role binding is first, since it lets the hub write the others."""
 
@@ -72,15 +78,19 @@ def namespace_objects_of(
         return NamespaceObject(collection, {**head, **content})
 
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
-    defaults = container_amounts(sidecar)
+    defaults = container_amounts(container_defaults)
     limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
     hard = {**_hard(lab.budget, forbidden_classes), **gpu_quota}
-    return [
+    objects = [
         one(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
         one(QUOTAS, "ResourceQuota", spec={"hard": hard}),
         one(LIMIT_RANGES, "LimitRange", spec={"limits": limits}),
         one(NETWORK_POLICIES, "NetworkPolicy", spec=network),
     ]
+    if cluster_queue:
+        queue = kueue.local_queue_spec(cluster_queue, lab.tenant)
+        objects.append(one(LOCAL_QUEUES, "LocalQueue", spec=queue))
+    return objects
 
 
 def container_amounts(amounts: Resources) -> dict[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labspawner.cluster.client import labelling
-from labspawner.cluster.objects import kubeflow
+from labspawner.cluster.objects import kubeflow, kueue
+from labspawner.cluster.objects.namespace_objects import OBJECT_NAME
 from labspawner.cluster.objects.references import Reference
 
 
@@ -15,6 +16,13 @@ class NamespaceSettings:
     copied: frozenset[Reference] = frozenset()
     pod_security: str = ""
     pipelines: bool = False
+    cluster_queue: str = ""
+    """The ClusterQueue of Kueue's that each lab's LocalQueue leads to, if labs have one."""
+
+    @property
+    def queue_label(self) -> dict[str, str]:
+        """The label that puts a pod or a Job in its lab's queue."""
+        return {kueue.LABEL: OBJECT_NAME} if self.cluster_queue else {}
 
     @property
     def namespace_labels(self) -> dict[str, str | None]:

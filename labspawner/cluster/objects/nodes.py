@@ -10,14 +10,30 @@ from labspawner.core.model.cards import Card
 from labspawner.core.model.hardware import Node, Taint
 
 # Taints for temporary states. A launch can wait for such a node, but not for an operator's taint.
-_TRANSIENT = (
+_PASSING = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
+    "node.cluster.x-k8s.io/uninitialized",
+    "readiness.k8s.io/",
     "ToBeDeletedByClusterAutoscaler",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/disrupt",
+    "karpenter.sh/unregistered",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
 )
-
-
+# How network and storage plugins end theirs: node.cilium.io/agent-not-ready, cni.istio.io/not-ready
+_NOT_READY = "not-ready"
 _MOST_CARDS = 64
+
+
+def needed_fields(node: Json) -> Json:
+    """A node without what is never read, such as its list of images."""
+    status = node.get("status", {})
+    kept = {key: status[key] for key in ("capacity", "allocatable", "conditions") if key in status}
+    return {**node, "status": kept}
 
 
 def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
@@ -36,7 +52,8 @@ def read_cards(node: Json, gpus: Providers) -> tuple[Card, ...] | None:
     )
 
 
-def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
+def read_node(node: Json, cards: tuple[Card, ...], passing_taints: tuple[str, ...] = ()) -> Node:
+    """`passing_taints` are the starts of more keys that mark a temporary state."""
     spec, status = node.get("spec", {}), node.get("status", {})
     allocatable = status.get("allocatable", {})
     taints = [
@@ -44,7 +61,11 @@ def read_node(node: Json, cards: tuple[Card, ...]) -> Node:
         for taint in spec.get("taints", ())
         if taint["effect"] != "PreferNoSchedule"
     ]
-    lasting = tuple(taint for taint in taints if not taint.key.startswith(_TRANSIENT))
+    lasting = tuple(
+        taint
+        for taint in taints
+        if not (taint.key.startswith(_PASSING + passing_taints) or taint.key.endswith(_NOT_READY))
+    )
     ready = any(
         (condition["type"], condition["status"]) == ("Ready", "True")
         for condition in status.get("conditions", ())

@@ -63,17 +63,17 @@ def running_and_peak(
 
 
 def measure(
-    spec: Json, gpus: Providers, classes: Mapping[str, PriorityClass], *, is_ours: bool = True
+    pod: Json, gpus: Providers, classes: Mapping[str, PriorityClass], *, is_ours: bool = True
 ) -> Footprint:
     """What a pod is charged to its lab, and what it needs of a node.
 
     A notebook or job is charged what it reserves, since only the operator can let it use more.
     Any other pod is charged its limits.
     """
+    spec = pod["spec"]
     requested = _effective(spec, gpus, requests_of)
-    needs = Needs(
-        requested.cpu, requested.memory, _gpu_ask(spec, gpus), read_constraints(spec, classes)
-    )
+    ask = _gpu_ask(spec, gpus) or gpus.dra.claimed(pod)
+    needs = Needs(requested.cpu, requested.memory, ask, read_constraints(spec, classes))
     demand = _effective(spec, gpus, limits_of)
     if is_ours:
         demand = replace(demand, cpu=requested.cpu, memory=requested.memory)
@@ -84,8 +84,9 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     metadata, spec = pod["metadata"], pod["spec"]
     kind = labelling.labels_of(pod).get(labelling.KIND)
     is_ours = kind in (Kind.NOTEBOOK, Kind.JOB)
-    footprint = measure(spec, gpus, {}, is_ours=is_ours)
-    assignment = gpus.assigned(pod) if footprint.needs.gpu else None
+    footprint = measure(pod, gpus, {}, is_ours=is_ours)
+    # Even if its request is under names that this hub was not told of.
+    assignment = gpus.assigned(pod)
     if assignment is None and "nodeName" in spec:
         assignment = Assignment(spec["nodeName"])
     annotations = labelling.annotations_of(pod)

@@ -3,7 +3,7 @@
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.gpus import Providers
-from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus, vendor_of
+from labspawner.cluster.gpus.resources import TOLERATIONS
 from labspawner.cluster.objects.pods import containers_of, limits_of
 from labspawner.cluster.pods.builder import set_variables
 from labspawner.core.base.resources import MIB
@@ -18,17 +18,24 @@ def planned_limits(plan: Plan, gpus: Providers) -> dict[str, str]:
     return gpus.limits(plan.cards[0], plan.gpu) if plan.gpu and plan.cards else {}
 
 
-def has_gpus_as_planned(spec: Json, plan: Plan, gpus: Providers) -> bool:
+def has_gpus_as_planned(pod: Json, plan: Plan, gpus: Providers) -> bool:
+    if gpus.dra.claimed(pod):
+        return False
+    spec = pod["spec"]
     main = spec["containers"][0]
     others = (each for each in containers_of(spec) if each is not main)
     is_same = gpus.asked(limits_of(main)) == gpus.asked(planned_limits(plan, gpus))
     return is_same and not any(gpus.asked(limits_of(each)) for each in others)
 
 
-def tolerate_gpu_nodes(spec: Json, gpus: Providers) -> None:
-    if any(gpus.asked(limits_of(container)) for container in containers_of(spec)):
-        tolerations = spec.setdefault("tolerations", [])
-        tolerations += [each for each in TOLERATIONS if each not in tolerations]
+def asks_for_cards(pod: Json, gpus: Providers) -> bool:
+    by_limits = (gpus.asked(limits_of(container)) for container in containers_of(pod["spec"]))
+    return any(by_limits) or gpus.dra.claimed(pod) is not None
+
+
+def tolerate_gpu_nodes(spec: Json) -> None:
+    tolerations = spec.setdefault("tolerations", [])
+    tolerations += [each for each in TOLERATIONS if each not in tolerations]
 
 
 def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
@@ -37,10 +44,11 @@ def give_cards(pod: Json, plan: Plan, gpus: Providers, fleet: Fleet) -> None:
     assignment = plan.workload.assignment
     main = spec["containers"][0]
     vram = assignment.vram // MIB if assignment else 0
-    if limits := planned_limits(plan, gpus):
+    if plan.gpu:
+        limits = planned_limits(plan, gpus)
         for side, amounts in main["resources"].items():
             if side in ("limits", "requests"):
-                others = {name: amounts[name] for name in amounts if not is_about_gpus(name)}
+                others = {name: amounts[name] for name in amounts if not gpus.is_about_gpus(name)}
                 main["resources"][side] = others | limits
     if plan.cards:
         # A device plugin's limits do not say how much VRAM they stand for.
@@ -66,5 +74,5 @@ def _hide_unasked_cards(spec: Json, gpus: Providers) -> None:
     for container in containers_of(spec):
         others = [each for each in container.get("env") or () if each["name"] != NO_CARDS["name"]]
         ask = gpus.asked(limits_of(container))
-        has_nvidia = ask is not None and vendor_of(ask.resource or "") is Vendor.NVIDIA
+        has_nvidia = ask is not None and gpus.vendor_of(ask.resource) is Vendor.NVIDIA
         container["env"] = others if has_nvidia else [*others, NO_CARDS]

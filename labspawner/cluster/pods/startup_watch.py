@@ -169,7 +169,7 @@ class StartupWatch:
             name: cache.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
         }
         pools = cache.policy.pools
-        needs = measure(pod["spec"], cache.gpus, cache.priority_classes).needs if pools else None
+        needs = measure(pod, cache.gpus, cache.priority_classes).needs if pools else None
         return Facts(
             pod,
             events,

@@ -19,7 +19,7 @@ DEFAULT_FS_GROUP = 100
 _FOLDER_KEYS = ("subPath", "subPathExpr")
 
 
-def mount_storage(spec: Json, plan: Plan, claims: SiteClaims) -> None:
+def mount_storage(spec: Json, plan: Plan, claims: SiteClaims, *, fs_group: bool = True) -> None:
     main = spec["containers"][0]
     home = homes.home_of(spec)
     main.setdefault("volumeMounts", [])
@@ -42,7 +42,8 @@ def mount_storage(spec: Json, plan: Plan, claims: SiteClaims) -> None:
     ]
     spec["volumes"].append({"name": WORKSPACE_VOLUME, **source})
     _mount_data_volumes(spec, plan.mounts, home)
-    _make_claims_writable(spec)
+    if fs_group:
+        _make_claims_writable(spec)
     default_to_home(main, home)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Protocol
 
 from labspawner.cluster.cache.cluster import ClusterCache
@@ -78,6 +78,11 @@ class Submission:
         if problem := await asyncio.shield(self._task):
             raise Failure(problem)
 
+    def replace(self, plan: Plan, sender: Sender) -> None:
+        """Take back a pod that got no node, and send this one in its place. Await `accepted`."""
+        self._plan = plan
+        self._task = asyncio.create_task(self._send_instead(sender))
+
     async def has_landed(self) -> bool:
         """Whether the object was created, even if its answer was lost. Outlasts any outage."""
         await self._until_nothing_can_land()
@@ -104,16 +109,16 @@ class Submission:
         await asyncio.sleep(max(0, self._in_doubt_until - time.monotonic()))
 
     async def _send(self) -> Problem | None:
-        labels = {
-            **self._cache.site.labels(self._plan.lab.name),
-            labelling.LAUNCH: self._launch,
-        }
+        return await self._create_after(self._prepare())
+
+    async def _send_instead(self, sender: Sender) -> Problem | None:
+        await self._sender.take_back(grace=1)
+        self._sender, self._manifest = sender, sender.manifest()
+        return await self._create_after(self._create_what_its_cards_need())
+
+    async def _create_after(self, preparation: Awaitable[None]) -> Problem | None:
         try:
-            await self._sender.make_way()
-            await self._renew_copies()
-            for volume in self._plan.new_volumes:
-                self._claims_sent.append(volume)
-                await self._create(claim_manifest(volume, labels))
+            await preparation
             self._was_sent = True
             await self._create(self._manifest)
         except KubeError as error:
@@ -123,6 +128,28 @@ class Submission:
         self._was_created = True
         await self._sender.until_seen()
         return None
+
+    async def _prepare(self) -> None:
+        labels = {**self._cache.site.labels(self._plan.lab.name), labelling.LAUNCH: self._launch}
+        await self._sender.make_way()
+        await self._renew_copies()
+        await self._create_what_its_cards_need()
+        for volume in self._plan.new_volumes:
+            self._claims_sent.append(volume)
+            await self._create(claim_manifest(volume, labels))
+
+    async def _create_what_its_cards_need(self) -> None:
+        """Other launches share these objects, so they stay, and one that is there will do."""
+        cache, lab, cards = self._cache, self._plan.lab, self._plan.cards
+        for manifest in (
+            cache.gpus.of(cards[0]).objects_for(self._sender.pod, cards) if cards else ()
+        ):
+            manifest["metadata"]["labels"] = cache.site.labels(lab.name)
+            try:
+                await cache.api.create(collection_of(manifest).path(lab.namespace), manifest)
+            except KubeError as error:
+                if error.reason != "AlreadyExists":
+                    raise
 
     async def _renew_copies(self) -> None:
         """Nothing watches a lab's copies, so this is when one that was deleted comes back."""

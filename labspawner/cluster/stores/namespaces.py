@@ -5,7 +5,7 @@ from datetime import date
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import CLAIMS, NAMESPACES, Json, KubeError
+from labspawner.cluster.client.api import CLAIMS, LOCAL_QUEUES, NAMESPACES, Json, KubeError
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import deletion_mark, is_deletion_confirmed, mirror_of
 from labspawner.cluster.objects.namespace_objects import NamespaceObject
@@ -46,8 +46,17 @@ class NamespaceStore:
 
     async def put_object(self, namespace: str, wanted: NamespaceObject, exists: bool) -> None:
         collection = wanted.collection.path(namespace)
-        if exists or not await self._create_unless_there(collection, wanted.manifest):
+        if not exists and await self._create_unless_there(collection, wanted.manifest):
+            return
+        if wanted.collection is not LOCAL_QUEUES:
             await self._api.put(wanted.collection, namespace, wanted.manifest)
+            return
+        # The ClusterQueue that one leads to cannot be changed.
+        path = wanted.collection.path(namespace, wanted.manifest["metadata"]["name"])
+        if (found := await self._api.find(path)) and not wanted.matches(found):
+            await self._api.delete(path, uid=Ref.of(found).uid)
+        elif found:
+            await self._api.patch(path, {"metadata": wanted.manifest["metadata"]})
 
     async def delete(self, namespace: Json) -> None:
         if labelling.is_deleting(namespace):

@@ -16,6 +16,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node
+from labspawner.cluster.pods.binding import DO_NOT_DISRUPT
 from labspawner.cluster.pods.cards import NO_CARDS
 from labspawner.cluster.pods.removal import launch_of, remove_pod
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
@@ -59,15 +60,12 @@ class Helper:
         spec = self._spec(mount, variables)
         if leftover := launch_of(cache.pods.get(key)):
             await remove_pod(cache, namespace, name, leftover, grace=0)
-        there = None
-        for other in cache.snapshot().mounted_by(self.volume)[:1]:
-            if other.scheduled and other.assignment and self.volume.access is not Access.MANY_NODES:
-                keep_to_node(spec, there := other.assignment.node)
-        keep_off_nodes(spec, cache.nodes.in_maintenance.keys() - {there})
+        self._choose_nodes(spec)
+        queue = cache.namespace_settings.queue_label if labelling.LAB in labels else {}
         metadata = {
             "name": name,
-            "labels": {**labels, labelling.KIND: self.kind, labelling.LAUNCH: launch},
-            "annotations": {labelling.USER: self.volume.user},
+            "labels": {**labels, **queue, labelling.KIND: self.kind, labelling.LAUNCH: launch},
+            "annotations": {**DO_NOT_DISRUPT, labelling.USER: self.volume.user},
         }
         cache.followed.add(launch)
         try:
@@ -81,6 +79,16 @@ class Helper:
         finally:
             await remove_pod(cache, namespace, name, launch, grace=0)
             cache.followed.discard(launch)
+
+    def _choose_nodes(self, spec: Json) -> None:
+        """Keep it to the node that has its volume, or else off those in maintenance."""
+        cache = self.cache
+        for other in cache.snapshot().mounted_by(self.volume)[:1]:
+            is_tied = other.scheduled and self.volume.access is not Access.MANY_NODES
+            if is_tied and other.assignment and other.assignment.node in cache.ledger.nodes:
+                keep_to_node(spec, cache.ledger.nodes[other.assignment.node])
+                return
+        keep_off_nodes(spec, cache.nodes.closed, cache.ledger.fleet)
 
     def _spec(self, mount: Json, variables: Mapping[str, str]) -> Json:
         # Zero, which the quota does not charge: a full lab must not keep anyone from their files.

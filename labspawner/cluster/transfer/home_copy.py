@@ -32,7 +32,7 @@ async def copy_home(
     """Copy `home`, a claim and a folder in it, and return the receiving end's counts."""
     claim, folder = home
     security = basics["securityContext"]
-    if security["fsGroup"] is None:
+    if security["fsGroup"] is None and cache.policy.fs_group:
         security = {**security, "fsGroup": DEFAULT_FS_GROUP}
     writer = Helper(
         cache, Kind.COPY.value, _SCRIPT, workspace, {**basics, "securityContext": security}

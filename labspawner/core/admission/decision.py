@@ -52,6 +52,11 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     except Refusal as refusal:
         return Decision(None, refusal.reasons)
 
+    for plan in plans:
+        # A smaller card may be free now only because it is kept for a waiter.
+        is_as_admitted = plan.gpu and plan.gpu == request.admitted_gpu
+        if is_as_admitted and not (decision := _run_checks(snapshot, plan, request)).reasons:
+            return decision
     decisions: list[Decision] = []
     for plan in plans:
         decisions.append(decision := _run_checks(snapshot, plan, request))

@@ -19,32 +19,37 @@ class Sizes:
 
     divisible: int
     whole: list[int]
+    step: int = MIB
+    """What each part of a divisible card is a multiple of."""
 
     @classmethod
     def on(cls, nodes: Iterable[Node], ask: GpuAsk) -> "Sizes":
         ask = replace(ask, vram=0)
-        divisible = 0
+        divisible, step = 0, MIB
         whole = set()
         for node in nodes:
             parts: list[int] = []
             for kind, number in node.kinds.items():
                 if kind.divisible and ask.accepts(kind):
                     parts += [kind.vram] * number
+                    step = max(step, kind.step)
                 elif number >= ask.count and ask.accepts(kind):
                     whole.add(kind.vram)
             if len(parts) >= ask.count:
                 divisible = max(divisible, sorted(parts)[-ask.count])
-        return cls(divisible, sorted(whole))
+        return cls(divisible // step * step, sorted(whole), step)
 
     @property
     def largest(self) -> int:
         return max([self.divisible, *self.whole])
 
     def at_most(self, amount: int) -> int:
-        return max([min(amount, self.divisible), *(size for size in self.whole if size <= amount)])
+        part = min(amount // self.step * self.step, self.divisible)
+        return max([part, *(size for size in self.whole if size <= amount)])
 
     def at_least(self, amount: int) -> list[int]:
-        exact = [amount] if amount <= self.divisible else []
+        part = -(-amount // self.step) * self.step
+        exact = [part] if part <= self.divisible else []
         return sorted({*exact, *(size for size in self.whole if size >= amount)})
 
     def is_whole(self, amount: int) -> bool:
@@ -65,7 +70,8 @@ def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
         return None
     if options.vram == 0:
         raise invalid("vram", _("A GPU needs some VRAM. Leave it out to take the lab's share."))
-    ask = GpuAsk(gpus, options.vram or template.vram or 0, options.gpu_model, options.gpu_vendor)
+    vram = options.vram or template.vram or 0
+    ask = GpuAsk(gpus, vram, options.gpu_model, options.gpu_vendor, cores=template.gpu_cores)
     if ask.model or ask.vendor:
         return ask
     vendor = template.gpu_vendor or _usual_vendor(snapshot, template.unusable_vendors)

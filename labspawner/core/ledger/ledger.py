@@ -11,6 +11,7 @@ from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.ledger.journal import Journal
 from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.ledger.packing import Packing
 from labspawner.core.model.hardware import Affinity, Assignment, Node, Pool
 from labspawner.core.model.holdings import Volume, Workload
 
@@ -24,6 +25,7 @@ class Ledger:
     def __init__(self, pools: Iterable[Pool] = ()) -> None:
         self.fleet = Fleet(pools)
         self.node_usage = NodeUsage(self.fleet)
+        self.packing = Packing()
         self.reach: dict[str, Affinity] = {}
         """The node affinity of each persistent volume that only some nodes can use."""
         self._workloads: dict[str, Workload] = {}
@@ -105,9 +107,17 @@ class Ledger:
         earlier = self.drop_workload(workload.id)
         if reservation is not None:
             earlier = self.drop_workload(reservation) or earlier
-        if earlier and (workload.assignment is None or _is_where_it_was(workload, earlier)):
+        if earlier is None:
+            self.packing.note(workload.launch or workload.id, workload.needs)
+        # A device plugin names no cards, so a pod keeps those that were chosen for it.
+        stays = earlier is not None and _has_no_cards_at(workload, earlier)
+        if earlier and (workload.assignment is None or stays):
             workload = _at(workload, earlier.assignment)
-        elif workload.scheduled and workload.assignment:
+        if (
+            workload.scheduled
+            and workload.assignment
+            and not (stays and earlier and earlier.scheduled)
+        ):
             self._unsettled.add(workload.assignment.node)
         self._enter(workload)
 
@@ -204,7 +214,7 @@ class Ledger:
                 self._enter(_at(workload, assignment))
 
     def _settle(self, node: Node) -> None:
-        """Guess again what is unconfirmed on a node, giving scheduled pods their cards first."""
+        """Give scheduled pods their cards, and move what is unconfirmed and no longer fits."""
         movable = [
             workload
             for workload in self.workloads_on(node.name)
@@ -213,14 +223,19 @@ class Ledger:
         ]
         for workload in movable:
             self.drop_workload(workload.id)
-        for workload in sorted(movable, key=lambda each: not each.scheduled):
-            needs = workload.needs
-            if workload.scheduled and needs.gpu:
-                self._enter(
-                    _at(workload, self.node_usage.room(node).assignment_for_running(needs.gpu))
-                )
-            else:
-                self._enter(_at(workload, self.node_usage.room(node).assignment_for(needs)))
+        # Those that have cards keep them, since a launch may be bound to its own.
+        movable.sort(key=lambda each: (not each.scheduled, not _has_cards(each)))
+        for workload in movable:
+            needs, room, assignment = (
+                workload.needs,
+                self.node_usage.room(node),
+                workload.assignment,
+            )
+            if not (assignment and self.node_usage.can_hold(assignment, needs)):
+                assignment = room.assignment_for(needs)
+                if workload.scheduled and needs.gpu:
+                    assignment = room.assignment_for_running(needs.gpu)
+            self._enter(_at(workload, assignment))
 
     @contextmanager
     def without(self, workloads: Iterable[str]) -> Iterator[None]:
@@ -256,10 +271,14 @@ class Ledger:
                 self._sums[namespaces] += change
 
 
-def _is_where_it_was(workload: Workload, earlier: Workload) -> bool:
-    now = workload.assignment
-    before = earlier.assignment
-    return bool(earlier.scheduled and now and before and now.node == before.node and not now.cards)
+def _has_no_cards_at(workload: Workload, earlier: Workload) -> bool:
+    """Whether it names no cards, and is on the node where it was expected."""
+    now, before = workload.assignment, earlier.assignment
+    return bool(now and before and now.node == before.node and not now.cards)
+
+
+def _has_cards(workload: Workload) -> bool:
+    return bool(workload.assignment and workload.assignment.cards)
 
 
 def _at(workload: Workload, assignment: Assignment | None) -> Workload:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Card, GpuAsk
@@ -22,6 +23,7 @@ class Load:
     """How many waiters have room reserved. They take no pod's slot, and no card's."""
     vram: Counter[str] = field(default_factory=Counter)
     shares: Counter[str] = field(default_factory=Counter)
+    cores: Counter[str] = field(default_factory=Counter)
 
     def count(self, needs: Needs, assignment: Assignment, times: int, *, is_pod: bool) -> None:
         self.cpu += times * needs.cpu
@@ -34,6 +36,8 @@ class Load:
             self.vram[card] += times * amount
             if is_pod:
                 self.shares[card] += times
+        for card, percent in assignment.cores:
+            self.cores[card] += times * percent
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,30 +51,52 @@ class Shortfall:
 
 
 class NodeFree:
-    """What a node has free under some loads. Under none, what it could ever hold."""
+    """What a node has free under some loads. Under none, what it could ever hold.
 
-    __slots__ = ("_free", "_users", "cpu", "memory", "node")
+    Loads that would be `preempted` keep only the cards that preemption does not free.
+    """
+
+    __slots__ = ("_cores", "_free", "_users", "cpu", "memory", "node")
 
     def __init__(
-        self, node: Node, loads: Iterable[Load] = (), in_service_only: bool = True
+        self,
+        node: Node,
+        loads: Iterable[Load] = (),
+        in_service_only: bool = True,
+        preempted: Iterable[Load] = (),
     ) -> None:
         self.node = node
         cpu, memory, pods = node.cpu, node.memory, node.pods
         self._free = {card.id: card.vram for card in node.cards}
         self._users = dict.fromkeys(self._free, 0)
+        self._cores = {card.id: card.cores for card in node.cards if card.cores}
         for load in loads:
             cpu, memory, pods = cpu - load.cpu, memory - load.memory, pods - load.pods
-            for id in self._free:
-                self._free[id] -= load.vram.get(id, 0)
-                self._users[id] += load.shares.get(id, 0)
+            self._take(load, self._free)
+        for load in preempted:
+            self._take(load, [card.id for card in node.cards if not card.kind.preemptible])
         is_open = not in_service_only or (node.available and pods > 0)
         self.cpu, self.memory = (max(0, cpu), max(0, memory)) if is_open else (0, 0)
         for card in node.cards:
             is_out = in_service_only and not (card.healthy and node.available)
-            if is_out or self._users[card.id] >= card.shares or self._free[card.id] < 0:
+            is_full = self._users[card.id] >= card.shares or self._cores.get(card.id, 1) <= 0
+            if is_out or is_full or self._free[card.id] < 0:
                 self._free[card.id] = 0
 
-    def vram(self, card: Card) -> int:
+    def _take(self, load: Load, cards: Iterable[str]) -> None:
+        for id in cards:
+            self._free[id] -= load.vram.get(id, 0)
+            self._users[id] += load.shares.get(id, 0)
+            if load.cores and id in self._cores:
+                self._cores[id] -= load.cores.get(id, 0)
+
+    def vram(self, card: Card, ask: GpuAsk | None = None) -> int:
+        """A card's free VRAM. None is free to an ask for more of its compute than is left."""
+        if ask and ask.cores and card.cores:
+            # Asking for all of it is asking to be alone there.
+            is_alone = ask.cores < card.cores or not self._users[card.id]
+            if self._cores[card.id] < ask.cores or not is_alone:
+                return 0
         return self._free[card.id]
 
     def cards_for(self, ask: GpuAsk) -> list[Card] | None:
@@ -84,7 +110,7 @@ class NodeFree:
         free = self._free
         for cards in choices:
             serving = [
-                card for card in cards if free[card.id] >= (least or ask.takes_of(card) or 1)
+                card for card in cards if self.vram(card, ask) >= (least or ask.takes_of(card) or 1)
             ]
             if len(serving) >= ask.count:
                 return sorted(serving, key=lambda card: (card.vram, free[card.id]))[: ask.count]
@@ -94,7 +120,7 @@ class NodeFree:
         """Cards for a pod that is on this node already, and so has some even if none seems free."""
         cards = [card for card in self.node.cards if ask.matches(card.kind)]
         cards.sort(key=lambda card: (self._users[card.id], not card.healthy))
-        return self._assignment(ask, self.cards_for(ask) or cards[: ask.count])
+        return Assignment.of(self.node, self.cards_for(ask) or cards[: ask.count], ask)
 
     def assignment_for(self, needs: Needs) -> Assignment | None:
         if self.cpu < needs.cpu or self.memory < needs.memory:
@@ -102,7 +128,20 @@ class NodeFree:
         if needs.gpu is None:
             return Assignment(self.node.name)
         cards = self.cards_for(needs.gpu)
-        return self._assignment(needs.gpu, cards) if cards else None
+        return Assignment.of(self.node, cards, needs.gpu) if cards else None
+
+    def can_hold(self, assignment: Assignment, needs: Needs) -> bool:
+        """Whether these very cards serve a pod."""
+        ask, taken = needs.gpu, dict(assignment.cards)
+        cards = [card for card in self.node.cards if card.id in taken]
+        if self.cpu < needs.cpu or self.memory < needs.memory:
+            return False
+        if ask is None:
+            return not taken
+        return len(cards) == ask.count and all(
+            ask.accepts(card.kind) and self.vram(card, ask) >= ask.takes_of(card) == taken[card.id]
+            for card in cards
+        )
 
     def shortfalls(self, needs: Needs) -> list[Shortfall]:
         """Why there is no assignment. The node must have as many cards as are asked for."""
@@ -110,13 +149,10 @@ class NodeFree:
             Shortfall(Resource.CPU, needs.cpu, self.cpu, self.node.cpu),
             Shortfall(Resource.MEMORY, needs.memory, self.memory, self.node.memory),
         ]
-        if needs.gpu and self.cards_for(needs.gpu) is None:
-            count = needs.gpu.count
-            lasts = (sorted(cards, key=self.vram)[-count] for cards in self.choices(needs.gpu))
-            last = max(lasts, key=self.vram)
-            shortfalls.append(
-                Shortfall(Resource.VRAM, needs.gpu.takes_of(last), self.vram(last), last.vram)
-            )
+        if (ask := needs.gpu) and self.cards_for(ask) is None:
+            free = partial(self.vram, ask=ask)
+            last = max((sorted(each, key=free)[-ask.count] for each in self.choices(ask)), key=free)
+            shortfalls.append(Shortfall(Resource.VRAM, ask.takes_of(last), free(last), last.vram))
         return [shortfall for shortfall in shortfalls if shortfall.asked > shortfall.free]
 
     def choices(self, ask: GpuAsk) -> list[list[Card]]:
@@ -126,9 +162,6 @@ class NodeFree:
             if ask.accepts(card.kind):
                 by_resource.setdefault(card.kind.resource, []).append(card)
         return [cards for cards in by_resource.values() if len(cards) >= ask.count]
-
-    def _assignment(self, ask: GpuAsk, cards: list[Card]) -> Assignment:
-        return Assignment(self.node.name, tuple((card.id, ask.takes_of(card)) for card in cards))
 
 
 def suits(node: Node, needs: Needs) -> bool:

@@ -44,6 +44,7 @@ class NodeUsage:
         self._fleet = fleet
         self._workloads: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
+        self._priorities: Counter[int] = Counter()
         self._rooms: dict[str, NodeFree] = {}
         self._candidates: LRUCache[Hashable, _Candidates] = LRUCache()
         self._assignments: LRUCache[Needs, Assignment | None] = LRUCache()
@@ -75,6 +76,7 @@ class NodeUsage:
         ask = needs.gpu
         cards = ask and (
             ask.count,
+            ask.cores,
             not ask.vram and ask.percent,
             frozenset(filter(ask.accepts, fleet.kinds)),
         )
@@ -99,6 +101,19 @@ class NodeUsage:
         return self._assignments.recall(
             needs, lambda: best_assignment(self.candidates(needs), needs)
         )
+
+    def can_hold(self, assignment: Assignment, needs: Needs) -> bool:
+        node = self._fleet.named(assignment.node)
+        if node is None or not suits(node, needs):
+            return False
+        return self.candidate(node, needs).room.can_hold(assignment, needs)
+
+    def could_preempt(self, constraints: Constraints) -> bool:
+        """Whether anything runs that a pod with these constraints could displace."""
+        if self._beneath:
+            return self._beneath.could_preempt(constraints)
+        priorities = (priority for priority, pods in self._priorities.items() if pods)
+        return constraints.preempts and any(each < constraints.priority for each in priorities)
 
     def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
         def add_up() -> FreeCards:
@@ -133,6 +148,7 @@ class NodeUsage:
         node = workload.assignment.node
         priority = workload.needs.constraints.priority
         load = self._loads[node].setdefault(priority, Load())
+        self._priorities[priority] += times
         is_pod = workload.kind is not Kind.WAITER
         load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
         if times > 0:
@@ -169,11 +185,10 @@ class NodeUsage:
 
     def candidate(self, node: Node, needs: Needs) -> Candidate:
         constraints = needs.constraints
-        loads = self.loads_on(node.name)
-        staying = [
-            load
-            for priority, load in loads
-            if not (constraints.preempts and priority < constraints.priority)
-        ]
-        room = self.room(node) if len(staying) == len(loads) else NodeFree(node, staying)
+        staying: list[Load] = []
+        preempted: list[Load] = []
+        for priority, load in self.loads_on(node.name):
+            gives_way = constraints.preempts and priority < constraints.priority
+            (preempted if gives_way else staying).append(load)
+        room = NodeFree(node, staying, preempted=preempted) if preempted else self.room(node)
         return Candidate(room, needs.gpu)

@@ -1,6 +1,6 @@
-"""Scoring nodes: where a pod is expected to land, and which node comes closest if none fits.
+"""Scoring nodes: which ones a pod fits, and which comes closest if none does.
 
-Kubernetes places the pod, so this is a best-fit guess that keeps large cards and GPU nodes free. Of
+This is a quick best fit, for checks and forecasts. `packing` makes the choice for a real launch. Of
 the nodes that fit, the lowest score wins. A score compares, in order: whether an autoscaler has yet
 to add the node, the size of the cards that the pod would get, the VRAM free on them, whether the
 node has cards at all, and its free CPU, of which more is better. A `Candidate` has the score for
@@ -12,11 +12,11 @@ with 9 GiB free. A pod of 8 GiB goes to A: its card is smaller than C's and full
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 from labspawner.core.ledger.node_fit import NodeFree
-from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.cards import Card, GpuAsk
 from labspawner.core.model.hardware import Assignment, Needs
 
 
@@ -26,6 +26,7 @@ class Candidate:
     __slots__ = (
         "_ask",
         "_emptied",
+        "_state",
         "cpu",
         "free",
         "memory",
@@ -43,8 +44,11 @@ class Candidate:
         self.memory = room.memory
         self._ask = ask
         self._emptied: Candidate | None = None
+        self._state = ""
         choices = room.choices(ask) if ask else []
-        self.free = [amount for cards in choices for card in cards if (amount := room.vram(card))]
+        self.free = [
+            amount for cards in choices for card in cards if (amount := room.vram(card, ask))
+        ]
         self.pieces: list[int] = []
         """The amounts per card, in rising order, up to which it would choose the same cards."""
         self.scores: list[int] = []
@@ -53,7 +57,7 @@ class Candidate:
                 size, left = sum(card.vram for card in cards), sum(map(room.vram, cards))
                 self.pieces.append(piece or 1)
                 self.scores.append(
-                    _score(self.node.future, size, left, bool(self.node.cards), -self.cpu)
+                    as_one_number(self.node.future, size, left, bool(self.node.cards), -self.cpu)
                 )
         self.piece = self.pieces[-1] if self.pieces else 0
 
@@ -63,6 +67,28 @@ class Candidate:
             NodeFree(self.node, in_service_only=False), self._ask
         )
         return self._emptied
+
+    @property
+    def state(self) -> str:
+        """A value that is equal for nodes with the same room. A string keeps its hash."""
+        if not self._state:
+            room, ask = self.room, self._ask
+            cards = [
+                (hash(kind), sorted((room.vram(card), room.vram(card, ask)) for card in cards))
+                for kind, cards in self.node.cards_by_kind
+            ]
+            self._state = repr((self.node.future, self.cpu, self.memory, cards))
+        return self._state
+
+    def picks(self, needs: Needs) -> Iterator[list[Card]]:
+        """The choices for a pod that fits: the fullest cards from each size of piece up."""
+        if (ask := needs.gpu) is None:
+            yield []
+            return
+        choices = self.room.choices(ask)
+        for piece in self.pieces[bisect_left(self.pieces, ask.vram) :] if ask.vram else [0]:
+            if cards := self.room.pick(choices, ask, piece):
+                yield cards
 
 
 def fitting(candidates: Iterable[Candidate], needs: Needs) -> list[Candidate]:
@@ -85,7 +111,7 @@ def large_enough(candidates: Iterable[Candidate], needs: Needs) -> list[Candidat
 
 
 def best_assignment(candidates: Iterable[Candidate], needs: Needs) -> Assignment | None:
-    """Our guess at the scheduler's choice: the one that leaves the most for later launches."""
+    """The best fit, or None if no candidate fits."""
     candidates = fitting(candidates, needs)
     piece = _piece(needs)
     scores = [each.scores[bisect_left(each.pieces, piece)] for each in candidates]
@@ -110,6 +136,6 @@ def _piece(needs: Needs) -> int:
     return (needs.gpu and needs.gpu.vram) or 1
 
 
-def _score(*parts: int) -> int:
+def as_one_number(*parts: int) -> int:
     """A number that sorts as the tuple would, and compares several times as fast."""
     return reduce(lambda whole, part: (whole << 64) + part, parts)

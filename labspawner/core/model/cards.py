@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
+from labspawner.core.base.resources import MIB
 from labspawner.core.base.text import _
 
 
@@ -45,7 +46,11 @@ class CardKind:
     divisible: bool = False
     one_per_pod: bool = False
     selector: tuple[tuple[str, str], ...] = ()
-    """The labels of the nodes that have it."""
+    """What tells it from other kinds: its nodes' labels, or with DRA its own attributes."""
+    step: int = MIB
+    """If it is divisible, every part is a multiple of this."""
+    preemptible: bool = True
+    """Whether the scheduler would evict a pod of lower priority to free it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,8 @@ class Card:
     """How many containers can use it at once."""
     healthy: bool = True
     part_of: str | None = None
+    cores: int = 0
+    """The percent of its compute that can be handed out, or 0 if nobody counts that."""
 
     @property
     def vram(self) -> int:
@@ -74,6 +81,8 @@ class GpuAsk:
     vendor: Vendor | None = None
     resource: str | None = None
     percent: int = 100
+    cores: int = 0
+    """The percent of each card's compute that it reserves, where that is counted."""
 
     def matches(self, kind: CardKind) -> bool:
         return (
@@ -90,7 +99,7 @@ class GpuAsk:
         is_affordable = kind.divisible or not self.vram or kind.vram <= self.vram
         return is_affordable and not (kind.one_per_pod and self.count > 1) and self.matches(kind)
 
-    def takes_of(self, card: Card) -> int:
+    def takes_of(self, card: Card | CardKind) -> int:
         return self.vram or card.vram * self.percent // 100
 
 

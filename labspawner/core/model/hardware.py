@@ -1,14 +1,13 @@
 """Nodes, and what a pod needs of them."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
 
 NODE_NAME_FIELD = "metadata.name"
-_HOST_NAME = "kubernetes.io/hostname"
+HOST_NAME = "kubernetes.io/hostname"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +44,14 @@ class Node:
     cordoned: bool = False
     maintenance: Maintenance | None = None
     kinds: Mapping[CardKind, int] = field(init=False, compare=False)
+    cards_by_kind: tuple[tuple[CardKind, list[Card]], ...] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "kinds", Counter(card.kind for card in self.cards))
+        by_kind: dict[CardKind, list[Card]] = {}
+        for card in self.cards:
+            by_kind.setdefault(card.kind, []).append(card)
+        object.__setattr__(self, "cards_by_kind", tuple(by_kind.items()))
+        object.__setattr__(self, "kinds", {kind: len(by_kind[kind]) for kind in by_kind})
 
     def most_cards(self, ask: GpuAsk) -> int:
         """How many cards one pod could have, whatever their size. They must be of one resource."""
@@ -162,6 +166,18 @@ class Assignment:
     cards: tuple[tuple[str, int], ...] = ()
     reported: bool = False
     """Whether a provider named the cards. A device plugin does not, and then we choose some."""
+    cores: tuple[tuple[str, int], ...] = ()
+    """Each card of whose compute it reserves some, with the percent."""
+
+    @classmethod
+    def of(cls, node: Node, cards: Sequence[Card], ask: GpuAsk | None) -> "Assignment":
+        if ask is None:
+            return cls(node.name)
+        return cls(
+            node.name,
+            tuple((card.id, ask.takes_of(card)) for card in cards),
+            cores=tuple((card.id, ask.cores) for card in cards if card.cores and ask.cores),
+        )
 
     @property
     def vram(self) -> int:
@@ -170,4 +186,4 @@ class Assignment:
 
 def _is_set_by_the_cloud(label: str) -> bool:
     """Whether a pool's future node may have any value of this label, as for its zone."""
-    return label != _HOST_NAME and ("kubernetes.io/" in label or label.startswith("topology."))
+    return label != HOST_NAME and ("kubernetes.io/" in label or label.startswith("topology."))

@@ -111,6 +111,15 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class FalseStarts:
+    """How often in a row the cluster did not start a job, why last, and until when it pauses."""
+
+    count: int
+    problem: Problem
+    until: datetime
+
+
+@dataclass(frozen=True)
 class Job:
     """A job. Each wait and each run is a Kubernetes Job, and the highest `serial` is current."""
 
@@ -132,6 +141,9 @@ class Job:
     """Whether this run is being ended for maintenance."""
     has_succeeded: bool | None = None
     """The result in the Job's own status, which outlives the pod. None until it has ended."""
+    is_suspended: bool = False
+    """Whether its Job is. If that is a run with no outcome, a queue such as Kueue holds it."""
+    false_starts: FalseStarts | None = None
 
     @property
     def key(self) -> Key:

@@ -26,6 +26,7 @@ DEFAULT_SIZES = {
 
 LAUNCH_DEFAULTS = Resources(cpu=CORE, memory=4 * GIB, disk=10 * GIB)
 SIDECAR_DEFAULTS = Resources(cpu=100, memory=128 * MIB)
+PIPELINE_DEFAULTS = Resources(cpu=500, memory=2 * GIB)
 
 
 class NoLab(StrEnum):
@@ -133,6 +134,11 @@ class Policy:
     keeps_site_homes: bool = True
     site_options: Mapping[str, SiteOption] = field(default_factory=dict)
     end_warning: timedelta = timedelta(days=7)
+    binds_placement: bool = True
+    passing_taints: tuple[str, ...] = ()
+    fs_group: bool = True
+    """Whether a pod with claims gets a default `fsGroup`."""
+    pipeline_defaults: Resources = PIPELINE_DEFAULTS
 
     def partition(self, chosen: str | None) -> Partition:
         usual = next(iter(self.partitions.values()), Partition(""))

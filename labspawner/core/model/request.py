@@ -67,6 +67,7 @@ class Template:
     vram: int | None = None
     gpu_vendor: Vendor | None = None
     gpu_resource: str | None = None
+    gpu_cores: int = 0
     unusable_vendors: frozenset[Vendor] = frozenset()
     """The vendors whose cards the environment is marked as having no libraries for."""
     beside: Resources = NOTHING
@@ -110,6 +111,8 @@ class Request:
     """The id of the lab in which a notebook of this name already is."""
     measured: Footprint | None = None
     """The finished pod's footprint, once hooks have run. It replaces the options' amounts."""
+    admitted_gpu: GpuAsk | None = None
+    """The size of card that an earlier check of this launch chose, which is tried first."""
     actor: str | None = None
     """Who asked, if it was not the person themselves."""
     user_options: Mapping[str, Any] = field(default_factory=dict)

@@ -183,8 +183,8 @@ def _freest_cards(room: NodeFree, needs: Needs) -> Assignment:
         for card in room.node.cards
         if ask.accepts(card.kind) and empty.vram(card) >= ask.takes_of(card)
     ]
-    freest = sorted(cards, key=lambda card: -room.vram(card))[: ask.count]
-    return Assignment(room.node.name, tuple((card.id, ask.takes_of(card)) for card in freest))
+    freest = sorted(cards, key=lambda card: -room.vram(card, ask))[: ask.count]
+    return Assignment.of(room.node, freest, ask)
 
 
 def _is_whole(room: NodeFree, needs: Needs) -> bool:

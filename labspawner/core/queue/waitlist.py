@@ -23,6 +23,7 @@ from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import _
 from labspawner.core.ledger.journal import Journal
+from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank, Reservation, Reservations
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hardware import Assignment
@@ -229,6 +230,11 @@ class Waitlist:
         entry = self._entries[key]
         request = entry.waiter.request
         return request.person, _asked(request), self._reserved.number_ahead_of(entry.rank)
+
+    def behind_everyone(self) -> NodeUsage:
+        """The nodes with all that is kept there, as last decided. It decides nothing anew."""
+        self._reserved.look_from(None)
+        return self._reserved.node_usage
 
     def view_for(self, request: Request) -> Snapshot:
         """The cluster behind those ahead of a request, until the waitlist is next asked anything.

@@ -5,15 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.exc import ArgumentError
-from traitlets import Bool, Dict, Enum, Float, List, TraitError, Unicode
+from traitlets import Bool, Dict, Enum, Float, Int, List, TraitError, Unicode
 from traitlets.config import Config, Configurable
 
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.gpus import Providers, hami
-from labspawner.cluster.objects import kubeflow, references
+from labspawner.cluster.metrics.prometheus import Prometheus
+from labspawner.cluster.objects import kubeflow, kueue, references
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.core.base.fields import Budget, Name, ShortText, findings
 from labspawner.core.base.resources import Resources
@@ -40,6 +42,7 @@ COPY_SETTINGS = {
     references.SERVICE_ACCOUNT: "copied_service_accounts",
 }
 _LONGEST_DAYS = 36_500
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 class SettingsError(Exception):
@@ -201,6 +204,14 @@ class Labs(Configurable):
         help="Whether to offer the configuration "
         "[`kubeflow-pipelines`](configurations.md#kubeflow-pipelines).",
     ).tag(config=True)
+    pipeline_defaults = Dict(
+        help="With `kubeflow_pipelines`, `cpu` and `memory` for a container of a pipeline's step "
+        "that declares none. By default 500m and 2Gi."
+    ).tag(config=True)
+    kueue_cluster_queue = Unicode(
+        help="The ClusterQueue of [Kueue](kueue.md) that each lab's LocalQueue leads to. "
+        "`{tenant}` is the lab's tenant. With none, labs get no queue."
+    ).tag(config=True)
     pipelines_url = Unicode(
         help="The address of a Pipelines link in each lab's menu. `{namespace}` is the lab's."
     ).tag(config=True)
@@ -210,8 +221,26 @@ class Labs(Configurable):
     ).tag(config=True)
 
     autoscaled_pools = Dict(
-        help="[Nodes that an autoscaler adds](gpus.md#autoscaled-pools), by name: each has "
+        help="[Nodes that an autoscaler adds](clouds.md#autoscaled-pools), by name: each has "
         "`labels`, `cpu` and `memory`, and optionally `gpus`, `taints` and `max_nodes`."
+    ).tag(config=True)
+
+    bind_placement = Bool(
+        True,
+        help="Whether a pod is [held to the node and cards](placement.md) that the hub chose. With "
+        "false the scheduler chooses, and may take a card that is kept for a waiter.",
+    ).tag(config=True)
+
+    passing_taints = List(
+        Unicode(),
+        help="The starts of the keys of more [taints that pass](clouds.md#nodes-that-are-away), so "
+        "that work waits for such a node and is not refused for good.",
+    ).tag(config=True)
+
+    default_fs_group = Bool(
+        True,
+        help="Whether a pod with volumes gets `fsGroup: 100` if `KubeSpawner.fs_gid` is not set. "
+        "False on [OpenShift](clouds.md#openshift), which chooses the group itself.",
     ).tag(config=True)
 
     gpu_runtime_class = Unicode(
@@ -230,6 +259,19 @@ class Labs(Configurable):
     prometheus_url = Unicode(
         help="A Prometheus that scrapes DCGM's exporter or HAMi's monitor, for real VRAM and GPU "
         "use. It may hold a user name and password."
+    ).tag(config=True)
+
+    prometheus_token_file = Unicode(
+        help="A file with a bearer token for Prometheus. It is read for each query."
+    ).tag(config=True)
+
+    prometheus_ca_file = Unicode(
+        help="A file with the certificates that Prometheus' own is checked against, in place of "
+        "the system's."
+    ).tag(config=True)
+
+    prometheus_headers = Dict(
+        help="More headers for each query of Prometheus, such as `X-Scope-OrgID`."
     ).tag(config=True)
 
     usage_seconds = Float(
@@ -254,13 +296,34 @@ class Labs(Configurable):
     ).tag(config=True)
 
     pod_security = Enum(
-        ["", "baseline"],
+        ["", "baseline", "restricted"],
         default_value="",
-        help="`baseline` enforces that Pod Security level in every lab's namespace.",
+        help="`baseline` or `restricted`: the Pod Security level that every lab enforces.",
     ).tag(config=True)
 
     hami_scheduler = Unicode(
         hami.DEFAULT_SCHEDULER, help="The name of HAMi's scheduler, which GPU pods are sent to."
+    ).tag(config=True)
+
+    hami_resources = Dict(
+        help="[HAMi's resource names](gpus.md#hami), if they are not its defaults: `count`, "
+        "`memory`, `percentage` and `cores`."
+    ).tag(config=True)
+
+    hami_memory_factor = Int(
+        1, min=1, max=65536, help="HAMi's `memoryFactor`: the MiB in one unit of its memory."
+    ).tag(config=True)
+
+    hami_memory_scaling = Float(
+        1,
+        min=0.01,
+        max=100,
+        help="HAMi's `deviceMemoryScaling`, by which a card's real size is worked out where no "
+        "label or model tells it.",
+    ).tag(config=True)
+
+    hami_oversubscribe = Bool(
+        False, help="Whether a card counts as large as HAMi says, even beyond its real VRAM."
     ).tag(config=True)
 
     namespace_prefix = Unicode(
@@ -301,6 +364,7 @@ class Labs(Configurable):
                 )
         launch = self._parse("launch_defaults", shapes.LaunchDefaultsShape)
         sidecar = self._parse("sidecar_defaults", shapes.SidecarDefaultsShape)
+        steps = self._parse("pipeline_defaults", shapes.PipelineDefaultsShape)
         return Policy(
             sizes={name: budget.resources() for name, budget in sizes.items()},
             default_size=default_size,
@@ -338,6 +402,10 @@ class Labs(Configurable):
                 ).items()
             },
             end_warning=timedelta(days=self.end_warning_days),
+            binds_placement=self.bind_placement,
+            passing_taints=tuple(self._parse("passing_taints", list[ShortText])),
+            fs_group=self.default_fs_group,
+            pipeline_defaults=Resources(steps.cpu, steps.memory),
             pipelines_url=self.web_address("pipelines_url"),
         )
 
@@ -370,8 +438,15 @@ class Labs(Configurable):
         return site
 
     def providers(self) -> Providers:
+        names = self._parse("hami_resources", shapes.HamiResourcesShape)
         return Providers.standard(
-            hami.Hami(self.hami_scheduler),
+            hami.Hami(
+                self.hami_scheduler,
+                hami.ResourceNames(**names.model_dump()),
+                self.hami_memory_factor,
+                self.hami_memory_scaling,
+                self.hami_oversubscribe,
+            ),
             [pool.gpus.on(pool.labels) for pool in self._pools.values() if pool.gpus],
             [each.on(each.labels) for each in self._parse("gpu_nodes", list[shapes.GpuNodesShape])],
             self.gpu_runtime_class,
@@ -381,12 +456,34 @@ class Labs(Configurable):
         copied = set()
         for kind, setting in COPY_SETTINGS.items():
             for name in getattr(self, setting):
-                if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
+                if not _OBJECT_NAME.fullmatch(name):
                     raise SettingsError(f"Labs.{setting}: {name!r} is not a Kubernetes name.")
                 copied.add(references.Reference(kind, name))
+        queue = self.kueue_cluster_queue
+        if queue and not _OBJECT_NAME.fullmatch(queue.replace(kueue.TENANT, DEFAULT_TENANT)):
+            raise SettingsError(f"Labs.kueue_cluster_queue: {queue!r} is not a Kubernetes name.")
         return NamespaceSettings(
-            notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines
+            notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines, queue
         )
+
+    def prometheus(self) -> Prometheus | None:
+        if not (url := self.web_address("prometheus_url")):
+            return None
+        headers = self._parse("prometheus_headers", dict[shapes.HeaderName, shapes.HeaderValue])
+        ways_in = [
+            urlsplit(url).username,
+            self.prometheus_token_file,
+            "authorization" in map(str.lower, headers),
+        ]
+        if sum(map(bool, ways_in)) > 1:
+            raise SettingsError(
+                "Labs.prometheus_url: Give only one of a user name in it, "
+                "Labs.prometheus_token_file and an Authorization header."
+            )
+        try:
+            return Prometheus(url, self.prometheus_token_file, self.prometheus_ca_file, headers)
+        except OSError as error:
+            raise SettingsError(f"Labs.prometheus_ca_file: It cannot be used ({error}).") from None
 
     def web_address(self, setting: str) -> str:
         address: str = getattr(self, setting)
@@ -408,7 +505,7 @@ class Labs(Configurable):
 
     def without_secrets(self) -> dict[str, Any]:
         # Addresses hold passwords, and so can the operator's pieces of manifests.
-        secret = ("_url", "_urls", "configurations", "site_volumes", "site_claims")
+        secret = ("_url", "_urls", "_headers", "configurations", "site_volumes", "site_claims")
         names = (name for name in self.trait_names(config=True) if not name.endswith(secret))
         return {name: getattr(self, name) for name in names}
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from labspawner.cluster.gpus.declared import Declaration
+from labspawner.cluster.gpus.hami import USUAL_NAMES
 from labspawner.cluster.gpus.resources import NVIDIA, vendor_of
 from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.amounts import BadInput
@@ -21,6 +22,7 @@ from labspawner.core.model.options import LaunchOptions
 from labspawner.core.model.policy import (
     LABS_PER_PERSON,
     LAUNCH_DEFAULTS,
+    PIPELINE_DEFAULTS,
     SIDECAR_DEFAULTS,
     Configuration,
     Limit,
@@ -72,6 +74,11 @@ class SidecarDefaultsShape(Fields):
     memory: SomeSize = SIDECAR_DEFAULTS.memory
 
 
+class PipelineDefaultsShape(Fields):
+    cpu: SomeCores = PIPELINE_DEFAULTS.cpu
+    memory: SomeSize = PIPELINE_DEFAULTS.memory
+
+
 def _gpu_resource(name: str) -> str:
     if vendor_of(name) is None:
         raise BadInput(_("{given} cannot be used here.", given=quoted(name)))
@@ -94,6 +101,20 @@ class GpuNodesShape(_Cards):
 
 class _PoolCards(_Cards):
     count: Annotated[int, Field(ge=1, le=64)] = 1
+
+
+_ResourceName = Annotated[str, Field(pattern=r"^[-.a-z0-9]{1,253}/[-.\w]{1,63}$")]
+
+
+class HamiResourcesShape(Fields):
+    count: _ResourceName = USUAL_NAMES.count
+    memory: _ResourceName = USUAL_NAMES.memory
+    percentage: _ResourceName = USUAL_NAMES.percentage
+    cores: _ResourceName = USUAL_NAMES.cores
+
+
+HeaderName = Annotated[str, Field(pattern=r"^[-\w]+$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
 class TaintShape(Fields):

@@ -10,10 +10,11 @@ from jupyterhub.utils import maybe_future
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.pods.diagnosis import ending
+from labspawner.cluster.pods.diagnosis.starting import CHOOSING_AGAIN
 from labspawner.cluster.pods.diagnosis.status import is_serving, main_exit
 from labspawner.cluster.pods.removal import launch_of, remove_pod
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts, timed_out
-from labspawner.core.base.refusals import Problem
+from labspawner.core.base.refusals import Failure, Problem
 from labspawner.core.base.text import _
 from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import pod_url
@@ -99,29 +100,32 @@ class LabRun:
         return self._cache.changes.listen(("pod", self._key), listener)
 
     async def until_answering(self, stage_log: StageLog) -> str:
-        spawner = self._spawner
-        submission = self.launch and self.launch.submission
-        watch = StartupWatch(
-            self._cache,
-            self._key,
-            stage_log,
-            partial(pod_url, spawner),
-            is_new=self.launch is not None,
-        )
-        slow = self._cache.policy.slow_start.total_seconds()
-        timeouts = Timeouts(self.usual_seconds, slow, spawner.http_timeout)
         try:
             # Just ahead of the hub's own deadline, which would give no reason.
             async with asyncio.timeout(self.longest_seconds - 0.5):
-                if submission:
-                    await submission.accepted()
-                    if spawner.after_pod_created_hook:
-                        await maybe_future(spawner.after_pod_created_hook(spawner, self.pod))
-                url = await watch.url(timeouts)
+                while (url := await self._follow_one_pod(stage_log)) is None:
+                    stage_log.tell(CHOOSING_AGAIN)
         except TimeoutError:
             raise timed_out(stage_log.latest, self.longest_seconds) from None
         self.is_starting = False
         return url
+
+    async def _follow_one_pod(self, stage_log: StageLog) -> str | None:
+        """Its address, or None if the pod is being replaced by one for other cards."""
+        spawner, launch = self._spawner, self.launch
+        url_of = partial(pod_url, spawner)
+        watch = StartupWatch(self._cache, self._key, stage_log, url_of, is_new=launch is not None)
+        if launch and launch.submission:
+            await launch.submission.accepted()
+            if spawner.after_pod_created_hook:
+                await maybe_future(spawner.after_pod_created_hook(spawner, self.pod))
+        slow = self._cache.policy.slow_start.total_seconds()
+        try:
+            return await watch.url(Timeouts(self.usual_seconds, slow, spawner.http_timeout))
+        except Failure as failure:
+            if launch and self._runtime.launcher.place_again(launch, self.pod, failure.problem):
+                return None
+            raise
 
     def end(self, grace: int | None) -> asyncio.Task[Any] | None:
         """Remove the pod. Idempotent, and the task outlasts an outage even if nobody awaits it."""

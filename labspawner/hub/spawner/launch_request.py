@@ -12,6 +12,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.core.admission.lab_defaults import with_defaults
 from labspawner.core.base.refusals import Code, Refusal, refuse
 from labspawner.core.base.text import _
+from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.options import LaunchOptions, read_options
 from labspawner.core.model.policy import NoLab
 from labspawner.core.model.request import Request
@@ -95,10 +96,10 @@ async def validate_outside_labs(
             raise
     traits = Overlay(spawner, environment.overrides)
     resources = {**traits["extra_resource_guarantees"], **traits["extra_resource_limits"]}
-    refuse_gpus_outside_labs(cache, resources)
+    refuse_gpus_outside_labs(cache, cache.gpus.asked(resources))
 
 
-def refuse_gpus_outside_labs(cache: ClusterCache, resources: Mapping[str, Any]) -> None:
-    if cache.policy.no_lab is NoLab.CPU_ONLY and cache.gpus.asked(resources):
+def refuse_gpus_outside_labs(cache: ClusterCache, ask: GpuAsk | None) -> None:
+    if cache.policy.no_lab is NoLab.CPU_ONLY and ask:
         text = _("On this hub only labs have GPUs. Choose a lab, or an environment without a GPU.")
         raise refuse(Code.NOT_ALLOWED, text)

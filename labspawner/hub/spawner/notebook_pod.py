@@ -12,10 +12,9 @@ from kubernetes_asyncio.client import V1Toleration
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, REQUEST_SECONDS, Json, KubeError
-from labspawner.cluster.client.scheduling import keep_off_nodes
-from labspawner.cluster.gpus.resources import TOLERATIONS, is_about_gpus
+from labspawner.cluster.gpus.resources import TOLERATIONS
 from labspawner.cluster.pods import builder as pod_builder
-from labspawner.cluster.pods.cards import planned_limits, tolerate_gpu_nodes
+from labspawner.cluster.pods.cards import asks_for_cards, planned_limits, tolerate_gpu_nodes
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.core.base.resources import CORE
 from labspawner.core.model.request import Plan
@@ -24,6 +23,8 @@ from labspawner.hub.compat.spawner import as_manifests, profiles_of, resolved, t
 from labspawner.hub.spawner.environments import default_overrides
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import mark_own_claim
+
+_RESTRICTIONS = ("runAsNonRoot", "seccompProfile", "seLinuxOptions")
 
 
 async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Json:
@@ -48,9 +49,10 @@ async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Jso
         pod_builder.configure(pod, policy.configurations[name])
     if limit := policy.partition(spawner.user_options.get("partition")).time_limit:
         pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(limit.total_seconds()))
-    keep_off_nodes(spec, cache.nodes.in_maintenance)
+    pod["metadata"]["labels"] = cache.namespace_settings.queue_label | pod["metadata"]["labels"]
     pod_builder.mount_shared_memory(spec)
-    tolerate_gpu_nodes(spec, cache.gpus)
+    if plan.gpu or asks_for_cards(pod, cache.gpus):
+        tolerate_gpu_nodes(spec)
     await _see_new_claims(spec, plan.lab.namespace, cache)
     return pod
 
@@ -88,9 +90,8 @@ def _set_resources(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> None
     cards = planned_limits(plan, cache.gpus)
 
     def is_replaced(key: str) -> bool:
-        # With a share of a card's cores left on it, HAMi would give the pod a whole card.
         is_for_no_card = not cards and key.startswith("nvidia.com/")
-        return key in ("cpu", "memory") or is_about_gpus(key) or is_for_no_card
+        return key in ("cpu", "memory") or cache.gpus.is_about_gpus(key) or is_for_no_card
 
     for trait in ("extra_resource_limits", "extra_resource_guarantees"):
         others = {
@@ -107,7 +108,13 @@ async def pod_basics(spawner: HubSpawner) -> Json:
         value = traits[trait]
         return await resolved(value(spawner)) if callable(value) else value
 
+    async def restrictions(trait: str, *keys: str) -> Json:
+        """The parts of one of the site's security contexts that a strict cluster asks for."""
+        context = to_json(await identity(trait)) or {}
+        return {key: context[key] for key in keys if key in context}
+
     security = {
+        **await restrictions("pod_security_context", *_RESTRICTIONS),
         "runAsUser": await identity("uid"),
         "runAsGroup": await identity("gid"),
         "fsGroup": await identity("fs_gid"),
@@ -116,7 +123,11 @@ async def pod_basics(spawner: HubSpawner) -> Json:
     }
     secrets = traits["image_pull_secrets"]
     names = [secrets] if isinstance(secrets, str) else secrets
-    container = {"image": traits["image"], "securityContext": {"allowPrivilegeEscalation": False}}
+    own = await restrictions("container_security_context", *_RESTRICTIONS, "capabilities")
+    if "capabilities" in own:
+        own["capabilities"] = {"drop": own["capabilities"].get("drop", [])}
+    own["allowPrivilegeEscalation"] = False
+    container = {"image": traits["image"], "securityContext": own}
     return {
         "containers": [container],
         "securityContext": security,

@@ -7,7 +7,7 @@ from kubernetes_asyncio.client import V1EnvVar
 
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.scheduling import keep_off_nodes
-from labspawner.cluster.objects.pods import containers_of, limits_of, measure
+from labspawner.cluster.objects.pods import measure
 from labspawner.cluster.pods.cards import NO_CARDS
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import NOTHING
@@ -20,6 +20,7 @@ from labspawner.hub.runtime import Runtime, get_runtime
 from labspawner.hub.spawner.launch_request import refuse_gpus_outside_labs, wants_a_lab
 
 _NOT_BUILT_YET = Footprint(NOTHING, Needs(0, 0))
+_ANY_TAINT = [{"operator": "Exists"}]
 
 
 class SpawnerOutsideLabs(HookedKubeSpawner):
@@ -54,10 +55,11 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
         cache = self.lab_runtime.cache
         if wants_a_lab(self.user_options):
             return pod
-        if closed := cache.nodes.in_maintenance:
-            spec = {"affinity": to_json(pod.spec.affinity) or {}}
-            keep_off_nodes(spec, closed)
-            pod.spec.affinity = spec["affinity"]
+        if closed := cache.nodes.closed:
+            # A hook may yet give it any toleration.
+            spec = {"affinity": to_json(pod.spec.affinity) or {}, "tolerations": _ANY_TAINT}
+            keep_off_nodes(spec, closed, cache.ledger.fleet)
+            pod.spec.affinity = spec["affinity"] or None
         if cache.policy.no_lab is not NoLab.CPU_ONLY:
             return pod
         for container in (*pod.spec.containers, *(pod.spec.init_containers or ())):
@@ -68,9 +70,10 @@ class SpawnerOutsideLabs(HookedKubeSpawner):
     def check_finished_pod(self, pod: Json) -> None:
         cache = self.lab_runtime.cache
         try:
-            for container in containers_of(pod["spec"]):
-                refuse_gpus_outside_labs(cache, limits_of(container))
-            self._reserve_outside_labs(measure(pod["spec"], cache.gpus, cache.priority_classes))
+            pod = {**pod, "metadata": {"namespace": self.namespace, **pod["metadata"]}}
+            footprint = measure(pod, cache.gpus, cache.priority_classes)
+            refuse_gpus_outside_labs(cache, footprint.needs.gpu)
+            self._reserve_outside_labs(footprint)
         except Refusal as refusal:
             raise SpawnError(refusal, language_of(self.handler)) from None
 

@@ -7,7 +7,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.site_claims import SiteClaims
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.scheduling import read_constraints, read_tolerations
-from labspawner.cluster.gpus.resources import NVIDIA, TOLERATIONS, vendor_of
+from labspawner.cluster.gpus.resources import NVIDIA, TOLERATIONS
 from labspawner.cluster.objects.pods import running_and_peak
 from labspawner.cluster.pods import homes
 from labspawner.cluster.pods.builder import configure, fill_in_resources
@@ -45,9 +45,10 @@ def read_template(
         memory=_range(traits, "mem"),
         gpus=gpu.count,
         vram=gpu.vram or _by_percentage(gpu, cache),
-        gpu_vendor=vendor_of(gpu.resource or ""),
+        gpu_vendor=cache.gpus.vendor_of(gpu.resource),
         # The plain name is what every NVIDIA profile says, and means no particular kind.
         gpu_resource=None if gpu.resource == NVIDIA else gpu.resource,
+        gpu_cores=_gpu_cores(traits, cache),
         unusable_vendors=environment.unusable_vendors,
         beside=beside,
         before=before,
@@ -68,6 +69,13 @@ def gpus_of(spawner: HubSpawner, environment: Environment, cache: ClusterCache) 
         **(traits.own("extra_resource_limits") or {}),
     }
     return cache.gpus.asked(resources) or GpuAsk(0)
+
+
+def _gpu_cores(traits: Overlay, cache: ClusterCache) -> int:
+    """The share of a card's compute that the environment, or else the whole hub, reserves."""
+    resources = {**traits["extra_resource_guarantees"], **traits["extra_resource_limits"]}
+    ask = cache.gpus.asked(resources)
+    return ask.cores if ask else 0
 
 
 def mark_own_claim(spec: Json, spawner: HubSpawner, claims: SiteClaims) -> None:

@@ -12,7 +12,7 @@ from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.waiters import WaiterStore
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
-from labspawner.core.base.text import Text, _, moment
+from labspawner.core.base.text import Text, _, moment, sentences
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.jobs import Job, JobState
@@ -148,7 +148,7 @@ class QueueEntries:
         return Waiter(request, entry.since, _hours(entry), deferral, limit, expires)
 
     def deferral(self, entry: Entry, now: datetime) -> Deferral | None:
-        """What an entry waits for other than room: another job, a time, or its hours."""
+        """What an entry waits for other than room: another job, a time, a pause or its hours."""
         causes: list[tuple[Text, datetime]] = []
         if (
             isinstance(entry, Job)
@@ -159,6 +159,9 @@ class QueueEntries:
             causes.append((text, entry.since))
         if (time := _not_before(entry)) and now < time:
             causes.append((_("It waits until {time}.", time=moment(time)), time))
+        if isinstance(entry, Job) and (last := entry.false_starts) and now < last.until:
+            again = _("It could not start, and is tried again at {time}.", time=moment(last.until))
+            causes.append((sentences([again, last.problem.text]), last.until))
         if (hours := _hours(entry)) and not hours.include(now):
             causes.append((hours.text, next_change(hours, now)))
         return Deferral(causes[0][0], max(end for _text, end in causes)) if causes else None
@@ -169,6 +172,8 @@ class QueueEntries:
         times = [_not_before(entry), next_change(hours, now) if hours else None]
         if isinstance(entry, WaitingNotebook):
             times.append(entry.since + self.cache.policy.longest_wait)
+        elif entry.false_starts:
+            times.append(entry.false_starts.until)
         return min((time for time in times if time and time > now), default=None)
 
     def state_before(self, job: Job) -> JobState | None:

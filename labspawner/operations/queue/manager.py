@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
 from labspawner.core.base.refusals import Reason
 from labspawner.core.base.text import Text, _, sentences
+from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
@@ -113,6 +114,12 @@ class QueueManager:
         if was_admitted or not self._sources:
             return snapshot
         return self.current().view_for(request)
+
+    def behind_everyone(self) -> NodeUsage:
+        """What is on each node, with what is kept there for any waiter."""
+        if self._sources:
+            return self.current().behind_everyone()
+        return self._cache.ledger.node_usage
 
     def supposing_freed(
         self, workloads: Collection[Workload], request: Request

@@ -10,6 +10,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.pods.diagnosis.status import main_status
+from labspawner.cluster.pods.diagnosis.unscheduled import QUEUED
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
@@ -274,6 +275,8 @@ class Jobs:
                 job, JobState.WAITING, self.waitlist.standing(job.key, job.since, caller.name)
             )
         pod = self.cache.workloads.pod_of(job)
+        if job.is_suspended and pod is None:
+            return SeenJob(job, JobState.WAITING, Standing(None, QUEUED, job.since))
         return SeenJob(job, JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING, None)
 
 

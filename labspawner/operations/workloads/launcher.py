@@ -3,29 +3,38 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.client.scheduling import keep_to_node
 from labspawner.cluster.objects.pods import measure
+from labspawner.cluster.pods.binding import confine, pin_to_cards, prefer_its_node
 from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS, Leadership, Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
 from labspawner.core.admission.checks.person import server_outside_labs
+from labspawner.core.admission.placement import nodes_kept_from, place
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, notebooks_of
-from labspawner.core.base.refusals import Code, Kind, Refusal, refuse
+from labspawner.core.base.refusals import Code, Kind, Problem, Refusal, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _
+from labspawner.core.ledger.node_fit import suits
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Action, Events
+from labspawner.core.model.hardware import Assignment
+from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Limit
 from labspawner.core.model.request import Footprint, Plan, Request
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.workloads.senders import PodSender
+
+# After this many, the scheduler chooses: it may know of something that the ledger does not.
+MOST_PINNED_TRIES = 2
+_TURNED_DOWN = (Code.CLUSTER_FULL, "unschedulable")
 
 
 @dataclass(eq=False)
@@ -34,6 +43,11 @@ class Launch:
 
     request: Request
     plan: Plan
+    tries: int = 0
+    """How many pods for it the scheduler has turned down."""
+    has_waited: bool = False
+    unpinned: Json | None = None
+    """While its pod is held to certain cards, that pod as it was before."""
     is_reserved: bool = False
     has_reached_spawner: bool = False
     """Whether the hub has let a launch that our own route began through its throttles."""
@@ -94,14 +108,12 @@ class Launcher:
         *,
         replaces_its_pod: bool,
         steps: PreLaunch = NOTHING_FIRST,
-        was_admitted: bool = False,
     ) -> Plan | Refusal:
         with (
             self._stopwatch(),
             self.view_for(
                 request,
                 replaces_its_pod=replaces_its_pod,
-                was_admitted=was_admitted,
                 stops=steps.stops,
             ) as snapshot,
         ):
@@ -145,7 +157,8 @@ class Launcher:
         is_notebook = request.kind is Kind.NOTEBOOK
         launch = self.current(request.user, request.name) if is_notebook else None
         if launch is None:
-            launch = Launch(request, self._admit(request, was_admitted=False))
+            has_waited = self._waitlist.source_of(request.key) is not None
+            launch = Launch(request, self._admit(request), has_waited=has_waited)
             self._reserve(launch)
         elif launch.submission is None:
             launch.has_reached_spawner = True
@@ -181,7 +194,10 @@ class Launcher:
             launch, replace(self._as_built(launch.request, launch.plan, pod), person=person)
         )
         plan = launch.plan
-        self._finish(pod, plan)
+        mount_storage(
+            pod["spec"], plan, self._cache.site_claims, fs_group=self._cache.policy.fs_group
+        )
+        self._direct(launch, pod)
         launch.submission = Submission(
             self._cache, self._lease, plan, sender(self._cache, plan, pod)
         )
@@ -189,24 +205,77 @@ class Launcher:
         self._announce(launch.request, plan)
         return launch.submission
 
+    def place_again(self, launch: Launch, pod: Json | None, problem: Problem) -> bool:
+        """Replace a notebook's pod that did not get its cards. False if that cannot help."""
+        cache, submission, again = self._cache, launch.submission, launch.unpinned
+        is_turned_down = pod and "nodeName" not in pod["spec"] and problem.code in _TURNED_DOWN
+        if (
+            not (pod and is_turned_down and again and submission)
+            or launch.ending
+            or not cache.known
+        ):
+            return False
+        snapshot, earlier = cache.snapshot(), launch.plan.workload.assignment
+        if (held := snapshot.ledger.workload(pod["metadata"]["uid"])) is None:
+            return False
+        with snapshot.ledger.without([held.id]):
+            is_still_free = earlier and snapshot.node_usage.can_hold(
+                earlier, launch.plan.workload.needs
+            )
+            plan = place(snapshot, launch.plan, self._waitlist.behind_everyone())
+            plan = plan or (place(snapshot, launch.plan) if launch.has_waited else None)
+        if plan is None:
+            return False
+        # If nobody has taken its cards, the ledger would be no wiser about the next ones.
+        launch.tries = MOST_PINNED_TRIES if is_still_free else launch.tries + 1
+        launch.plan = plan
+        self._hold_between_pods(launch, replace(held, assignment=plan.workload.assignment))
+        self._direct(launch, again)
+        submission.replace(plan, PodSender(cache, plan, again))
+        return True
+
+    def _hold_between_pods(self, launch: Launch, held: Workload) -> None:
+        """Let the old pod hold the new room, and a reservation from the moment that it goes."""
+        ledger = self._cache.ledger
+
+        def reserve_again() -> None:
+            if ledger.workload(held.id) is None:
+                stop()
+                if launch.is_reserved:
+                    ledger.put_workload(launch.plan.workload)
+
+        ledger.put_workload(held)
+        stop = self._cache.changes.listen(("pod", held.pod_key), reserve_again)
+
     def _as_built(self, request: Request, plan: Plan, pod: Json) -> Request:
         """The request for the final check, which judges the pod and not the settings."""
         cache, spec = self._cache, pod["spec"]
-        measured = measure(spec, cache.gpus, cache.priority_classes)
-        as_planned = has_gpus_as_planned(spec, plan, cache.gpus)
+        measured = measure(pod, cache.gpus, cache.priority_classes)
+        as_planned = has_gpus_as_planned(pod, plan, cache.gpus)
         return replace(
             request,
             template=replace(request.template, layout=read_layout(spec, cache.site_claims)),
             measured=replace(measured, gpus_as_planned=as_planned),
         )
 
-    def _finish(self, pod: Json, plan: Plan) -> None:
-        """Give the pod the volumes, node and cards that the final check chose."""
-        cache = self._cache
-        mount_storage(pod["spec"], plan, cache.site_claims)
-        if plan.tie:
-            keep_to_node(pod["spec"], plan.tie.node)
-        give_cards(pod, plan, cache.gpus, cache.ledger.fleet)
+    def _direct(self, launch: Launch, pod: Json) -> None:
+        """Give the pod the cards of its plan, and hold it to them or else off those of waiters."""
+        cache, plan = self._cache, launch.plan
+        fleet, binds = cache.ledger.fleet, cache.policy.binds_placement
+        avoided = [node for node in cache.nodes.closed if suits(node, plan.workload.needs)]
+        # A job that is turned down goes back to the waitlist, and gets a new pod at its next turn.
+        before = deepcopy(pod) if plan.cards and launch.request.kind is Kind.NOTEBOOK else None
+        launch.unpinned = None
+        may_pin = binds and launch.tries < MOST_PINNED_TRIES
+        if may_pin and pin_to_cards(pod, plan, cache.gpus, fleet):
+            launch.unpinned = before
+        elif binds:
+            prefer_its_node(pod, plan, fleet)
+            # One that has waited may be ahead of those for whom the room is kept.
+            if not (launch.has_waited and launch.tries):
+                avoided += nodes_kept_from(cache.snapshot(), plan, self._waitlist.behind_everyone())
+        confine(pod, plan, fleet, avoided)
+        give_cards(pod, plan, cache.gpus, fleet)
 
     def _announce(self, request: Request, plan: Plan) -> None:
         actor, lab = request.actor or request.user, plan.lab.name
@@ -247,19 +316,27 @@ class Launcher:
             del self._current[launch.key]
 
     def _decide_again(self, launch: Launch, request: Request) -> None:
+        held = self._cache.ledger.workload(launch.plan.workload.id)
+        stay = held.assignment if held else None
         self._release(launch)
-        launch.plan = self._admit(request, was_admitted=True)
+        launch.plan = self._admit(
+            replace(request, admitted_gpu=launch.plan.gpu), was_admitted=True, stay=stay
+        )
         launch.request = request
         self._reserve(launch)
 
-    def _admit(self, request: Request, *, was_admitted: bool) -> Plan:
-        verdict = self.check(
-            request, replaces_its_pod=request.kind is Kind.NOTEBOOK, was_admitted=was_admitted
-        )
-        if isinstance(verdict, Refusal):
-            actor, lab = request.actor or request.user, request.options.lab or ""
-            with self._events.refusals(
-                actor, lab, request.kind, user=request.user, name=request.name
-            ):
-                raise verdict
-        return verdict
+    def _admit(
+        self, request: Request, *, was_admitted: bool = False, stay: Assignment | None = None
+    ) -> Plan:
+        """The plan, on the cards where it wastes least, or at `stay` if it still fits there."""
+        is_notebook = request.kind is Kind.NOTEBOOK
+        view = self.view_for(request, replaces_its_pod=is_notebook, was_admitted=was_admitted)
+        with self._stopwatch(), view as snapshot:
+            verdict = admit(snapshot, request)
+            if isinstance(verdict, Plan):
+                # It is no longer decided behind the waiters, but leaves their room if it can.
+                usage = self._waitlist.behind_everyone() if was_admitted else None
+                return place(snapshot, verdict, usage, stay) or place(snapshot, verdict) or verdict
+        actor, lab = request.actor or request.user, request.options.lab or ""
+        with self._events.refusals(actor, lab, request.kind, user=request.user, name=request.name):
+            raise verdict

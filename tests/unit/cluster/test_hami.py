@@ -11,7 +11,11 @@ AS_JSON = (
 
 
 def cards(register, **more):
-    return Hami().cards({"metadata": {"annotations": {REGISTER: register, **more}}})
+    units = {"nvidia.com/gpu": "10"}
+    status = {"capacity": units, "allocatable": units}
+    return Hami().cards(
+        {"metadata": {"annotations": {REGISTER: register, **more}}, "status": status}
+    )
 
 
 @pytest.mark.parametrize(

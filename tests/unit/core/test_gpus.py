@@ -151,7 +151,7 @@ def test_whole_cards_of_several_containers_add_up():
         "initContainers": [{"name": "i", **one}],
         "containers": [{"name": name, **one} for name in "ab"],
     }
-    assert measure(spec, PROVIDERS, {}).needs.gpu.count == 2
+    assert measure({"metadata": {}, "spec": spec}, PROVIDERS, {}).needs.gpu.count == 2
 
 
 def test_a_whole_small_card_comes_before_a_part_of_a_large_one_if_the_lab_can_afford_it():

@@ -4,11 +4,17 @@ from labspawner.cluster.client.api import KubeError
 from labspawner.core.base.refusals import Code, Problem
 from labspawner.core.base.text import _
 
-# The quota frees what a deleted pod held a moment after our watch does, and a new namespace
-# gets its service account a moment after its quota.
-_LAGGING = ("exceeded quota", "status unknown for quota", 'serviceaccount "default" not found')
 # The second is HAMi's webhook, which checks the quota before Kubernetes does.
 _OVER_QUOTA = ("exceeded quota", "exceeding resource quota")
+# The quota frees what a deleted pod held a moment after our watch does, and a new namespace
+# gets its service account, and on OpenShift its range of uids, a moment after its quota.
+_LAGGING = (
+    *_OVER_QUOTA,
+    "status unknown for quota",
+    'serviceaccount "default" not found',
+    "unable to find annotation openshift.io/",
+)
+_TOO_PRIVILEGED = ("violates PodSecurity", "security context constraint")
 _DENIED = ("is forbidden", "is invalid", "denied the request")
 
 
@@ -19,7 +25,7 @@ def is_lagging(message: str) -> bool:
 
 def why_its_pod_was_denied(message: str) -> Problem | None:
     """The problem in a Job's `FailedCreate` event. None if a later try may succeed."""
-    if is_lagging(message) or any(sign in message for sign in _OVER_QUOTA):
+    if is_lagging(message):
         return None
     if not any(sign in message for sign in _DENIED):
         return None
@@ -35,6 +41,18 @@ def why_it_was_rejected(error: KubeError) -> Problem:
             "Its environment needs a service account that this lab lacks. Tell an administrator."
         )
         return Problem("bad_configuration", text, error.message)
+    if "vgpu.hami.io" in error.message and "is privileged" in error.message:
+        text = _(
+            "Its environment has a privileged container, for which no VRAM cap would hold, so it "
+            "gets no GPU. Choose another environment, or tell an administrator."
+        )
+        return Problem("rejected", text, error.message)
+    if any(sign in error.message for sign in _TOO_PRIVILEGED):
+        text = _(
+            "The cluster's security rules do not allow this environment's user, group or "
+            "privileges. Tell an administrator."
+        )
+        return Problem("rejected", text, error.message)
     if error.is_transient:
         text = _("The cluster did not answer in time. Try again in a moment.")
         return Problem(Code.CLUSTER_UNREACHABLE, text, error.message)

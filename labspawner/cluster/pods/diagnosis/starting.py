@@ -32,6 +32,7 @@ from labspawner.core.base.refusals import Code, Problem
 from labspawner.core.base.text import _, quoted
 
 FIRST_STAGE = Stage(10, _("It fits. Asking the cluster for it."))
+CHOOSING_AGAIN = Stage(20, _("It did not get the card that was chosen for it. Choosing again."))
 
 _PERCENT = 50
 _BAD_IMAGE = {"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}

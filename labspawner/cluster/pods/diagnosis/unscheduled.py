@@ -2,6 +2,7 @@
 
 import re
 
+from labspawner.cluster.cache.events import NOT_PROVISIONED
 from labspawner.cluster.pods.diagnosis.stages import (
     PATIENCE_SECONDS,
     Facts,
@@ -13,10 +14,17 @@ from labspawner.cluster.pods.diagnosis.status import condition
 from labspawner.core.base.refusals import Code, Problem
 from labspawner.core.base.text import _, quoted
 
+QUEUED = _("Queued. It starts when the cluster's queue gives it its turn.")
+
 _PERCENT = 25
 # Of the cluster autoscaler and of Karpenter.
 _NODE_ON_ITS_WAY = ("TriggeredScaleUp", "Nominated")
-# Of the scheduler and of HAMi's versions.
+_NO_NEW_NODE = ("FailedScaleUp", NOT_PROVISIONED)
+# An autoscaler may go on to another zone or type of machine.
+_OTHER_STOCK_SECONDS = 120
+# The claim of a pod that has just ended counts until it has been collected.
+_CLAIM_QUOTA_SECONDS = 30
+# Of the scheduler, with a device plugin or DRA, and of HAMi's versions.
 _NO_CARD = (
     "Insufficient nvidia.com/",
     "Insufficient amd.com/",
@@ -24,6 +32,10 @@ _NO_CARD = (
     "InsufficientDevice",
     "NodeUnfitPod",
     "no available node",
+    "node not fit pod",
+    "node unregistered",
+    "ExclusiveDeviceAllocateConflict",
+    "cannot allocate all claims",
 )
 _NO_ROOM = ("Insufficient cpu", "Insufficient memory", "Too many pods")
 _OTHER_RESOURCE = re.compile(r"Insufficient (?!cpu|memory|nvidia\.com/|amd\.com/)([\w./-]*\w)")
@@ -33,9 +45,8 @@ _OUT_OF_REACH = ("volume node affinity", "PersistentVolume's node affinity")
 def before_scheduling(facts: Facts) -> Stage:
     pod = facts.pod
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates") or ()]:
-        text = _("Queued. It starts when the cluster's queue gives it its turn.")
-        return Stage(15, text, ", ".join(gates), slow=True)
-    if stage := _without_its_volumes(facts):
+        return Stage(15, QUEUED, ", ".join(gates), slow=True)
+    if stage := _without_its_volumes(facts) or _without_its_devices(facts):
         return stage
 
     verdict = condition(pod, "PodScheduled", "False")
@@ -50,12 +61,8 @@ def before_scheduling(facts: Facts) -> Stage:
         return Stage(20, _("Finding a node and preparing the workspace."))
     if pod["status"].get("nominatedNodeName"):
         return Stage(_PERCENT, _("Work of a lower priority is making room for it."), slow=True)
-    scale_ups = [reason for reason in facts.events if "ScaleUp" in reason]
-    if scale_ups[-2:] == ["FailedScaleUp", "NotTriggerScaleUp"]:
-        text = _(
-            "The cluster could not add a node for it. Try again later, or ask for other hardware."
-        )
-        return failing(_PERCENT, Problem(Code.CLUSTER_FULL, text, facts.events["FailedScaleUp"]))
+    if stage := _without_a_new_node(facts):
+        return stage
     if any(reason in facts.events for reason in _NODE_ON_ITS_WAY) or (
         facts.fits_a_pool and "NotTriggerScaleUp" not in facts.events
     ):
@@ -63,6 +70,42 @@ def before_scheduling(facts: Facts) -> Stage:
         return Stage(_PERCENT, text, message, slow=True)
     details = " ".join(filter(None, (message, facts.events.get("NotTriggerScaleUp"))))
     return failing(_PERCENT, _unschedulable(message, details), PATIENCE_SECONDS)
+
+
+def _without_a_new_node(facts: Facts) -> Stage | None:
+    """The stage if an autoscaler was to add a node, and its last word is that it could not."""
+    about_nodes = (*_NODE_ON_ITS_WAY, *_NO_NEW_NODE, "NotTriggerScaleUp")
+    *earlier, last = ["", *(reason for reason in facts.events if reason in about_nodes)]
+    text = _("The cluster could not add a node for it. Try again later, or ask for other hardware.")
+    if last == "NotTriggerScaleUp":
+        # Otherwise it may only mean that the node on its way has brought its group to its most.
+        if earlier[-1] == "FailedScaleUp" or "failed scale-up" in facts.events[last]:
+            details = facts.events.get("FailedScaleUp", facts.events[last])
+            return failing(_PERCENT, Problem(Code.CLUSTER_FULL, text, details))
+    elif last in _NO_NEW_NODE and (facts.fits_a_pool or any(earlier)):
+        problem = Problem(Code.CLUSTER_FULL, text, facts.events[last])
+        words = _("The cloud has no node for it just now. The cluster is trying for another.")
+        return Stage(_PERCENT, words, problem.details, True, problem, _OTHER_STOCK_SECONDS)
+    return None
+
+
+def _without_its_devices(facts: Facts) -> Stage | None:
+    """The stage if its DRA claim could not be made, which the API server does not tell the pod."""
+    spec, status = facts.pod["spec"], facts.pod["status"]
+    message = facts.events.get("FailedResourceClaimCreation")
+    templated = [
+        each for each in spec.get("resourceClaims", ()) if "resourceClaimTemplateName" in each
+    ]
+    if not message or len(status.get("resourceClaimStatuses", ())) >= len(templated):
+        return None
+    if "exceeded quota" in message:
+        text = _("Kubernetes' own count says that the lab is full. Try again in a minute.")
+        problem = Problem(Code.LAB_FULL, text, message)
+    else:
+        text = _("The environment is set up wrongly and cannot start. Tell an administrator.")
+        problem = Problem("bad_configuration", text, message)
+    words = _("Waiting for Kubernetes to make its claim on a GPU.")
+    return Stage(_PERCENT, words, message, problem=problem, patience=_CLAIM_QUOTA_SECONDS)
 
 
 def _without_its_volumes(facts: Facts) -> Stage | None:

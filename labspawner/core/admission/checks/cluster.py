@@ -12,7 +12,7 @@ from labspawner.core.ledger.node_fit import Shortfall
 from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Assignment, Needs
+from labspawner.core.model.hardware import Affinity, Assignment, Needs, Node
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
 
@@ -28,17 +28,24 @@ def placed(snapshot: Snapshot, plan: Plan, request: Request) -> Plan:
     if snapshot.node_usage.assignment_for(plan.workload.needs) is None:
         return plan
     fit = _fit(snapshot, plan, request)
-    if not isinstance(fit, Assignment):
-        return plan
-    node = snapshot.ledger.fleet.named(fit.node)
-    taken = dict(fit.cards)
+    return on_cards(snapshot, plan, fit) if isinstance(fit, Assignment) else plan
+
+
+def on_cards(snapshot: Snapshot, plan: Plan, assignment: Assignment) -> Plan:
+    node = snapshot.ledger.fleet.named(assignment.node)
+    taken = dict(assignment.cards)
     assert node is not None
     return replace(
         plan,
-        workload=replace(plan.workload, assignment=fit),
+        workload=replace(plan.workload, assignment=assignment),
         cards=tuple(card.kind for card in node.cards if card.id in taken),
         needs_new_node=node.future,
     )
+
+
+def with_affinity(needs: Needs, affinity: Affinity) -> Needs:
+    affinities = (*needs.constraints.affinities, affinity)
+    return replace(needs, constraints=replace(needs.constraints, affinities=affinities))
 
 
 def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[Reason]:
@@ -52,8 +59,7 @@ def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[
         if isinstance(fit, Assignment) and (
             reach := snapshot.ledger.reach.get(volume.backing or "")
         ):
-            affinities = (*needs.constraints.affinities, reach)
-            needs = replace(needs, constraints=replace(needs.constraints, affinities=affinities))
+            needs = with_affinity(needs, reach)
             fit = cluster_fit(snapshot, needs, request.person)
             if not isinstance(fit, Assignment):
                 return [within_reach_of(volume, reason) for reason in fit]
@@ -75,7 +81,7 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
         return [Objection(Code.NO_SUCH_HARDWARE, _no_node_suits(snapshot, needs))]
     large = large_enough(candidates, needs)
     code = Code.CLUSTER_FULL if large else Code.NO_SUCH_HARDWARE
-    if large and not any(each.node.available or each.node.future for each in large):
+    if large and not any(each.node.future or _is_in_service(each.node, needs) for each in large):
         return _out_of_service(candidates, needs)
     nearest = closest(large or [each.emptied for each in candidates], needs)
     shortfalls = nearest.shortfalls(needs)
@@ -90,8 +96,24 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
         holders = node_holders(snapshot, held, shortfall.resource, person)
         is_spoken_for = node_usage.waited_for and not node_usage.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
+        note = note or (_about_cores(nearest.node, needs) if shortage.cards and large else None)
         shortages.append(replace(shortage, holders=holders, note=note))
     return shortages
+
+
+def _is_in_service(node: Node, needs: Needs) -> bool:
+    """Whether it takes pods, and for a GPU, whether its device plugin is there."""
+    return node.available and (needs.gpu is None or any(card.healthy for card in node.cards))
+
+
+def _about_cores(node: Node, needs: Needs) -> Text | None:
+    if not (needs.gpu and needs.gpu.cores and any(card.cores for card in node.cards)):
+        return None
+    return _(
+        "This environment reserves {percent} percent of a card's compute, so cards with less "
+        "left do not count.",
+        percent=needs.gpu.cores,
+    )
 
 
 def _as_shortage(code: Code, lacking: Shortfall, needs: Needs) -> Shortage:
@@ -101,7 +123,7 @@ def _as_shortage(code: Code, lacking: Shortfall, needs: Needs) -> Shortage:
 
 def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
     """The shortages on the nodes still in service, from which a smaller request can be offered."""
-    in_service = [each for each in candidates if each.node.available]
+    in_service = [each for each in candidates if _is_in_service(each.node, needs)]
     shortfalls = closest(in_service or candidates, needs).shortfalls(needs)
     shortages = [_as_shortage(Code.CLUSTER_FULL, each, needs) for each in shortfalls]
     note = _("The nodes that could take it are out of service.")

@@ -12,7 +12,7 @@ from labspawner.core.base.refusals import Kind, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Language, Text, _, all_of, sentences
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.cards import ENFORCEMENT_TEXTS, Enforcement, Vendor
+from labspawner.core.model.cards import ENFORCEMENT_TEXTS, CardKind, Enforcement, Vendor
 from labspawner.core.model.holdings import Access
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Plan, Request
@@ -106,8 +106,15 @@ def decision_model(
         "fixes": [],
         "warnings": list(map(language.say, warnings)),
         "asked": amounts_model(decided.demand),
-        "cards": [{"model": kind.model, "enforcement": kind.enforcement} for kind in decided.cards],
+        "cards": [
+            {"model": kind.model, "enforcement": _enforcement(kind, request)}
+            for kind in decided.cards
+        ],
     }
+
+
+def _enforcement(kind: CardKind, request: Request) -> Enforcement:
+    return Enforcement.NONE if request.template.is_privileged else kind.enforcement
 
 
 def _account(request: Request, plan: Plan) -> Iterator[Text]:
