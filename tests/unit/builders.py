@@ -61,8 +61,8 @@ def lab(name="vision", size="M", tenant="default", budget=None, **roles):
 
 
 class World:
-    def __init__(self, nodes=None, labs=None, **policy):
-        self.ledger = Ledger(policy.get("pools", ()))
+    def __init__(self, nodes=None, labs=None, ledger=None, **policy):
+        self.ledger = ledger or Ledger(policy.get("pools", ()))
         for each in [node()] if nodes is None else nodes:
             self.ledger.put_node(each)
         self.labs = LabTable([lab()] if labs is None else labs)

@@ -120,6 +120,11 @@ def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
         (
             {"nvidia.com/gpu": "20"},
             {"nvidia.com/gpu.memory": "16000", "nvidia.com/gpu.count": "2"},
+            {("inferred", 1600)},
+        ),
+        (
+            {"nvidia.com/gpu": "20"},
+            {"nvidia.com/gpu.memory": "16000", "nvidia.com/gpu.count": "2", "gpu": "on"},
             set(),
         ),
         ({"nvidia.com/gpu": "2"}, {}, set()),
@@ -131,6 +136,7 @@ def test_a_pool_serves_only_what_no_running_node_can_and_any_zone_will_do():
         "some cards shared",
         "a slice's real size",
         "more units than cards",
+        "more units than cards where HAMi runs",
         "no labels",
         "nonsense",
     ],
