@@ -7,7 +7,7 @@ OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 # The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
 TOUCH_UPSTREAM := $(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-fast test-oldest test-chart test-node bench chaos lint messages docs
+.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours bench chaos lint messages docs
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -31,6 +31,10 @@ test-chart:
 
 test-node: $(VENV)/.develops
 	$(BIN)/python -m tests.node $(ARGS)
+
+# KUEUE_SOURCE and KFP_SOURCE are local checkouts of Kueue and of Kubeflow Pipelines.
+test-neighbours: $(VENV)/.develops
+	$(BIN)/pytest tests/neighbours $(ARGS)
 
 bench: $(VENV)/.develops
 	$(BIN)/python -m benchmarks $(ARGS)

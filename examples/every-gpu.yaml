@@ -17,6 +17,15 @@ nodes:
       model: NVIDIA A100 80GB
       vram: 81920
       slices: [{profile: 1g.10gb, vram: 9728, count: 3}, {profile: 3g.40gb, vram: 40192}]
+  - {name: dra, cpu: 32, memory: 128Gi, gpus: {kind: dra, count: 3, model: NVIDIA H100 80GB HBM3, vram: 81559}}
+  - name: dra-mig
+    cpu: 32
+    memory: 128Gi
+    gpus:
+      kind: dra
+      model: NVIDIA H100 NVL
+      vram: 95830
+      slices: [{profile: 2g.24gb, vram: 22144}, {profile: 3g.47gb, vram: 47488}]
   - {name: amd, cpu: 32, memory: 128Gi, gpus: {kind: amd, model: AMD Instinct MI210, vram: 64Gi}}
   # Labs cannot use this one until Labs.gpu_nodes gives its VRAM. `labspawner doctor` says so.
   - {name: plain, cpu: 32, memory: 128Gi, gpus: {kind: unlabelled, model: GTX 1080 Ti, vram: 11Gi}}

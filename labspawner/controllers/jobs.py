@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
 from labspawner.cluster.client.labelling import is_deleting
+from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.job_result import result_of
@@ -42,6 +43,7 @@ _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
+_MOST_GPU_REJECTIONS = 3
 _FIRST_PAUSE = timedelta(seconds=2)
 _LONGEST_PAUSE = timedelta(minutes=10)
 _TURNED_DOWN = {Code.CLUSTER_FULL, Code.LAB_FULL, "unschedulable", "node_rejected"}
@@ -200,6 +202,10 @@ class JobController(Controller[tuple[str, str]]):
         except Failure as failure:
             pod = self._cache.workloads.pod_of(job)
             had_a_node = pod is not None and "nodeName" in pod["spec"]
+            if pod and not had_a_node and self._lease.is_held:
+                # Or it might get a node before its Job has gone, and the command would run twice.
+                with suppress(KubeError):
+                    await self._writer.delete_pod(job.namespace, *Ref.of(pod)[1:])
             was_deleted = failure.problem.code == "pod_deleted"
             end = _End(None, failure.problem, False, had_a_node, was_deleted)
         await self._cache.until_known()
@@ -215,17 +221,17 @@ class JobController(Controller[tuple[str, str]]):
         self._unrecorded.discard(job.launch)
 
     async def _record_its_end(self, job: Job, end: _End) -> None:
-        code, problem = end.exit_code, end.problem
-        may_run_again = job.spec.requeue and job.requeues < _MOST_REQUEUES
         if end.was_deleted and not job.outcome and await self._is_suspended(job):
             # Even after exit code 0, which may be its answer to the checkpoint signal.
-            text = _("The cluster's queue took its turn back.")
-            await self._requeue(job, Problem("preempted", text))
-        elif problem is None:
+            taken_back = Problem("preempted", _("The cluster's queue took its turn back."))
+            end = end._replace(exit_code=None, problem=taken_back)
+        code, problem = end.exit_code, end.problem
+        may_run_again = job.spec.requeue and job.requeues < _MOST_REQUEUES
+        if problem is None:
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
             await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
-        elif _is_a_false_start(end):
+        elif _is_a_false_start(job, end):
             await self._requeue(job, problem, self._one_more_false_start(job, problem))
         elif may_run_again and problem.code in (*_DISRUPTED, "pod_lost"):
             await self._requeue(job, problem)
@@ -354,9 +360,13 @@ class JobController(Controller[tuple[str, str]]):
         )
 
 
-def _is_a_false_start(end: _End) -> bool:
+def _is_a_false_start(job: Job, end: _End) -> bool:
     """Whether its command never ran, because the cluster did not give it what was promised."""
     code = end.problem.code if end.problem else None
     if code in _TURNED_DOWN or (code == "timeout" and not end.had_a_node):
         return True
+    if code == "gpu_rejected":
+        # A device plugin may object to the pod itself, and then always will.
+        last = job.false_starts
+        return last is None or last.problem.code != code or last.count < _MOST_GPU_REJECTIONS
     return code in _DISRUPTED and not end.has_begun

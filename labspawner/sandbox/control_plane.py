@@ -24,9 +24,9 @@ Launcher = Callable[[str, list[str | Path]], Awaitable[Child]]
 _ETCD = "unix://etcd:1"
 _ETCD_PEER = "unix://etcd:2"
 _CONTROLLERS = (
-    "deployment,garbagecollector,job,namespace,persistentvolume-binder,podgc,pv-protection,"
-    "pvc-protection,replicaset,resourceclaim-controller,resourcequota,root-ca-cert-publisher,"
-    "serviceaccount,statefulset"
+    "clusterrole-aggregation,deployment,garbagecollector,job,namespace,persistentvolume-binder,"
+    "podgc,pv-protection,pvc-protection,replicaset,resourceclaim-controller,resourcequota,"
+    "root-ca-cert-publisher,serviceaccount,statefulset"
 )
 _QPS, _BURST = 200, 400
 

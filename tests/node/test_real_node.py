@@ -4,6 +4,7 @@ from contextlib import suppress
 import pytest
 import requests
 
+from tests.integration.queue.test_jobs import CHECKPOINTS
 from tests.rig import tutorial
 from tests.rig.browser import chromium, sign_in
 from tests.rig.jupyter import run_code
@@ -88,3 +89,26 @@ def test_a_real_kubelets_failures_are_understood(lab, profile, code, details):
     lab.launch("work", profile=profile, **SMALL).expect(202)
     problem = lab.until_notebook("work", "stopped")["problem"]
     assert (problem["code"], details in problem["details"]) == (code, True), problem
+
+
+def test_a_job_runs_in_a_real_container_and_leaves_its_result_and_its_log(lab):
+    lab.create_volume("data").expect(201)
+    script = "import os; open('data/result', 'w').write('done'); print('uid', os.getuid())"
+    lab.submit("train", script, volumes=[{"name": "data"}], gpus=1, **SMALL).expect(202)
+    assert lab.until_job("train", "succeeded")["exit_code"] == 0
+    assert lab.log("train") == "uid 1000\n"
+    assert (lab.folder_of("data") / "result").read_text() == "done"
+
+
+def test_a_job_gets_its_checkpoint_signal_before_its_time_limit(lab):
+    lab.submit("train", CHECKPOINTS, minutes=0.2, grace_seconds=5, **SMALL).expect(202)
+    assert lab.until_job("train", "failed")["exit_code"] == 3
+    assert lab.log("train") == "run 0\ncheckpoint\n"
+
+
+def test_an_evicted_job_gets_its_checkpoint_signal_and_runs_again(hub, lab):
+    lab.submit("train", CHECKPOINTS, requeue=True, **SMALL).expect(202)
+    lab.until_logged("train", "run 0")
+    hub.kube.evict(lab.pod())
+    assert lab.until_job("train", "succeeded")["requeues"] == 1
+    assert lab.log("train") == "run 0\ncheckpoint\nrun 1\n"

@@ -52,20 +52,28 @@ class DeviceCache:
             self._pods[uid] = pod
             for claim in (claim for claim, _template in named if claim):
                 self._users[claim][uid] = None
-                self._dra.payers.setdefault(claim, uid)
+                self._choose_payer(claim, uid)
 
     def forget_pod(self, uid: str) -> None:
         """The next pod that shares each of its claims pays from now on."""
         if (pod := self._pods.pop(uid, None)) is None:
             return
         for claim in (claim for claim, _template in claims_named_by(pod) if claim):
-            users = self._users[claim]
-            users.pop(uid, None)
-            if users:
-                payer = self._dra.payers[claim] = next(iter(users))
-                self._read_again([payer])
-            else:
-                del self._users[claim], self._dra.payers[claim]
+            self._users[claim].pop(uid, None)
+            self._choose_payer(claim, uid)
+
+    def _choose_payer(self, claim: Name, changed: str) -> None:
+        """The earliest pod that has a node, since only such a one holds the devices."""
+        users, payers = self._users[claim], self._dra.payers
+        earlier = payers.pop(claim, None)
+        if not users:
+            del self._users[claim]
+            return
+        payer = payers[claim] = min(
+            users, key=lambda uid: "nodeName" not in self._pods[uid]["spec"]
+        )
+        if payer != earlier:
+            self._read_again(uid for uid in (earlier, payer) if uid and uid != changed)
 
     def _put_slice(self, item: Json) -> None:
         self._slice_changed(self._dra.put_slice(item))

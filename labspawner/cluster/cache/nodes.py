@@ -11,6 +11,7 @@ from labspawner.cluster.client.changes import Changes
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.cluster.gpus import Providers
+from labspawner.cluster.gpus.dra import DRIVER
 from labspawner.cluster.gpus.resources import advertised
 from labspawner.cluster.objects.nodes import needed_fields, read_cards, read_node
 from labspawner.core.ledger.ledger import Ledger
@@ -61,7 +62,10 @@ class NodeCache:
         elif not cards and not advertised(item) and (earlier := self._nodes.get(name)):
             # Its plugin or driver is away, as for an upgrade, and work can wait for it.
             cards = tuple(replace(card, healthy=False) for card in earlier.cards)
-        self._nodes[name] = read_node(item, cards or (), self._passing_taints)
+        node = read_node(item, cards or (), self._passing_taints)
+        if self._gpus.dra.has_unsized_devices(name):
+            node = replace(node, unsized=(*node.unsized, DRIVER))
+        self._nodes[name] = node
         self._enter(name)
 
     def _drop_node(self, ref: Ref) -> None:

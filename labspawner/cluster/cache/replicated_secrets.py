@@ -77,12 +77,20 @@ class ReplicatedSecrets:
         if noted == wanted:
             return
         outdated = [each for each in self.originals if noted.get(str(each)) != wanted[str(each)]]
-        # Bindings last: older manifests deny a newer one, which must hold up no Secret.
-        await self.write(lab, name, sorted(outdated, key=lambda each: each.kind == ROLE_BINDING))
+        bindings = [each for each in outdated if each.kind == ROLE_BINDING]
+        await self.write(lab, name, [each for each in outdated if each not in bindings])
         for kind, _space, gone in (key.partition(" ") for key in noted.keys() - wanted.keys()):
             await self._api.delete(_WRITTEN[kind].path(name, gone))
-        note = {labelling.COPIES: json.dumps(wanted, sort_keys=True)}
-        await self._api.patch(NAMESPACES.path(name=name), {"metadata": {"annotations": note}})
+        # Bindings are last: older manifests deny a newer one, which must hold up nothing else.
+        done = {key: wanted[key] for key in wanted.keys() - set(map(str, bindings))}
+        try:
+            await self.write(lab, name, bindings)
+            done = wanted
+        finally:
+            if noted != done:
+                note = {labelling.COPIES: json.dumps(done, sort_keys=True)}
+                changes = {"metadata": {"annotations": note}}
+                await self._api.patch(NAMESPACES.path(name=name), changes)
 
     async def write(self, lab: str, namespace: str, references: Iterable[Reference]) -> None:
         """Of those that are copied at all."""

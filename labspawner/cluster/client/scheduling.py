@@ -68,14 +68,17 @@ def keep_to_node(spec: Json, node: Node) -> None:
 
 
 def send_to_node(spec: Json, node: Node, fleet: Fleet, *, must: bool) -> None:
-    _ask_of_node(spec, [_naming(node, "In")], fleet, must=must)
+    _ask_of_node(spec, [_naming(node, "In")], must=must and _may_name_nodes(fleet, node))
 
 
-def keep_off_nodes(spec: Json, nodes: Iterable[Node], fleet: Fleet) -> None:
+def keep_off_nodes(
+    spec: Json, nodes: Iterable[Node], fleet: Fleet, meant_for: Node | None = None
+) -> None:
     """Name only those that the pod could land on otherwise."""
     if open_nodes := [node for node in nodes if not node.cordoned]:
         allowed = filter(read_constraints(spec, {}).allow, open_nodes)
-        _ask_of_node(spec, [_naming(node, "NotIn") for node in allowed], fleet, must=True)
+        lines = [_naming(node, "NotIn") for node in allowed]
+        _ask_of_node(spec, lines, must=_may_name_nodes(fleet, meant_for))
 
 
 def has_karpenter(fleet: Fleet) -> bool:
@@ -83,11 +86,17 @@ def has_karpenter(fleet: Fleet) -> bool:
     return any(_KARPENTER_POOL in node.labels for node in nodes)
 
 
-def _ask_of_node(spec: Json, lines: Sequence[Json], fleet: Fleet, *, must: bool) -> None:
-    """Under Karpenter it is only preferred: that ignores a pod which requires nodes by name."""
+def _may_name_nodes(fleet: Fleet, meant_for: Node | None) -> bool:
+    """Karpenter ignores a pod that requires nodes by name, so its pods can only prefer them."""
+    if meant_for is None or meant_for.future:
+        return not has_karpenter(fleet)
+    return _KARPENTER_POOL not in meant_for.labels
+
+
+def _ask_of_node(spec: Json, lines: Sequence[Json], *, must: bool) -> None:
     if not lines:
         return
-    if must and not has_karpenter(fleet):
+    if must:
         require_of_node(spec, lines)
     else:
         affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})

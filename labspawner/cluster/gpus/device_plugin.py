@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.labelling import labels_of
 from labspawner.cluster.client.quantities import Quantity, whole
 from labspawner.cluster.client.scheduling import keep_off_nodes, require_of_node
 from labspawner.cluster.gpus import hami
-from labspawner.cluster.gpus.resources import advertised, vendor_of
+from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
 from labspawner.core.model.hardware import Assignment, Node
@@ -25,6 +26,8 @@ class DevicePlugin:
 
     def cards(self, node: Json) -> tuple[Card, ...]:
         cards: list[Card] = []
+        if not advertised(node):
+            node = {**node, "status": {"capacity": _expected_back(node)}}
         for resource, count in advertised(node).items():
             if found := self.read(node, resource):
                 healthy = whole(node["status"].get("allocatable", {}).get(resource, 0))
@@ -49,7 +52,8 @@ class DevicePlugin:
         labels = [{"key": key, "operator": "In", "values": [value]} for key, value in kind.selector]
         require_of_node(pod["spec"], labels)
         others = (node for node in fleet.nodes.values() if _looks_alike(node, kind))
-        keep_off_nodes(pod["spec"], others, fleet)
+        one_that_has_it = next((node for node in fleet.candidates() if kind in node.kinds), None)
+        keep_off_nodes(pod["spec"], others, fleet, one_that_has_it)
         if any(each.divisible for each in fleet.kinds):
             pod["metadata"]["labels"].update(hami.OPT_OUT)
 
@@ -58,6 +62,9 @@ class DevicePlugin:
 
     def pin(self, pod: Json, cards: Collection[str]) -> None:
         """The node is enough, since its units are alike."""
+
+    def avoid(self, pod: Json, cards: Collection[str]) -> None:
+        """Any that it takes leaves as many of that kind."""
 
     def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
         return []
@@ -83,6 +90,16 @@ def units(kind: CardKind, per_card: int, count: int, healthy: int) -> list[Card]
         )
         for index in range(count)
     ]
+
+
+def _expected_back(node: Json) -> dict[str, int]:
+    """The units of a plugin that is away, as for a driver upgrade: as labelled, or else one."""
+    labels, expected = labels_of(node), {}
+    for resource in filter(vendor_of, node.get("status", {}).get("capacity", {})):
+        stem = resource.removesuffix(SHARED_SUFFIX)
+        cards, replicas = labels.get(f"{stem}.count", 1), labels.get(f"{stem}.replicas", 1)
+        expected[resource] = int(cards) * int(replicas)
+    return expected
 
 
 def _looks_alike(node: Node, kind: CardKind) -> bool:

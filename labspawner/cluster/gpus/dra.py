@@ -118,6 +118,9 @@ class Dra:
     def pin(self, pod: Json, cards: Collection[str]) -> None:
         """The node is enough, since its devices of one kind are alike."""
 
+    def avoid(self, pod: Json, cards: Collection[str]) -> None:
+        """Any that it takes leaves as many of that kind."""
+
     def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
         is_steered = any(each["name"] == _CLAIM for each in pod["spec"].get("resourceClaims", ()))
         return [_template(chosen)] if is_steered else []

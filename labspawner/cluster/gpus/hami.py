@@ -22,7 +22,8 @@ ASSIGNED_NODE = "hami.io/vgpu-node"
 USE_TYPE = "nvidia.com/use-gputype"
 AVOID_TYPE = "nvidia.com/nouse-gputype"
 USE_CARDS = "nvidia.com/use-gpuuuid"
-_WISHES = {USE_TYPE, AVOID_TYPE, USE_CARDS, "nvidia.com/nouse-gpuuuid", "nvidia.com/numa-bind"}
+AVOID_CARDS = "nvidia.com/nouse-gpuuuid"
+_WISHES = {USE_TYPE, AVOID_TYPE, USE_CARDS, AVOID_CARDS, "nvidia.com/numa-bind"}
 
 DEFAULT_SCHEDULER = "hami-scheduler"
 OPT_OUT = {"hami.io/webhook": "ignore"}
@@ -144,6 +145,13 @@ class Hami:
         # Left to itself, HAMi spreads pods over the emptiest cards.
         pod["metadata"]["annotations"][USE_CARDS] = ",".join(cards)
 
+    def avoid(self, pod: Json, cards: Collection[str]) -> None:
+        if cards:
+            annotations = pod["metadata"]["annotations"]
+            annotations[AVOID_CARDS] = ",".join(
+                filter(None, (annotations.get(AVOID_CARDS), *cards))
+            )
+
     def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
         return []
 
@@ -178,12 +186,14 @@ def registered_devices(node: Json) -> list[Json]:
 
 
 def is_registered(node: Json, resource: str = NVIDIA) -> bool:
-    """Whether HAMi has registered a node, and no plugin of whole cards has taken its place."""
+    """Whether HAMi has registered a node, and NVIDIA's own plugin has not taken its place."""
     if REGISTER not in annotations_of(node):
         return False
     devices = registered_devices(node)
     units = whole(node.get("status", {}).get("capacity", {}).get(resource, 0))
-    return not 0 < units <= len(devices) < sum(int(each.get("count", 0)) for each in devices)
+    replicas = count_in(labels_of(node).get(f"{NVIDIA}.replicas", "")) or 1
+    its_own = sum(int(each.get("count", 0)) for each in devices)
+    return not 0 < units <= len(devices) * replicas < its_own
 
 
 def _held_by(pod: Json) -> list[_Share]:

@@ -9,7 +9,7 @@ from labspawner.cluster.gpus.device_plugin import DevicePlugin
 from labspawner.cluster.gpus.hami import is_registered
 from labspawner.cluster.gpus.resources import SHARED_SUFFIX, advertised, vendor_of
 from labspawner.core.base.resources import MIB
-from labspawner.core.model.cards import Card, CardKind, Enforcement, Vendor
+from labspawner.core.model.cards import CardKind, Enforcement, Vendor
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,6 @@ class NvidiaPlugin(DevicePlugin):
 
     def runs(self, features: Features) -> bool:
         raise NotImplementedError
-
-    def cards(self, node: Json) -> tuple[Card, ...]:
-        """While the plugin is away, as for a driver upgrade, the labels tell what will be back."""
-        if advertised(node):
-            return super().cards(node)
-        labels, expected = labels_of(node), {}
-        for resource in filter(vendor_of, node.get("status", {}).get("capacity", {})):
-            stem = resource.removesuffix(SHARED_SUFFIX)
-            cards, replicas = labels.get(f"{stem}.count", 0), labels.get(f"{stem}.replicas", 1)
-            expected[resource] = int(cards) * int(replicas)
-        return super().cards({**node, "status": {"capacity": expected}})
 
     def read(self, node: Json, resource: str) -> tuple[CardKind, int] | None:
         labels = labels_of(node)

@@ -35,6 +35,9 @@ class Provider(Protocol):
     def pin(self, pod: Json, cards: Collection[str]) -> None:
         """Keep a pod to the cards with these ids, if the provider lets them be named."""
 
+    def avoid(self, pod: Json, cards: Collection[str]) -> None:
+        """Keep a pod off the cards with these ids, if the provider lets them be named."""
+
     def objects_for(self, pod: Json, chosen: Sequence[CardKind]) -> list[Json]:
         """What must exist in the namespace of a pod that was steered. None of it ever changes."""
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from labspawner.cluster.metrics.prometheus import BUSY_PERCENT, HAMI_LOAD, Readings, Series, first
 
 # Containers' loads are sampled apart from their card's, and add up only roughly.
-_SLACK_PERCENT = 20
+_SLACK = 1.25
 
 
 def unexplained_cards(readings: Readings) -> set[str]:
@@ -22,7 +22,7 @@ def unexplained_cards(readings: Readings) -> set[str]:
     return {
         card
         for card, load in readings.cards.items()
-        if load.peak >= (explained[card] + _SLACK_PERCENT if explained[card] else BUSY_PERCENT)
+        if load.peak >= explained[card] * _SLACK + BUSY_PERCENT
     }
 
 

@@ -14,6 +14,7 @@ from labspawner.core.model.jobs import FalseStarts, Job, JobSpec, JobState, Outc
 VERSION = 1
 _SUPERVISOR = files("labspawner.cluster.scripts").joinpath("job_supervisor.py").read_text()
 _SPARE_SECONDS = 10
+_WAITLIST = "labspawner.io/waitlist"
 _HUBS_VARIABLES = ("JUPYTERHUB_", "JPY_")
 _HUB_ACCESS = "hub.jupyter.org/network-access-hub"
 
@@ -57,9 +58,11 @@ def waiting_manifest(job: Job, site: labelling.Site) -> Json:
     spec = {
         "containers": [{"name": "waiting", "image": "none"}],
         "restartPolicy": "Never",
-        "schedulingGates": [{"name": "labspawner.io/waitlist"}],
+        "schedulingGates": [{"name": _WAITLIST}],
     }
-    return _manifest(job, site, {"suspend": True, "template": {"spec": spec}})
+    # Kubernetes' own controller then leaves it alone, which saves it two writes for each.
+    unmanaged = {"suspend": True, "managedBy": _WAITLIST, "template": {"spec": spec}}
+    return _manifest(job, site, unmanaged)
 
 
 def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedelta | None) -> Json:
@@ -128,7 +131,9 @@ def ending(outcome: Outcome) -> Json:
         "problem": outcome.problem and outcome.problem.to_json(),
     }
     changes: Json = {"metadata": {"annotations": {labelling.OUTCOME: json.dumps(stored)}}}
-    return changes | ({"spec": {"suspend": True}} if outcome.exit_code is None else {})
+    # Kueue resumes a Job that it has admitted. With no time left, that then makes no pod.
+    stopped = {"suspend": True, "activeDeadlineSeconds": 0}
+    return changes | ({"spec": stopped} if outcome.exit_code is None else {})
 
 
 def _read_outcome(stored: Json) -> Outcome:

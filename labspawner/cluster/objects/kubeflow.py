@@ -36,14 +36,11 @@ NAMESPACE_LABELS = {
 API_SERVER = "default", "kubernetes"
 """The namespace and name of the EndpointSlice that has the API server's addresses."""
 
-# What a step's driver and launcher read. A right to delete claims would reach others' workspaces.
+# What a step's driver and launcher read. KFP's own role also reads pods, whose specs have the
+# members' tokens, and deletes claims, which would reach their workspaces.
 RUN_RULES: list[Json] = [
-    {"apiGroups": [""], "resources": [plural], "verbs": ["get"], **names}
-    for plural, names in (
-        ("configmaps", {"resourceNames": ["kfp-launcher"]}),
-        ("secrets", {"resourceNames": ["mlpipeline-minio-artifact"]}),
-        ("pods", {}),
-    )
+    {"apiGroups": [""], "resources": [plural], "verbs": ["get"], "resourceNames": [name]}
+    for plural, name in (("configmaps", "kfp-launcher"), ("secrets", "mlpipeline-minio-artifact"))
 ]
 
 

@@ -47,5 +47,8 @@ def confine(pod: Json, plan: Plan, fleet: Fleet, avoided: Iterable[Node]) -> Non
     """Keep a pod beside its volumes, off these nodes, and safe from an autoscaler's tidying."""
     if plan.tie and (node := fleet.nodes.get(plan.tie.node)):
         keep_to_node(pod["spec"], node)
-    keep_off_nodes(pod["spec"], avoided, fleet)
+    assignment = plan.workload.assignment
+    keep_off_nodes(
+        pod["spec"], avoided, fleet, fleet.named(assignment.node) if assignment else None
+    )
     pod["metadata"]["annotations"] = DO_NOT_DISRUPT | pod["metadata"]["annotations"]

@@ -43,6 +43,20 @@ def nodes_kept_from(snapshot: Snapshot, plan: Plan, behind_waiters: NodeUsage) -
     ]
 
 
+def cards_kept_from(snapshot: Snapshot, plan: Plan, behind_waiters: NodeUsage) -> list[str]:
+    """The ids of the cards on which it would take VRAM that is kept for a waiter."""
+    ask, usage, kept = plan.workload.needs.gpu, snapshot.ledger.node_usage, []
+    own = dict(plan.workload.assignment.cards) if plan.workload.assignment else {}
+    for node in filter(None, map(snapshot.ledger.nodes.get, sorted(behind_waiters.waited_for))):
+        free, left = usage.room(node), behind_waiters.room(node)
+        kept += [
+            card.id
+            for card in node.cards
+            if ask and left.vram(card) < min(free.vram(card), ask.takes_of(card))
+        ]
+    return [card for card in kept if card not in own]
+
+
 def _needs_with_volumes(snapshot: Snapshot, plan: Plan) -> Needs:
     needs = plan.workload.needs
     for volume in plan.volumes:

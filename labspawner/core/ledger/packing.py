@@ -8,7 +8,7 @@ still use on that node afterwards. Of the nodes and cards that fit, these decide
 2. The smallest cards, and without a GPU a node that has none, so that large cards stay free.
 3. Cards that are in use, so that untouched ones stay whole.
 4. The least loss of usable VRAM.
-5. The fullest cards, and then the most free CPU.
+5. The fullest cards, the node with the least VRAM free, and then the most free CPU.
 
 For example, most requests are for 8 GiB, and two cards have 10 and 13 GiB free. One of 4 GiB takes
 the second. That leaves two pieces that serve 8 GiB, where best fit would leave one.
@@ -108,6 +108,7 @@ class Packing:
                 sum(room.vram(card) == card.vram for card in cards),
                 round((before - after) / MIB),
                 sum(map(room.vram, cards)),
+                sum(candidate.free),
                 -room.cpu,
             )
             if best is None or rank < best[0]:

@@ -231,19 +231,22 @@ class Waitlist:
         request = entry.waiter.request
         return request.person, _asked(request), self._reserved.number_ahead_of(entry.rank)
 
-    def behind_everyone(self) -> NodeUsage:
-        """The nodes with all that is kept there, as last decided. It decides nothing anew."""
-        self._reserved.look_from(None)
+    def kept_ahead_of(self, rank: Rank | None) -> NodeUsage:
+        """The nodes with what is kept there, as last decided. With None, for anyone at all."""
+        self._reserved.look_from(rank)
         return self._reserved.node_usage
 
-    def view_for(self, request: Request) -> Snapshot:
-        """The cluster behind those ahead of a request, until the waitlist is next asked anything.
-
-        A newcomer is behind everyone. An entry's place is only for what it waits with.
-        """
+    def rank_for(self, request: Request) -> Rank | None:
+        """Its place, which is only for what it waits with. None if it is behind everyone."""
         turn = self.turn(request.key)
-        if turn and turn.waiter.request.options == request.options and not turn.deferral:
-            return self._view_from(turn.rank)
+        is_as_it_waits = turn and turn.waiter.request.options == request.options
+        return turn.rank if turn and is_as_it_waits and not turn.deferral else None
+
+    def view_for(self, request: Request) -> Snapshot:
+        """The cluster behind those ahead of a request, until the waitlist is next asked."""
+        if rank := self.rank_for(request):
+            return self._view_from(rank)
+        turn = self.turn(request.key)
         if turn is None or turn.reservation is None:
             return self._view_from(None)
         # It is not behind itself. What it gives up here is decided again at the next step.

@@ -469,7 +469,11 @@ class Labs(Configurable):
     def prometheus(self) -> Prometheus | None:
         if not (url := self.web_address("prometheus_url")):
             return None
-        headers = self._parse("prometheus_headers", dict[shapes.HeaderName, shapes.HeaderValue])
+        headers = self._parse("prometheus_headers", dict[shapes.HeaderName, Any])
+        for name, value in headers.items():
+            # Without the value, which may be a token.
+            if not (isinstance(value, str) and value.isascii() and value.isprintable()):
+                raise SettingsError(f"Labs.prometheus_headers.{name}: It must be one line of text.")
         ways_in = [
             urlsplit(url).username,
             self.prometheus_token_file,
@@ -489,6 +493,10 @@ class Labs(Configurable):
         address: str = getattr(self, setting)
         if address and not address.startswith(("http://", "https://")):
             raise SettingsError(f"Labs.{setting}: It must start with http:// or https://.")
+        try:
+            urlsplit(address)
+        except ValueError:
+            raise SettingsError(f"Labs.{setting}: It is not a web address.") from None
         return address
 
     def deliverer(self) -> Callable[[Notice], bool] | None:

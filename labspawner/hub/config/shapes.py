@@ -114,7 +114,6 @@ class HamiResourcesShape(Fields):
 
 
 HeaderName = Annotated[str, Field(pattern=r"^[-\w]+$")]
-HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
 class TaintShape(Fields):

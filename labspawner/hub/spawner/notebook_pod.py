@@ -24,8 +24,6 @@ from labspawner.hub.spawner.environments import default_overrides
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import mark_own_claim
 
-_RESTRICTIONS = ("runAsNonRoot", "seccompProfile", "seLinuxOptions")
-
 
 async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Json:
     """The pod for the final check. Its volumes and cards are added after that."""
@@ -108,13 +106,17 @@ async def pod_basics(spawner: HubSpawner) -> Json:
         value = traits[trait]
         return await resolved(value(spawner)) if callable(value) else value
 
-    async def restrictions(trait: str, *keys: str) -> Json:
-        """The parts of one of the site's security contexts that a strict cluster asks for."""
-        context = to_json(await identity(trait)) or {}
-        return {key: context[key] for key in keys if key in context}
-
+    of_pod, of_container = [
+        to_json(await identity(f"{part}_security_context")) or {} for part in ("pod", "container")
+    ]
+    # What a strict cluster asks for. The kubelet can check the first only against a number.
+    keys = ["runAsNonRoot", "seccompProfile", "seLinuxOptions"]
+    if (of_pod | of_container).get("runAsNonRoot"):
+        keys += ["runAsUser", "runAsGroup"]
+    own = {key: (of_pod | of_container)[key] for key in keys if key in of_pod | of_container}
+    if dropped := of_container.get("capabilities", {}).get("drop"):
+        own["capabilities"] = {"drop": dropped}
     security = {
-        **await restrictions("pod_security_context", *_RESTRICTIONS),
         "runAsUser": await identity("uid"),
         "runAsGroup": await identity("gid"),
         "fsGroup": await identity("fs_gid"),
@@ -123,9 +125,6 @@ async def pod_basics(spawner: HubSpawner) -> Json:
     }
     secrets = traits["image_pull_secrets"]
     names = [secrets] if isinstance(secrets, str) else secrets
-    own = await restrictions("container_security_context", *_RESTRICTIONS, "capabilities")
-    if "capabilities" in own:
-        own["capabilities"] = {"drop": own["capabilities"].get("drop", [])}
     own["allowPrivilegeEscalation"] = False
     container = {"image": traits["image"], "securityContext": own}
     return {

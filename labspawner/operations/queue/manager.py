@@ -12,6 +12,7 @@ from labspawner.cluster.cache.workloads import Entry
 from labspawner.core.base.refusals import Reason
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.ledger.reservations import Rank
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
@@ -115,10 +116,13 @@ class QueueManager:
             return snapshot
         return self.current().view_for(request)
 
-    def behind_everyone(self) -> NodeUsage:
-        """What is on each node, with what is kept there for any waiter."""
+    def rank_for(self, request: Request) -> Rank | None:
+        return self.current().rank_for(request) if self._sources else None
+
+    def kept_ahead_of(self, rank: Rank | None) -> NodeUsage:
+        """What is on each node, with what is kept there for those ahead, or with None for all."""
         if self._sources:
-            return self.current().behind_everyone()
+            return self.current().kept_ahead_of(rank)
         return self._cache.ledger.node_usage
 
     def supposing_freed(

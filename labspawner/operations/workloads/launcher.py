@@ -16,12 +16,13 @@ from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS, Leadership, Sender, Submission
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
 from labspawner.core.admission.checks.person import server_outside_labs
-from labspawner.core.admission.placement import nodes_kept_from, place
+from labspawner.core.admission.placement import cards_kept_from, nodes_kept_from, place
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, notebooks_of
 from labspawner.core.base.refusals import Code, Kind, Problem, Refusal, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _
 from labspawner.core.ledger.node_fit import suits
+from labspawner.core.ledger.reservations import Rank
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.hardware import Assignment
@@ -45,7 +46,8 @@ class Launch:
     plan: Plan
     tries: int = 0
     """How many pods for it the scheduler has turned down."""
-    has_waited: bool = False
+    rank: Rank | None = None
+    """The place that it had in the waitlist. With None it is behind everyone."""
     unpinned: Json | None = None
     """While its pod is held to certain cards, that pod as it was before."""
     is_reserved: bool = False
@@ -157,8 +159,7 @@ class Launcher:
         is_notebook = request.kind is Kind.NOTEBOOK
         launch = self.current(request.user, request.name) if is_notebook else None
         if launch is None:
-            has_waited = self._waitlist.source_of(request.key) is not None
-            launch = Launch(request, self._admit(request), has_waited=has_waited)
+            launch = Launch(request, self._admit(request), rank=self._waitlist.rank_for(request))
             self._reserve(launch)
         elif launch.submission is None:
             launch.has_reached_spawner = True
@@ -222,8 +223,7 @@ class Launcher:
             is_still_free = earlier and snapshot.node_usage.can_hold(
                 earlier, launch.plan.workload.needs
             )
-            plan = place(snapshot, launch.plan, self._waitlist.behind_everyone())
-            plan = plan or (place(snapshot, launch.plan) if launch.has_waited else None)
+            plan = place(snapshot, launch.plan, self._waitlist.kept_ahead_of(launch.rank))
         if plan is None:
             return False
         # If nobody has taken its cards, the ledger would be no wiser about the next ones.
@@ -270,10 +270,11 @@ class Launcher:
         if may_pin and pin_to_cards(pod, plan, cache.gpus, fleet):
             launch.unpinned = before
         elif binds:
+            snapshot, kept = cache.snapshot(), self._waitlist.kept_ahead_of(launch.rank)
             prefer_its_node(pod, plan, fleet)
-            # One that has waited may be ahead of those for whom the room is kept.
-            if not (launch.has_waited and launch.tries):
-                avoided += nodes_kept_from(cache.snapshot(), plan, self._waitlist.behind_everyone())
+            avoided += nodes_kept_from(snapshot, plan, kept)
+            if plan.cards:
+                cache.gpus.of(plan.cards[0]).avoid(pod, cards_kept_from(snapshot, plan, kept))
         confine(pod, plan, fleet, avoided)
         give_cards(pod, plan, cache.gpus, fleet)
 
@@ -317,25 +318,26 @@ class Launcher:
 
     def _decide_again(self, launch: Launch, request: Request) -> None:
         held = self._cache.ledger.workload(launch.plan.workload.id)
-        stay = held.assignment if held else None
         self._release(launch)
         launch.plan = self._admit(
-            replace(request, admitted_gpu=launch.plan.gpu), was_admitted=True, stay=stay
+            replace(request, admitted_gpu=launch.plan.gpu),
+            launch,
+            held.assignment if held else None,
         )
         launch.request = request
         self._reserve(launch)
 
     def _admit(
-        self, request: Request, *, was_admitted: bool = False, stay: Assignment | None = None
+        self, request: Request, earlier: Launch | None = None, stay: Assignment | None = None
     ) -> Plan:
         """The plan, on the cards where it wastes least, or at `stay` if it still fits there."""
         is_notebook = request.kind is Kind.NOTEBOOK
-        view = self.view_for(request, replaces_its_pod=is_notebook, was_admitted=was_admitted)
+        view = self.view_for(request, replaces_its_pod=is_notebook, was_admitted=bool(earlier))
         with self._stopwatch(), view as snapshot:
             verdict = admit(snapshot, request)
             if isinstance(verdict, Plan):
                 # It is no longer decided behind the waiters, but leaves their room if it can.
-                usage = self._waitlist.behind_everyone() if was_admitted else None
+                usage = self._waitlist.kept_ahead_of(earlier.rank) if earlier else None
                 return place(snapshot, verdict, usage, stay) or place(snapshot, verdict) or verdict
         actor, lab = request.actor or request.user, request.options.lab or ""
         with self._events.refusals(actor, lab, request.kind, user=request.user, name=request.name):

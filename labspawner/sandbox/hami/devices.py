@@ -148,8 +148,8 @@ def _fit(
     sign = -1 if annotations.get(_CARD_POLICY) == "binpack" else 1
     shares: list[Share] = []
     reasons = Counter[str]()
-    # Of equals, the last is tried first.
-    for device in sorted(devices[::-1], key=lambda each: sign * fullness([each])):
+    # As HAMi has it: the best is sorted last, and tried first.
+    for device in sorted(devices, key=lambda each: -sign * fullness([each]))[::-1]:
         if len(shares) == request.cards:
             break
         share = Share(device.id, request.mib or device.mib * request.percent // 100, request.cores)

@@ -114,9 +114,9 @@ def test_the_gpu_test_runs_a_pod_on_each_kind_and_reads_its_result(hub, kube):
     with hub.configured("c.Labs.autoscaled_pools = {}"):
         eventually(lambda: "cloud" not in str(kube.list("configmaps", "jupyterhub")))
         passed = findings(hub, "ok", "--gpu-test", "--gpu-test-image", "passes")
-        assert sum(each["message"].endswith("CUDA works.") for each in passed) == 9
+        assert sum(each["message"].endswith("CUDA works.") for each in passed) == 12
         # The probe itself runs, and finds that the cards are only simulated.
         said = [each["message"] for each in findings(hub, "failed", "--gpu-test")]
-        assert len(said) == 9
+        assert len(said) == 12
         assert all("no NVIDIA driver" in each or "cuInit failed" in each for each in said)
     assert kube.list("pods", "jupyterhub") == []

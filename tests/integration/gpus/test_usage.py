@@ -15,6 +15,7 @@ import requests
 from labspawner.sandbox.gpu_exporter import (
     GPU_LOAD,
     PROMETHEUS_PACKAGES,
+    UNREPORTED_LOAD,
     VRAM_USED,
     prometheus_command,
 )
@@ -24,8 +25,8 @@ from tests.rig.sandbox import Sandbox, programs
 from tests.rig.waiting import eventually
 
 
-def use_gpu(lab, vram, load):
-    annotations = {VRAM_USED: str(vram), GPU_LOAD: str(load)}
+def use_gpu(lab, vram, load, unreported=0):
+    annotations = {VRAM_USED: str(vram), GPU_LOAD: str(load), UNREPORTED_LOAD: str(unreported)}
     lab.client.sandbox.kube.patch(
         "pods",
         lab.namespace,
@@ -56,6 +57,19 @@ def test_gpu_use_and_idleness_follow_the_series(large_lab, options, vram):
     eventually(lambda: usage()["gpu_idle_since"], usage)
 
 
+def test_a_share_that_never_touched_cuda_is_idle_and_one_that_its_card_contradicts_is_not(
+    large_lab,
+):
+    def usage():
+        found = large_lab.notebook("work")["usage"]
+        return found["vram"], found["gpu_percent"], bool(found["gpu_idle_since"])
+
+    large_lab.run("work", gpus=1, vram=2048, gpu_model="NVIDIA A40")
+    eventually(lambda: usage() == (0, 0, True), usage)
+    use_gpu(large_lab, 1000, 0, unreported=100)
+    eventually(lambda: usage() == (1000, None, False), usage)
+
+
 def record_days(folder, pods):
     """Gives the sandbox's Prometheus a past. Each pod's load goes by how many hours ago it was."""
     name, now = "hami_container_device_utilization_ratio", int(time.time())
@@ -64,6 +78,10 @@ def record_days(folder, pods):
         for minutes in range(5 * 24 * 60, 0, -5)
         for pod, load in pods.items()
         if (value := load(minutes / 60)) is not None
+    )
+    samples += "".join(
+        f'hami_host_gpu_utilization_ratio{{device_uuid="GPU-only-0"}} 0 {now - minutes * 60}000\n'
+        for minutes in range(5 * 24 * 60, 0, -5)
     )
     home, port = folder / "sandbox" / "control-plane", claim_port()
     home.mkdir(parents=True)
@@ -99,7 +117,10 @@ def test_a_gpu_idle_for_days_is_shown_with_its_holder_beside_real_cpu_and_memory
             "jupyter-ben--gap": lambda hours: None if 5.5 < hours < 7 else 0,
         },
     )
-    cluster = "monitoring: {metrics_server: true, prometheus: true}"
+    cluster = """
+    nodes: [{name: only, cpu: 8, memory: 32Gi, gpus: {model: NVIDIA A30, vram: 24Gi}}]
+    monitoring: {metrics_server: true, prometheus: true}
+    """
     with Sandbox(
         tmp_path, config="c.Labs.usage_seconds = 1", cluster=cluster, stub=False
     ) as sandbox:
@@ -110,6 +131,8 @@ def test_a_gpu_idle_for_days_is_shown_with_its_holder_beside_real_cpu_and_memory
         long_ago = (datetime.now(UTC) - timedelta(days=5)).strftime("%Y-%m-%dT%H:%M:%SZ")
         for pod in lab.pods():
             sandbox.kube.set_status(pod, startTime=long_ago)
+            has_used_cuda = {"metadata": {"annotations": {VRAM_USED: "1000"}}}
+            sandbox.kube.patch("pods", lab.namespace, pod["metadata"]["name"], has_used_cuda)
         sandbox.restart_hub()
 
         def all_known():

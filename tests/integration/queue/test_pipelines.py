@@ -2,13 +2,14 @@ import json
 
 from tests.rig.browsing import signed_in
 from tests.rig.kube import bare_pod
+from tests.rig.neighbours import PIPELINES, PIPELINES_FLAGS, check_a_pipelines_step
 from tests.rig.waiting import eventually
 
-SETTINGS = """
-c.Labs.kubeflow_pipelines = True
-c.Labs.pod_security = "baseline"
-c.Labs.pipelines_url = "https://kubeflow.example.org/pipeline/?ns={namespace}"
-"""
+RULE = {
+    "apiGroups": ["", "argoproj.io"],
+    "resources": ["pods", "workflowtaskresults"],
+    "verbs": ["create"],
+}
 
 
 def test_it_is_not_offered_by_default(lab):
@@ -17,12 +18,12 @@ def test_it_is_not_offered_by_default(lab):
 
 def test_a_notebook_gets_a_token_for_pipelines_whose_pods_count_against_the_lab(hub, ana):
     kube = hub.kube
-    hub.kubectl(
-        "create", "clusterrole", "kubeflow-pipelines-edit", "--verb=create", "--resource=pods"
+    kube.create(
+        "clusterroles", None, {"metadata": {"name": "kubeflow-pipelines-edit"}, "rules": [RULE]}
     )
-    hub.apply_manifests("--kubeflow-pipelines", "--pod-security", "baseline")
+    hub.apply_manifests(*PIPELINES_FLAGS)
     try:
-        with hub.configured(SETTINGS):
+        with hub.configured(PIPELINES):
             lab = ana.create_lab()
             lab.run("work", configurations=["kubeflow-pipelines"])
             pod, namespace = lab.pod(), lab.namespace
@@ -56,6 +57,7 @@ def test_a_notebook_gets_a_token_for_pipelines_whose_pods_count_against_the_lab(
             assert labels["pipelines.kubeflow.org/enabled"] == "true"
             assert "kubeflow" in str(kube.list("networkpolicies", namespace)[0]["spec"]["egress"])
 
+            check_a_pipelines_step(hub, lab)
             step = json.dumps(
                 {
                     "apiVersion": "v1",

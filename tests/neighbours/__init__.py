@@ -1,0 +1,1 @@
+"""Upstream's own CRDs and roles, on the sandbox's API server. `make test-neighbours` runs this."""
