@@ -44,8 +44,14 @@ async def nodes(subject: Subject) -> AsyncIterator[Finding]:
         remedy = "If GPU nodes start on demand, describe them in Labs.autoscaled_pools."
         yield warning("gpu-nodes", "No node has a GPU, so labs get no VRAM.", remedy)
     if away := [name for name in names if not subject.fleet.nodes[name].available]:
-        yield warning(
-            "gpu-nodes", f"Cordoned or not ready: {some(away)}.", f"kubectl describe node {away[0]}"
+        message = f"Cordoned, not ready or under a passing taint: {some(away)}."
+        yield warning("gpu-nodes", message, f"kubectl describe node {away[0]}")
+    taints = {taint.key for name in names for taint in subject.fleet.nodes[name].taints}
+    if unusual := sorted(taints - {NVIDIA, AMD}):
+        yield ok(
+            "gpu-nodes",
+            f"GPU nodes take only environments that tolerate their taints: {some(unusual)}. "
+            "List any that is only there for a while in Labs.passing_taints.",
         )
 
 
@@ -209,6 +215,7 @@ async def exporter(subject: Subject) -> AsyncIterator[Finding]:
     if not subject.report["has_prometheus"]:
         yield warning("exporter", "Real VRAM and GPU use will read “unknown”.", remedy)
     elif trouble := subject.report["monitoring"].get("prometheus", "it has not answered yet"):
+        remedy = "Check the Labs.prometheus_… settings, and that the hub's pod can reach it."
         yield failed("exporter", f"The hub gets no GPU use from Prometheus: {trouble}.", remedy)
     else:
         yield ok("exporter", "Prometheus answers the hub's queries.")

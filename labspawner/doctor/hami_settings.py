@@ -33,10 +33,12 @@ async def check(subject: Subject) -> AsyncIterator[Finding]:
     else:
         yield ok("hami", "The hub's resource names and units are HAMi's.")
     if scaled := [node["metadata"]["name"] for node in registered if _is_scaled(subject, node)]:
-        yield ok(
-            "hami",
-            f"HAMi offers more VRAM than there is on {some(scaled)}. Labs get the real size.",
-        )
+        message = f"HAMi offers more VRAM than there is on {some(scaled)}."
+        if subject.settings.bind_placement:
+            yield ok("hami", f"{message} Labs get the real size.")
+        else:
+            remedy = "Set Labs.bind_placement = True, or HAMi's deviceMemoryScaling to 1."
+            yield warning("hami", f"{message} It may put a pod on a card that is full.", remedy)
     if subject.report and subject.report.get("privileged"):
         yield warning(
             "hami",

@@ -60,6 +60,7 @@ class ControlPlane:
             f"--token-auth-file={tokens}",
             f"--kubelet-client-certificate={self._folder.kubelet_credentials}",
             f"--kubelet-client-key={self._folder.kubelet_credentials}",
+            "--kubelet-preferred-address-types=InternalIP",
             "--anonymous-auth=false",
             "--authorization-mode=RBAC",
             "--allow-privileged=true",

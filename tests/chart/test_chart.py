@@ -16,6 +16,7 @@ from tests.rig.sandbox import Sandbox
 from tests.rig.waiting import eventually
 
 OVERLAYS = sorted(path.stem for path in VALUES.glob("*.yaml") if path.stem != "base")
+ON_WHOLE_CARDS = ("whole-cards", "autoscaled-pool")
 WHOLE_CARDS = """
 nodes:
   - name: a
@@ -29,7 +30,7 @@ nodes:
 @pytest.fixture
 def release(request, tmp_path):
     overlay = getattr(request.node, "callspec", None) and request.node.callspec.params["overlay"]
-    nodes = WHOLE_CARDS if overlay in ("whole-cards", "autoscaled-pool") else ""
+    nodes = WHOLE_CARDS if overlay in ON_WHOLE_CARDS else ""
     with (
         Sandbox(tmp_path / "cluster", cluster=f"{CLUSTER}\n{nodes}", stub=False) as sandbox,
         Release(sandbox, tmp_path) as release,
@@ -49,7 +50,7 @@ def party(kube, pod, port):
 
 
 def test_the_tutorial_and_all_that_breaks_outside_the_hubs_namespace(release):
-    release.install([])
+    release.install(["hami"])
     kube = release.kube
     eventually(lambda: release.failures() == [], release.failures)
     with chromium() as browser:
@@ -65,7 +66,6 @@ def test_the_tutorial_and_all_that_breaks_outside_the_hubs_namespace(release):
         == f"http://hub.{NAMESPACE}.svc:8081/hub/api"
     )
     assert neighbour.pod()["spec"]["schedulerName"] == "hub-user-scheduler"
-    assert spec["initContainers"][0]["resources"]["limits"] == {"cpu": "100m", "memory": "128Mi"}
     assert kube.get("secrets", lab.namespace, spec["imagePullSecrets"][0]["name"])["type"].endswith(
         "dockerconfigjson"
     )
@@ -90,7 +90,7 @@ def test_the_tutorial_and_all_that_breaks_outside_the_hubs_namespace(release):
 
     stricter = {"singleuser": {"networkPolicy": {"egressAllowRules": {"nonPrivateIPs": False}}}}
     assert "0.0.0.0/0" in str(kube.list("networkpolicies", lab.namespace))
-    release.apply([], stricter | {"hub": {"networkPolicy": {"ingress": []}}})
+    release.apply(["hami"], stricter | {"hub": {"networkPolicy": {"ingress": []}}})
     eventually(lambda: "0.0.0.0/0" not in str(kube.list("networkpolicies", lab.namespace)))
     assert [each["message"] for each in release.failures()] == [
         "Notebooks in labs cannot reach the hub."
@@ -125,7 +125,8 @@ def test_an_overlay(release, overlay, tmp_path):
             NAMESPACE,
             f"--from-file={tmp_path / 'dist'}",
         )
-    release.install([overlay], ["--pod-security", "baseline"] if overlay == "hardened" else [])
+    overlays = [overlay] if overlay in (*ON_WHOLE_CARDS, "hami") else ["hami", overlay]
+    release.install(overlays, ["--pod-security", "baseline"] if overlay == "hardened" else [])
     eventually(lambda: release.failures() == [], release.failures)
 
     lab = release.user("ana", groups=["physics"]).create_lab("prueba-gpu")
@@ -140,6 +141,9 @@ def test_an_overlay(release, overlay, tmp_path):
     lab.run("hola-gpu")
     assert run_code(lab, "hola-gpu", "print(open('/home/jovyan/prueba.txt').read())") == "hola"
 
+    if overlay == "whole-cards":
+        (blocker,) = lab.pod()["spec"]["initContainers"]
+        assert blocker["resources"]["limits"] == {"cpu": "100m", "memory": "128Mi"}
     if overlay == "hardened":
         lab.client.hub_start("", {"lab": ""}).expect(403)
         assert (

@@ -106,6 +106,12 @@ def test_with_a_memory_factor_a_launch_is_charged_the_whole_units_that_it_gets(a
     assert world.gpus.quota(12 * GIB + MIB, [])[f"limits.{MEMORY}"] == "12"
 
 
+def test_all_of_a_card_is_never_more_units_than_it_has():
+    world = CachedWorld(hami_node(24), hami_memory_factor=10)
+    assert "no_such_hardware" in codes(world.check(gpus=1, vram="24577Mi"))
+    assert limits(world, world.launch(gpus=1, vram="24Gi"))[MEMORY] == "2457"
+
+
 @pytest.mark.parametrize(
     ("node", "settings", "size"),
     [

@@ -3,10 +3,12 @@
 import asyncio
 import json
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
 from labspawner.cluster.client import labelling
+from labspawner.cluster.client.api import KubeError
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.jobs import read_job
 from labspawner.cluster.pods.diagnosis import unscheduled
@@ -185,3 +187,12 @@ async def test_a_job_that_is_cancelled_just_after_its_queue_let_it_go_holds_noth
     rig.suspend(False)
     await rig.cancel()
     assert rig.used == NOTHING
+
+
+@pytest.mark.parametrize(("status", "is_told"), [(400, False), (404, False), (500, True)])
+async def test_the_hubs_log_says_why_a_jobs_log_cannot_be_read(rig, caplog, status, is_told):
+    assert await rig.controller.start(rig.job)
+    rig.show_pod(0)
+    rig.api.end_of_text = AsyncMock(side_effect=KubeError(status, "", "no such host"))
+    assert await rig.store.live_log(rig.job) is None
+    assert ("no such host" in caplog.text) == is_told

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from labspawner.sandbox.description import Gpus, NodeGroup
+from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.nodes import node_manifest
 from tests.node import KUBELET
 from tests.node.image import NOTEBOOK, PAUSE, write_images
@@ -67,6 +68,7 @@ KUBELET_SETTINGS = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
     "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+    "authorization": {"mode": "AlwaysAllow"},
     "cgroupDriver": "cgroupfs",
     "failSwapOn": False,
     "makeIPTablesUtilChains": False,
@@ -94,7 +96,6 @@ def shared_sandbox(tmp_path_factory):
     (folder / "cni").mkdir()
     (folder / "cni" / "pods.conflist").write_text(json.dumps(NETWORK))
     (folder / "containerd.toml").write_text(CONTAINERD.format(folder=folder, pause=PAUSE))
-    (folder / "kubelet.json").write_text(json.dumps(KUBELET_SETTINGS))
 
     with ExitStack() as stack:
         start(stack, folder, "containerd", "--config", folder / "containerd.toml")
@@ -102,6 +103,10 @@ def shared_sandbox(tmp_path_factory):
         subprocess.run(["ctr", "--namespace", "k8s.io", "images", "import", images], check=True)
         images.unlink()
         sandbox = stack.enter_context(Sandbox(folder, config=CONFIG, cluster=CLUSTER))
+        # The API server reads containers' logs from the kubelet with this certificate.
+        trusted = {"x509": {"clientCAFile": str(Folder(sandbox.directory).kubelet_credentials)}}
+        settings = KUBELET_SETTINGS | {"authentication": trusted}
+        (folder / "kubelet.json").write_text(json.dumps(settings))
         start(
             stack,
             folder,

@@ -242,7 +242,9 @@ class KubeApi:
         try:
             status = json.loads(text)
         except json.JSONDecodeError:
-            status = {"message": text.strip()[:200]}
+            # A 404 in plain text is about the kind of object, as when a CRD is missing.
+            is_unserved = response.status == 404
+            status = {"message": f"nothing serves {path}" if is_unserved else text.strip()[:200]}
         raise KubeError.from_status({**status, "code": response.status})
 
 

@@ -84,5 +84,7 @@ def _by_aws(labels: Labels, units: int) -> _Described | None:
             cards = count_in(labels.get(f"{stem}-count", "")) or units
             model = f"NVIDIA {labels.get(f'{stem}-name', 'GPU').upper()}"
             keys = (f"{stem}-name", f"{stem}-memory")
-            return _Described(model, memory * MIB, max(1, units // cards), keys)
+            # AWS can give the size in the brochure, some of which no program gets.
+            vram = min(memory * MIB, vram_of(model) or memory * MIB)
+            return _Described(model, vram, max(1, units // cards), keys)
     return None

@@ -20,6 +20,7 @@ _KNOWN = {
     "l4": 23034,
     "l40": 46068,
     "l40s": 46068,
+    "t4": 15360,
     # GKE's names for the smaller A100, and for the older cards in the sizes that it has.
     "tesla a100": 40960,
     "tesla p100": 16384,

@@ -21,6 +21,8 @@ class Sizes:
     whole: list[int]
     step: int = MIB
     """What each part of a divisible card is a multiple of."""
+    rest: int = 0
+    """What the largest divisible card has beyond `divisible`, which is less than a step."""
 
     @classmethod
     def on(cls, nodes: Iterable[Node], ask: GpuAsk) -> "Sizes":
@@ -37,7 +39,7 @@ class Sizes:
                     whole.add(kind.vram)
             if len(parts) >= ask.count:
                 divisible = max(divisible, sorted(parts)[-ask.count])
-        return cls(divisible // step * step, sorted(whole), step)
+        return cls(divisible // step * step, sorted(whole), step, divisible % step)
 
     @property
     def largest(self) -> int:
@@ -49,7 +51,8 @@ class Sizes:
 
     def at_least(self, amount: int) -> list[int]:
         part = -(-amount // self.step) * self.step
-        exact = [part] if part <= self.divisible else []
+        # Whoever asks for all of a card gets all of it that can be had.
+        exact = [min(part, self.divisible)] if amount <= self.divisible + self.rest else []
         return sorted({*exact, *(size for size in self.whole if size >= amount)})
 
     def is_whole(self, amount: int) -> bool:

@@ -96,6 +96,8 @@ class Shortage:
     """The number of cards on one node that the amounts are each for, or 0 if not per card."""
     note: Text | None = None
     passes: bool = False
+    is_outage: bool = False
+    """Whether no node is in service for it, so that the note says all and the amounts nothing."""
 
     @property
     def retryable(self) -> bool:

@@ -34,18 +34,18 @@ class Resource(StrEnum):
             return f"{amount // GIB}Gi"
         return f"{self.public(amount)}Mi"
 
-    def in_words(self, amount: int) -> Text:
-        """The amount alone: "2 CPUs", "4 GiB"."""
+    def in_words(self, amount: int, beside: int = 0) -> Text:
+        """The amount alone: "2 CPUs", "4 GiB". It is in MiB if the one `beside` it is."""
         if self is Resource.CPU:
             return ngettext("{count} CPU", "{count} CPUs", self.public(amount))
         # GiB only where that is exact, so that the figures in a sentence add up.
-        if amount % (GIB // 4) == 0 and not 0 < amount < GIB:
+        if all(each % (GIB // 4) == 0 and not 0 < each < GIB for each in (amount, beside)):
             return _("{number} GiB", number=amount / GIB)
         return _("{number} MiB", number=self.public(amount))
 
-    def named(self, amount: int) -> Text:
+    def named(self, amount: int, beside: int = 0) -> Text:
         """The amount and what it is of: "2 CPUs", "4 GiB of VRAM"."""
-        words = self.in_words(amount)
+        words = self.in_words(amount, beside)
         match self:
             case Resource.CPU:
                 return words

@@ -31,6 +31,8 @@ def explain(refusal: Refusal) -> Text:
 def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
     if isinstance(reason, Objection):
         return reason.text
+    if reason.is_outage and reason.note:
+        return reason.note
     limit = _limit(reason, _subject(subject))
     if reason.note:
         limit = sentences([limit, reason.note])
@@ -114,10 +116,10 @@ def _limit(shortage: Shortage, subject: Text) -> Text:
 
 
 def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
-    resource = shortage.resource
+    resource, is_too_large = shortage.resource, shortage.code is Code.NO_SUCH_HARDWARE
     values: dict[str, Value] = {
         "subject": subject,
-        "asked": resource.named(shortage.asked),
+        "asked": resource.named(shortage.asked, beside=shortage.limit if is_too_large else 0),
         "free": resource.in_words(shortage.free),
         "limit": resource.in_words(shortage.limit),
     }
@@ -131,7 +133,7 @@ def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
         )
     else:
         values["where"] = _("on one node")
-    if shortage.code is Code.NO_SUCH_HARDWARE:
+    if is_too_large:
         return _(
             "No hardware here is large enough: {subject} needs {asked} {where}, "
             "and the largest has {limit}.",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -461,19 +462,29 @@ class Labs(Configurable):
                 copied.add(references.Reference(kind, name))
         queue = self.kueue_cluster_queue
         if queue and not _OBJECT_NAME.fullmatch(queue.replace(kueue.TENANT, DEFAULT_TENANT)):
-            raise SettingsError(f"Labs.kueue_cluster_queue: {queue!r} is not a Kubernetes name.")
+            raise SettingsError(
+                f"Labs.kueue_cluster_queue: {queue!r} is not a Kubernetes name. "
+                f"Only {kueue.TENANT} is filled in."
+            )
         return NamespaceSettings(
             notebook_labels, frozenset(copied), self.pod_security, self.kubeflow_pipelines, queue
         )
 
     def prometheus(self) -> Prometheus | None:
         if not (url := self.web_address("prometheus_url")):
+            if self.prometheus_token_file or self.prometheus_ca_file or self.prometheus_headers:
+                raise SettingsError(
+                    "Labs.prometheus_url: The other settings for Prometheus need it."
+                )
             return None
         headers = self._parse("prometheus_headers", dict[shapes.HeaderName, Any])
         for name, value in headers.items():
             # Without the value, which may be a token.
             if not (isinstance(value, str) and value.isascii() and value.isprintable()):
-                raise SettingsError(f"Labs.prometheus_headers.{name}: It must be one line of text.")
+                raise SettingsError(
+                    f"Labs.prometheus_headers.{name}: It must be one line of text. "
+                    "Put a number in quotes."
+                )
         ways_in = [
             urlsplit(url).username,
             self.prometheus_token_file,
@@ -484,6 +495,9 @@ class Labs(Configurable):
                 "Labs.prometheus_url: Give only one of a user name in it, "
                 "Labs.prometheus_token_file and an Authorization header."
             )
+        if self.prometheus_token_file and not Path(self.prometheus_token_file).is_file():
+            # Without its name, in case the token itself was given.
+            raise SettingsError("Labs.prometheus_token_file: There is no such file.")
         try:
             return Prometheus(url, self.prometheus_token_file, self.prometheus_ca_file, headers)
         except OSError as error:
@@ -542,6 +556,8 @@ class Labs(Configurable):
                 "Labs.kubeflow_pipelines: It lets members create pods, so it needs "
                 "Labs.pod_security = 'baseline'."
             )
+        if self.pipeline_defaults and not self.kubeflow_pipelines:
+            raise SettingsError("Labs.pipeline_defaults: It needs Labs.kubeflow_pipelines = True.")
         shipped = {kubeflow.NAME: kubeflow.CONFIGURATION} if self.kubeflow_pipelines else {}
         return shipped | {name: each.named(name) for name, each in given.items()}
 
@@ -554,7 +570,9 @@ class Labs(Configurable):
             return TypeAdapter(shape).validate_python(getattr(self, setting))
         except ValidationError as error:
             faults = (f"Labs.{setting}.{path}: {text}" for path, text in findings(error))
-            raise SettingsError(" ".join(faults)) from None
+            keys = ", ".join(getattr(shape, "model_fields", ()))
+            hint = [f"Labs.{setting} takes {keys}."] if keys else []
+            raise SettingsError(" ".join([*faults, *hint])) from None
 
 
 def refuse_unknown_keys(config: Mapping[str, Any], section: str, known: Iterable[str]) -> None:

@@ -103,7 +103,13 @@ class _PoolCards(_Cards):
     count: Annotated[int, Field(ge=1, le=64)] = 1
 
 
-_ResourceName = Annotated[str, Field(pattern=r"^[-.a-z0-9]{1,253}/[-.\w]{1,63}$")]
+def _resource_name(name: str) -> str:
+    if not re.fullmatch(r"[-.a-z0-9]{1,253}/[-.\w]{1,63}", name):
+        raise BadInput(_("It must be the name of a resource, such as {name}.", name=NVIDIA))
+    return name
+
+
+_ResourceName = Annotated[str, AfterValidator(_resource_name)]
 
 
 class HamiResourcesShape(Fields):

@@ -160,8 +160,9 @@ class QueueEntries:
         if (time := _not_before(entry)) and now < time:
             causes.append((_("It waits until {time}.", time=moment(time)), time))
         if isinstance(entry, Job) and (last := entry.false_starts) and now < last.until:
-            again = _("It could not start, and is tried again at {time}.", time=moment(last.until))
-            causes.append((sentences([again, last.problem.text]), last.until))
+            again = _("The hub itself tries again at {time}.", time=moment(last.until))
+            words = sentences([_("It could not start."), last.problem.text, again])
+            causes.append((words, last.until))
         if (hours := _hours(entry)) and not hours.include(now):
             causes.append((hours.text, next_change(hours, now)))
         return Deferral(causes[0][0], max(end for _text, end in causes)) if causes else None

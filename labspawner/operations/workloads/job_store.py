@@ -87,7 +87,7 @@ class JobStore:
             return None
         path = f"{PODS.path(job.namespace, pod['metadata']['name'])}/log"
         container = pod["spec"]["containers"][0]["name"]
-        with suppress(KubeError):
+        try:
             # Kubernetes' own `limitBytes` would keep the beginning.
             text = await self.cache.api.end_of_text(
                 path,
@@ -95,8 +95,12 @@ class JobStore:
                 container=container,
                 tailLines=_LOG_LINES,
             )
-            return text[-_LOG_CHARACTERS:]
-        return None
+        except KubeError as error:
+            # With those two, its container has not begun or its pod has gone.
+            if error.status not in (400, 404):
+                self.cache.log.warning("Cannot read the log of the job %r: %s", job.name, error)
+            return None
+        return text[-_LOG_CHARACTERS:]
 
     async def save_log(self, job: Job) -> None:
         if text := await self.live_log(job):

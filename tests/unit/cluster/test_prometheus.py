@@ -75,12 +75,13 @@ async def test_a_private_authority_is_trusted_only_if_it_is_given(tmp_path):
 )
 async def test_a_failure_is_told_without_the_token(server, token, status, text, told):
     server.status = status
+    source = labs(url=server.url, token_file=str(token)).prometheus()
     if text:
         token.write_text(text)
     else:
         token.unlink()
     with pytest.raises(PrometheusError) as raised:
-        await read(server, token_file=str(token))
+        await source.now(60)
     assert told in str(raised.value)
     assert SECRET not in str(raised.value)
 
@@ -95,6 +96,9 @@ async def test_a_failure_is_told_without_the_token(server, token, status, text, 
         ({"headers": {"X Tenant": SECRET}}, "Labs.prometheus_headers"),
         ({"headers": {"Authorization": f"{SECRET}\n"}}, "Labs.prometheus_headers"),
         ({"ca_file": "no-such-file.pem"}, "Labs.prometheus_ca_file: "),
+        ({"token_file": SECRET}, "Labs.prometheus_token_file: There is no such file."),
+        ({"url": "", "token_file": __file__}, "Labs.prometheus_url: The other settings"),
+        ({"headers": {"X-Scope-OrgID": 1}}, "Put a number in quotes."),
         ({"ca_file": __file__}, "Labs.prometheus_ca_file: "),
     ],
 )

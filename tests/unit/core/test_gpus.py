@@ -10,11 +10,11 @@ from labspawner.cluster.objects.nodes import read_cards
 from labspawner.cluster.objects.pods import measure
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.base.resources import GIB, MIB
-from labspawner.core.model.cards import Vendor
+from labspawner.core.model.cards import Card, Vendor
 from labspawner.core.model.hardware import Assignment, Constraints, Pool, Requirement, Taint
 from labspawner.core.model.policy import DEFAULT_SIZES
 from labspawner.core.model.request import Template
-from tests.unit.builders import World, codes, lab, node, words
+from tests.unit.builders import World, codes, kind, lab, node, words
 
 PROVIDERS = Providers.standard(Hami())
 
@@ -175,6 +175,33 @@ def test_a_hook_may_tolerate_a_taint_but_no_fix_counts_on_it():
     assert codes(world.check(template=hooked, gpus=1, vram="40Gi")) == []
     refusal = world.check(template=hooked, gpus=1, vram="40Gi", gpu_model="Card 24")
     assert "other_model" not in [fix.kind for fix in refusal.fixes]
+
+
+def test_a_taint_that_alone_is_in_the_way_is_named():
+    paid = node("paid", cards=(80,), taints=(Taint("pool", "paid", "NoSchedule"),))
+    other = node("other", taints=(Taint("team", "x", "NoSchedule"),))
+    refusal = World([node(), paid, other], [lab()]).check(gpus=1, gpu_model="Card 80")
+    assert "kept for other work, by the taint pool. " in words(refusal)
+
+
+def test_with_every_node_away_the_cluster_is_not_called_full():
+    refusal = World([node(available=False)], [lab()]).check(gpus=1)
+    assert codes(refusal) == ["cluster_full"]
+    assert words(refusal).startswith("The nodes that could take it are out of service.")
+
+
+def test_a_request_for_two_cards_is_told_of_the_one_that_is_free():
+    world = World([node()], [lab(size="XL", budget=replace(lab(size="XL").budget, vram=96 * GIB))])
+    world.launch(gpus=1, vram="24Gi")
+    refusal = world.check(gpus=2, vram="24Gi")
+    assert "No node has more than 1 card with that much free." in words(refusal)
+
+
+def test_a_request_is_in_the_unit_of_the_card_that_is_too_small_for_it():
+    card = Card("h100", replace(kind(80), vram=81559 * MIB))
+    world = World([replace(node(), cards=(card,))], [lab(size="XL")])
+    told = words(world.check(gpus=1, vram="80Gi"))
+    assert "needs 81920 MiB of VRAM on one card, and the largest has 81559 MiB" in told
 
 
 def test_a_cordoned_node_is_said_to_be_out_of_service():

@@ -33,6 +33,8 @@ def test_sizes_and_tenants_are_read():
             "Labs.tenants.a.limit.vram: “-1” is negative.",
         ),
         ({"tenants": {"a": {"groups": "physics"}}}, "Labs.tenants.a.groups: It must be a list."),
+        ({"pipeline_defaults": {"cpu": 1}}, "It needs Labs.kubeflow_pipelines"),
+        ({"launch_defaults": {"mem": 1}}, "Labs.launch_defaults takes cpu, memory, workspace."),
         ({"no_lab": "maybe"}, "'no_lab'"),
         ({"launch_defaults": {"cpu": 0}}, "Labs.launch_defaults.cpu: It must be more than zero."),
         ({"namespace_prefix": "Labs"}, "Labs.namespace_prefix: "),

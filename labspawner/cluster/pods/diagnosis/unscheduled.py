@@ -69,7 +69,11 @@ def before_scheduling(facts: Facts) -> Stage:
         text = _("A node is starting for it. This can take several minutes.")
         return Stage(_PERCENT, text, message, slow=True)
     details = " ".join(filter(None, (message, facts.events.get("NotTriggerScaleUp"))))
-    return failing(_PERCENT, _unschedulable(message, details), PATIENCE_SECONDS)
+    # Not the problem's own words, since the hub may yet choose other cards.
+    words = _("The scheduler has not found room for it yet.")
+    return Stage(
+        _PERCENT, words, details, False, _unschedulable(message, details), PATIENCE_SECONDS
+    )
 
 
 def _without_a_new_node(facts: Facts) -> Stage | None:

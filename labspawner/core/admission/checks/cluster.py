@@ -6,13 +6,13 @@ from dataclasses import replace
 from labspawner.core.admission.mounts import no_room_beside, within_reach_of
 from labspawner.core.base.refusals import Code, Objection, Reason, Shortage
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Text, _, all_of, quoted
+from labspawner.core.base.text import Text, _, all_of, ngettext, one_of, quoted
 from labspawner.core.ledger.holders import node_holders
-from labspawner.core.ledger.node_fit import Shortfall
+from labspawner.core.ledger.node_fit import Shortfall, suits
 from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Affinity, Assignment, Needs, Node
+from labspawner.core.model.hardware import ANYWHERE, Affinity, Assignment, Needs, Node
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
 
@@ -97,6 +97,8 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
         is_spoken_for = node_usage.waited_for and not node_usage.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
         note = note or (_about_cores(nearest.node, needs) if shortage.cards and large else None)
+        if shortage.cards > 1 and large and snapshot.tells_holders:
+            note = note or _about_fewer_cards(large, shortfall.asked)
         shortages.append(replace(shortage, holders=holders, note=note))
     return shortages
 
@@ -116,6 +118,17 @@ def _about_cores(node: Node, needs: Needs) -> Text | None:
     )
 
 
+def _about_fewer_cards(candidates: list[Candidate], vram: int) -> Text | None:
+    """The amount in the refusal is that of the last card, which hides those that are free."""
+    if most := max(sum(free >= vram for free in each.free) for each in candidates):
+        return ngettext(
+            "No node has more than {count} card with that much free.",
+            "No node has more than {count} cards with that much free.",
+            most,
+        )
+    return None
+
+
 def _as_shortage(code: Code, lacking: Shortfall, needs: Needs) -> Shortage:
     cards = needs.gpu.count if needs.gpu and lacking.resource is Resource.VRAM else 0
     return Shortage(code, lacking.resource, lacking.asked, lacking.free, lacking.limit, cards=cards)
@@ -127,7 +140,7 @@ def _out_of_service(candidates: list[Candidate], needs: Needs) -> list[Reason]:
     shortfalls = closest(in_service or candidates, needs).shortfalls(needs)
     shortages = [_as_shortage(Code.CLUSTER_FULL, each, needs) for each in shortfalls]
     note = _("The nodes that could take it are out of service.")
-    last = [replace(each, note=note) for each in shortages[-1:]]
+    last = [replace(each, note=note, is_outage=not in_service) for each in shortages[-1:]]
     return [*shortages[:-1], *last] if in_service else [*last]
 
 
@@ -141,9 +154,30 @@ def _largest_piece(candidates: list[Candidate], needs: Needs, shortfall: Shortfa
 def _no_node_suits(snapshot: Snapshot, needs: Needs) -> Text:
     if needs.gpu and (text := _no_such_cards(snapshot, replace(needs.gpu, vram=0))):
         return text
+    if taints := _taints_in_the_way(snapshot, needs):
+        return _(
+            "The nodes that could take it are kept for other work, by the taint {taint}. "
+            "Choose another environment, or tell an administrator.",
+            taint=one_of(taints),
+        )
     return _(
         "No node of the cluster accepts this environment. "
         "Choose another environment, or tell an administrator."
+    )
+
+
+def _taints_in_the_way(snapshot: Snapshot, needs: Needs) -> list[str]:
+    """The keys of the taints that alone keep a pod off some node."""
+    constraints = needs.constraints
+    tolerant = replace(needs, constraints=replace(constraints, tolerations=ANYWHERE.tolerations))
+    return sorted(
+        {
+            taint.key
+            for node in snapshot.ledger.fleet.candidates()
+            if node.taints and suits(node, tolerant)
+            for taint in node.taints
+            if not any(each.covers(taint) for each in constraints.tolerations)
+        }
     )
 
 
