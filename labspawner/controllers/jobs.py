@@ -38,7 +38,8 @@ from labspawner.operations.workloads.launcher import Launch, Launcher
 from labspawner.operations.workloads.senders import JobSender
 
 # A minute's wait for a Job's pod, in steps after each of which a denial is looked for.
-_POD_WAITS = (1, 2, 4, 8, 15, 30)
+# Each look lists the lab's events, which a burst of jobs should not do for a pod that is only late.
+_POD_WAITS = (3, 4, 8, 15, 30)
 _START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
@@ -295,6 +296,7 @@ class JobController(Controller[tuple[str, str]]):
 
     async def _until_over(self, job: Job) -> _End:
         cache = self._cache
+        beginnings = cache.event_tail.beginnings if (job.lab, job.name) in self._begun else None
         if (pod := await self._until_it_has_a_pod(job)) is None:
             if (self._jobs.current(job) or job).has_succeeded:
                 return _End(0, None)
@@ -302,7 +304,8 @@ class JobController(Controller[tuple[str, str]]):
             return _End(None, Problem("pod_lost", text))
         key = f"{job.namespace}/{pod['metadata']['name']}"
         timeouts = Timeouts(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
-        await StartupWatch(cache, key, StageLog(), str).until(
+        is_new = beginnings == cache.event_tail.beginnings
+        await StartupWatch(cache, key, StageLog(), str, is_new=is_new).until(
             has_begun, timeouts, may_have_ended=True
         )
 
@@ -319,7 +322,9 @@ class JobController(Controller[tuple[str, str]]):
                     lambda: is_over() or is_deleting(cache.pods[key]),
                     _SAVE_LOG_SECONDS,
                 )
-            await self._jobs.save_log(job)
+            if not is_over():
+                await self._jobs.save_log(job)
+        await self._jobs.save_log(job)
         pod = cache.pods.get(key) or cache.gone_pods.get(key) or pod
         if key in cache.pods and is_deleting(pod):
             with suppress(KubeError):

@@ -22,7 +22,7 @@ from labspawner.operations.access import LabAccess
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.hooks import while_unchanged
-from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.queue.manager import PAUSE, QueueManager
 from labspawner.operations.servers import NotebookState, Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.notebooks import Notebooks
@@ -35,10 +35,6 @@ _ABSENCE = timedelta(minutes=15)
 # After a restart nobody starts until all are read, except for one whose hook takes this long.
 _SLOW_READ = timedelta(seconds=1)
 _DECISIONS_AT_ONCE = 4
-# A freed card has a hundred waiters decided again, and then a new forecast made. For this long
-# after a start began, those chores pause between their steps, so that its pod comes first.
-_START_COMES_FIRST = timedelta(seconds=0.5)
-_CHORE_PAUSE = timedelta(milliseconds=50)
 # GPU-hours change without a word to this controller.
 _GPU_HOURS_POLL = timedelta(seconds=30)
 # The pause after a forecast grows with its length, so that it takes a small share of the hub.
@@ -109,7 +105,7 @@ class Scheduler(Controller[Key | Chore]):
         self._forecast_steps = 0
         self._forecast_version = -1
         self._forecast_ended = clock() - _FORECAST_PAUSE
-        self._latest_start = clock() - _START_COMES_FIRST
+        self._next_decision = clock()
         cache.workloads.entry_listeners.append(self.queue.add)
         cache.changes.follow("pod", self._see_pod)
         waitlist.listeners.append(lambda: self.queue.add(Chore.DECIDE))
@@ -138,7 +134,10 @@ class Scheduler(Controller[Key | Chore]):
 
     def _decide(self) -> timedelta | None:
         """Make a few of the decisions that are called for, and hand on the entries that are due."""
-        waitlist, has_more = self._waitlist.current(), True
+        waitlist, has_more, now = self._waitlist.current(), True, self.clock()
+        # A start changes the ledger several times, and each would cut the pause short.
+        if now < self._next_decision and not waitlist.due:
+            return self._next_decision - now
         for _each in range(_DECISIONS_AT_ONCE):
             if waitlist.due or not (has_more := waitlist.step()):
                 break
@@ -148,9 +147,11 @@ class Scheduler(Controller[Key | Chore]):
             self.queue.add(key)
         waitlist.due.clear()
         if waitlist.version != self._forecast_version:
-            self.queue.add(Chore.FORECAST, _CHORE_PAUSE if has_found_one else self._chore_pause())
+            self.queue.add(Chore.FORECAST, PAUSE if has_found_one else self._waitlist.pause())
         if has_more:
-            return timedelta() if has_found_one else self._chore_pause()
+            pause = timedelta() if has_found_one else self._waitlist.pause()
+            self._next_decision = now + pause
+            return pause
         return _GPU_HOURS_POLL if len(waitlist) else None
 
     def _go_on_forecasting(self) -> timedelta | None:
@@ -170,7 +171,7 @@ class Scheduler(Controller[Key | Chore]):
             if (left := self._forecast_ended + pause - now) > timedelta():
                 return left
             if waitlist.step():
-                return self._chore_pause()
+                return self._waitlist.pause()
             self._forecast = Forecast(self._cache.snapshot(), waitlist, now)
             self._forecast_steps, self._forecast_version = 0, waitlist.version
         # One that raises is not taken up again where it broke off.
@@ -181,11 +182,7 @@ class Scheduler(Controller[Key | Chore]):
         else:
             self._forecast_ended = now
             self._waitlist.set_outlooks(forecast.outlooks)
-        return self._chore_pause()
-
-    def _chore_pause(self) -> timedelta:
-        is_starting = self.clock() - self._latest_start < _START_COMES_FIRST
-        return _CHORE_PAUSE if is_starting else timedelta()
+        return self._waitlist.pause()
 
     def _see_pod(self, pod_key: str) -> None:
         """A waiting notebook may have been started by another route, in any lab or none."""
@@ -318,7 +315,7 @@ class Scheduler(Controller[Key | Chore]):
             await self._waiting.leave(entry, None, why)
 
     async def _start(self, entry: Entry, turn: Turn, progress: _Progress) -> None:
-        self._latest_start = self.clock()
+        self._waitlist.latest_start = self.clock()
         since = max(entry.since, progress.eligible_since or entry.since)
         seconds = round((self.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.

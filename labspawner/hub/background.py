@@ -42,7 +42,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
 
 async def run_in_hub(app: Any, runtime: Runtime) -> None:
     handler = await handler_without_a_request(app)
-    parts = runtime.parts.with_hub(HubServers(handler, runtime), HubPeople(handler))
+    parts = runtime.parts.with_hub(HubServers(handler, runtime), HubPeople(handler, runtime.users))
     account_listeners.person_listeners.append(parts.get(MembershipController).notice_person)
     account_listeners.person_listeners.append(parts.get(Scheduler).notice_person)
     patches.before_user_deletion(app, parts.get(Accounts).stop_all_of)

@@ -6,6 +6,7 @@ import gc
 _MOST_UNFROZEN = 30_000
 _THAW_SECONDS = 24 * 3600
 _OLDEST_GENERATION = 2
+_COLLECTIONS_BETWEEN_FULL_ONES = 1
 
 
 async def keep_collections_short() -> None:
@@ -25,6 +26,9 @@ async def keep_collections_short() -> None:
             has_frozen_more = True
 
     gc.freeze()
+    thresholds = gc.get_threshold()
+    # Python lets ten collections' survivors pile up, which take 100 ms to walk.
+    gc.set_threshold(*thresholds[:2], _COLLECTIONS_BETWEEN_FULL_ONES)
     gc.callbacks.append(freeze_survivors)
     try:
         while True:
@@ -35,3 +39,4 @@ async def keep_collections_short() -> None:
                 has_frozen_more = False
     finally:
         gc.callbacks.remove(freeze_survivors)
+        gc.set_threshold(*thresholds)

@@ -39,6 +39,7 @@ from labspawner.hub.config.settings import Labs, SettingsError
 from labspawner.hub.metrics import Metrics
 from labspawner.hub.notebook_index import NotebookIndex
 from labspawner.hub.parts import Parts
+from labspawner.hub.people import UserIndex
 from labspawner.hub.revisions import Revisions
 from labspawner.operations.activity.accounting import Accounting
 from labspawner.operations.activity.notifier import Notifier
@@ -109,6 +110,7 @@ class Runtime:
         self.drafts: LRUCache[Hashable, Any] = LRUCache(_MOST_DRAFTS)
         self.job_drafts: dict[str, Any] = {}
         """The spawner that each running job's hooks were given, by its launch id."""
+        self.users = UserIndex()
         self.notebook_index = NotebookIndex()
         self.revisions = Revisions(self.cache, self.usage, self.waitlist, self.events)
         self._first_sync_deadline = time.monotonic() + _FIRST_SYNC_SECONDS

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from jupyterhub import orm
-from jupyterhub.user import User
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.web import HTTPError
 
@@ -197,7 +196,7 @@ class HubServers:
         *,
         patiently: bool = False,
     ) -> None:
-        owner = self._handler.find_user(user)
+        owner = self._find_user(user)
         spawner = owner.spawners.get(name) if owner else None
         if owner is None or spawner is None or not spawner.active:
             return
@@ -298,12 +297,8 @@ class HubServers:
         return None
 
     def _find_user(self, name: str) -> HubUser | None:
-        """The hub's user of this name. It is mostly the caller, who needs no query."""
-        caller = self._handler.current_user
-        is_the_caller = (
-            isinstance(caller, User) and caller.orm_user in self._handler.db and caller.name == name
-        )
-        return caller if is_the_caller else self._handler.find_user(name)
+        row = self._runtime.users.find(self._handler.db, name)
+        return self._handler.users[row] if row else None
 
     def _user(self, name: str) -> HubUser:
         if (user := self._find_user(name)) is None:

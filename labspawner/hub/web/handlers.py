@@ -34,7 +34,7 @@ class LabsHandler(HandlerWithPolls):
 
     @cached_property
     def people(self) -> HubPeople:
-        return HubPeople(self)
+        return HubPeople(self, self.runtime.users)
 
     @cached_property
     def _parts(self) -> Parts:

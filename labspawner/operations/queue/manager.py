@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
@@ -24,6 +24,11 @@ from labspawner.core.queue.order import Waiter
 from labspawner.core.queue.waitlist import Waitlist
 
 _CATCH_UP_SECONDS = 10
+# A freed card has a hundred waiters decided again, and then a new forecast made. For this long
+# after a start began, such work pauses between its steps, so that the pod comes first.
+_START_COMES_FIRST = timedelta(seconds=0.5)
+PAUSE = timedelta(milliseconds=50)
+_MOST_PAUSES_OF_A_POLL = 6
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,9 @@ class QueueManager:
         """Each user's entries that are being stored."""
         self.in_the_way_listeners: list[Callable[[Iterable[str]], None]] = []
         """Told, after each new forecast, the ids of the workloads whose leases have to end."""
+        self.latest_start = clock() - _START_COMES_FIRST
         self._cache = cache
+        self._clock = clock
         self._catching_up = asyncio.Lock()
         self._gpu_hours = gpu_hours
         self._waitlist: Waitlist | None = None
@@ -69,7 +76,11 @@ class QueueManager:
         self._waitlist.set_gpu_hours(self._gpu_hours())
         return self._waitlist
 
-    async def catch_up(self) -> None:
+    def pause(self) -> timedelta:
+        """How long work that can wait should leave the loop to a start."""
+        return PAUSE if self._clock() - self.latest_start < _START_COMES_FIRST else timedelta()
+
+    async def catch_up(self, *, is_a_poll: bool = False) -> None:
         """Make the decisions that are called for, one in each turn of the loop.
 
         Whoever asks the waitlist anything makes them first, and hundreds at once stall the hub.
@@ -78,8 +89,11 @@ class QueueManager:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_SECONDS), self._catching_up:
-                while self._cache.known and self.current().step():  # noqa: ASYNC110
-                    await asyncio.sleep(0)
+                pauses = _MOST_PAUSES_OF_A_POLL if is_a_poll else 0
+                while self._cache.known and self.current().step():
+                    pause = self.pause() if pauses else timedelta()
+                    pauses -= bool(pause)
+                    await asyncio.sleep(pause.total_seconds())
 
     def put(self, source: Entry, waiter: Waiter) -> None:
         self.current().put(waiter)

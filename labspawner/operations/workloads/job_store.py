@@ -55,7 +55,9 @@ class JobStore:
             now = self.current(job)
             if now is None or now.id != job.id or now.outcome:
                 return
-            await self.save_log(now)
+            # Whoever knows its exit code has saved its log already.
+            if exit_code is None:
+                await self.save_log(now)
             await self.writer.end(now, Outcome(state, self.events.clock(), exit_code, problem))
         self.waitlist.forget(job.key)
         self.events.publish(

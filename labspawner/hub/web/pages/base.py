@@ -10,6 +10,7 @@ from typing import Any
 from tornado.httputil import url_concat
 from tornado.web import Finish
 
+from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, moment
@@ -186,7 +187,8 @@ class LivePage(Page):
             if wants_part and self._is_unchanged():
                 self.set_status(304)
                 return
-            await self.runtime.waitlist.catch_up()
+            await self.runtime.waitlist.catch_up(is_a_poll=wants_part)
+            await next_turn()
             live = await self.live()
             choices = None if wants_part else lab_choices(self.runtime.cache, self.caller)
         except Refusal as refusal:
