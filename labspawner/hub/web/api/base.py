@@ -9,6 +9,7 @@ from jupyterhub.apihandlers import APIHandler
 from tornado.iostream import StreamClosedError
 from tornado.web import HTTPError
 
+from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.refusals import Refusal, invalid
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab
@@ -24,6 +25,8 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
     largest_body_kib = 256
 
     async def prepare(self) -> None:
+        if self.is_a_poll:
+            await next_turn()
         await super().prepare()
         # Refuses before anything about the request is looked at.
         self.caller  # noqa: B018

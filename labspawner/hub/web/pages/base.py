@@ -32,16 +32,13 @@ PAGE_SIZE = 50
 _USAGE_ROWS = 200
 _CHANGING = (NotebookState.STARTING, NotebookState.STOPPING)
 
-_turnstile = asyncio.Lock()
-
 
 class Page(LabsHandler):
     needs_sign_in = True
 
     async def prepare(self) -> None:
         # One page in each turn of the loop, so that a crowd of open ones holds up no launch.
-        async with _turnstile:
-            await asyncio.sleep(0)
+        await next_turn()
         await super().prepare()
         if self.current_user is None and self.needs_sign_in:
             self.redirect(url_concat(self.get_login_url(), {"next": self.request.uri}))
