@@ -2,26 +2,31 @@
 
 import asyncio
 import gc
+import time
 
-_MOST_UNFROZEN = 30_000
+_LONG_COLLECTION_SECONDS = 0.02
 _THAW_SECONDS = 24 * 3600
 _OLDEST_GENERATION = 2
 _COLLECTIONS_BETWEEN_FULL_ONES = 1
 
 
 async def keep_collections_short() -> None:
-    """Exempt what has lived long from collection, whenever there is much of it.
+    """Exempt what has lived long from collection, whenever one has taken long.
 
     A full collection walks every object, which with 10,000 jobs takes over half a second. Frozen
     objects are still freed when nothing refers to them. Only their cycles are not, so once a day
     one collection takes in everything.
     """
-    has_frozen_more = False
+    began, has_frozen_more = 0.0, False
 
+    # Survivors are not counted: `gc.get_objects` breaks a tuple that another thread is building.
     def freeze_survivors(phase: str, info: dict[str, int]) -> None:
-        nonlocal has_frozen_more
-        has_ended = phase == "stop" and info["generation"] == _OLDEST_GENERATION
-        if has_ended and len(gc.get_objects()) > _MOST_UNFROZEN:
+        nonlocal began, has_frozen_more
+        if info["generation"] != _OLDEST_GENERATION:
+            return
+        if phase == "start":
+            began = time.thread_time()
+        elif time.thread_time() - began > _LONG_COLLECTION_SECONDS:
             gc.freeze()
             has_frozen_more = True
 

@@ -1,5 +1,7 @@
 """What Kubernetes holds for a lab, and what happens when someone else changes it."""
 
+import re
+
 import pytest
 from kubernetes.utils import parse_quantity
 
@@ -33,7 +35,8 @@ def test_the_quota_stops_what_bypasses_the_hub(kube, lab):
 
     assert "exceeded quota" in rejection("pods", bare_pod("large", {"cpu": "8"}))
     vram = {"nvidia.com/gpu": "1", "nvidia.com/gpumem": "20000"}
-    assert "exceeded quota" in rejection("pods", bare_pod("large", vram))
+    # HAMi's webhook reads the same quota, and answers before the API server does.
+    assert re.search("exceed.* quota", rejection("pods", bare_pod("large", vram)))
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     claim = {"metadata": {"name": "fast"}, "spec": {**spec, "storageClassName": "premium"}}
     assert "exceeded quota" in rejection("persistentvolumeclaims", claim)
