@@ -170,15 +170,22 @@ def best_fit(machines, stream):
 
 
 def as_hami(machines, stream):
-    """The fullest node and there the emptiest cards, by HAMi's scores."""
+    """The fullest node and there the emptiest cards, by HAMi's scores.
+
+    HAMi does not see a pod without a GPU, which kube-scheduler sends to the emptiest node.
+    """
+
+    def unused(room):
+        return -(room.cpu / room.machine.cpu + room.memory / room.machine.memory)
+
     return _by_rule(
-        machines, stream, lambda room: -fullness(room.cards), lambda card: fullness([card])
+        machines, stream, lambda room: -fullness(room.cards), lambda card: fullness([card]), unused
     )
 
 
 class _Room:
     def __init__(self, machine):
-        self.cpu, self.memory = machine.cpu, machine.memory
+        self.machine, self.cpu, self.memory = machine, machine.cpu, machine.memory
         self.cards = [Device("", "", _SLOTS, _CARD_MIB, 100, True) for _ in range(machine.cards)]
 
     def pieces(self):
@@ -189,24 +196,24 @@ class _Room:
         )
 
 
-def _by_rule(machines, stream, node_order, card_order):
+def _by_rule(machines, stream, node_order, card_order, without_a_gpu=None):
     """The MiB handed out if each task takes the first node and cards that fit, in these orders."""
 
     def described(room):
-        return node_order(room), room.pieces()
+        return node_order(room), (without_a_gpu or node_order)(room), room.pieces()
 
     rooms, handed_out = {room: described(room) for room in map(_Room, machines)}, 0
     for cpu, memory, count, vram in stream:
         fitting = [
             room
-            for room, (_order, pieces) in rooms.items()
+            for room, (_first, _second, pieces) in rooms.items()
             if room.cpu >= cpu
             and room.memory >= memory
             and (not count or (len(pieces) >= count and pieces[count - 1] >= vram))
         ]
         if not fitting:
             continue
-        room = min(fitting, key=lambda each: rooms[each][0])
+        room = min(fitting, key=lambda each, which=0 if count else 1: rooms[each][which])
         serving = [
             each
             for each in room.cards
