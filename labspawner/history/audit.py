@@ -1,6 +1,7 @@
 """Who did what: written asynchronously, and read a page at a time."""
 
 import asyncio
+import json
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -14,12 +15,12 @@ import sqlalchemy as sa
 
 from labspawner.core.model.events import Action, Clock, Event
 from labspawner.history.database import (
-    ROWS_AT_ONCE,
     Database,
     or_unavailable,
     snapshot,
     storable,
     stored,
+    streamed,
 )
 
 Result = TypeVar("Result")
@@ -133,7 +134,7 @@ class Audit:
         add: Callable[[Iterable[dict[str, Any]]], Result],
     ) -> Result:
         """What `add` makes of these events' details. It gets them one by one, in a thread."""
-        statement = sa.select(EVENTS.c.details).where(
+        statement = sa.select(sa.cast(EVENTS.c.details, sa.Text).label("details")).where(
             EVENTS.c.action == action.value, EVENTS.c.time >= stored(since)
         )
         if lab_id:
@@ -141,9 +142,7 @@ class Audit:
 
         def read(connection: sa.Connection) -> Result:
             with snapshot(connection, statement) as events:
-                streamed = sa.select(events).execution_options(yield_per=ROWS_AT_ONCE)
-                with connection.execute(streamed) as rows:
-                    return add(rows.scalars())
+                return add(json.loads(text) for (text,) in streamed(connection, sa.select(events)))
 
         await self._until_written()
         return await self._database.scan(read)

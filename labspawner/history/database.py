@@ -1,7 +1,8 @@
 """The history database: its connection, its migrations and the threads that talk to it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+import json
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
@@ -87,6 +88,26 @@ def snapshot(connection: sa.Connection, rows: sa.Select[Any]) -> Iterator[sa.Fro
         raise
     copy.drop(connection)
     connection.commit()
+
+
+def streamed(connection: sa.Connection, rows: sa.Select[Any]) -> Iterator[Sequence[Any]]:
+    """A long result of text and numbers, `ROWS_AT_ONCE` at a time.
+
+    Python's SQLite gives up the GIL for each row, and in a busy hub waits so long to get it back
+    that a year's report takes minutes. So there the rows come packed in JSON arrays.
+    """
+    if connection.dialect.name != "sqlite":
+        with connection.execute(rows.execution_options(yield_per=ROWS_AT_ONCE)) as result:
+            yield from result
+        return
+    plain = rows.subquery()
+    number = sa.func.row_number(type_=sa.Integer).over()
+    numbered = sa.select(plain, (number // ROWS_AT_ONCE).label("batch")).subquery()
+    row = sa.func.json_array(*list(numbered.c)[:-1])
+    batches = sa.select(sa.func.json_group_array(row)).group_by(numbered.c.batch)
+    with connection.execute(batches) as result:
+        for (batch,) in result:
+            yield from json.loads(batch)
 
 
 def _migrate(connection: sa.Connection) -> None:

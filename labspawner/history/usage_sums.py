@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from labspawner.core.base.refusals import Kind
 from labspawner.core.model.spans import GROUPINGS, MEASURES, Totals
-from labspawner.history.database import ROWS_AT_ONCE, Database, snapshot, stored
+from labspawner.history.database import Database, snapshot, stored, streamed
 from labspawner.history.spans import SPANS
 
 Expression = sa.ColumnElement[Any]
@@ -89,8 +89,7 @@ def _totals(
     group = [levels.c[name] for name in names]
     # Sorting rows that came out of order would hold the GIL, and so stall the hub.
     statement = sa.select(*group, *figures).group_by(*group).order_by(*group)
-    with connection.execute(statement.execution_options(yield_per=ROWS_AT_ONCE)) as rows:
-        return Totals((row[: len(names)], row[len(names) :]) for row in rows)
+    return Totals((row[: len(names)], row[len(names) :]) for row in streamed(connection, statement))
 
 
 def _steps(
@@ -151,14 +150,13 @@ def _daily(
     statement = sa.select(*group, *figures).group_by(*group)
     # With a day more, for spans that last until the period's final midnight.
     sums = [dict.fromkeys(MEASURES, 0.0) for _day in range(days + 1)]
-    with connection.execute(statement.execution_options(yield_per=ROWS_AT_ONCE)) as rows:
-        for first_day, last_day, *hours in rows:
-            for index, measure in enumerate(MEASURES):
-                first_hours, last_hours, full_hours = map(float, hours[3 * index : 3 * index + 3])
-                sums[first_day][measure] += first_hours
-                sums[last_day][measure] += last_hours
-                for day in range(first_day + 1, last_day):
-                    sums[day][measure] += full_hours
+    for first_day, last_day, *hours in streamed(connection, statement):
+        for index, measure in enumerate(MEASURES):
+            first_hours, last_hours, full_hours = map(float, hours[3 * index : 3 * index + 3])
+            sums[first_day][measure] += first_hours
+            sums[last_day][measure] += last_hours
+            for day in range(first_day + 1, last_day):
+                sums[day][measure] += full_hours
     return sums[:days]
 
 

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from labspawner.core.model.spans import GROUPINGS, MEASURES, Span, Total
-from labspawner.history.database import Database, snapshot
+from labspawner.history.database import ROWS_AT_ONCE, Database, snapshot
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.spans import SPANS, SpanStore
 from labspawner.history.usage_sums import UsageSums
@@ -119,6 +119,14 @@ async def test_totals_are_cut_to_the_period_and_a_span_saved_again_counts_once(d
     assert sums["ana",]["gpus"] == Total(reserved=28, peak=3, used=13, used_peak=0.9)
     assert sums["b?en",]["cpu"] == Total(2, 2, None, None)
     assert [day["gpus"] for day in days] == [27, 2, 0]
+
+
+async def test_names_come_back_as_they_were_stored_from_any_batch(database):
+    odd = ['"', "\\", "[1]", "null", "7", "line\nbreak", "Ángel 🧪"]
+    names = [*odd, *(f"user-{number}" for number in range(2 * ROWS_AT_ONCE))]
+    await SpanStore(database).save([span(str(n), name, 0, 1) for n, name in enumerate(names)])
+    totals, _days = await UsageSums(database).totals_and_days("person", START, START + DAY, None)
+    assert list(totals) == sorted((name,) for name in names)
 
 
 async def test_a_jobs_log_is_written_and_read_in_the_middle_of_a_long_read(database, spans):
