@@ -48,13 +48,15 @@ class Hub:
         self.stored.watches(lambda path, put, drop, **more: self.watched.append((put, drop)))
         cache = self.cache = SimpleNamespace(
             workloads=self.stored,
+            known=True,
             changes=changes,
             policy=snapshot.policy,
             snapshot=lambda: snapshot,
             log=logging.getLogger(__name__),
         )
         events = SimpleNamespace(clock=self.clock, publish=lambda *given, **details: None)
-        self.waitlist = QueueManager(cache, self.clock, dict)
+        self.gpu_hours = {}
+        self.waitlist = QueueManager(cache, self.clock, lambda: self.gpu_hours)
         entries = self.entries = QueueEntries(
             cache, KeyedLocks(), events, self, self.waitlist, None, None
         )
@@ -137,6 +139,19 @@ async def test_a_freed_card_starts_the_first_waiter_with_no_time_passing(make_hu
     hub.ledger.drop_workload(holder)
     await hub.run()
     assert (hub.started, hub.reads) == (["ana"], ["ana", "ben", "ana"])
+
+
+async def test_a_page_is_not_left_to_decide_what_changes_while_it_is_drawn(make_hub):
+    hub = make_hub()
+    hub.day.run("dana", gpus=1)
+    jobs = [hub.submit(user, user) for user in ("ana", "ben")]
+    await hub.run()
+    places = []
+    async for job in hub.waitlist.caught_up(jobs):
+        assert hub.waitlist.current().is_settled
+        places.append(hub.waitlist.standing(job.key, job.since, job.user).place)
+        hub.gpu_hours = {"ana": 100}
+    assert places == [1, 1]
 
 
 async def test_a_hook_that_hangs_or_raises_holds_up_nobody_else(make_hub):

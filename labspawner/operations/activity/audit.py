@@ -8,7 +8,6 @@ from typing import Annotated
 from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.pacing import yielding
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.ledger.capacity import Capacity
 from labspawner.core.model.events import Action, Event
@@ -71,7 +70,7 @@ class AuditQueries:
         waiters = self.waitlist.page(offset, limit)
         return [
             (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))
-            async for each in yielding(waiters)
+            async for each in self.waitlist.caught_up(waiters)
         ]
 
     def lost_labs(self, caller: Person) -> list[str]:

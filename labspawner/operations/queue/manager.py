@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
+from labspawner.cluster.client.pacing import Item, yielding
 from labspawner.core.base.refusals import Reason
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.node_usage import NodeUsage
@@ -85,7 +86,10 @@ class QueueManager:
 
         Whoever asks the waitlist anything makes them first, and hundreds at once stall the hub.
         """
-        if self._waitlist is None or self._waitlist.is_settled:
+        if self._waitlist is None:
+            return
+        self._waitlist.set_gpu_hours(self._gpu_hours())
+        if self._waitlist.is_settled:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_SECONDS), self._catching_up:
@@ -94,6 +98,12 @@ class QueueManager:
                     pause = self.pause() if pauses else timedelta()
                     pauses -= bool(pause)
                     await asyncio.sleep(pause.total_seconds())
+
+    async def caught_up(self, items: Iterable[Item]) -> AsyncIterator[Item]:
+        """`yielding`, for work that asks for standings, since the waitlist changes meanwhile."""
+        async for item in yielding(items):
+            await self.catch_up()
+            yield item
 
     def put(self, source: Entry, waiter: Waiter) -> None:
         self.current().put(waiter)

@@ -8,7 +8,6 @@ from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.pods.diagnosis.unscheduled import QUEUED
 from labspawner.cluster.stores.jobs import JobWriter
@@ -70,7 +69,8 @@ class Jobs:
         """The latest first."""
         lab = self.access.lab(caller, lab_name)
         jobs = sorted(self._of(lab), key=lambda job: job.since, reverse=True)
-        return [self._seen(caller, job) async for job in yielding(jobs[offset:][:limit])]
+        shown = self.waitlist.caught_up(jobs[offset:][:limit])
+        return [self._seen(caller, job) async for job in shown]
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))

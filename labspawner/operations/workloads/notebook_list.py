@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.waiters import object_name
 from labspawner.core.admission.fixes import recovery
@@ -70,7 +69,7 @@ class NotebookList:
             if each.kind is Kind.NOTEBOOK
         }
         seen = []
-        async for each in yielding([each.read() for each in listed]):
+        async for each in self.waitlist.caught_up([each.read() for each in listed]):
             if each.state is NotebookState.WAITING:
                 seen.append(self.alone(caller, each))
                 continue
