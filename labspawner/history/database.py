@@ -90,14 +90,16 @@ def snapshot(connection: sa.Connection, rows: sa.Select[Any]) -> Iterator[sa.Fro
     connection.commit()
 
 
-def streamed(connection: sa.Connection, rows: sa.Select[Any]) -> Iterator[Sequence[Any]]:
+def streamed(
+    connection: sa.Connection, rows: "sa.Select[*tuple[Any, ...]]"
+) -> Iterator[Sequence[Any]]:
     """A long result of text and numbers, `ROWS_AT_ONCE` at a time.
 
     Python's SQLite gives up the GIL for each row, and in a busy hub waits so long to get it back
     that a year's report takes minutes. So there the rows come packed in JSON arrays.
     """
     if connection.dialect.name != "sqlite":
-        with connection.execute(rows.execution_options(yield_per=ROWS_AT_ONCE)) as result:
+        with connection.execute(rows, execution_options={"yield_per": ROWS_AT_ONCE}) as result:
             yield from result
         return
     plain = rows.subquery()
