@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
 from labspawner.cluster.client.api import PODS, KubeApi
 from labspawner.controllers.runner import Runner
+from labspawner.hub.web.api.base import LabsAPIHandler
 
 
 async def test_a_task_that_fails_as_it_is_cancelled_is_not_started_again():
@@ -36,3 +37,10 @@ async def test_a_request_to_a_closed_client_is_cancelled():
     request = asyncio.create_task(api.get(PODS.path()))
     await asyncio.wait([request])
     assert request.cancelled()
+
+
+def test_a_request_that_the_exit_cuts_off_is_told_to_try_again():
+    handler = Mock(language=Mock(say=str))
+    LabsAPIHandler.write_error(handler, 500, exc_info=(None, asyncio.CancelledError(), None))
+    body, status = handler.answer.call_args.args
+    assert (status, body["reasons"][0]["retryable"]) == (503, True)

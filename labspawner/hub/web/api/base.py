@@ -10,7 +10,7 @@ from tornado.iostream import StreamClosedError
 from tornado.web import HTTPError
 
 from labspawner.cluster.client.pacing import next_turn
-from labspawner.core.base.refusals import Refusal, invalid
+from labspawner.core.base.refusals import Refusal, invalid, unreachable
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab
 from labspawner.hub.web.api.responses.labs import LabModel, lab_model
@@ -84,7 +84,7 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
             raise lacks_access_scope()
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
-        if not isinstance(error, Refusal):
+        if not isinstance(error, Refusal | asyncio.CancelledError):
             super().log_exception(kind, error, traceback)
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
@@ -92,6 +92,9 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         if isinstance(error, HTTPError) and status_code == 400:
             # The hub's own reading of the address, as of `offset` and `limit`.
             error = invalid("address", _("It has a value that cannot be read."))
+        elif isinstance(error, asyncio.CancelledError):
+            # The hub is exiting, and has closed its connection to the cluster.
+            error = unreachable()
         if not isinstance(error, Refusal):
             super().write_error(status_code, **kwargs)
             return

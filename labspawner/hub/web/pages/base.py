@@ -71,7 +71,7 @@ class Page(LabsHandler):
         )
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
-        if not isinstance(error, Refusal):
+        if not isinstance(error, Refusal | asyncio.CancelledError):
             super().log_exception(kind, error, traceback)
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
