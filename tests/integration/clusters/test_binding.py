@@ -45,18 +45,27 @@ def test_a_small_launch_leaves_a_waiters_card_and_node_alone(pools, lab, ben):
 
 @pytest.mark.parametrize("kind", ["hami", "whole"])
 def test_when_a_stranger_takes_the_card_first_a_notebook_gets_another(hub, pools, lab, kind):
-    pool = pools.add((1, 24), (1, 24), kind=kind)
-    with hub.paused("kube-scheduler"):
-        lab.launch("work", **in_pool(pool, gpus=1, vram="24Gi")).expect(202)
-        first = eventually(lambda: pod_named(lab, "work"))
-        node = f"{pool}-0" if f"{pool}-0" in str(first["spec"]["affinity"]) else f"{pool}-1"
-        if kind == "hami":
-            pools.seize(first["metadata"]["annotations"][PINNED], 1)
-        else:
-            pools.occupy(node, {"nvidia.com/gpu": "1"})
-    held = set()
-    eventually(lambda: held.add(lab.used["vram"]) or lab.notebook("work")["state"] != "starting")
-    assert (lab.notebook("work")["state"], held) == ("running", {24576})
+    # The resumed scheduler can bind our pod before it reads of the stranger's, who then was late.
+    for _try in range(5):
+        pool = pools.add((1, 24), (1, 24), kind=kind)
+        with hub.paused("kube-scheduler"):
+            lab.launch("work", **in_pool(pool, gpus=1, vram="24Gi")).expect(202)
+            first = eventually(lambda: pod_named(lab, "work"))
+            node = f"{pool}-0" if f"{pool}-0" in str(first["spec"]["affinity"]) else f"{pool}-1"
+            if kind == "hami":
+                pools.seize(first["metadata"]["annotations"][PINNED], 1)
+            else:
+                pools.occupy(node, {"nvidia.com/gpu": "1"})
+        held = set()
+        eventually(
+            lambda held=held: (
+                held.add(lab.used["vram"]) or lab.notebook("work")["state"] != "starting"
+            )
+        )
+        assert (lab.notebook("work")["state"], held) == ("running", {24576})
+        if lab.pod()["metadata"]["uid"] != first["metadata"]["uid"]:
+            break
+        lab.stop("work")
     assert lab.pod()["spec"]["nodeName"] != node
 
 
