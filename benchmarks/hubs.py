@@ -28,7 +28,7 @@ c.KubeSpawner.profile_list = [
 # One server in the hub's own process answers for every notebook.
 _EMPTY_SPAWNER = """
 from jupyterhub.spawner import Spawner
-from labspawner.sandbox.stub import serve_stub
+from labspawner.sandbox.simulated.stub import serve_stub
 
 class EmptySpawner(Spawner):
     stub = None

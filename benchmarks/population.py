@@ -18,9 +18,9 @@ from labspawner.cluster.objects.volumes import claim_manifest
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import GIB
 from labspawner.core.model.holdings import Volume
-from labspawner.sandbox import pod_status
 from labspawner.sandbox.description import NodeGroup
-from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.simulated import pod_status
+from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.rig.waiting import eventually
 
 PODS_IN_A_LAB = 10

@@ -14,8 +14,8 @@ from labspawner.cluster.gpus.resources import NVIDIA
 from labspawner.sandbox.description import HamiSettings
 from labspawner.sandbox.folder import Folder, write_private
 from labspawner.sandbox.hami.scheduler import NAME as HAMI_SCHEDULER
-from labspawner.sandbox.log_server import write_credentials
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
+from labspawner.sandbox.simulated.log_server import write_credentials
 
 Launcher = Callable[[str, list[str | Path]], Awaitable[Child]]
 

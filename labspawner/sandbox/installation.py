@@ -16,11 +16,11 @@ from labspawner.cluster.client.api import (
     collection_of,
 )
 from labspawner.cluster.install.manifests import manifests, role_and_binding
-from labspawner.sandbox import dra
 from labspawner.sandbox.description import Description, HamiSettings, Storage
 from labspawner.sandbox.hami.scheduler import NAME as HAMI_SCHEDULER
-from labspawner.sandbox.nodes import node_manifest
-from labspawner.sandbox.storage import PROVISIONER
+from labspawner.sandbox.simulated import dra
+from labspawner.sandbox.simulated.nodes import node_manifest
+from labspawner.sandbox.simulated.storage import PROVISIONER
 
 SITE = labelling.Site("jupyterhub")
 

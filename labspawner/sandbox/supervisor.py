@@ -8,9 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from labspawner.sandbox import SandboxError, gpu_exporter
-from labspawner.sandbox.agent import Agent
-from labspawner.sandbox.containers import Runtime
+from labspawner.sandbox import SandboxError
 from labspawner.sandbox.control_plane import ControlPlane
 from labspawner.sandbox.description import load_description
 from labspawner.sandbox.folder import Folder
@@ -18,13 +16,16 @@ from labspawner.sandbox.hami.scheduler import Scheduler
 from labspawner.sandbox.hami.server import serve_hami
 from labspawner.sandbox.hub_process import HubProcess
 from labspawner.sandbox.installation import install
-from labspawner.sandbox.log_server import serve_logs
-from labspawner.sandbox.metrics_server import run_metrics_server
-from labspawner.sandbox.pod_runner import Machine
 from labspawner.sandbox.processes import LOOPBACK, Child, claim_port
 from labspawner.sandbox.programs import install_programs
-from labspawner.sandbox.storage import Provisioner
-from labspawner.sandbox.tasks import BackgroundTasks
+from labspawner.sandbox.simulated import gpu_exporter
+from labspawner.sandbox.simulated.agent import Agent
+from labspawner.sandbox.simulated.containers import Runtime
+from labspawner.sandbox.simulated.log_server import serve_logs
+from labspawner.sandbox.simulated.metrics_server import run_metrics_server
+from labspawner.sandbox.simulated.pod_runner import Machine
+from labspawner.sandbox.simulated.storage import Provisioner
+from labspawner.sandbox.simulated.tasks import BackgroundTasks
 
 
 @dataclass(frozen=True)

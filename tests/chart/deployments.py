@@ -6,7 +6,7 @@ import sys
 from base64 import b64decode
 from pathlib import Path
 
-from labspawner.sandbox.mounts import write_files
+from labspawner.sandbox.simulated.mounts import write_files
 from tests.chart import NAMESPACE, SCHEDULER
 from tests.rig.sandbox import programs
 

@@ -6,7 +6,7 @@ import pytest
 
 from labspawner.sandbox.description import Gpus, NodeGroup
 from labspawner.sandbox.folder import Folder
-from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.node import KUBELET
 from tests.node.image import NOTEBOOK, PAUSE, write_images
 from tests.rig.sandbox import Sandbox, programs

@@ -2,7 +2,7 @@
 
 from labspawner.sandbox.description import Gpus, HamiSettings, NodeGroup
 from labspawner.sandbox.hami.scheduler import ALLOCATED, decode
-from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.rig.kube import bare_pod
 from tests.rig.people import unique
 from tests.rig.waiting import eventually

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 from labspawner.sandbox.description import Gpus, NodeGroup
-from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.sandbox import COMMAND
 from tests.rig.waiting import eventually

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from labspawner.sandbox.description import Gpus, NodeGroup
-from labspawner.sandbox.nodes import node_manifest
+from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.rig.kube import bare_pod, environment
 from tests.rig.waiting import eventually
 

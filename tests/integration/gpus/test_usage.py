@@ -12,14 +12,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 import requests
 
-from labspawner.sandbox.gpu_exporter import (
+from labspawner.sandbox.processes import claim_port
+from labspawner.sandbox.simulated.gpu_exporter import (
     GPU_LOAD,
     PROMETHEUS_PACKAGES,
     UNREPORTED_LOAD,
     VRAM_USED,
     prometheus_command,
 )
-from labspawner.sandbox.processes import claim_port
 from tests.rig.browsing import signed_in
 from tests.rig.sandbox import Sandbox, programs
 from tests.rig.waiting import eventually

@@ -9,8 +9,8 @@ import pytest
 import requests
 import yaml
 
-from labspawner.sandbox.gpu_exporter import PROMETHEUS_PACKAGES
 from labspawner.sandbox.processes import claim_port
+from labspawner.sandbox.simulated.gpu_exporter import PROMETHEUS_PACKAGES
 from tests.rig.sandbox import programs
 from tests.rig.waiting import eventually
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from posixpath import normpath
 
 from labspawner.cluster.client.api import CONFIG_MAPS, SECRETS, Json, KubeApi
-from labspawner.sandbox.containers import Mount
-from labspawner.sandbox.storage import Provisioner
+from labspawner.sandbox.simulated.containers import Mount
+from labspawner.sandbox.simulated.storage import Provisioner
 
 
 async def prepare_mounts(

@@ -8,9 +8,9 @@ import psutil
 
 from labspawner.cluster.client.api import POD_METRICS, Json, KubeApi, KubeError
 from labspawner.cluster.client.labelling import labels_of
-from labspawner.sandbox.agent import Agent
 from labspawner.sandbox.installation import apply
 from labspawner.sandbox.processes import Child
+from labspawner.sandbox.simulated.agent import Agent
 
 _SECONDS = 2
 _GROUP, _VERSION = POD_METRICS.version.split("/")

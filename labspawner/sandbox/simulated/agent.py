@@ -6,12 +6,12 @@ from labspawner.cluster.client.api import NODES, PODS, QUOTAS, Json
 from labspawner.cluster.client.labelling import SIMULATED, is_deleting, labels_of
 from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.cluster.objects.pods import has_ended
-from labspawner.sandbox.events import send_event
 from labspawner.sandbox.hami.scheduler import Scheduler
-from labspawner.sandbox.pod_runner import Machine, PodRunner, write_status
-from labspawner.sandbox.pod_status import shut_down
 from labspawner.sandbox.processes import Child
-from labspawner.sandbox.tasks import BackgroundTasks, log, retry_write
+from labspawner.sandbox.simulated.events import send_event
+from labspawner.sandbox.simulated.pod_runner import Machine, PodRunner, write_status
+from labspawner.sandbox.simulated.pod_status import shut_down
+from labspawner.sandbox.simulated.tasks import BackgroundTasks, log, retry_write
 
 
 class Agent:

@@ -10,8 +10,8 @@ from labspawner.cluster.client.labelling import annotations_of, is_deleting
 from labspawner.cluster.client.quantities import exact
 from labspawner.cluster.client.watch import Ref, Watch
 from labspawner.sandbox.description import Storage
-from labspawner.sandbox.events import send_event
-from labspawner.sandbox.tasks import BackgroundTasks, log, retry_write
+from labspawner.sandbox.simulated.events import send_event
+from labspawner.sandbox.simulated.tasks import BackgroundTasks, log, retry_write
 
 PROVISIONER = "sandbox.labspawner.io"
 

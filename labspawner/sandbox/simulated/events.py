@@ -6,7 +6,7 @@ from uuid import uuid4
 from labspawner.cluster.client.api import EVENTS, KubeApi
 from labspawner.cluster.client.watch import Ref
 from labspawner.core.base.text import written
-from labspawner.sandbox.tasks import retry_write
+from labspawner.sandbox.simulated.tasks import retry_write
 
 
 async def send_event(api: KubeApi, kind: str, about: Ref, reason: str, message: str) -> None:

@@ -11,17 +11,23 @@ from itertools import count
 from labspawner.cluster.client.api import PODS, Json, KubeApi
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.pods import claims_of
-from labspawner.sandbox import pod_status as status
-from labspawner.sandbox import preflight
-from labspawner.sandbox.containers import Mount, Runtime, absent_program, command_of, service_port
 from labspawner.sandbox.description import Image
-from labspawner.sandbox.events import send_event
 from labspawner.sandbox.folder import Folder
-from labspawner.sandbox.mounts import prepare_mounts
 from labspawner.sandbox.processes import Child, claim_port
-from labspawner.sandbox.storage import Provisioner
-from labspawner.sandbox.stub import serve_stub
-from labspawner.sandbox.tasks import retry_write
+from labspawner.sandbox.simulated import pod_status as status
+from labspawner.sandbox.simulated import preflight
+from labspawner.sandbox.simulated.containers import (
+    Mount,
+    Runtime,
+    absent_program,
+    command_of,
+    service_port,
+)
+from labspawner.sandbox.simulated.events import send_event
+from labspawner.sandbox.simulated.mounts import prepare_mounts
+from labspawner.sandbox.simulated.storage import Provisioner
+from labspawner.sandbox.simulated.stub import serve_stub
+from labspawner.sandbox.simulated.tasks import retry_write
 
 _LONGEST_RESTART_PAUSE = 60
 _RETRY_SECONDS = 1

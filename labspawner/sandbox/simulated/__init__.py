@@ -1,0 +1,1 @@
+"""The simulated nodes: stand-ins for their kubelets, drivers and exporters."""
