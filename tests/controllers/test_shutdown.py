@@ -5,10 +5,13 @@ import logging
 from unittest.mock import AsyncMock, Mock
 
 import pytest
+from jupyterhub.handlers import BaseHandler
 
 from labspawner.cluster.client.api import PODS, KubeApi
 from labspawner.controllers.runner import Runner
+from labspawner.core.base.refusals import Code
 from labspawner.hub.web.api.base import LabsAPIHandler
+from labspawner.hub.web.pages.base import Page
 
 
 async def test_a_task_that_fails_as_it_is_cancelled_is_not_started_again():
@@ -44,3 +47,12 @@ def test_a_request_that_the_exit_cuts_off_is_told_to_try_again():
     LabsAPIHandler.write_error(handler, 500, exc_info=(None, asyncio.CancelledError(), None))
     body, status = handler.answer.call_args.args
     assert (status, body["reasons"][0]["retryable"]) == (503, True)
+
+
+def test_so_is_a_page(monkeypatch):
+    monkeypatch.setattr(BaseHandler, "write_error", hubs_error_page := Mock())
+    page = Page.__new__(Page)
+    page.language = Mock(say=str)
+    page.write_error(500, exc_info=(None, asyncio.CancelledError(), None))
+    assert hubs_error_page.call_args.args == (Code.CLUSTER_UNREACHABLE.status,)
+    assert page.get_status() == 503

@@ -1,11 +1,12 @@
 """What pages and REST routes share: who is asking, in which language, and the use cases."""
 
+import asyncio
 from functools import cached_property
 from typing import Any
 
 from jupyterhub.user import User
 
-from labspawner.core.base.refusals import Code, refuse
+from labspawner.core.base.refusals import Code, Refusal, refuse, unreachable
 from labspawner.core.base.text import Language, _
 from labspawner.core.model.labs import Lab, Person
 from labspawner.hub.compat.account_listeners import pending_changes
@@ -50,6 +51,10 @@ class LabsHandler(HandlerWithPolls):
         await super().prepare()
         await pending_changes.settle()
 
+    def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
+        if refusal_for(error) is None:
+            super().log_exception(kind, error, traceback)
+
     @cached_property
     def caller(self) -> Person:
         """Identity is not enough: a notebook's own token also identifies as its owner."""
@@ -69,3 +74,11 @@ class LabsHandler(HandlerWithPolls):
             admin=ADMIN_SCOPE,
         )
         raise refuse(Code.NOT_ALLOWED, text)
+
+
+def refusal_for(error: BaseException | None) -> Refusal | None:
+    """What to tell of an error that ended a request. None if it is a fault."""
+    if isinstance(error, asyncio.CancelledError):
+        # The hub is exiting, and has closed its connection to the cluster.
+        return unreachable()
+    return error if isinstance(error, Refusal) else None

@@ -10,12 +10,12 @@ from tornado.iostream import StreamClosedError
 from tornado.web import HTTPError
 
 from labspawner.cluster.client.pacing import next_turn
-from labspawner.core.base.refusals import Refusal, invalid, unreachable
+from labspawner.core.base.refusals import invalid
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab
 from labspawner.hub.web.api.responses.labs import LabModel, lab_model
 from labspawner.hub.web.api.responses.refusals import refusal_model
-from labspawner.hub.web.handlers import LabsHandler
+from labspawner.hub.web.handlers import LabsHandler, refusal_for
 from labspawner.operations.access import lacks_access_scope
 
 _RETRY_AFTER = {429: 30, 503: 5}
@@ -83,22 +83,15 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         if not self.may_open_files:
             raise lacks_access_scope()
 
-    def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
-        if not isinstance(error, Refusal | asyncio.CancelledError):
-            super().log_exception(kind, error, traceback)
-
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]
         if isinstance(error, HTTPError) and status_code == 400:
             # The hub's own reading of the address, as of `offset` and `limit`.
             error = invalid("address", _("It has a value that cannot be read."))
-        elif isinstance(error, asyncio.CancelledError):
-            # The hub is exiting, and has closed its connection to the cluster.
-            error = unreachable()
-        if not isinstance(error, Refusal):
+        if (refusal := refusal_for(error)) is None:
             super().write_error(status_code, **kwargs)
             return
-        status = error.code.status
+        status = refusal.code.status
         if status in _RETRY_AFTER:
             self.set_header("Retry-After", _RETRY_AFTER[status])
-        self.answer(refusal_model(error, self.language), status)
+        self.answer(refusal_model(refusal, self.language), status)

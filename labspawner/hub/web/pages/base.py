@@ -23,7 +23,7 @@ from labspawner.core.model.wording import explain
 from labspawner.hub.errors import SpawnError
 from labspawner.hub.web import rendering
 from labspawner.hub.web.form_choices import CAUSES, STATE_NAMES, lab_choices
-from labspawner.hub.web.handlers import LabsHandler
+from labspawner.hub.web.handlers import LabsHandler, refusal_for
 from labspawner.operations.activity.reports import Reports
 from labspawner.operations.admin.maintenance import node_warning
 from labspawner.operations.servers import Listed, NotebookState
@@ -70,16 +70,11 @@ class Page(LabsHandler):
             await self.render_template("labspawner/page.html", title=title, content=content)
         )
 
-    def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
-        if not isinstance(error, Refusal | asyncio.CancelledError):
-            super().log_exception(kind, error, traceback)
-
     def write_error(self, status_code: int, **kwargs: Any) -> None:
-        error = kwargs.get("exc_info", (None, None))[1]
-        if isinstance(error, Refusal):
-            status_code = error.code.status
+        if refusal := refusal_for(kwargs.get("exc_info", (None, None))[1]):
+            status_code = refusal.code.status
             self.set_status(status_code)
-            kwargs["exc_info"] = (SpawnError, SpawnError(error, self.language), None)
+            kwargs["exc_info"] = (SpawnError, SpawnError(refusal, self.language), None)
         super().write_error(status_code, **kwargs)
 
     def _can(self, lab: Lab, role: str) -> bool:
