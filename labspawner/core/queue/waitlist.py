@@ -72,6 +72,8 @@ class Waitlist:
         """For one that only changes of room have woken, the nodes on which they were."""
         self._agenda: list[Rank] = []
         self._gpu_hours: Mapping[str, float] = {}
+        self._to_rank_again: set[str] = set()
+        """The users whose GPU-hours have changed since their waiters were ranked."""
         self._promised: Mapping[Key, Assignment | None] = {}
         self._card_kinds = set(snapshot.card_kinds)
 
@@ -81,7 +83,7 @@ class Waitlist:
     @property
     def is_settled(self) -> bool:
         journal = self._ledger.journal
-        return not self._awake and (journal is None or journal.is_empty)
+        return not (self._awake or self._to_rank_again) and (journal is None or journal.is_empty)
 
     def waiter(self, key: Key) -> Waiter | None:
         return self._entries[key].waiter if key in self._entries else None
@@ -166,11 +168,15 @@ class Waitlist:
                 yield entry.rank
 
     def set_gpu_hours(self, gpu_hours: Mapping[str, float]) -> None:
+        """Everyone's may change at once, so `step` moves one person's waiters at a time."""
         earlier, self._gpu_hours = self._gpu_hours, gpu_hours
-        if gpu_hours is not earlier:
-            for user in earlier.keys() | gpu_hours.keys():
-                if int(earlier.get(user, 0)) != int(gpu_hours.get(user, 0)):
-                    self._put_again(self._groups.get(("person", user), ()))
+        if gpu_hours is earlier:
+            return
+        for user in earlier.keys() | gpu_hours.keys():
+            has_changed = int(earlier.get(user, 0)) != int(gpu_hours.get(user, 0))
+            if has_changed and ("person", user) in self._groups:
+                self._to_rank_again.add(user)
+                self._changed()
 
     def set_promises(self, promised: Mapping[Key, Assignment | None]) -> None:
         """The room on which forecasts count is the room that their waiters keep."""
@@ -181,6 +187,8 @@ class Waitlist:
 
     def step(self, up_to: Rank | None = None) -> bool:
         """Decide the first waiter that is awake. False if there is none, as far as `up_to`."""
+        if self._rank_one_person_again():
+            return True
         self._read_journal()
         while self._agenda and (up_to is None or self._agenda[0] <= up_to):
             rank = heapq.heappop(self._agenda)
@@ -204,8 +212,9 @@ class Waitlist:
 
     def turn(self, key: Key) -> Turn | None:
         """Whether it is ready is current. If it is not, its reasons may be older."""
-        if (entry := self._entries.get(key)) is None:
+        if key not in self._entries:
             return None
+        entry = self._in_its_place(key)
         self.settle(entry.rank)
         return entry.turn
 
@@ -222,7 +231,7 @@ class Waitlist:
 
     def explain(self, key: Key) -> Decision:
         """A waiter's decision as of now, with who holds what it lacks."""
-        entry = self._entries[key]
+        entry = self._in_its_place(key)
         return decide_allowing_for_hooks(self._view_from(entry.rank), entry.waiter.request)
 
     def situation(self, key: Key) -> Hashable:
@@ -294,6 +303,17 @@ class Waitlist:
         if decision.reasons:
             return None
         return claim_for(view, decision, request.person, None).reservation
+
+    def _in_its_place(self, key: Key) -> _Entry:
+        while self._rank_one_person_again():
+            pass
+        return self._entries[key]
+
+    def _rank_one_person_again(self) -> bool:
+        if not self._to_rank_again:
+            return False
+        self._put_again(self._groups.get(("person", self._to_rank_again.pop()), ()))
+        return True
 
     def _view_from(self, rank: Rank | None) -> Snapshot:
         self.settle(rank)

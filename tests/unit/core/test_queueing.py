@@ -30,6 +30,18 @@ def test_the_order_is_priority_then_fewer_gpu_hours_then_arrival(seed):
     assert [turn.is_ready for turn in turns] == [True] + [False] * 9
 
 
+def test_new_gpu_hours_move_one_person_in_a_step_and_everyone_before_an_answer():
+    day = Day([node(cards=[24], whole=True)])
+    first, second, third = (day.join(user, gpus=1) for user in PEOPLE[:3])
+    keys = [turn.waiter.request.key for turn in day.turns()]
+    day.waitlist.set_gpu_hours({PEOPLE[0]: 9, PEOPLE[1]: 5})
+    assert not day.waitlist.is_settled
+    day.waitlist.step()
+    assert day.waitlist.place(keys[2]) == 2
+    assert day.waitlist.turn(keys[2]).is_ready
+    assert [turn.waiter.request.name for turn in day.turns()] == [third, second, first]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_an_endless_stream_of_small_requests_starves_no_large_one(seed):
     chance, longest = random.Random(seed), 6
