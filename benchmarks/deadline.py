@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import pages, year
 from benchmarks.calls import cpu_seconds, percent_of_a_core, until_calm
-from benchmarks.figures import against, note, under
+from benchmarks.figures import Figure, against, note, under
 from benchmarks.hubs import LabsHub
 from benchmarks.watching import watching
 from benchmarks.week import A100, COMMAND, PEOPLE_IN_A_LAB, RTX, VRAM, WHOLE_RTX, Week
@@ -21,6 +21,7 @@ _SUBMITS = 30
 _AFTER_A_SUBMIT_SECONDS = 0.1
 _IDLE_SECONDS = 20
 _FREED_CARDS = 3
+_NEXT_POD_SECONDS = 20
 _PAGES_WHILE_FREEING = 10
 
 
@@ -76,6 +77,10 @@ class Deadline:
                 "ms",
                 2,
                 "with one waiting",
+            ),
+            Figure(
+                f"{size}: freed cards on which nothing started within {_NEXT_POD_SECONDS} s",
+                f"{len(week.unused)} of {len(week.unused) + runs * _FREED_CARDS}",
             ),
             under(f"{size}: longest stall, with pages open and a report", stalls, "ms", 100),
             under(f"{size}: memory added by a year's report", reports, "MB", 50),
@@ -169,11 +174,14 @@ def _with_one_waiting(week):
 
 
 def _free_the_next(week):
-    return _free(week, week.holders.pop(0))
+    """A card may be kept for a waiter that needs two. Then the next is freed."""
+    while (milliseconds := _free(week, holder := week.holders.pop(0))) is None:
+        week.unused.append(holder)
+    return milliseconds
 
 
 def _free(week, holder):
-    """Milliseconds from the end of a holder's pod until another pod is created."""
+    """Milliseconds from the end of a holder's pod until another pod is created, if one soon is."""
     time.sleep(2)
     with watching(week.hub.kube, "api/v1/pods") as events:
         week.release(holder)
@@ -181,4 +189,7 @@ def _free(week, holder):
         def first(kind):
             return next((at for at, each, _pod in list(events) if each == kind), None)
 
-        return 1000 * (eventually(lambda: first("ADDED")) - first("DELETED"))
+        freed = eventually(lambda: first("DELETED"))
+        eventually(lambda: first("ADDED") or time.perf_counter() > freed + _NEXT_POD_SECONDS)
+        created = first("ADDED")
+        return created and 1000 * (created - freed)

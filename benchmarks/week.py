@@ -30,6 +30,8 @@ class Week:
             (self.people[number % len(names)], f"holder-{number}", model)
             for number, model in enumerate(cards)
         ]
+        self.unused = []
+        """The holders whose card started nothing when it was freed."""
         for number, name in enumerate(lab_names):
             self._create_lab(name, _ROOMY_MIB if number % 4 else _TIGHT_MIB)
         self.hold(self.holders)
