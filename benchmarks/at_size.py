@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import median
 
 import psutil
@@ -174,25 +174,29 @@ def _watches(hub):
         samples = []
         for _sample in range(5):
             time.sleep(1)
-            samples.append(_metric(hub, r'apiserver_longrunning_requests{.*verb="WATCH"'))
-        return median(samples)
+            samples.append(_by_resource(hub, r'apiserver_longrunning_requests{.*verb="WATCH"'))
+        return Counter({kind: median(each[kind] for each in samples) for kind in samples[0]})
 
     with_it = open_now()
     hub.stop()
-    return round(with_it - open_now())
+    its_own = with_it - open_now()
+    note(f"Watches: {dict(its_own)}")
+    return its_own.total()
 
 
 def _writes(hub):
     verbs = "POST|PUT|PATCH|APPLY|DELETE"
-    return round(
-        _metric(hub, rf'apiserver_request_total{{.*,resource="({_OF_LABS})".*verb="({verbs})"')
-    )
+    pattern = rf'apiserver_request_total{{.*,resource="({_OF_LABS})".*verb="({verbs})"'
+    return _by_resource(hub, pattern).total()
 
 
-def _metric(hub, pattern):
+def _by_resource(hub, pattern):
     kube = hub.kube
     headers = {"Authorization": f"Bearer {kube.token}"}
     text = requests.get(f"{kube.server}/metrics", headers=headers, verify=kube.certificate).text
-    values = [float(line.split()[-1]) for line in text.splitlines() if re.match(pattern, line)]
-    assert values, pattern
-    return sum(values)
+    counts = Counter()
+    for line in text.splitlines():
+        if re.match(pattern, line):
+            counts[re.search(r',resource="(.*?)"', line)[1]] += round(float(line.split()[-1]))
+    assert counts, pattern
+    return counts
