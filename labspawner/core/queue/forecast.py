@@ -81,7 +81,7 @@ def forecast(snapshot: Snapshot, waitlist: Waitlist, now: datetime) -> dict[Key,
 
 
 class Forecast:
-    """One play of a settled waitlist, in steps between which the hub can do other things."""
+    """One play of a settled waitlist as it is now, in steps between which the hub can go on."""
 
     def __init__(self, snapshot: Snapshot, waitlist: Waitlist, now: datetime) -> None:
         self.outlooks: dict[Key, Outlook] = {}

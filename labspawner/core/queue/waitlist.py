@@ -218,12 +218,9 @@ class Waitlist:
         self.settle(entry.rank)
         return entry.turn
 
-    def turns(self) -> Iterator[Turn]:
-        """The latest turn of each, in the present order. The waitlist may change meanwhile."""
-        for rank in list(self._order):
-            entry = self._entries.get(rank[-1])
-            if entry and entry.turn and entry.rank == rank:
-                yield entry.turn
+    def turns(self) -> list[Turn]:
+        """The latest turn of each, in the present order."""
+        return [turn for rank in self._order if (turn := self._entries[rank[-1]].turn)]
 
     def ready(self) -> list[Turn]:
         turns = (self._entries[rank[-1]].turn for rank in sorted(self._keepers.get(ROOM, ())))

@@ -67,6 +67,7 @@ class AuditQueries:
         self, caller: Person, offset: int, limit: int
     ) -> list[tuple[Request, Standing]]:
         require_admin(caller)
+        await self.waitlist.catch_up()
         waiters = self.waitlist.page(offset, limit)
         return [
             (each.request, self.waitlist.standing(each.request.key, each.since, caller.name))

@@ -76,7 +76,7 @@ class Day:
         if gpu_hours:
             self.waitlist.set_gpu_hours(gpu_hours)
         self.waitlist.settle()
-        return list(self.waitlist.turns())
+        return self.waitlist.turns()
 
     def forecast(self):
         outlooks = forecast(self.world.snapshot, self.waitlist, self.now)

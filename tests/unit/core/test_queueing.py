@@ -9,6 +9,7 @@ import pytest
 from labspawner.core.base.resources import GIB
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.labs import Person
+from labspawner.core.queue.forecast import Forecast
 from tests.unit.builders import node
 from tests.unit.core.days import PARTITIONS, PEOPLE, ROOMY, START, Day
 
@@ -109,6 +110,20 @@ def test_an_entry_stuck_on_its_lab_its_model_or_its_hours_delays_nobody_else(see
 
     assert starts(with_stuck=True) == starts(with_stuck=False)
     assert any(starts(with_stuck=True))
+
+
+def test_a_forecast_leaves_out_nobody_who_is_moved_while_it_is_made():
+    day = Day([node(cards=[24, 24], whole=True)])
+    for user in PEOPLE[:2]:
+        day.run(user, timedelta(hours=1), gpus=1)
+    names = {day.join(user, gpus=1) for user in PEOPLE[:2]}
+    day.turns()
+    play = Forecast(day.world.snapshot, day.waitlist, day.now)
+    play.step()
+    day.turns({PEOPLE[1]: 5})
+    while play.step():
+        pass
+    assert {key[2] for key, each in play.outlooks.items() if each.latest_start} == names
 
 
 def test_work_without_a_limit_guarantees_nothing_until_it_has_a_lease():
