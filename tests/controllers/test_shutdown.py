@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from unittest.mock import AsyncMock, Mock
 
 import pytest
@@ -9,7 +10,6 @@ from jupyterhub.handlers import BaseHandler
 
 from labspawner.cluster.client.api import PODS, KubeApi
 from labspawner.controllers.runner import Runner
-from labspawner.core.base.refusals import Code
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.pages.base import Page
 
@@ -42,17 +42,33 @@ async def test_a_request_to_a_closed_client_is_cancelled():
     assert request.cancelled()
 
 
-def test_a_request_that_the_exit_cuts_off_is_told_to_try_again():
+async def cut_off(write_error, how):
+    """End a request as Tornado does, when its call to the cluster or its own task is cancelled."""
+
+    async def serve():
+        if how == "its call":
+            return write_error(500, exc_info=(None, asyncio.CancelledError(), None))
+        asyncio.current_task().cancel()
+        try:
+            await asyncio.Future()
+        finally:
+            write_error(500)
+
+    await asyncio.wait([asyncio.create_task(serve())])
+
+
+@pytest.mark.parametrize("how", ["its call", "its task"])
+async def test_a_request_that_the_exit_cuts_off_is_told_to_try_again(how):
     handler = Mock(language=Mock(say=str))
-    LabsAPIHandler.write_error(handler, 500, exc_info=(None, asyncio.CancelledError(), None))
+    await cut_off(partial(LabsAPIHandler.write_error, handler), how)
     body, status = handler.answer.call_args.args
     assert (status, body["reasons"][0]["retryable"]) == (503, True)
 
 
-def test_so_is_a_page(monkeypatch):
+@pytest.mark.parametrize("how", ["its call", "its task"])
+async def test_a_page_that_the_exit_cuts_off_is_told_to_try_again(monkeypatch, how):
     monkeypatch.setattr(BaseHandler, "write_error", hubs_error_page := Mock())
     page = Page.__new__(Page)
     page.language = Mock(say=str)
-    page.write_error(500, exc_info=(None, asyncio.CancelledError(), None))
-    assert hubs_error_page.call_args.args == (Code.CLUSTER_UNREACHABLE.status,)
-    assert page.get_status() == 503
+    await cut_off(page.write_error, how)
+    assert (page.get_status(), hubs_error_page.call_args.args) == (503, (503,))

@@ -78,7 +78,9 @@ class LabsHandler(HandlerWithPolls):
 
 def refusal_for(error: BaseException | None) -> Refusal | None:
     """What to tell of an error that ended a request. None if it is a fault."""
-    if isinstance(error, asyncio.CancelledError):
-        # The hub is exiting, and has closed its connection to the cluster.
+    task = asyncio.current_task()
+    # An exiting hub closes its connection to the cluster, and then cancels every task. Of the
+    # handler's own cancellation Tornado passes on no error.
+    if isinstance(error, asyncio.CancelledError) or (error is None and task and task.cancelling()):
         return unreachable()
     return error if isinstance(error, Refusal) else None
