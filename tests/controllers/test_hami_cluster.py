@@ -2,7 +2,7 @@
 
 import pytest
 
-from labspawner.cluster.gpus.hami import ALLOCATED
+from labspawner.cluster.gpus.hami import ALLOCATED, USE_CARDS
 from labspawner.core.base.resources import GIB, MIB
 from labspawner.core.model.hardware import Constraints
 from labspawner.core.model.request import Template
@@ -45,6 +45,19 @@ def test_the_fourth_launch_of_30_percent_is_refused_and_told_why():
     assert "reserves 30 percent" in words(world.check(template=template, **SMALL))
     world.stop(plans[0])
     assert codes(world.check(template=template, **SMALL)) == []
+
+
+@pytest.mark.parametrize(("card", "free"), [("GPU-0", [6, 24]), ("GPU-1", [10, 20])])
+def test_a_pod_that_was_pinned_before_a_restart_counts_on_its_card(card, free):
+    world = CachedWorld(hami_node(24, 24))
+    world.put_pod(hami_pod(14))
+    pending = {
+        "metadata": {"annotations": {USE_CARDS: card}},
+        "spec": {"containers": [container(share(4))]},
+        "status": {"phase": "Pending"},
+    }
+    world.put_pod(pending, "ours", world.cache.site.namespace)
+    assert world.free == [each * GIB for each in free]
 
 
 def test_a_pod_of_lower_priority_gives_up_its_cpu_but_not_its_vram():

@@ -180,6 +180,10 @@ class Hami:
         return real if registered * MIB > real * _SAME_SIZE else registered * MIB
 
 
+def pinned_cards(pod: Json) -> frozenset[str]:
+    return frozenset(filter(None, annotations_of(pod).get(USE_CARDS, "").split(",")))
+
+
 def registered_devices(node: Json) -> list[Json]:
     register = annotations_of(node).get(REGISTER, "").strip()
     return list(json.loads(register) if register.startswith("[") else _before_2_8(register))

@@ -10,6 +10,7 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import Quantity, count_in, millicores, whole
 from labspawner.cluster.client.scheduling import PriorityClass, read_constraints
 from labspawner.cluster.gpus import Providers
+from labspawner.cluster.gpus.hami import pinned_cards
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import MIB, NOTHING, Resources
 from labspawner.core.model.cards import GpuAsk
@@ -110,6 +111,7 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         started=_running_since(pod) if is_ours else None,
         time_limit=timedelta(seconds=limit) if limit else None,
         lease_ends=labelling.read_time(annotations.get(labelling.LEASE_ENDS)),
+        pinned_to=frozenset() if assignment else pinned_cards(pod),
     )
 
 

@@ -209,9 +209,21 @@ class Ledger:
             if node := self.nodes.get(self._unsettled.pop()):
                 self._settle(node)
         for workload in [self._workloads[id] for id in self._unplaced]:
-            if assignment := self.node_usage.assignment_for(workload.needs):
+            assignment = self._as_pinned(workload) or self.node_usage.assignment_for(workload.needs)
+            if assignment:
                 self.drop_workload(workload.id)
                 self._enter(_at(workload, assignment))
+
+    def _as_pinned(self, workload: Workload) -> Assignment | None:
+        """The cards that an earlier hub process chose for it, if they still have room."""
+        ask, ids = workload.needs.gpu, workload.pinned_to
+        if ask is None or len(ids) != ask.count:
+            return None
+        for node in self.nodes.values():
+            if len(cards := [card for card in node.cards if card.id in ids]) == ask.count:
+                assignment = Assignment.of(node, cards, ask)
+                return assignment if self.node_usage.can_hold(assignment, workload.needs) else None
+        return None
 
     def _settle(self, node: Node) -> None:
         """Give scheduled pods their cards, and move what is unconfirmed and no longer fits."""

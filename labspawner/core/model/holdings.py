@@ -38,6 +38,8 @@ class Workload:
     time_limit: timedelta | None = None
     lease_ends: datetime | None = None
     """The end of its lease, once its user has been warned of it."""
+    pinned_to: frozenset[str] = frozenset()
+    """The ids of the only cards that its pod accepts, while it has none."""
 
     @property
     def pod_key(self) -> str:
