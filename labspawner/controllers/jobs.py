@@ -16,6 +16,7 @@ from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.job_result import result_of
 from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
+from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
 from labspawner.cluster.stores.jobs import JobWriter
@@ -30,6 +31,7 @@ from labspawner.core.model.jobs import FalseStarts, Job, JobState
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
+from labspawner.operations.access import lacks_access_scope
 from labspawner.operations.queue import hooks
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
@@ -143,6 +145,11 @@ class JobController(Controller[tuple[str, str]]):
         )
         if pod is None:
             return False
+        if not job.may_open_files:
+            # A hook may have mounted a home that was not known when the job was submitted.
+            layout = read_layout(pod["spec"], self._cache.site_claims)
+            if layout.has_site_home or layout.has_other_home:
+                raise lacks_access_scope()
         limit = job.spec.time_limit(policy.partition(request.options.partition))
         job_objects.make_pod_a_job(pod, job, limit)
         longest = limit and limit + policy.slow_start + timedelta(seconds=_START_SECONDS)
@@ -242,7 +249,8 @@ class JobController(Controller[tuple[str, str]]):
     def _one_more_false_start(self, job: Job, problem: Problem) -> FalseStarts:
         earlier = job.false_starts.count if job.false_starts else 0
         pause = min(_FIRST_PAUSE * 2 ** min(earlier, 16), _LONGEST_PAUSE)
-        return FalseStarts(earlier + 1, problem, self.clock() + pause)
+        rejections = _gpu_rejections(job) + (1 if problem.code == "gpu_rejected" else 0)
+        return FalseStarts(earlier + 1, problem, self.clock() + pause, rejections)
 
     async def _is_suspended(self, job: Job) -> bool:
         """Asked of the API server, since the watch on pods can be ahead of the one on Jobs."""
@@ -372,6 +380,9 @@ def _is_a_false_start(job: Job, end: _End) -> bool:
         return True
     if code == "gpu_rejected":
         # A device plugin may object to the pod itself, and then always will.
-        last = job.false_starts
-        return last is None or last.problem.code != code or last.count < _MOST_GPU_REJECTIONS
+        return _gpu_rejections(job) < _MOST_GPU_REJECTIONS
     return code in _DISRUPTED and not end.has_begun
+
+
+def _gpu_rejections(job: Job) -> int:
+    return job.false_starts.gpu_rejections if job.false_starts else 0

@@ -80,7 +80,10 @@ async def test_its_pause_doubles_up_to_a_limit_and_it_is_never_failed(rig):
     assert (rig.job.is_waiting, rig.job.requeues) == (True, 0)
 
 
-async def test_a_job_whose_node_never_hands_over_the_gpu_fails_after_a_few_tries(rig):
+@pytest.mark.parametrize("earlier", [0, 3])
+async def test_a_job_whose_node_never_hands_over_the_gpu_fails_after_a_few_tries(rig, earlier):
+    for _again in range(earlier):
+        await run_until(rig, turned_down())
     for _again in range(4):
         assert rig.job.is_waiting
         await run_until(rig, {"phase": "Failed", "reason": "UnexpectedAdmissionError"})

@@ -46,6 +46,7 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
         has_succeeded=bool(status.get("succeeded")) if has_ended else None,
         is_suspended=bool(item.get("spec", {}).get("suspend")),
         false_starts=_read_false_starts(stored.get("false_starts")),
+        may_open_files=stored.get("may_open_files", True),
     )
 
 
@@ -150,7 +151,8 @@ def _read_false_starts(stored: Json | None) -> FalseStarts | None:
     if stored is None:
         return None
     until = datetime.fromisoformat(stored["until"])
-    return FalseStarts(stored["count"], Problem.from_json(stored["problem"]), until)
+    problem = Problem.from_json(stored["problem"])
+    return FalseStarts(stored["count"], problem, until, stored["gpu_rejections"])
 
 
 def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
@@ -170,7 +172,10 @@ def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
             "count": false_starts.count,
             "problem": false_starts.problem.to_json(),
             "until": false_starts.until.isoformat(),
+            "gpu_rejections": false_starts.gpu_rejections,
         }
+    if not job.may_open_files:
+        stored["may_open_files"] = False
     labels = {**site.labels(job.lab), labelling.KIND: Kind.JOB.value}
     metadata = {
         "name": job.object_name,

@@ -117,6 +117,8 @@ class FalseStarts:
     count: int
     problem: Problem
     until: datetime
+    gpu_rejections: int = 0
+    """How many of them were because a node could not hand over the GPU."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class Job:
     is_suspended: bool = False
     """Whether its Job is. If that is a run with no outcome, a queue such as Kueue holds it."""
     false_starts: FalseStarts | None = None
+    may_open_files: bool = True
+    """Whether the token that submitted it could open its user's files."""
 
     @property
     def key(self) -> Key:

@@ -97,10 +97,11 @@ class Jobs:
             in_lab(lab, options),
             self.events.clock(),
             frozenset(caller.groups & lab.groups.keys()),
+            may_open_files=may_open_files,
         )
         steps = PreLaunch(stop_first=asked.stop_first)
         if steps.stops is None:
-            await self._queue(caller, lab, job, steps, may_open_files)
+            await self._queue(caller, lab, job, steps)
             return self.get(caller, lab_name, name)
         async with self.locks.held("", "handover", job.user, steps.stops):
             if (notebook := self.servers.find(job.user, steps.stops)) is None:
@@ -111,7 +112,7 @@ class Jobs:
             if is_handed_over and not asked.name and (first := self._just_submitted(job, spec)):
                 name = first.name
             else:
-                await self._queue(caller, lab, job, steps, may_open_files)
+                await self._queue(caller, lab, job, steps)
             # Only now, when the job stands in line for what that frees.
             await self.orphans.stop_own(job.user, steps.stops, job.user, patiently=False)
         return self.get(caller, lab_name, name)
@@ -180,13 +181,11 @@ class Jobs:
         runs |= {job.serial: live} if live else {}
         return "".join(text for _serial, text in sorted(runs.items()))
 
-    async def _queue(
-        self, caller: Person, lab: Lab, job: Job, steps: PreLaunch, may_open_files: bool
-    ) -> None:
+    async def _queue(self, caller: Person, lab: Lab, job: Job, steps: PreLaunch) -> None:
         # Outside the lock, or a hook that hangs would keep a namesake from being cancelled.
         request = await self.servers.read_job_request(job)
         async with self.locks.held(lab.name, "job", job.name):
-            if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
+            if not job.may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
                 raise lacks_access_scope()
             with self.events.refusals(
                 caller.name, lab.name, Kind.JOB, user=job.user, name=job.name

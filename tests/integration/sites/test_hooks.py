@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.rig.people import unique
+from tests.rig.people import Client, unique
 from tests.rig.waiting import eventually
 
 HOOKS = """
@@ -27,6 +27,10 @@ async def before(spawner):
         raise NoCredit
     if who == "keyed":
         spawner.environment["STACK"] = spawner.user_options["stack"]
+    if who == "homed":
+        spawner.environment["HOME"] = "/home/own"
+        spawner.volumes.append({"name": "own", "nfs": {"server": "127.0.0.1", "path": "/own"}})
+        spawner.volume_mounts.append({"name": "own", "mountPath": "/home/own"})
     if who == "maker":
         spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         claim = {"metadata": {"name": "made"}, "spec": spec}
@@ -147,3 +151,13 @@ def test_a_claim_is_judged_after_the_hooks(hub, lab):
     refusal = lab.launch("work", profile="static-claim").refused(400, "invalid_option").message
     assert refusal.removeprefix("profile: ") in warning
     assert (lab.claims(), lab.pods()) == ([], [])
+
+
+def test_a_token_that_cannot_open_files_gets_no_job_in_a_home_that_a_hook_mounts(hub):
+    lab = lab_of(hub, "homed")
+    name = lab.client.name
+    narrow = Client(hub, name, hub.admin.token_for(name, scopes=[f"servers!user={name}"]))
+    lab.as_(narrow).submit("reads", "pass").expect(202)
+    assert "access:servers" in lab.until_job("reads", "cancelled")["problem"]["message"]
+    lab.submit("own", "pass").expect(202)
+    lab.until_job("own", "succeeded")
