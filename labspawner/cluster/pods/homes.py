@@ -71,6 +71,12 @@ def site_home(spec: Json, claims: SiteClaims) -> Json | None:
     return mount if is_writable else None
 
 
+def has_inline_home(spec: Json) -> bool:
+    """Whether the home is /home/jovyan on a lasting volume that is no claim, such as `nfs`."""
+    mount = home_mount(spec) if home_of(spec) == HOME else None
+    return bool(mount and not claim_of(spec, mount) and not _is_ephemeral(volume_of(spec, mount)))
+
+
 def workspace_folders(spec: Json, claims: SiteClaims) -> list[str]:
     """/home/jovyan, and each other folder for work that would be on no lasting volume.
 
@@ -154,8 +160,10 @@ def _other_home(spec: Json, folders: list[str]) -> Json | None:
     """The mount of a home that lasts outside /home/jovyan, and so is left where it is."""
     home = home_of(spec)
     mount = mount_holding(spec["containers"][0], home)
-    is_workspace = any(is_within(home, each) for each in folders)
-    return mount if mount and mount["name"] != WORKSPACE_VOLUME and not is_workspace else None
+    if mount is None or mount["name"] == WORKSPACE_VOLUME:
+        return None
+    is_covered = any(is_within(home, each) and is_within(each, _path(mount)) for each in folders)
+    return None if is_covered else mount
 
 
 def _foreign_claim(spec: Json, mount: Json, claims: SiteClaims) -> str | None:
@@ -204,7 +212,10 @@ def _working_folders(spec: Json, homes: list[str]) -> Iterator[str]:
         known = {"NB_USER": "jovyan", **variables, "HOME": homes[0]}
         folder = normpath(join(working, _expand(plain, known)))
         # Sites show "/" so that people can reach other mounts, and they still work in their home.
-        if not is_within(homes[0], folder):
+        is_only_shown = is_within(homes[0], folder) and not (
+            mount_at(main, folder) or homes[0].startswith(f"{folder}/.")
+        )
+        if not is_only_shown:
             yield folder
 
 

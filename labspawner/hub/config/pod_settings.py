@@ -24,6 +24,7 @@ from labspawner.cluster.objects.references import (
     references_in,
 )
 from labspawner.cluster.pods import homes
+from labspawner.core.base.paths import HOME
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.policy import LAUNCH_DEFAULTS, Policy
 from labspawner.hub.config.settings import COPY_SETTINGS
@@ -63,7 +64,7 @@ class PodSettings:
             for each in references_in(self._layers)
             if each.kind != CLAIM and each != Reference(SERVICE_ACCOUNT, "default")
         }
-        self._own_claims = {"{pvc_name}", self._spawner.get("pvc_name_template", "{pvc_name}")}
+        self._own_claim = self._spawner.get("pvc_name_template", "{pvc_name}")
         self._specs: list[Json] = []
         self._unread: list[Gap] = []
         listed = self._spawner.get("profile_list")
@@ -143,8 +144,18 @@ class PodSettings:
         for spec in self._specs:
             home = homes.mount_holding(spec["containers"][0], homes.home_of(spec))
             claim = home and homes.claim_of(spec, home)
-            is_static = claim and "{" not in claim and claims.keeps_homes and not has_declared_home
-            if claim and is_static and claims.source_of(claim) is None:
+            is_wanted = claims.keeps_homes and not has_declared_home
+            if is_wanted and homes.has_inline_home(spec):
+                message = (
+                    f"Homes are on a volume at {HOME} that is not a claim, so a notebook in a lab "
+                    "starts with an empty workspace."
+                )
+                remedy = (
+                    f"To keep the homes, give that volume in Labs.site_volumes, at {HOME}. To "
+                    "use workspaces, set Labs.keep_site_homes to false."
+                )
+                found.append(Gap(message, remedy))
+            if is_wanted and claim and "{" not in claim and claims.source_of(claim) is None:
                 message = (
                     f"Homes are on the claim {claim}, which labs cannot mount, so a notebook in a "
                     "lab starts with an empty workspace."
@@ -175,8 +186,8 @@ class PodSettings:
             if not (each.tenants or each.labs) or each.tenants >= policy.tenants.keys()
         ]
         for spec in deepcopy(self._specs):
-            for own in self._own_claims:
-                homes.use_workspace_for(spec, own)
+            if "{" in self._own_claim:
+                homes.use_workspace_for(spec, self._own_claim)
             layout = homes.read_layout(spec, claims)
             for claim, path in layout.claims:
                 if path not in declared:
@@ -204,7 +215,7 @@ class _AsConfigured(Overlay):
         )
 
     def expand(self, template: str) -> str:
-        return template
+        return template.replace("{pvc_name}", self["pvc_name_template"] or "{pvc_name}")
 
     def call(self, function: Callable[[Any], Any]) -> Any:
         return None

@@ -15,6 +15,7 @@ from labspawner.core.base.resources import CORE, MIB
 from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.request import Range, Template
 from labspawner.hub.compat.protocols import HubSpawner
+from labspawner.hub.compat.spawner import expand
 from labspawner.hub.spawner.environments import Environment
 from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
 from labspawner.hub.spawner.site_code import may_change_the_pod, names_added_by, unknown_home
@@ -81,10 +82,14 @@ def _gpu_cores(traits: Overlay, cache: ClusterCache) -> int:
 def mark_own_claim(spec: Json, spawner: HubSpawner, claims: SiteClaims) -> None:
     """Put the workspace in place of the claim that KubeSpawner makes for each user.
 
-    With a fixed `pvc_name_template` it is one claim for all, and is kept where a lab can mount it.
+    A fixed `pvc_name_template` is a static claim like any other, unless a hook has made it theirs.
     """
-    if "{" in spawner.pvc_name_template or claims.source_of(spawner.pvc_name) is None:
-        homes.use_workspace_for(spec, spawner.pvc_name)
+    claim = spawner.pvc_name
+    if "{" in spawner.pvc_name_template or (
+        claims.source_of(claim) is None
+        and any(claim.endswith(expand(spawner, f"-{name}")) for name in _NAME_TEMPLATES)
+    ):
+        homes.use_workspace_for(spec, claim)
 
 
 def home_claim(traits: Overlay) -> tuple[str, str]:

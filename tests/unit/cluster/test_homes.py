@@ -98,6 +98,19 @@ def test_one_workspace_is_enough_where_all_work_is_below_it(spec):
     assert list(in_a_lab(spec).values()) == ["workspace"]
 
 
+@pytest.mark.parametrize(
+    ("mounts", "home"), [([("/work", EMPTY)], "/work/ana"), ([], "/work/.home")]
+)
+def test_a_working_folder_above_the_home_lasts_too(mounts, home):
+    spec = pod(*mounts, env={"HOME": home}, workingDir="/work")
+    assert in_a_lab(spec) == dict.fromkeys(["/home/jovyan", home, "/work"], "workspace")
+
+
+def test_a_lasting_home_inside_the_workspace_is_known_as_a_home():
+    spec = pod(("/home/jovyan/ana", NFS), env={"HOME": "/home/jovyan/ana"})
+    assert homes.read_layout(spec, SiteClaims("hub", Policy(), World([]).ledger)).has_other_home
+
+
 @pytest.mark.parametrize("volume", [NFS, ON_NFS])
 def test_a_home_that_lasts_is_left_where_it_is_and_gets_the_data_volumes(volume):
     spec = pod(("/home/ana", volume, "ana"), env={"HOME": "/home/ana"})

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 from kubespawner import KubeSpawner
 
+from labspawner.cluster.pods.homes import WORKSPACE_VOLUME
 from labspawner.core.base.refusals import Refusal
-from labspawner.hub.spawner.pod_sketch import Overlay
-from labspawner.hub.spawner.pod_template import home_claim
+from labspawner.hub.spawner.pod_sketch import Overlay, sketch_spec
+from labspawner.hub.spawner.pod_template import home_claim, mark_own_claim
 
 
 class Spawner(KubeSpawner):
@@ -43,3 +44,19 @@ def test_everyones_folder_is_not_copied_where_a_hook_may_narrow_it(folder):
     assert found("homes", folder) == ("homes", folder)
     with pytest.raises(Refusal):
         found("homes", folder, modify_pod_hook=hook)
+
+
+@pytest.mark.parametrize(
+    ("template", "claim", "is_theirs"),
+    [
+        ("claim-{username}", "claim-ana", True),
+        ("of-ana", "of-ana", True),
+        ("homes", "homes", False),
+    ],
+)
+def test_only_a_claim_of_their_own_gives_way_to_the_workspace(template, claim, is_theirs):
+    spawner = Spawner(claim, "_shared", pvc_name_template=template, pvc_name=claim)
+    spec = sketch_spec(Overlay(spawner, []))
+    mark_own_claim(spec, spawner, SimpleNamespace(source_of=lambda _claim: None))
+    (mount,) = spec["containers"][0]["volumeMounts"]
+    assert (mount["name"] == WORKSPACE_VOLUME) is is_theirs

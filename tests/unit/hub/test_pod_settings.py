@@ -75,6 +75,31 @@ def test_a_home_that_labs_cannot_mount_is_a_caution_and_any_other_claim_is_a_gap
     assert "claim homes" in caution.message
 
 
+def test_a_claim_of_a_fixed_name_is_static_though_kubespawner_would_make_it():
+    folders = {"{username}": "/home/jovyan", "_shared": "/home/jovyan/shared"}
+    settings = {
+        "volumes": [{"name": "home", "persistentVolumeClaim": {"claimName": "{pvc_name}"}}],
+        "volume_mounts": [
+            {"name": "home", "mountPath": path, "subPath": folder}
+            for folder, path in folders.items()
+        ],
+    }
+    assert gaps(settings) == gaps({**settings, "pvc_name_template": "claim-{username}"}) == []
+    settings["pvc_name_template"] = "homes"
+    (gap,), (caution,) = gaps(settings), PodSettings(settings).cautions(cache())
+    assert "claim homes" in gap
+    assert "claim homes" in caution.message
+
+
+def test_a_home_on_a_volume_that_is_no_claim_is_a_caution():
+    settings = {
+        "volumes": [{"name": "home", "nfs": {"server": "nas", "path": "/export"}}],
+        "volume_mounts": [{"name": "home", "mountPath": "/home/jovyan", "subPath": "{username}"}],
+    }
+    (caution,) = PodSettings(settings).cautions(cache())
+    assert "Labs.site_volumes" in caution.remedy
+
+
 def test_a_working_folder_that_no_workspace_can_cover_is_a_gap():
     profile = {"kubespawner_override": {"extra_container_config": {"working_dir": "/usr/app"}}}
     (gap,) = gaps({"profile_list": [{}, profile]})
