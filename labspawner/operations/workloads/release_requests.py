@@ -128,7 +128,7 @@ class ReleaseRequests:
         return await self.notifier.store.of(caller.name or "")
 
     async def answer(self, caller: Person, id: str, answer: str | None) -> None:
-        """With None, it is only put away."""
+        """With None, it is only dismissed."""
         user = caller.name or ""
         notice = next((each for each in await self.notices(caller) if each.id == id), None)
         if notice is None or (answer == "release" and notice.notebook is None):

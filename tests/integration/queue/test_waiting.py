@@ -50,7 +50,7 @@ def test_an_entry_stuck_on_its_own_lab_blocks_nobody_and_can_leave(ana, his):
     assert [each["name"] for each in small.notebooks()] == ["first"]
 
 
-def test_a_never_cannot_wait(lab):
+def test_what_can_never_fit_cannot_wait(lab):
     refusal = lab.launch("huge", gpus=1, vram="100Gi", wait=True).refused(409, "no_such_hardware")
     assert (refusal.body["offers"], lab.notebooks()) == ([], [])
 
