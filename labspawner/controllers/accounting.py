@@ -12,6 +12,8 @@ Step = Literal["starts and ends", "all pods", "GPU hours"]
 
 # Pods that change within this time of each other share one write.
 _GATHER_FOR = timedelta(seconds=1)
+# A new order of the waitlist calls for a new forecast, which takes a second of CPU or more.
+_SUM_EVERY = timedelta(minutes=10)
 
 
 class AccountingController(Controller[Step]):
@@ -27,6 +29,7 @@ class AccountingController(Controller[Step]):
     def __init__(self, cache: ClusterCache, accounting: Accounting, clock: Clock) -> None:
         super().__init__(clock)
         self._accounting = accounting
+        self._is_summing = False
         cache.pod_listeners.append(self._notice_change)
         # Only this tells that a pod has gone.
         cache.changes.follow("pod", self._notice_change)
@@ -40,10 +43,13 @@ class AccountingController(Controller[Step]):
                 await self._accounting.save()
                 await self._accounting.close_unseen()
                 await self._accounting.forget_old()
-                self.queue.add("GPU hours")
+                if not self._is_summing:
+                    self._is_summing = True
+                    self.queue.add("GPU hours")
                 return SAVE_EVERY
             case "GPU hours":
                 await self._accounting.sum_gpu_hours()
+                return _SUM_EVERY
         return None
 
     def _notice_change(self, _pod: object) -> None:

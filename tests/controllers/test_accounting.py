@@ -218,3 +218,13 @@ async def test_a_hub_without_the_lease_keeps_its_own_record(hub):
         while await hub.recorded("first") != (2, True):
             assert not running.done()
     running.cancel()
+
+
+async def test_gpu_hours_are_summed_at_the_start_and_then_every_ten_minutes(hub):
+    await hub.at(2)
+    first = hub.accounting.gpu_hours["ana"]
+    for seconds in (70, 71, 590, 591):
+        await hub.at(seconds)
+    assert hub.accounting.gpu_hours["ana"] == first
+    await hub.at(603)
+    assert hub.accounting.gpu_hours["ana"] == pytest.approx(590 / 3600, abs=0.005)
