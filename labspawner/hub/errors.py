@@ -8,9 +8,10 @@ from labspawner.core.base.refusals import Failure, Refusal
 from labspawner.core.base.text import ENGLISH, Language, Text, _
 from labspawner.core.model.wording import explain
 from labspawner.hub.compat.protocols import HubHandler
-from labspawner.locales import languages, negotiate
+from labspawner.locales import in_zone, languages, negotiate
 
 LANGUAGE_COOKIE = "labspawner-language"
+ZONE_COOKIE = "labspawner-zone"
 
 
 class SpawnError(HTTPError):
@@ -40,6 +41,6 @@ def with_details(text: Text, details: str, language: Language) -> str:
 def language_of(handler: HubHandler | None) -> Language:
     if handler is None:
         return ENGLISH
-    if chosen := languages().get(handler.get_cookie(LANGUAGE_COOKIE, "")):
-        return chosen
-    return negotiate(handler.request.headers.get("Accept-Language", "")[:200])
+    chosen = languages().get(handler.get_cookie(LANGUAGE_COOKIE, ""))
+    language = chosen or negotiate(handler.request.headers.get("Accept-Language", "")[:200])
+    return in_zone(language, handler.get_cookie(ZONE_COOKIE, "")[:100])

@@ -1,8 +1,10 @@
 """The message catalogues, and choosing one for a reader."""
 
 import gettext
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from labspawner.core.base.text import ENGLISH, Language, _
 
@@ -42,3 +44,12 @@ def negotiate(accept_language: str) -> Language:
         if language and weight > best_weight:
             best, best_weight = language, weight
     return best
+
+
+@lru_cache(maxsize=256)
+def in_zone(language: Language, zone: str) -> Language:
+    """The language for a reader in this time zone. An unknown zone leaves times in UTC."""
+    try:
+        return replace(language, zone=ZoneInfo(zone))
+    except (KeyError, OSError, ValueError):
+        return language

@@ -209,8 +209,12 @@ def refuse(code: Code, text: Text) -> Refusal:
     return Refusal([Objection(code, text)])
 
 
+FIELD_PROBLEM = _("{field}: {problem}")
+
+
 def bad_field(field: str, text: Text) -> Objection:
-    return Objection(Code.INVALID_OPTION, _("{field}: {problem}", field=field, problem=text), field)
+    words = Text(FIELD_PROBLEM.message, {"field": field, "problem": text})
+    return Objection(Code.INVALID_OPTION, words, field)
 
 
 def invalid(field: str, text: Text) -> Refusal:

@@ -27,12 +27,18 @@ class Resource(StrEnum):
         return amount // unit if amount % unit == 0 else amount / unit
 
     def compact(self, amount: int) -> str:
-        """The amount as people type it, which is also how Kubernetes reads it: 1.5, 4Gi."""
+        """The amount as Kubernetes reads it, and as options and settings have it: 1.5, 4Gi."""
         if self is Resource.CPU:
             return str(self.public(amount))
         if amount % GIB == 0:
             return f"{amount // GIB}Gi"
         return f"{self.public(amount)}Mi"
+
+    def typed(self, amount: int) -> str:
+        """The amount as an input box shows it, which reads back exactly: 1.5, 4 GiB."""
+        if self is Resource.CPU:
+            return self.compact(amount)
+        return str(self.in_words(amount))
 
     def in_words(self, amount: int, beside: int = 0) -> Text:
         """The amount alone: "2 CPUs", "4 GiB". It is in MiB if the one `beside` it is."""
@@ -97,6 +103,9 @@ class Resources:
 
     def compact(self) -> dict[str, str]:
         return {resource.value: resource.compact(self[resource]) for resource in Resource}
+
+    def typed(self) -> dict[str, str]:
+        return {resource.value: resource.typed(self[resource]) for resource in Resource}
 
 
 NOTHING = Resources()

@@ -5,13 +5,15 @@ Values travel beside the message, never inside it, so users' text is never a for
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, tzinfo
 from gettext import NullTranslations
 from typing import Any, Literal, TypeAlias
 
 _LONGEST_QUOTE = 60
+_STORED_MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,17 @@ class Listing:
     joint: Literal["and", "or", "space"]
 
 
-Value: TypeAlias = str | int | float | Text | Listing
+@dataclass(frozen=True)
+class Moment:
+    """A time, which each reader sees in their own zone. It is stored, and printed, in UTC."""
+
+    time: datetime
+
+    def __str__(self) -> str:
+        return f"{self.time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+Value: TypeAlias = str | int | float | Text | Listing | Moment
 
 
 def _(message: str, /, **values: Value) -> Text:
@@ -61,9 +73,9 @@ def written(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def moment(time: datetime) -> str:
-    """A time as a message shows it: in UTC, since it can be read anywhere and long after."""
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def moment(time: datetime) -> Moment:
+    """A time, to the minute, for a message's placeholder `time`."""
+    return Moment(time.replace(second=0, microsecond=0))
 
 
 def quoted(given: object) -> str:
@@ -78,9 +90,12 @@ def quoted(given: object) -> str:
 
 @dataclass(frozen=True)
 class Language:
+    """How one reader has things written. A program has no `zone`, and is given times in UTC."""
+
     code: str
     translations: NullTranslations
     decimal_mark: str = "."
+    zone: tzinfo | None = None
 
     def say(self, value: Value) -> str:
         match value:
@@ -89,9 +104,23 @@ class Language:
                 return self._template(value).format_map(said)
             case Listing():
                 return self._join(value)
+            case Moment():
+                return self._time(value)
             case float():
                 return f"{value:.3f}".rstrip("0").rstrip(".").replace(".", self.decimal_mark)
         return str(value)
+
+    def month(self, day: date) -> str:
+        # Translators: the twelve months in short, with a space between them.
+        names = self.say(_("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"))
+        return names.split()[day.month - 1]
+
+    def _time(self, when: Moment) -> str:
+        # The last day of the calendar has no time in the zones east of UTC.
+        if self.zone is None or not date.min.year < when.time.year < date.max.year:
+            return str(when)
+        local = when.time.astimezone(self.zone)
+        return f"{local.day} {self.month(local)} {local.year}, {local:%H:%M}"
 
     def _template(self, text: Text) -> str:
         if text.plural is None:
@@ -123,11 +152,15 @@ def to_stored(value: Value) -> Any:
             return {"message": value.message, "values": values, "plural": value.plural}
         case Listing():
             return {"items": [to_stored(item) for item in value.items], "joint": value.joint}
+        case Moment():
+            return str(value)
     return value
 
 
 def from_stored(stored: Mapping[str, Any]) -> Text:
     values = {name: _stored_value(each) for name, each in stored["values"].items()}
+    if isinstance(time := values.get("time"), str) and _STORED_MOMENT.fullmatch(time):
+        values["time"] = Moment(datetime.fromisoformat(time.replace(" UTC", "Z")))
     return Text(stored["message"], values, stored.get("plural"))
 
 

@@ -32,6 +32,7 @@ STATE_NAMES = {
     JobState.SUCCEEDED: _("succeeded"),
     JobState.CANCELLED: _("cancelled"),
     "suspended": _("suspended"),
+    "ended": _("ended"),
 }
 CAUSES = {
     Code.NOT_ALLOWED: _("Not allowed"),

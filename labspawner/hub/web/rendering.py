@@ -12,7 +12,8 @@ from jinja2.ext import Extension
 from jinja2.runtime import Context
 
 from labspawner.cluster.client.pacing import yielding
-from labspawner.core.base.text import Language, Text, Value
+from labspawner.core.base.text import Language, Text, Value, moment
+from labspawner.core.model.field_labels import labelled
 from labspawner.hub.compat.handlers import handler_rendering
 from labspawner.hub.errors import language_of
 from labspawner.hub.web.scopes import is_labs_admin
@@ -40,7 +41,9 @@ def static_path() -> str:
 def helpers(language: Language) -> dict[str, Any]:
     return {
         "_": _translator(language),
-        "say": language.say,
+        "say": lambda value: language.say(labelled(value)),
+        "moment": moment,
+        "zone": language.zone,
         "language": language.code,
         "static_path": static_path(),
         "path": _path,
@@ -64,7 +67,7 @@ def _path(*parts: str) -> str:
 
 def _translator(language: Language) -> Callable[..., str]:
     def translate(message: str, /, **values: Value) -> str:
-        return language.say(Text(message, values))
+        return language.say(labelled(Text(message, values)))
 
     return translate
 

@@ -13,7 +13,7 @@ from tornado.web import Finish
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Text, Value, moment
+from labspawner.core.base.text import Text, Value
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import ROLE_NAMES, Lab, Role
 from labspawner.core.model.leases import announced_end
@@ -57,7 +57,6 @@ class Page(LabsHandler):
             "without_gpu": without_gpu,
             "announced_end": announced_end,
             "pipelines_url": self.runtime.cache.policy.pipelines_url,
-            "moment": moment,
             "node_warning": self._node_warning,
             "can": self._can,
             "launch_url": self._launch_url,
@@ -168,7 +167,7 @@ class LivePage(Page):
         caller, revisions = self.caller, self.runtime.revisions
         # Some of what is shown changes with time alone. Each reader's minute begins apart.
         minute = (self.runtime.events.clock().timestamp() + hash(caller.name) % 60) // 60
-        reader = caller, self.language.code, self.current_user.active
+        reader = caller, self.language.code, self.language.zone, self.current_user.active
         shown = repr((reader, minute, [revisions.of(lab) for lab in labs]))
         self.set_header("Etag", f'"{sha256(shown.encode()).hexdigest()}"')
         return bool(self.check_etag_header())

@@ -1,22 +1,59 @@
 // Calls to the hub. A failure of any kind comes back as a body with a message.
+import { lostMessage, showLost } from "./connection.js";
+
+const POLL_DEADLINE_MS = 20000;
 
 export const hubUrl = (path) => window.jhdata.base_url + path;
 
 export const labPath = (...parts) => ["api/labs", ...parts.map(encodeURIComponent)].join("/");
 
-export const request = (url, { method = "GET", body, headers } = {}) =>
+// Leaving a page cancels its requests, which is no sign of a lost hub.
+let isLeaving = false;
+window.addEventListener("beforeunload", () => {
+  isLeaving = true;
+  // A download, or a declined question, leaves the page where it is.
+  setTimeout(() => (isLeaving = false), 5000);
+});
+
+const send = (url, { method = "GET", body, headers } = {}) =>
   fetch(url, {
     method,
     headers: { "X-XSRFToken": window.jhdata.xsrf_token, "Content-Type": "application/json", ...headers },
     body: body === undefined ? undefined : JSON.stringify(body),
+    // The way to the sign-in may lead to another origin.
+    redirect: "manual",
+    // A change may rightly take long, as a stop does.
+    signal: method === "GET" ? AbortSignal.timeout(POLL_DEADLINE_MS) : undefined,
   });
 
-export async function call(method, path, body) {
+// What a response shows to be lost, if anything.
+async function lostIn(response) {
+  if (response.type === "opaqueredirect") return "signed-out";
+  // Our own 503, for a cluster that cannot be seen, says when to try again. A proxy's does not.
+  if ([502, 503, 504].includes(response.status) && !response.headers.has("Retry-After")) return "offline";
+  if (response.status !== 403) return null;
+  return (await send(hubUrl("api/user"))).status === 403 ? "signed-out" : null;
+}
+
+// The response, or null if the hub or the sign-in is lost.
+export async function request(url, options) {
+  let response;
+  let lost = "offline";
   try {
-    const response = await request(hubUrl(path), { method, body });
+    response = await send(url, options);
+    lost = await lostIn(response);
+  } catch {
+    if (isLeaving) return null;
+  }
+  showLost(lost);
+  return lost ? null : response;
+}
+
+export async function call(method, path, body) {
+  const response = await request(hubUrl(path), { method, body });
+  try {
     return { ok: response.ok, body: response.status === 204 ? {} : await response.json() };
   } catch {
-    const message = document.getElementById("labs-offline")?.content.textContent;
-    return { ok: false, body: { message } };
+    return { ok: false, body: { message: lostMessage() } };
   }
 }

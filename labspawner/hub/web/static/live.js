@@ -8,7 +8,6 @@ const BUSY_MS = 300;
 
 export function keepLive(container) {
   const rendered = new WeakMap([...container.children].map((part) => [part, part.outerHTML]));
-  showLocalTimes(container);
   let timer;
   let latest = 0;
   let tag;
@@ -41,7 +40,6 @@ export function keepLive(container) {
         return;
       }
       rendered.set(part, part.outerHTML);
-      showLocalTimes(part);
       if (old) replaceKeepingFocus(old, part);
       else container.insertBefore(part, container.children[index] ?? null);
     });
@@ -60,7 +58,7 @@ async function fetchPart(source, tag) {
   url.searchParams.set("part", "live");
   try {
     const response = await request(url, { headers: tag && { "If-None-Match": tag } });
-    if (!response.ok || response.redirected) return null;
+    if (!response?.ok) return null;
     return { html: await response.text(), tag: response.headers.get("ETag") };
   } catch {
     return null;
@@ -74,9 +72,3 @@ function replaceKeepingFocus(old, part) {
   if (focused >= 0) (controls(part)[focused] ?? controls(part).at(-1))?.focus();
 }
 
-function showLocalTimes(root) {
-  const language = document.querySelector(".labs").lang;
-  for (const time of root.querySelectorAll("time")) {
-    time.textContent = new Date(time.dateTime).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
-  }
-}

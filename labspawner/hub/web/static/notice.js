@@ -1,8 +1,11 @@
 // A message with its fixes as buttons. Everything goes in as text.
 
+import { withLabels } from "./errors.js";
+
 const shown = new WeakMap();
 
-export function showNotice(container, tone, { message, fixes = [], offers = [], changes = [], url }, onFix, onOffer) {
+export function showNotice(container, tone, body, onFix, onOffer) {
+  const { message, fixes = [], offers = [], changes = [], url } = withLabels(body);
   // Redrawing the same notice would take the focus from its buttons, and be read out again.
   const key = JSON.stringify([tone, message, fixes, offers, changes, url]);
   if (shown.get(container) === key) return;

@@ -17,6 +17,7 @@ from labspawner.core.base.refusals import (
 )
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Language
+from labspawner.core.model.field_labels import labelled, without_key
 from labspawner.core.model.wording import explain, explain_reason
 from labspawner.hub.web.api.responses.common import HolderModel
 from labspawner.operations.workloads.release_requests import offers
@@ -40,12 +41,18 @@ class OfferModel(TypedDict):
 
 
 class ReasonModel(TypedDict):
-    """One cause of a refusal. A shortage has a `resource` and amounts, and any other a `field`."""
+    """One cause of a refusal. A shortage has a `resource` and amounts, and any other a `field`.
+
+    `message` starts with the field's key. For people, `problem` is the same to show at that
+    field, and `labelled` to show elsewhere.
+    """
 
     code: Code
     retryable: bool
     message: str
     field: NotRequired[str | None]
+    problem: NotRequired[str]
+    labelled: NotRequired[str]
     resource: NotRequired[Resource]
     asked: NotRequired[float]
     free: NotRequired[float]
@@ -107,6 +114,8 @@ def _reason_model(reason: Reason, refusal: Refusal, language: Language) -> Reaso
             "retryable": reason.retryable,
             "message": message,
             "field": reason.field,
+            "problem": language.say(without_key(reason.text)),
+            "labelled": language.say(labelled(reason.text)),
             "holders": [_holder_model(holder, Resource.DISK) for holder in reason.holders],
         }
     resource = reason.resource
