@@ -6,7 +6,8 @@ import json
 import sys
 from pathlib import Path
 
-from labspawner.cli.hub_client import HubClient, HubError, add_hub_arguments, printable, report
+from labspawner.cli.hub_client import add_hub_arguments, connect, printable, report
+from labspawner.client.hub import HubError
 
 NAME = "apply"
 
@@ -30,7 +31,7 @@ def run(given: argparse.Namespace) -> int:
             "dry_run": given.dry_run,
             "prune": given.prune,
         }
-        answer = HubClient(given.url).call("POST", "lab-roster", body=body)
+        answer = connect(given.url).call("POST", "lab-roster", body=body)
     except OSError as error:
         return report(
             NAME,

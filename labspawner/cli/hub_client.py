@@ -1,25 +1,13 @@
-"""Calls to a hub's REST API, for commands."""
+"""What the commands that call a hub share: finding it, and printing its answers."""
 
 import argparse
 import json
 import os
 import sys
 from collections.abc import Callable
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import quote, urlencode
-from urllib.request import Request, urlopen
 
-_SECONDS = 60
-
-
-class HubError(Exception):
-    """A failed call. `answer` is the hub's own JSON, or a message of ours in the same form."""
-
-    def __init__(self, answer: dict[str, Any]) -> None:
-        super().__init__(answer.get("message") or f"The hub answered {answer.get('status')}.")
-        self.answer = answer
+from labspawner.client.hub import HubClient, HubError
 
 
 def add_hub_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,60 +19,18 @@ def add_hub_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the hub's answer as JSON")
 
 
-class HubClient:
-    def __init__(self, url: str | None) -> None:
-        # Never a flag, which other users of the machine could read.
-        token = os.environ.get("LABSPAWNER_TOKEN", "").strip()
-        if not (url or "").startswith(("http://", "https://")):
-            raise HubError(
-                {"message": "Give the hub's address, with https://, in --url or LABSPAWNER_URL."}
-            )
-        if not (token and token.isascii() and token.isprintable()):
-            raise HubError(
-                {"message": "Set LABSPAWNER_TOKEN to a token from the hub's Token page."}
-            )
-        self._api = str(url).rstrip("/").removesuffix("/api").removesuffix("/hub") + "/hub/api/"
-        self._token = token
-
-    def call(
-        self, method: str, *path: str, body: object = None, **query: str | int
-    ) -> dict[str, Any]:
-        answer, status = self._send(method, path, body, query)
-        return _read(answer or b"{}", status)
-
-    def text(self, *path: str) -> str:
-        return self._send("GET", path, None, {})[0].decode(errors="replace")
-
-    def _send(
-        self, method: str, path: tuple[str, ...], body: object, query: dict[str, str | int]
-    ) -> tuple[bytes, int]:
-        url = self._api + "/".join(quote(part, safe="", errors="replace") for part in path)
-        data = None if body is None else json.dumps(body).encode()
-        language = os.environ.get("LANG", "")[:2]
-        headers = {
-            "Accept-Language": language if language.isalpha() and language.isascii() else "en"
-        }
-        try:
-            request = Request(f"{url}?{urlencode(query)}", data, headers, method=method)
-            # So that a redirect cannot carry it to another host.
-            request.add_unredirected_header("Authorization", f"token {self._token}")
-            with urlopen(request, timeout=_SECONDS) as response:
-                return response.read(), response.status
-        except HTTPError as error:
-            raise HubError(_read(error.read(), error.code)) from None
-        except (HTTPException, OSError, ValueError) as error:
-            cause = getattr(error, "reason", type(error).__name__)
-            raise HubError(
-                {"message": f"The hub did not answer ({cause}). Check its address."}
-            ) from None
-
-
-def _read(text: bytes, status: int) -> dict[str, Any]:
-    try:
-        return dict(json.loads(text))
-    except (TypeError, ValueError):
-        message = f"That address answered {status}, and not as a hub would. Check it."
-        raise HubError({"status": status, "message": message}) from None
+def connect(url: str | None) -> HubClient:
+    """A client with the environment's token and language."""
+    # Never a flag, which other users of the machine could read.
+    token = os.environ.get("LABSPAWNER_TOKEN", "").strip()
+    if not url or not url.startswith(("http://", "https://")):
+        raise HubError(
+            {"message": "Give the hub's address, with https://, in --url or LABSPAWNER_URL."}
+        )
+    if not (token and token.isascii() and token.isprintable()):
+        raise HubError({"message": "Set LABSPAWNER_TOKEN to a token from the hub's Token page."})
+    language = os.environ.get("LANG", "")[:2]
+    return HubClient(url, token, language if language.isalpha() and language.isascii() else "en")
 
 
 def report(command: str, error: HubError, *, as_json: bool) -> int:

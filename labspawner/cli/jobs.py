@@ -5,7 +5,8 @@ import json
 import time
 from typing import Any
 
-from labspawner.cli.hub_client import HubClient, HubError, add_action, print_table, report
+from labspawner.cli.hub_client import add_action, connect, print_table, report
+from labspawner.client.hub import HubClient, HubError
 from labspawner.core.base.paths import volume_from_text
 
 NAME = "jobs"
@@ -63,7 +64,7 @@ def _add_submission(parser: argparse.ArgumentParser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     try:
-        answer = given.work(HubClient(given.url), given)
+        answer = given.work(connect(given.url), given)
     except HubError as error:
         return report(NAME, error, as_json=given.json)
     except KeyboardInterrupt:

@@ -5,7 +5,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from labspawner.cli.hub_client import HubClient, HubError, add_action, print_table, report
+from labspawner.cli.hub_client import add_action, connect, print_table, report
+from labspawner.client.hub import HubClient, HubError
 
 NAME = "labs"
 
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     try:
-        answer = given.work(HubClient(given.url), given)
+        answer = given.work(connect(given.url), given)
     except HubError as error:
         return report(NAME, error, as_json=given.json)
     if given.json:

@@ -1,0 +1,1 @@
+"""The client of a hub's REST API. It imports only the standard library."""
