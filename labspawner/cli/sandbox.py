@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stub-notebooks", action="store_true", help="answer HTTP in place of running JupyterLab"
     )
+    parser.add_argument(
+        "--examples", action="store_true", help="fill it with example labs, people and work"
+    )
 
 
 def run(given: argparse.Namespace) -> int:
@@ -39,7 +42,9 @@ def run(given: argparse.Namespace) -> int:
         # Only now: it uses modules that other platforms lack.
         from labspawner.sandbox.supervisor import Options, run_sandbox
 
-        options = Options(given.dir, given.port, given.config, given.cluster, given.stub_notebooks)
+        options = Options(
+            given.dir, given.port, given.config, given.cluster, given.stub_notebooks, given.examples
+        )
         asyncio.run(run_sandbox(options))
     except SandboxError as error:
         print(f"labspawner sandbox: {error}", file=sys.stderr, flush=True)

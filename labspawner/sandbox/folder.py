@@ -19,6 +19,7 @@ class Folder:
         self.volumes = self.root / "volumes"
         self.kubeconfig = self.root / "kubeconfig"
         self.report = self.root / "sandbox.json"
+        self.examples = self.root / "examples.json"
 
     @property
     def kubelet_credentials(self) -> Path:

@@ -35,8 +35,10 @@ class HubProcess:
         self._hub_port = claim_port()
         self._proxy_port = claim_port()
         self._password = folder.secret("password", 16)
-        self._admin_token = folder.secret("admin-token")
+        self.admin_token = folder.secret("admin-token")
         self._proxy_token = folder.secret("proxy-token")
+        self._more_to_report: dict[str, str] = {}
+        self._serving: int | None = None
         self._settings = {
             "url": f"http://{LOOPBACK}:{port}",
             "port": port,
@@ -44,13 +46,18 @@ class HubProcess:
             "proxy_api": f"http://{LOOPBACK}:{self._proxy_port}",
             "proxy_token": self._proxy_token,
             "password": self._password,
-            "admin_token": self._admin_token,
+            "admin_token": self.admin_token,
             "storage_classes": classes,
             "config": config and str(config.absolute()),
         }
 
     def use_prometheus(self, url: str) -> None:
         self._settings["prometheus_url"] = url
+
+    def report(self, **more: str) -> None:
+        """Add to `sandbox.json`, now and after each restart of the hub."""
+        self._more_to_report |= more
+        self._write_report()
 
     async def start_proxy(self, programs: Path) -> Child:
         command: list[str | Path] = [programs / "node", programs / "configurable-http-proxy"]
@@ -69,7 +76,8 @@ class HubProcess:
             hub = await self._start()
             try:
                 await hub.until(self._admits)
-                self._write_report(hub.process.pid)
+                self._serving = hub.process.pid
+                self._write_report()
                 if not has_served:
                     on_ready(self._url(), self._password)
                 has_served = True
@@ -80,6 +88,7 @@ class HubProcess:
                 print(error, flush=True)
                 await asyncio.sleep(2)
             finally:
+                self._serving = None
                 self._folder.report.unlink(missing_ok=True)
                 await hub.stop(grace=5)
 
@@ -99,7 +108,7 @@ class HubProcess:
         return (self._folder.hub / URL_FILE).read_text()
 
     async def _admits(self) -> bool:
-        headers = {"Authorization": f"token {self._admin_token}"}
+        headers = {"Authorization": f"token {self.admin_token}"}
         try:
             url = f"{self._url()}/hub/api/labs?limit=1"
             async with aiohttp.request("GET", url, headers=headers) as response:
@@ -107,12 +116,15 @@ class HubProcess:
         except (OSError, aiohttp.ClientError):
             return False
 
-    def _write_report(self, pid: int) -> None:
+    def _write_report(self) -> None:
+        if self._serving is None:
+            return
         report = {
             "url": self._url(),
             "password": self._password,
-            "admin_token": self._admin_token,
+            "admin_token": self.admin_token,
             "kubeconfig": str(self._folder.kubeconfig),
-            "hub_pid": pid,
+            "hub_pid": self._serving,
+            **self._more_to_report,
         }
         write_private(self._folder.report, report)

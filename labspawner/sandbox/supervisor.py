@@ -11,6 +11,7 @@ from pathlib import Path
 from labspawner.sandbox import SandboxError
 from labspawner.sandbox.control_plane import ControlPlane
 from labspawner.sandbox.description import load_description
+from labspawner.sandbox.examples.filling import add_examples
 from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.hami.scheduler import Scheduler
 from labspawner.sandbox.hami.server import serve_hami
@@ -35,6 +36,7 @@ class Options:
     config: Path | None = None
     cluster: Path | None = None
     stub_notebooks: bool = False
+    examples: bool = False
 
 
 DEFAULT_PORT = 8000
@@ -69,6 +71,7 @@ class Sandbox:
         self._folder.open()
         self._port = _public_port(options.port)
         self._children: list[Child] = []
+        self._filling: asyncio.Task[None] | None = None
         logging.basicConfig(filename=self._folder.logs / "nodes.log", level=logging.INFO)
 
     async def run(self) -> None:
@@ -106,9 +109,27 @@ class Sandbox:
         if description.monitoring.prometheus:
             hub.use_prometheus(await self._start_prometheus(agent))
         print("Starting JupyterHub…", flush=True)
-        await self._while_all_run(
-            hub, lambda url, password: self._greet(url, password, runtime, programs)
-        )
+
+        def on_ready(url: str, password: str) -> None:
+            self._greet(url, password, runtime, programs)
+            if self._options.examples:
+                self._filling = asyncio.create_task(self._add_examples(hub, url))
+
+        if self._options.examples:
+            hub.report(examples="filling")
+        await self._while_all_run(hub, on_ready)
+
+    async def _add_examples(self, hub: HubProcess, url: str) -> None:
+        print("\nAdding the examples, which takes about a minute…", flush=True)
+        state = "failed"
+        try:
+            outcome = await add_examples(url, hub.admin_token, self._folder.examples)
+            print(outcome.summary(), flush=True)
+            state = "ready"
+        except SandboxError as error:
+            print(error, flush=True)
+        finally:
+            hub.report(examples=state)
 
     async def _start_prometheus(self, agent: Agent) -> str:
         programs = await install_programs(gpu_exporter.PROMETHEUS_PACKAGES)
@@ -142,6 +163,10 @@ class Sandbox:
                 await serving
             raise next(child for exit, child in exits.items() if exit.done()).failure("stopped")
         finally:
+            if self._filling:
+                # First, so that it hears the hub's answer to a call that is under way.
+                self._filling.cancel()
+                await asyncio.wait([self._filling])
             for task in (serving, *exits):
                 task.cancel()
             await asyncio.wait([serving])

@@ -1,0 +1,1 @@
+"""Example labs, people and work, which are added through the REST API."""
