@@ -10,6 +10,9 @@ from tests.rig.waiting import DEADLINE_SECONDS
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Nothing but the sandbox is contacted.
 _FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+_UNFOLD = """controls => controls
+    .filter((each) => !each.closest(".modal"))
+    .forEach((each) => each.closest("details")?.setAttribute("open", ""))"""
 
 
 @contextmanager
@@ -47,7 +50,24 @@ def link(scope, name):
 
 
 def field(scope, label):
-    return loaded(scope).get_by_label(label, exact=True).locator("visible=true")
+    """The control with this label. If the launch form has folded it away, that is opened."""
+    controls = loaded(scope).get_by_label(label, exact=True)
+    if getattr(scope, "page", scope).locator("#labs-form").count():
+        controls.evaluate_all(_UNFOLD)
+    return controls.locator("visible=true")
+
+
+def unfold(page, title):
+    """Open the launch form's section with this title, and return it."""
+    section = loaded(page).locator("details", has=page.get_by_text(title, exact=True))
+    if section.count() and section.first.get_attribute("open") is None:
+        section.first.locator("summary").click()
+    return section
+
+
+def choice(page, title):
+    """The radio button of one of the launch form's cards, such as "No GPU"."""
+    return loaded(page).get_by_role("radio", name=title, exact=True)
 
 
 def expect_chips(scope, **readings):
