@@ -26,12 +26,13 @@ from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
-from labspawner.core.model.events import Action, Clock, Events, problem_details
+from labspawner.core.model.events import Action, Clock, Events, plan_details, problem_details
 from labspawner.core.model.jobs import FalseStarts, Job, JobState
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
 from labspawner.operations.access import lacks_access_scope
+from labspawner.operations.admin.maintenance import with_reason
 from labspawner.operations.queue import hooks
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
@@ -134,7 +135,8 @@ class JobController(Controller[tuple[str, str]]):
             return None
         self._begun.setdefault((job.lab, job.name), []).append((job, launch))
         self.queue.add((job.lab, job.name))
-        self._events.publish(Action.JOB_STARTED, None, job.lab, user=job.user, name=job.name)
+        details = {"user": job.user, "name": job.name, **plan_details(launch.plan)}
+        self._events.publish(Action.JOB_STARTED, None, job.lab, **details)
         return launch.plan
 
     async def _build_and_send(self, waiting: Job, job: Job, launch: Launch) -> bool:
@@ -238,13 +240,20 @@ class JobController(Controller[tuple[str, str]]):
         if problem is None:
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
-            await self._requeue(job, Problem("maintenance", _("Its node went into maintenance.")))
+            await self._requeue(job, self._why_it_was_drained(job))
         elif _is_a_false_start(job, end):
             await self._requeue(job, problem, self._one_more_false_start(job, problem))
         elif may_run_again and problem.code in (*_DISRUPTED, "pod_lost"):
             await self._requeue(job, problem)
         else:
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
+
+    def _why_it_was_drained(self, job: Job) -> Problem:
+        text, pod = _("Its node went into maintenance."), self._cache.workloads.pod_of(job)
+        node = pod["spec"].get("nodeName", "") if pod else ""
+        if maintenance := self._cache.nodes.in_maintenance.get(node):
+            text = with_reason(text, maintenance)
+        return Problem("maintenance", text)
 
     def _one_more_false_start(self, job: Job, problem: Problem) -> FalseStarts:
         earlier = job.false_starts.count if job.false_starts else 0

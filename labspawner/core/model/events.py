@@ -9,7 +9,9 @@ from enum import StrEnum
 from typing import Any
 
 from labspawner.core.base.refusals import Problem, Refusal, Shortage
+from labspawner.core.base.resources import Resources
 from labspawner.core.base.text import to_stored
+from labspawner.core.model.request import Plan
 from labspawner.core.model.wording import as_problem
 
 Clock = Callable[[], datetime]
@@ -86,7 +88,36 @@ class Event:
 
 
 def problem_details(problem: Problem | None) -> dict[str, Any]:
-    return {"code": str(problem.code), "problem": to_stored(problem.text)} if problem else {}
+    """A problem as an event's details, without Kubernetes' own text, which can hold a log."""
+    if problem is None:
+        return {}
+    # The database can search only what has been put into words.
+    text = to_stored(problem.text) | {"english": str(problem.text)}
+    return {"code": str(problem.code), "problem": text}
+
+
+def refusal_details(refusal: Refusal) -> dict[str, Any]:
+    """Why something was refused or has to wait, and how much it asked for of what it lacks."""
+    first = refusal.reasons[0]
+    details = problem_details(as_problem(refusal)) | {"resource": None}
+    if isinstance(first, Shortage):
+        details |= {"resource": str(first.resource), "asked": first.resource.public(first.asked)}
+    return details
+
+
+def plan_details(plan: Plan) -> dict[str, Any]:
+    """What a notebook or job takes. `model` is that of its cards, or else the one it asks for."""
+    asked = plan.gpu.model if plan.gpu else None
+    return {
+        **plan.workload.demand.public(),
+        "gpus": plan.workload.gpus,
+        "model": plan.cards[0].model if plan.cards else asked,
+    }
+
+
+def size_details(size: str | None, budget: Resources | None) -> dict[str, Any]:
+    """A lab's size, which is None for a custom one, and its amounts."""
+    return {"size": size, **(budget.public() if budget else {})}
 
 
 class Events:
@@ -113,21 +144,13 @@ class Events:
                 self._log.exception("A listener failed on %s in lab %r", action, lab)
 
     @contextmanager
-    def refusals(self, actor: str | None, lab: str, subject: str, **details: Any) -> Iterator[None]:
-        """Publish a refusal that is raised inside."""
+    def refusals(
+        self, actor: str | None, lab: str, subject: str, **details: Any
+    ) -> Iterator[dict[str, Any]]:
+        """Publish a refusal that is raised inside. Yields its details, which can be added to."""
         try:
-            yield
+            yield details
         except Refusal as refusal:
-            details |= problem_details(as_problem(refusal))
-            resource = getattr(first := refusal.reasons[0], "resource", None)
-            if isinstance(first, Shortage):
-                details["asked"] = first.resource.public(first.asked)
-            self.publish(
-                Action.REFUSED,
-                actor,
-                lab,
-                subject=str(subject),
-                resource=resource and str(resource),
-                **details,
-            )
+            details |= refusal_details(refusal)
+            self.publish(Action.REFUSED, actor, lab, subject=str(subject), **details)
             raise

@@ -81,7 +81,8 @@ class Invitations:
             if len(others := [each for each in invitations if each.id != id]) == len(invitations):
                 raise refuse(Code.NOT_FOUND, _("It no longer exists."))
             await self.lab_store.replace(lab, {"invitations": invitation_list(others) or None})
-        self.events.publish(Action.INVITATION_REVOKED, caller.name, name, id=id)
+        role = next(each.role for each in invitations if each.id == id)
+        self.events.publish(Action.INVITATION_REVOKED, caller.name, name, id=id, role=role.value)
 
     @redone_if_outdated
     async def accept(self, caller: Person, name: str, body: object) -> Lab:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.labs import namespace_taken
@@ -23,7 +24,7 @@ from labspawner.core.admission.sizing import (
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, size_details
 from labspawner.core.model.labs import Lab, LabState, Member, Person, Role
 from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.servers import People, Servers
@@ -66,7 +67,7 @@ class LabLifecycle:
         async with self.locks.held("", "creator", owner), self.locks.held(asked.name):
             snapshot = self.cache.snapshot()
             self.refuse_if_taken(asked.name)
-            with self.events.refusals(caller.name, asked.name, Kind.LAB):
+            with self.events.refusals(caller.name, asked.name, Kind.LAB, **_asked_for(asked)):
                 tenant = choose_tenant(snapshot, caller, asked.tenant)
                 refuse_if_too_many_labs(snapshot, caller, tenant)
                 grant = grant_budget(snapshot, caller, tenant, asked)
@@ -77,8 +78,8 @@ class LabLifecycle:
                 "members": lab_objects.member_list([Member("user", owner, Role.OWNER)]),
             }
             await self.lab_store.create(asked.name, spec)
-        budget = grant.budget.public()
-        self.events.publish(Action.LAB_CREATED, caller.name, asked.name, size=grant.size, **budget)
+        details = {"user": owner, **size_details(grant.size, grant.budget)}
+        self.events.publish(Action.LAB_CREATED, caller.name, asked.name, **details)
         return self.access.lab(caller, asked.name)
 
     @redone_if_outdated
@@ -92,7 +93,10 @@ class LabLifecycle:
             if lab.state is LabState.DELETING:
                 raise Refusal([not_ready(lab)])
             snapshot = self.cache.snapshot()
-            with self.events.refusals(caller.name, name, Kind.LAB):
+            earlier = size_details(lab.size, lab.own_budget)
+            with self.events.refusals(
+                caller.name, name, Kind.LAB, earlier=earlier, **_asked_for(asked)
+            ):
                 if lab.suspension and not caller.admin:
                     raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
                 grant = grant_budget(
@@ -101,8 +105,8 @@ class LabLifecycle:
             with self.cache.labs.capped(name, grant.budget):
                 fields = lab_objects.budget_fields(grant.size, grant.budget)
                 await self.lab_store.change(lab, {"spec": fields})
-        budget = grant.budget.public()
-        self.events.publish(Action.LAB_RESIZED, caller.name, name, size=grant.size, **budget)
+        details = size_details(grant.size, grant.budget)
+        self.events.publish(Action.LAB_RESIZED, caller.name, name, earlier=earlier, **details)
         await self.lab_store.until_in_force(name)
         return self.access.lab(caller, name)
 
@@ -114,7 +118,9 @@ class LabLifecycle:
             require_admin(caller)
             tenant = choose_tenant(self.cache.snapshot(), caller, read(_Move, body).tenant)
             await self.lab_store.change(lab, {"spec": {"tenant": tenant.name}})
-        self.events.publish(Action.LAB_MOVED, caller.name, name, name=tenant.name)
+        self.events.publish(
+            Action.LAB_MOVED, caller.name, name, name=tenant.name, earlier={"tenant": lab.tenant}
+        )
         return self.access.lab(caller, name)
 
     @redone_if_outdated
@@ -132,7 +138,8 @@ class LabLifecycle:
                 return
             uid = self.cache.labs.objects[name]["metadata"]["uid"]
             await self.lab_store.change(lab, lab_objects.deletion_mark(uid))
-        self.events.publish(Action.LAB_DELETED, caller.name, name)
+        details = size_details(lab.size, lab.own_budget)
+        self.events.publish(Action.LAB_DELETED, caller.name, name, **details)
         notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
             *(self.servers.stop(each.user, each.name, caller.name) for each in notebooks)
@@ -204,3 +211,7 @@ class LabLifecycle:
         with kubernetes_errors(self.cache):
             if await self.cache.api.find(NAMESPACES.path(name=namespace)):
                 raise Refusal([Objection(Code.NAME_TAKEN, namespace_taken(namespace).text, "name")])
+
+
+def _asked_for(asked: Sizing) -> dict[str, Any]:
+    return size_details(asked.size, asked.resources.resources() if asked.resources else None)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -59,7 +59,9 @@ class Members:
                 if member.ends:
                     refuse_if_past("ends", member.ends, self.events.clock())
                 await self.write(lab, [*_without(lab, kind, member.name), member])
-                self.announce(caller.name, lab.name, member)
+                earlier = {(each.kind, each.name): each for each in lab.members}
+                details = member_details(member, earlier.get((kind, member.name)))
+                self.events.publish(Action.MEMBER_SET, caller.name, lab.name, **details)
         return self.cache.snapshot().labs.get(lab.name, lab)
 
     @redone_if_outdated
@@ -117,9 +119,11 @@ class Members:
         self.validate(lab, members)
         await self.lab_store.change(lab, {"spec": {"members": member_list(members)}})
 
-    def announce(self, actor: str | None, lab: str, member: Member) -> None:
-        (details,) = member_list([member])
-        self.events.publish(Action.MEMBER_SET, actor, lab, **details)
+
+def member_details(member: Member, earlier: Member | None) -> dict[str, Any]:
+    """A membership as an event's details, with the role that it had, if it is not new."""
+    (details,) = member_list([member])
+    return details | {"earlier": {"role": earlier.role.value}} if earlier else details
 
 
 def _without(lab: Lab, kind: MemberKind, name: str) -> list[Member]:

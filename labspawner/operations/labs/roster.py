@@ -25,14 +25,14 @@ from labspawner.core.admission.sizing import (
 from labspawner.core.base.fields import Fields, Name, read
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import Text, _, moment, quoted, written
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, size_details
 from labspawner.core.model.lab_table import LabTable
 from labspawner.core.model.labs import ROLE_NAMES, Lab, LabState, Member, MemberKind, Person, Role
 from labspawner.core.model.policy import Tenant
 from labspawner.core.model.wording import explain
 from labspawner.operations.access import LabAccess, require
 from labspawner.operations.labs.lifecycle import LabLifecycle
-from labspawner.operations.labs.members import Members
+from labspawner.operations.labs.members import Members, member_details
 from labspawner.operations.labs.settings import (
     LabSettings,
     end_fields,
@@ -196,8 +196,7 @@ class Rosters:
         draft.note(
             _("Create it at size {size}", size=grant.size or _("Custom")),
             Action.LAB_CREATED,
-            size=grant.size,
-            **grant.budget.public(),
+            **size_details(grant.size, grant.budget),
         )
         return draft
 
@@ -227,8 +226,8 @@ class Rosters:
             draft.note(
                 _("Resize it to size {size}", size=grant.size or _("Custom")),
                 Action.LAB_RESIZED,
-                size=grant.size,
-                **grant.budget.public(),
+                earlier=size_details(lab.size, lab.own_budget),
+                **size_details(grant.size, grant.budget),
             )
         return draft
 
@@ -285,7 +284,7 @@ class Rosters:
                     if member.ends
                     else text
                 )
-                draft.note(text, Action.MEMBER_SET, **member_list([member])[0])
+                draft.note(text, Action.MEMBER_SET, **member_details(member, before.get(key)))
         for kind, name in sorted(before.keys() - after.keys()):
             draft.note(_("Remove {name}", name=name), Action.MEMBER_REMOVED, **{kind: name})
         if after != before:

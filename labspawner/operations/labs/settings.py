@@ -99,6 +99,7 @@ class LabSettings:
                 {"boost": {**boost, "until": until}},
                 Action.BOOST_GRANTED,
                 ends=until,
+                size=None if asked.resources else asked.size,
                 **boost,
             )
         await self.lab_store.until_in_force(name)

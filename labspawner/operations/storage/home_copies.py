@@ -22,9 +22,9 @@ from labspawner.core.admission.storage import (
     refuse_unless_disk_is_free,
 )
 from labspawner.core.base.fields import Fields, ShortText, SomeSize, read
-from labspawner.core.base.refusals import Code, Failure, Kind, Refusal, refuse
+from labspawner.core.base.refusals import Code, Failure, Kind, Problem, Refusal, refuse
 from labspawner.core.base.text import Text, _, from_stored, ngettext, to_stored
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
 from labspawner.core.model.labs import Lab, Person
 from labspawner.operations.access import LabAccess
@@ -146,6 +146,7 @@ class HomeCopies:
             lab.name,
             user=user,
             name=workspace.label,
+            **problem_details(None if is_whole else Problem("not_copied", text)),
         )
         self.notifier.send(user, text, lab.name)
 

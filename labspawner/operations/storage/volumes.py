@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
@@ -70,7 +71,8 @@ class Volumes:
     async def create(self, caller: Person, lab_name: str, body: object) -> Listed:
         lab, snapshot = self.access.lab(caller, lab_name, Role.EDITOR), self.cache.snapshot()
         asked = read(storage.NewVolume, body)
-        with self.events.refusals(caller.name, lab.name, Kind.DATA, name=asked.name):
+        disk = Resource.DISK.public(asked.size)
+        with self.events.refusals(caller.name, lab.name, Kind.DATA, name=asked.name, disk=disk):
             refuse_unless_usable(lab)
             volume = storage.new_data_volume(
                 snapshot, lab, asked.name, asked.size, asked.storage_class
@@ -124,7 +126,7 @@ class Volumes:
         if storage_class and not storage_class.binds_late:
             await self.claims.until(volume, lambda seen: seen is None or seen.bound)
         lab, volume = self.access.lab(caller, lab.name), self._find(lab, volume.name)
-        with self.events.refusals(caller.name, lab.name, volume.kind, name=volume.label):
+        with self.events.refusals(caller.name, lab.name, volume.kind, **_details(volume, size)):
             refuse_unless_usable(lab)
             storage.validate_growth(self.cache.snapshot(), lab, caller, volume, size)
         await self.claims.grow(volume, size)
@@ -175,6 +177,7 @@ class Volumes:
             volume=volume.name,
             user=user,
             name=notebook,
+            earlier={"user": volume.user or volume.former_user, "name": volume.label},
         )
 
     def _find(self, lab: Lab, name: str) -> Volume:
@@ -189,7 +192,18 @@ class Volumes:
         return bool(notebook and notebook.lab_id == lab.id)
 
     def _publish(self, action: Action, caller: Person, lab: Lab, volume: Volume, size: int) -> None:
-        disk = Resource.DISK.public(size)
-        self.events.publish(
-            action, caller.name, lab.name, name=volume.label, user=volume.user, disk=disk
-        )
+        self.events.publish(action, caller.name, lab.name, **_details(volume, size))
+
+
+def _details(volume: Volume, size: int) -> dict[str, Any]:
+    """A volume as an event's details, at the size that it has or is to get."""
+    details: dict[str, Any] = {
+        "name": volume.label,
+        "user": volume.user,
+        "disk": Resource.DISK.public(size),
+    }
+    if volume.former_user:
+        details["former_user"] = volume.former_user
+    if size != volume.size:
+        details["earlier"] = {"disk": Resource.DISK.public(volume.size)}
+    return details

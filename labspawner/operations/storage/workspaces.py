@@ -60,7 +60,11 @@ class Workspaces:
                 open_archive(self.cache, lab.name, volume, basics) as chunks,
             ):
                 self.events.publish(
-                    Action.WORKSPACE_DOWNLOADED, person.name, lab.name, name=volume.label
+                    Action.WORKSPACE_DOWNLOADED,
+                    person.name,
+                    lab.name,
+                    name=volume.label,
+                    user=volume.user,
                 )
                 yield chunks
         except (Failure, KubeError, TimeoutError, aiohttp.ClientError) as error:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
@@ -14,7 +15,13 @@ from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS, Leadership, Sender, Submission
-from labspawner.core.admission.admit import admit, admit_after, release, reserve
+from labspawner.core.admission.admit import (
+    admit,
+    admit_after,
+    decide_allowing_for_hooks,
+    release,
+    reserve,
+)
 from labspawner.core.admission.checks.person import server_outside_labs
 from labspawner.core.admission.placement import cards_kept_from, nodes_kept_from, place
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, notebooks_of
@@ -24,7 +31,7 @@ from labspawner.core.base.text import _
 from labspawner.core.ledger.node_fit import suits
 from labspawner.core.ledger.reservations import Rank
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, plan_details
 from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Person
@@ -122,6 +129,16 @@ class Launcher:
             if steps == NOTHING_FIRST:
                 return admit(snapshot, request)
             return admit_after(steps, snapshot, request)
+
+    def amounts_of(self, request: Request, verdict: Plan | Refusal) -> dict[str, Any]:
+        """What a request asks for, with its defaults, as an event's details.
+
+        Empty if it was refused before it was sized.
+        """
+        if isinstance(verdict, Plan):
+            return plan_details(verdict)
+        with self.view_for(request, replaces_its_pod=request.kind is Kind.NOTEBOOK) as snapshot:
+            return _refused_amounts(snapshot, request)
 
     @contextmanager
     def view_for(
@@ -286,10 +303,8 @@ class Launcher:
                 self._events.publish(Action.VOLUME_CREATED, actor, lab, name=volume.name, disk=disk)
         # A job's start is announced once Kubernetes has taken it, since until then it still waits.
         if request.kind is Kind.NOTEBOOK:
-            demand = plan.workload.demand.public()
-            self._events.publish(
-                Action.LAUNCHED, actor, lab, user=request.user, name=request.name, **demand
-            )
+            details = {"user": request.user, "name": request.name, **plan_details(plan)}
+            self._events.publish(Action.LAUNCHED, actor, lab, **details)
 
     def end(self, launch: Launch, grace: int | None = None) -> asyncio.Task[None] | None:
         """Idempotent. Once a create was sent it takes a task, which ends when all is free."""
@@ -339,6 +354,14 @@ class Launcher:
                 # It is no longer decided behind the waiters, but leaves their room if it can.
                 usage = self._waitlist.kept_ahead_of(earlier.rank) if earlier else None
                 return place(snapshot, verdict, usage, stay) or place(snapshot, verdict) or verdict
+            amounts = _refused_amounts(snapshot, request)
         actor, lab = request.actor or request.user, request.options.lab or ""
-        with self._events.refusals(actor, lab, request.kind, user=request.user, name=request.name):
+        with self._events.refusals(
+            actor, lab, request.kind, user=request.user, name=request.name, **amounts
+        ):
             raise verdict
+
+
+def _refused_amounts(snapshot: Snapshot, request: Request) -> dict[str, Any]:
+    plan = decide_allowing_for_hooks(replace(snapshot, tells_holders=False), request).plan
+    return plan_details(plan) if plan else {}

@@ -46,8 +46,9 @@ class NotebookEditing:
         verdict = self.launcher.check(request, replaces_its_pod=True)
         if isinstance(verdict, Refusal) and not verdict.retryable:
             raise verdict
+        amounts = self.launcher.amounts_of(request, verdict)
         self.servers.save_options(notebook, options)
-        self._publish(Action.NOTEBOOK_EDITED, caller, lab, notebook)
+        self._publish(Action.NOTEBOOK_EDITED, caller, lab, notebook, **amounts)
         return self.notebooks.existing(lab, user, name)
 
     async def remove(
@@ -96,5 +97,9 @@ class NotebookEditing:
             raise refuse(Code.ALREADY_RUNNING, _("It is running. Stop it first."))
         return notebook
 
-    def _publish(self, action: Action, caller: Person, lab: Lab, notebook: Notebook) -> None:
-        self.events.publish(action, caller.name, lab.name, user=notebook.user, name=notebook.name)
+    def _publish(
+        self, action: Action, caller: Person, lab: Lab, notebook: Notebook, **details: Any
+    ) -> None:
+        self.events.publish(
+            action, caller.name, lab.name, user=notebook.user, name=notebook.name, **details
+        )
