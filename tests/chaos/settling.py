@@ -126,7 +126,7 @@ class Settling:
         present = self._observer.present
         for _each in entries:
             self._journal.count("Checked", "waits for a reason")
-        entries.sort(key=lambda each: each.told["waiting"]["place"] or 0)
+        entries.sort(key=lambda each: each.told["waiting"]["overall_place"] or 0)
         labs = {each["metadata"]["name"]: each["spec"] for each in present("lab")}
         pods = [each for each in present("pod") if held_by(each)]
         return list(overlooked(entries, labs, TENANT_CAP, self._kube.list("nodes"), pods))

@@ -47,6 +47,7 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
         is_suspended=bool(item.get("spec", {}).get("suspend")),
         false_starts=_read_false_starts(stored.get("false_starts")),
         may_open_files=stored.get("may_open_files", True),
+        started=labelling.read_time(status.get("startTime")),
     )
 
 

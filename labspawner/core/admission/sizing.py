@@ -60,18 +60,21 @@ def offered_sizes(snapshot: Snapshot, person: Person, tenant: Tenant) -> dict[st
     }
 
 
-def refuse_if_too_many_labs(snapshot: Snapshot, person: Person, tenant: Tenant) -> None:
-    if len(snapshot.labs) >= MOST_LABS:
-        text = _("A hub can have {most} labs. Ask an administrator to delete some.", most=MOST_LABS)
-        raise refuse(Code.OVER_LIMIT, text)
-    owned = [
-        lab.name
+def labs_owned(snapshot: Snapshot, person: Person, tenant: Tenant) -> list[Lab]:
+    return [
+        lab
         for lab in snapshot.labs.of_member(person)
         if lab.tenant == tenant.name
         and lab.grants(person, Role.OWNER)
         and lab.state is not LabState.DELETING
     ]
-    if len(owned) >= tenant.labs_per_person and not person.admin:
+
+
+def refuse_if_too_many_labs(snapshot: Snapshot, person: Person, tenant: Tenant) -> None:
+    if len(snapshot.labs) >= MOST_LABS:
+        text = _("A hub can have {most} labs. Ask an administrator to delete some.", most=MOST_LABS)
+        raise refuse(Code.OVER_LIMIT, text)
+    if len(labs_owned(snapshot, person, tenant)) >= tenant.labs_per_person and not person.admin:
         text = ngettext(
             "You can own {count} lab in tenant {tenant}. Delete it or hand it over first.",
             "You can own {count} labs in tenant {tenant}. Delete one or hand it over first.",

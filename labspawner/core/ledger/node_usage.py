@@ -23,6 +23,8 @@ class FreeCards:
     number: int
     vram: int
     largest: int
+    whole: int
+    """How many of them have all of it free."""
 
 
 @dataclass
@@ -118,10 +120,10 @@ class NodeUsage:
     def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
         def add_up() -> FreeCards:
             candidates = self.candidates(Needs(0, 0, GpuAsk(1, model=model), constraints))
-            amounts = [
-                amount for each in candidates if not each.node.future for amount in each.free
-            ]
-            return FreeCards(len(amounts), sum(amounts), max(amounts, default=0))
+            present = [each for each in candidates if not each.node.future]
+            amounts = [amount for each in present for amount in each.free]
+            whole = sum(each.whole for each in present)
+            return FreeCards(len(amounts), sum(amounts), max(amounts, default=0), whole)
 
         return self._free_cards.recall((model, constraints), add_up)
 

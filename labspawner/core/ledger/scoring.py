@@ -27,6 +27,7 @@ class Candidate:
         "_ask",
         "_emptied",
         "_state",
+        "_whole",
         "cpu",
         "free",
         "memory",
@@ -45,6 +46,7 @@ class Candidate:
         self._ask = ask
         self._emptied: Candidate | None = None
         self._state = ""
+        self._whole: int | None = None
         choices = room.choices(ask) if ask else []
         self.free = [
             amount for cards in choices for card in cards if (amount := room.vram(card, ask))
@@ -67,6 +69,15 @@ class Candidate:
             NodeFree(self.node, in_service_only=False), self._ask
         )
         return self._emptied
+
+    @property
+    def whole(self) -> int:
+        """How many cards of those kinds have nothing on them."""
+        if self._whole is None:
+            room, ask = self.room, self._ask
+            cards = (card for each in (room.choices(ask) if ask else ()) for card in each)
+            self._whole = sum(room.vram(card, ask) == card.vram for card in cards)
+        return self._whole
 
     @property
     def state(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.lines import Lines
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Reservations
 from labspawner.core.model.cards import CardKind
@@ -32,6 +33,8 @@ class Snapshot:
     """Where the servers that are in no lab run."""
     reserved: Reservations | None = None
     """What is kept for those ahead in the waitlist. It is not free, and is never part of `used`."""
+    lines: Lines | None = None
+    """Who waits for what. No decision reads it."""
     tells_holders: bool = True
     """Whether reasons list their holders. False for decisions whose reasons nobody reads."""
 

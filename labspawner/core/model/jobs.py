@@ -1,7 +1,7 @@
 """A job: what was asked for, and its state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from posixpath import join, normpath, split, splitext
@@ -148,6 +148,8 @@ class Job:
     false_starts: FalseStarts | None = None
     may_open_files: bool = True
     """Whether the token that submitted it could open its user's files."""
+    started: datetime | None = field(default=None, compare=False)
+    """When this run began, as its Job's status has it."""
 
     @property
     def key(self) -> Key:

@@ -20,6 +20,8 @@ class Deferral:
     text: Text
     earliest_end: datetime | None = None
     """When it could next ask for room. None if it has its room already."""
+    summary: Text | None = None
+    """`text` in a few words."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import _
 from labspawner.core.ledger.journal import Journal
+from labspawner.core.ledger.lines import Lines, Spot
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank, Reservation, Reservations
 from labspawner.core.ledger.snapshot import Snapshot
@@ -32,11 +33,15 @@ from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
 from labspawner.core.queue.classes import HARDWARE, ROOM, Classes, Topic, WaitClass, classes_of
 from labspawner.core.queue.order import Deferral, Turn, Waiter, rank_of
+from labspawner.core.queue.places import place_of, spots_of
 from labspawner.core.queue.reserving import Claim, claim_for, could_matter
+from labspawner.core.queue.summaries import ABOUT_TO_START
 
 Member = TypeVar("Member")
 
-_STARTING = Deferral(_("It is about to start, or its last run is being cleared away."))
+_STARTING = Deferral(
+    _("It is about to start, or its last run is being cleared away."), summary=ABOUT_TO_START
+)
 
 
 @dataclass(eq=False)
@@ -47,6 +52,7 @@ class _Entry:
     classes: set[WaitClass] = field(default_factory=set)
     keeps: list[Topic] = field(default_factory=list)
     """Where its reservation is."""
+    spots: frozenset[Spot] = frozenset()
 
 
 class Waitlist:
@@ -55,11 +61,14 @@ class Waitlist:
     def __init__(self, snapshot: Snapshot, on_change: Callable[[], None] = lambda: None) -> None:
         self.version = 0
         """Changes with the waiters and with the ledger."""
+        self.decisions = 0
+        """Changes whenever what is kept or waited for may."""
         self.due: dict[Key, None] = {}
         """Those found ready or hopeless, until whoever acts on them takes them out of this."""
         self._ledger = snapshot.ledger
         self._reserved = Reservations(snapshot.ledger)
-        self._view = replace(snapshot, reserved=self._reserved)
+        self._lines = Lines()
+        self._view = replace(snapshot, reserved=self._reserved, lines=self._lines)
         self._quiet_view = replace(self._view, tells_holders=False)
         self._on_change = on_change
         self._entries: dict[Key, _Entry] = {}
@@ -92,7 +101,12 @@ class Waitlist:
         return ("lab", lab) in self._groups
 
     def place(self, key: Key) -> int:
+        """Its place in the whole waitlist."""
         return bisect_left(self._order, self._entries[key].rank) + 1
+
+    def place_in_line(self, key: Key, explained: Decision) -> int:
+        """Its place among those who wait for the same, given what `explain` says of it."""
+        return place_of(self._view, self._lines, self._entries[key].rank, explained)
 
     def page(self, offset: int, limit: int) -> list[Waiter]:
         return [self._entries[rank[-1]].waiter for rank in self._order[offset : offset + limit]]
@@ -118,6 +132,7 @@ class Waitlist:
         for group in _groups_of(entry.waiter.request):
             _discard(self._groups, group, key)
         self._classes.leave(entry.rank, entry.classes)
+        self._stand(entry, frozenset())
         self._keep(entry, None)
         # Its class may have been woken, or have had only its reservation.
         for each in entry.classes:
@@ -242,6 +257,11 @@ class Waitlist:
         self._reserved.look_from(rank)
         return self._reserved.node_usage
 
+    def behind_everyone(self) -> Snapshot:
+        """The cluster with all that is kept, as last decided, until the waitlist is next asked."""
+        self._reserved.look_from(None)
+        return self._view
+
     def rank_for(self, request: Request) -> Rank | None:
         """Its place, which is only for what it waits with. None if it is behind everyone."""
         turn = self.turn(request.key)
@@ -340,6 +360,7 @@ class Waitlist:
         self._classes.leave(rank, entry.classes - classes)
         self._classes.join(rank, classes - entry.classes)
         entry.classes = classes
+        self._stand(entry, frozenset() if deferral else spots_of(view, decision))
 
         # A head keeps room even when none is free, so that newcomers hear who comes first.
         is_head = any(
@@ -354,6 +375,13 @@ class Waitlist:
         if entry.turn.is_ready or entry.turn.is_hopeless:
             self.due[request.key] = None
             self._on_change()
+
+    def _stand(self, entry: _Entry, spots: frozenset[Spot]) -> None:
+        if spots != entry.spots:
+            self._lines.leave(entry.rank, entry.spots - spots)
+            self._lines.join(entry.rank, spots - entry.spots)
+            entry.spots = spots
+            self.decisions += 1
 
     def _promise(self, key: Key) -> Assignment | None:
         promised = self._promised.get(key)
@@ -370,6 +398,7 @@ class Waitlist:
         rank, earlier = entry.rank, self._reserved.get(entry.rank)
         if reservation == earlier:
             return
+        self.decisions += 1
         self._reserved.remove(rank)
         for topic in entry.keeps:
             _discard(self._keepers, topic, rank)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
 from labspawner.cluster.client.pacing import Item, yielding
-from labspawner.core.base.refusals import Reason
+from labspawner.core.admission.decision import Decision
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank
@@ -22,6 +22,7 @@ from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, without_holders
 from labspawner.core.queue.forecast import Outlook
 from labspawner.core.queue.order import Waiter
+from labspawner.core.queue.summaries import ABOUT_TO_START, summary_of
 from labspawner.core.queue.waitlist import Waitlist
 
 _CATCH_UP_SECONDS = 10
@@ -37,9 +38,14 @@ class Standing:
     """What a waiter is told. With no `latest_start`, none is guaranteed."""
 
     place: int | None
+    """Among those who wait for the same. None if it waits for a time or for another job."""
     reason: Text
+    summary: Text
+    """The reason in a few words."""
     since: datetime
     latest_start: datetime | None = None
+    overall_place: int | None = None
+    """In the whole waitlist."""
 
 
 class QueueManager:
@@ -62,8 +68,8 @@ class QueueManager:
         self._sources: dict[Key, Entry] = {}
         self._labs: dict[str, Lab] = {}
         self._in_the_way: set[str] = set()
-        self._reasons: dict[Hashable, tuple[Reason, ...]] = {}
-        self._reasons_version = -1
+        self._explained: dict[Hashable, Decision] = {}
+        self._explained_version = -1
         self._forecasts = 0
         cache.workloads.entry_listeners.append(self.forget)
         cache.changes.follow("lab", self._see_lab)
@@ -130,7 +136,7 @@ class QueueManager:
             self._in_the_way = {id for each in outlooks.values() for id in each.in_the_way}
             for listener in self.in_the_way_listeners:
                 listener(self._in_the_way)
-            self._reasons.clear()
+            self._explained.clear()
             self.current().set_promises({key: each.assignment for key, each in outlooks.items()})
             self._tell_listeners()
 
@@ -148,6 +154,20 @@ class QueueManager:
         if self._sources:
             return self.current().kept_ahead_of(rank)
         return self._cache.ledger.node_usage
+
+    def behind_everyone(self) -> Snapshot:
+        """The cluster as a newcomer finds it, until the waitlist is next asked. Decides nothing."""
+        return self.current().behind_everyone() if self._sources else self._cache.snapshot()
+
+    @property
+    def decisions(self) -> int:
+        """Changes whenever what is kept or waited for may."""
+        return 0 if self._waitlist is None else self._waitlist.decisions
+
+    def planned(self, key: Key) -> Workload | None:
+        """What a waiter would run, as last decided."""
+        turn = self.current().turn(key) if key in self._sources else None
+        return turn.decision.plan.workload if turn and turn.decision.plan else None
 
     def supposing_freed(
         self, workloads: Collection[Workload], request: Request
@@ -172,30 +192,37 @@ class QueueManager:
     def standing(self, key: Key, since: datetime, reader: str | None) -> Standing:
         turn = self.current().turn(key) if key in self._sources else None
         if turn is None:
-            return Standing(None, _("It is about to start."), since)
+            return Standing(None, _("It is about to start."), ABOUT_TO_START, since)
         waitlist, request = self.current(), turn.waiter.request
-        place, outlook = waitlist.place(key), self.outlooks.get(key)
+        overall, outlook = waitlist.place(key), self.outlooks.get(key)
         latest_start = outlook.latest_start if outlook else None
-        if turn.deferral:
-            return Standing(place, turn.deferral.text, since, latest_start)
-        if turn.is_ready or not (reasons := self._reasons_of(waitlist, key)):
-            return Standing(place, _("It is about to start."), since)
+        if deferral := turn.deferral:
+            summary = deferral.summary or deferral.text
+            return Standing(None, deferral.text, summary, since, latest_start, overall)
+        if turn.is_ready or not (decision := self._explain(waitlist, key)).reasons:
+            return Standing(1, _("It is about to start."), ABOUT_TO_START, since, None, overall)
+        is_own = reader == request.user
         # The holders were chosen for the waiter's own eyes.
-        if reader != request.user:
-            reasons = tuple(map(without_holders, reasons))
-        words = sentences(explain_reason(reason, request.kind, reader) for reason in reasons)
-        return Standing(place, words, since, latest_start)
+        reasons = decision.reasons if is_own else map(without_holders, decision.reasons)
+        return Standing(
+            waitlist.place_in_line(key, decision),
+            sentences(explain_reason(reason, request.kind, reader) for reason in reasons),
+            summary_of(self._cache.snapshot(), decision, is_own=is_own),
+            since,
+            latest_start,
+            overall,
+        )
 
-    def _reasons_of(self, waitlist: Waitlist, key: Key) -> tuple[Reason, ...]:
+    def _explain(self, waitlist: Waitlist, key: Key) -> Decision:
         """Worked out once for each change, and once for all who would be told the same."""
-        if self._reasons_version != waitlist.version:
-            self._reasons, self._reasons_version = {}, waitlist.version
-        if key not in self._reasons:
+        if self._explained_version != waitlist.version:
+            self._explained, self._explained_version = {}, waitlist.version
+        if key not in self._explained:
             alike = waitlist.situation(key)
-            if alike not in self._reasons:
-                self._reasons[alike] = waitlist.explain(key).reasons
-            self._reasons[key] = self._reasons[alike]
-        return self._reasons[key]
+            if alike not in self._explained:
+                self._explained[alike] = waitlist.explain(key)
+            self._explained[key] = self._explained[alike]
+        return self._explained[key]
 
     def _see_lab(self, name: str) -> None:
         lab, earlier = self._cache.labs.by_name.get(name), self._labs.pop(name, None)

@@ -1,7 +1,7 @@
 """Submitting, listing and cancelling jobs, and reading their logs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
@@ -26,6 +26,7 @@ from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, 
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager, Standing
 from labspawner.operations.servers import NotebookState, Servers
+from labspawner.operations.workloads.job_amounts import JobAmounts, job_amounts
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.orphans import Orphans
@@ -46,6 +47,19 @@ class SeenJob:
     job: Job
     state: JobState
     standing: Standing | None
+    amounts: JobAmounts = field(default_factory=JobAmounts)
+    started: datetime | None = None
+
+    @property
+    def ended(self) -> datetime | None:
+        return self.job.outcome.time if self.job.outcome else None
+
+
+@dataclass(frozen=True)
+class JobCounts:
+    waiting: int
+    running: int
+    """With those that are starting."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +81,30 @@ class Jobs:
         self, caller: Person, lab_name: str, offset: int = 0, limit: int | None = None
     ) -> list[SeenJob]:
         """The latest first."""
-        lab = self.access.lab(caller, lab_name)
-        jobs = sorted(self._of(lab), key=lambda job: job.since, reverse=True)
-        shown = self.waitlist.caught_up(jobs[offset:][:limit])
-        return [self._seen(caller, job) async for job in shown]
+        return await self.seen(caller, self.listing(caller, lab_name)[offset:][:limit])
+
+    def listing(self, caller: Person, lab_name: str) -> list[Job]:
+        """The latest first, to sort and filter. Only what `seen` makes of them is for showing."""
+        jobs = self._of(self.access.lab(caller, lab_name))
+        return sorted(jobs, key=lambda job: job.since, reverse=True)
+
+    def state_of(self, job: Job) -> JobState:
+        if job.outcome:
+            return job.outcome.state
+        pod = self.cache.workloads.pod_of(job)
+        if job.is_waiting or (job.is_suspended and pod is None):
+            return JobState.WAITING
+        return JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING
+
+    async def seen(self, caller: Person, jobs: Iterable[Job]) -> list[SeenJob]:
+        """Some jobs of a `listing`, with their standings and amounts."""
+        return [self._seen(caller, job) async for job in self.waitlist.caught_up(jobs)]
+
+    def counts(self, lab: Lab) -> JobCounts:
+        if not lab.id:
+            return JobCounts(0, 0)
+        count = self.cache.workloads.count_jobs
+        return JobCounts(count(lab.name, JobState.WAITING), count(lab.name, JobState.RUNNING))
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))
@@ -262,21 +296,26 @@ class Jobs:
         return job
 
     def _seen(self, caller: Person, job: Job) -> SeenJob:
+        state, standing, workload = self.state_of(job), None, None
         if outcome := job.outcome:
             # The details are the end of its log.
             if outcome.problem and job.user != caller.name and not caller.admin:
                 job = replace(
                     job, outcome=replace(outcome, problem=replace(outcome.problem, details=""))
                 )
-            return SeenJob(job, outcome.state, None)
-        if job.is_waiting:
-            return SeenJob(
-                job, JobState.WAITING, self.waitlist.standing(job.key, job.since, caller.name)
-            )
-        pod = self.cache.workloads.pod_of(job)
-        if job.is_suspended and pod is None:
-            return SeenJob(job, JobState.WAITING, Standing(None, QUEUED, job.since))
-        return SeenJob(job, JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING, None)
+        elif job.is_waiting:
+            standing = self.waitlist.standing(job.key, job.since, caller.name)
+            workload = self.waitlist.planned(job.key)
+        elif state is JobState.WAITING:
+            standing = Standing(None, QUEUED, _("In the cluster's queue"), job.since)
+        elif pod := self.cache.workloads.pod_of(job):
+            workload = self.cache.ledger.workload(pod["metadata"]["uid"])
+        started = None
+        if state not in (JobState.WAITING, JobState.STARTING):
+            started = (workload and workload.started) or job.started
+        return SeenJob(
+            job, state, standing, job_amounts(self.cache.ledger.fleet, job, workload), started
+        )
 
 
 def _with_its_workspace(spec: JobSpec, options: Mapping[str, Any], name: str) -> JobSpec:

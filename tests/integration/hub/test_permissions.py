@@ -80,6 +80,7 @@ OTHER_ROUTES = [
     ("GET", "lab-workspaces", None, EVERYONE, 200),
     ("DELETE", "lab-workspaces/{lab}/{workspace}", None, EVERYONE, 404),
     ("GET", "lab-workspaces/{lab}/{workspace}/archive", None, EVERYONE, 404),
+    ("GET", "lab-availability", None, EVERYONE, 200),
     ("GET", "lab-notices", None, EVERYONE, 200),
     ("POST", "lab-notices/x", BAD, EVERYONE, 400),
     ("DELETE", "lab-notices/x", None, EVERYONE, 404),

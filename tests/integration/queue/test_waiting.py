@@ -66,7 +66,7 @@ def test_priority_comes_first_and_hours_keep_the_place(hub, lab, his):
     lab.cancel("urgent").expect(202)
     later = his.wait("night", hours=hours(2, 3))
     assert (later["place"], later["since"], later["reason"][:22]) == (
-        1,
+        None,
         since,
         "It waits for its hours",
     )

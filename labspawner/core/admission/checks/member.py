@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Shortage
+from labspawner.core.admission.personal_limits import LimitReached, running_in_words
+from labspawner.core.base.refusals import Code, Kind, Reason, Shortage
 from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import ngettext
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.holdings import Volume, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
 
@@ -20,19 +22,12 @@ def over_member_limit(
     """Each part of the limit that a demand would pass. One for disk alone starts nothing."""
     if not (limit := lab.limit_for(person)):
         return
-    ledger = snapshot.ledger
-    work = [
-        each
-        for each in snapshot.counted_for(person.name or "")
-        if each.namespace == lab.namespace and each.kind in (Kind.NOTEBOOK, Kind.JOB)
-    ]
+    work = work_of_member(snapshot, lab, person)
     for resource in Resource:
         if (most := limit.get(resource)) is None or not (asked := demand[resource]):
             continue
         if resource is Resource.DISK:
-            holders = [
-                each.holder() for each in ledger.volumes(lab.namespace) if each.user == person.name
-            ]
+            holders = [each.holder() for each in volumes_of_member(snapshot, lab, person)]
         else:
             holders = [each.holder(resource) for each in work if each.demand[resource]]
         if asked > (free := max(0, most - sum(each.amount for each in holders))):
@@ -53,4 +48,23 @@ def over_member_limit(
             most,
             lab=lab.name,
         )
-        yield Objection(Code.OVER_LIMIT, text, passes=True)
+        yield LimitReached(
+            Code.OVER_LIMIT,
+            text,
+            passes=True,
+            most=running_in_words(most),
+            resource=Resource.CPU,
+            is_the_labs=True,
+        )
+
+
+def work_of_member(snapshot: Snapshot, lab: Lab, person: Person) -> list[Workload]:
+    return [
+        each
+        for each in snapshot.counted_for(person.name or "")
+        if each.namespace == lab.namespace and each.kind in (Kind.NOTEBOOK, Kind.JOB)
+    ]
+
+
+def volumes_of_member(snapshot: Snapshot, lab: Lab, person: Person) -> list[Volume]:
+    return [each for each in snapshot.ledger.volumes(lab.namespace) if each.user == person.name]

@@ -11,7 +11,7 @@ from labspawner.core.model.request import Plan, Request
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
     partition = snapshot.policy.partition(request.options.partition)
-    for most in exceeded(partition.limit, plan.workload):
+    for _resource, most in exceeded(partition.limit, plan.workload):
         text = _(
             "Partition {name} allows at most {most} for each launch.",
             name=partition.name,

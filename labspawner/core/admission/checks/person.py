@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from labspawner.core.admission.personal_limits import exceeded
+from labspawner.core.admission.personal_limits import LimitReached, exceeded
 from labspawner.core.base.refusals import Code, Kind, Objection, Reason, Refusal
 from labspawner.core.base.text import _
 from labspawner.core.ledger.snapshot import Snapshot
@@ -23,10 +23,10 @@ def over_person_limit(limit: Limit, new: Workload, others: Sequence[Workload]) -
         Objection(
             Code.OVER_LIMIT, _("One person can have at most {most}, over all labs.", most=most)
         )
-        for most in exceeded(limit, new)
+        for _resource, most in exceeded(limit, new)
     ]
     return never or [
-        Objection(
+        LimitReached(
             Code.OVER_LIMIT,
             _(
                 "One person can have at most {most} at a time, over all labs, and this would be "
@@ -34,8 +34,10 @@ def over_person_limit(limit: Limit, new: Workload, others: Sequence[Workload]) -
                 most=most,
             ),
             passes=True,
+            most=most,
+            resource=resource,
         )
-        for most in exceeded(limit, new, others)
+        for resource, most in exceeded(limit, new, others)
     ]
 
 

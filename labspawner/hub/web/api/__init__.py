@@ -4,6 +4,7 @@ import re
 
 from labspawner.hub.web.api import (
     admin,
+    availability,
     course,
     jobs,
     labs,
@@ -45,6 +46,7 @@ PATHS: dict[str, type[LabsAPIHandler]] = {
     "/labs/{lab}/jobs/{name}": jobs.JobHandler,
     "/labs/{lab}/jobs/{name}/again": jobs.RunAgainHandler,
     "/labs/{lab}/jobs/{name}/logs": jobs.LogHandler,
+    "/lab-availability": availability.AvailabilityHandler,
     "/lab-notices": notices.NoticeListHandler,
     "/lab-notices/{id}": notices.NoticeHandler,
     "/labs/{lab}/usage": reports.UsageHandler,

@@ -1,9 +1,9 @@
-"""Tenants, nodes and cards as JSON."""
+"""Tenants, nodes, cards and what is free of them as JSON."""
 
 from typing_extensions import TypedDict
 
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import written
+from labspawner.core.base.text import Language, written
 from labspawner.core.ledger.capacity import Capacity, NodeUse, Share
 from labspawner.hub.web.api.responses.common import (
     AmountsModel,
@@ -11,6 +11,7 @@ from labspawner.hub.web.api.responses.common import (
     amounts_model,
     holder_model,
 )
+from labspawner.operations.queue.availability import ModelAvailability
 
 
 class TenantModel(TypedDict):
@@ -54,6 +55,36 @@ class CapacityModel(TypedDict):
     total: AmountsModel
     tenants: list[TenantModel]
     nodes: list[NodeModel]
+
+
+class AvailabilityModel(TypedDict):
+    """What is free of one card model. `vram` is of one card."""
+
+    model: str
+    short_name: str
+    cards: int
+    free_cards: int
+    largest_free: float
+    vram: float
+    divisible: bool
+    on_demand: bool
+    waiting: int
+    label: str
+
+
+def availability_model(model: ModelAvailability, language: Language) -> AvailabilityModel:
+    return {
+        "model": model.model,
+        "short_name": model.short_name,
+        "cards": model.cards,
+        "free_cards": model.free_cards,
+        "largest_free": Resource.VRAM.public(model.largest_free),
+        "vram": Resource.VRAM.public(model.vram),
+        "divisible": model.divisible,
+        "on_demand": model.on_demand,
+        "waiting": model.waiting,
+        "label": language.say(model.text),
+    }
 
 
 def capacity_model(capacity: Capacity, offset: int, limit: int) -> CapacityModel:

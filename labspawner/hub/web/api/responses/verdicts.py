@@ -1,6 +1,7 @@
 """The answer to a check: the verdict, and what the launch form shows beside its fields."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NotRequired
 
 from typing_extensions import TypedDict
@@ -52,10 +53,19 @@ class GpuChoiceModel(TypedDict):
     enforcement: list[Enforcement]
     largest_free: float
     label: str
+    short_name: str
+    cards: int
+    free_cards: int
+    waiting: int
+    vram: float
+    divisible: bool
+    on_demand: bool
+    availability: str
 
 
 class FormModel(TypedDict):
     free: AmountsModel
+    lab_vram: float
     hints: dict[str, str]
     has_workspace: bool
     defaults: dict[str, str | int | None]
@@ -154,7 +164,9 @@ def _warnings(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text
 
 
 def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Language) -> FormModel:
-    free, template, usual = snapshot.free(lab), request.template, snapshot.policy.launch_defaults
+    """`free` is what the lab does not use. Cards that the snapshot keeps for waiters are taken."""
+    free = replace(snapshot, reserved=None).free(lab)
+    template, usual = request.template, snapshot.policy.launch_defaults
     workspace = snapshot.workspace(lab, request.user, request.name)
     hints = {
         each: _(
@@ -168,6 +180,7 @@ def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Languag
         hints[Resource.DISK] = _("It keeps the workspace it has, {volume}.", volume=workspace.label)
     return {
         "free": amounts_model(free),
+        "lab_vram": Resource.VRAM.public(lab.budget.vram),
         "hints": {each: language.say(hint) for each, hint in hints.items()},
         "has_workspace": workspace is not None,
         "defaults": {
@@ -192,6 +205,14 @@ def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Languag
                 "enforcement": offer.enforcement,
                 "largest_free": Resource.VRAM.public(offer.largest_free),
                 "label": language.say(offer.text),
+                "short_name": offer.short_name,
+                "cards": offer.cards,
+                "free_cards": offer.free_cards,
+                "waiting": offer.waiting,
+                "vram": Resource.VRAM.public(offer.vram),
+                "divisible": offer.divisible,
+                "on_demand": offer.on_demand,
+                "availability": language.say(offer.availability),
             }
             for offer in model_offers(snapshot, template)
         ],

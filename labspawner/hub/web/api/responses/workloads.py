@@ -20,10 +20,12 @@ from labspawner.operations.workloads.notebook_list import Seen
 
 
 class StandingModel(TypedDict):
-    """A place in the waitlist, and what it waits for."""
+    """What an entry of the waitlist waits for, and its `place` among those who wait for that."""
 
     place: int | None
+    overall_place: int | None
     reason: str
+    summary: str
     since: str
     latest_start: str | None
 
@@ -78,6 +80,7 @@ class JobModel(JobSpecModel):
     state: JobState
     options: Mapping[str, Any]
     submitted: str
+    started: str | None
     ended: str | None
     requeues: int
     waiting: StandingModel | None
@@ -117,7 +120,8 @@ def job_model(seen: SeenJob, language: Language) -> JobModel:
         **cast(JobSpecModel, job.spec.to_json()),
         "options": job.options,
         "submitted": written(job.since),
-        "ended": written(outcome.time) if outcome else None,
+        "started": time_or_none(seen.started),
+        "ended": time_or_none(seen.ended),
         "requeues": job.requeues,
         "waiting": _standing_model(seen.standing, language),
         "exit_code": outcome.exit_code if outcome else None,
@@ -130,7 +134,9 @@ def _standing_model(standing: Standing | None, language: Language) -> StandingMo
         return None
     return {
         "place": standing.place,
+        "overall_place": standing.overall_place,
         "reason": language.say(standing.reason),
+        "summary": language.say(standing.summary),
         "since": written(standing.since),
         "latest_start": time_or_none(standing.latest_start),
     }
