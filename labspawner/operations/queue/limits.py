@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.admission.checks.member import volumes_of_member, work_of_member
 from labspawner.core.admission.personal_limits import limit_in_words
 from labspawner.core.admission.sizing import labs_owned, offered_sizes
 from labspawner.core.admission.storage import MOST_DATA_VOLUMES
+from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resource, Resources
-from labspawner.core.base.text import Text, Value, _, all_of, moment, ngettext, one_of
+from labspawner.core.base.text import Text, Value, _, all_of, moment, one_of
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
@@ -96,12 +97,16 @@ def _personal(snapshot: Snapshot, person: Person) -> Iterator[AppliedLimit]:
 def _of_waiting_and_running(snapshot: Snapshot, waiting: int) -> Iterator[AppliedLimit]:
     policy = snapshot.policy
     yield _number(_("Entries in the waitlist"), MOST_WAITING_EACH, waiting)
-    yield AppliedLimit(_("A notebook's time in the waitlist"), _duration(policy.longest_wait))
+    yield AppliedLimit(
+        _("A notebook's time in the waitlist"), duration_in_words(policy.longest_wait)
+    )
     if policy.lease and snapshot.has_gpus:
-        most = _("{duration}, renewed while nobody waits", duration=_duration(policy.lease))
+        most = _("{duration}, renewed while nobody waits", duration=duration_in_words(policy.lease))
         yield AppliedLimit(_("A GPU notebook's lease"), most)
     if policy.idle_limit and snapshot.has_gpus:
-        most = _("{duration}, and then it is stopped", duration=_duration(policy.idle_limit))
+        most = _(
+            "{duration}, and then it is stopped", duration=duration_in_words(policy.idle_limit)
+        )
         yield AppliedLimit(_("A notebook with an idle GPU"), most)
 
 
@@ -110,7 +115,7 @@ def _of_partition(policy: Policy, partition: Partition) -> LimitGroup:
     if amounts := list(limit_in_words(partition.limit)):
         limits.append(AppliedLimit(_("Each notebook or job"), _plain(all_of(amounts))))
     if partition.time_limit:
-        limits.append(AppliedLimit(_("Time limit"), _duration(partition.time_limit)))
+        limits.append(AppliedLimit(_("Time limit"), duration_in_words(partition.time_limit)))
     if partition is policy.partition(None):
         return LimitGroup(_("Partition {name} (the default)", name=partition.name), limits)
     return LimitGroup(_("Partition {name}", name=partition.name), limits)
@@ -205,12 +210,3 @@ def _total(work: Sequence[Workload]) -> Resources:
 
 def _plain(value: Value) -> Text:
     return Text("{text}", {"text": value})
-
-
-def _duration(length: timedelta) -> Text:
-    hours = length / timedelta(hours=1)
-    if hours > 72 and hours % 24 == 0:
-        return ngettext("{count} day", "{count} days", length.days)
-    if hours.is_integer():
-        return ngettext("{count} hour", "{count} hours", int(hours))
-    return ngettext("{count} minute", "{count} minutes", round(hours * 60, 1))

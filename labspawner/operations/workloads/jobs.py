@@ -17,10 +17,10 @@ from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.fields import Fields, Name, ShortText, take
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, refusal_details
 from labspawner.core.model.jobs import Job, JobSpec, JobState
 from labspawner.core.model.labs import Lab, Person, Role
-from labspawner.core.model.request import Request
+from labspawner.core.model.request import Plan, Request
 from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.queue.entries import QueueEntries
@@ -114,6 +114,51 @@ class Jobs:
     ) -> SeenJob:
         """Unless the caller's token `may_open_files`, the job must mount none of their own."""
         lab = self.access.lab(caller, lab_name)
+        asked, spec, job = self._read(caller, lab, body, may_open_files=may_open_files)
+        name = job.name
+        steps = PreLaunch(stop_first=asked.stop_first)
+        if steps.stops is None:
+            await self._queue(caller, lab, job, steps)
+            return self.get(caller, lab_name, name)
+        async with self.locks.held("", "handover", job.user, steps.stops):
+            if (notebook := self.servers.find(job.user, steps.stops)) is None:
+                raise invalid("stop_first", _("It no longer exists."))
+            self._refuse_if_deferred(job)
+            is_handed_over = notebook.state in (NotebookState.STOPPING, NotebookState.STOPPED)
+            # A repeat that has a name is refused for that name.
+            if is_handed_over and not asked.name and (first := self._just_submitted(job, spec)):
+                name = first.name
+            else:
+                await self._queue(caller, lab, job, steps)
+            # Only now, when the job stands in line for what that frees.
+            await self.orphans.stop_own(job.user, steps.stops, job.user, patiently=False)
+        return self.get(caller, lab_name, name)
+
+    async def check(
+        self, caller: Person, lab_name: str, body: Mapping[str, Any], *, may_open_files: bool
+    ) -> tuple[Job, Request, Plan | Refusal]:
+        """The verdict that `submit` would reach. What to run may be left out."""
+        lab = self.access.lab(caller, lab_name)
+        if not body.keys() & {"command", "notebook"}:
+            body = {**body, "command": ["true"]}
+        asked, _spec, job = self._read(caller, lab, body, may_open_files=may_open_files)
+        request = await self.servers.read_job_request(job)
+        if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
+            raise lacks_access_scope()
+        steps = PreLaunch(stop_first=asked.stop_first)
+        verdict = self.launcher.check(request, replaces_its_pod=False, steps=steps)
+        if isinstance(verdict, Refusal) and verdict.code is Code.INVALID_OPTION:
+            raise verdict
+        if isinstance(verdict, Plan) or verdict.retryable:
+            if steps.stop_first:
+                self._refuse_if_deferred(job)
+            self._namesake(job)
+            self._validate(lab, job, request)
+        return job, request, verdict
+
+    def _read(
+        self, caller: Person, lab: Lab, body: Mapping[str, Any], *, may_open_files: bool
+    ) -> tuple[_Submission, JobSpec, Job]:
         if caller.name is None:
             raise refuse(
                 Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
@@ -133,23 +178,19 @@ class Jobs:
             frozenset(caller.groups & lab.groups.keys()),
             may_open_files=may_open_files,
         )
-        steps = PreLaunch(stop_first=asked.stop_first)
-        if steps.stops is None:
-            await self._queue(caller, lab, job, steps)
-            return self.get(caller, lab_name, name)
-        async with self.locks.held("", "handover", job.user, steps.stops):
-            if (notebook := self.servers.find(job.user, steps.stops)) is None:
-                raise invalid("stop_first", _("It no longer exists."))
-            self._refuse_if_deferred(job)
-            is_handed_over = notebook.state in (NotebookState.STOPPING, NotebookState.STOPPED)
-            # A repeat that has a name is refused for that name.
-            if is_handed_over and not asked.name and (first := self._just_submitted(job, spec)):
-                name = first.name
-            else:
-                await self._queue(caller, lab, job, steps)
-            # Only now, when the job stands in line for what that frees.
-            await self.orphans.stop_own(job.user, steps.stops, job.user, patiently=False)
-        return self.get(caller, lab_name, name)
+        return asked, spec, job
+
+    def _namesake(self, job: Job) -> Job | None:
+        """The ended job whose name this takes over. Refuses a name that is in use."""
+        earlier = self.job_store.current(job)
+        if earlier and (earlier.outcome is None or earlier.user != job.user):
+            text = _(
+                "Lab {lab} already has a job named {name}. Choose another name.",
+                lab=job.lab,
+                name=job.name,
+            )
+            raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+        return earlier
 
     def _refuse_if_deferred(self, job: Job) -> None:
         """A notebook is not stopped for a job that may not start yet."""
@@ -223,26 +264,21 @@ class Jobs:
                 raise lacks_access_scope()
             with self.events.refusals(
                 caller.name, lab.name, Kind.JOB, user=job.user, name=job.name
-            ):
+            ) as details:
                 verdict = self.launcher.check(request, replaces_its_pod=False, steps=steps)
+                details |= self.launcher.amounts_of(request, verdict)
                 # A notebook is not stopped for a job that would have to wait all the same.
                 if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
                     raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
-            earlier = self.job_store.current(job)
-            if earlier and (earlier.outcome is None or earlier.user != job.user):
-                text = _(
-                    "Lab {lab} already has a job named {name}. Choose another name.",
-                    lab=lab.name,
-                    name=job.name,
-                )
-                raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+            earlier = self._namesake(job)
             self._validate(lab, job, request)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
             with self.entries.counting(job):
                 await self.writer.create_waiting(job)
-        self.events.publish(
-            Action.JOB_SUBMITTED, caller.name, lab.name, user=job.user, name=job.name
-        )
+        # One that may not start yet is not waiting for room.
+        if isinstance(verdict, Refusal) and not self.entries.deferral(job, self.events.clock()):
+            details |= refusal_details(verdict)
+        self.events.publish(Action.JOB_SUBMITTED, caller.name, lab.name, **details)
         await self.entries.catch_up(job.key)
 
     def _validate(self, lab: Lab, job: Job, request: Request) -> None:

@@ -80,7 +80,8 @@ class CheckHandler(_NotebookRoute):
             leaves_home=leaves_home,
             replaces_an_orphan=orphan is not None,
         )
-        return {**decision, **form_model(snapshot, found, request, self.language)}
+        behind = self.runtime.waitlist.behind_everyone()
+        return {**decision, **form_model(behind, found, request, self.language)}
 
 
 class AskHandler(_NotebookRoute):

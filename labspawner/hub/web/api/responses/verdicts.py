@@ -167,7 +167,8 @@ def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Languag
     """`free` is what the lab does not use. Cards that the snapshot keeps for waiters are taken."""
     free = replace(snapshot, reserved=None).free(lab)
     template, usual = request.template, snapshot.policy.launch_defaults
-    workspace = snapshot.workspace(lab, request.user, request.name)
+    home = request.home
+    workspace = None if home is None else snapshot.workspace(lab, request.user, home)
     hints = {
         each: _(
             "{free} of {cap} free",
