@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
@@ -62,7 +63,7 @@ class QueueEntries:
         finally:
             joining.discard(entry.key)
 
-    async def join(self, entry: WaitingNotebook, actor: str | None) -> None:
+    async def join(self, entry: WaitingNotebook, actor: str | None, **details: Any) -> None:
         """Asking again for the same, as with other hours, keeps the place."""
         async with self.locks.held("", "waiter", entry.object_name):
             earlier = self.cache.workloads.notebooks.get(entry.object_name)
@@ -77,7 +78,7 @@ class QueueEntries:
                     await self.store.put(entry)
         if not is_same:
             self.events.publish(
-                Action.WAIT_BEGAN, actor, entry.lab, user=entry.user, name=entry.name
+                Action.WAIT_BEGAN, actor, entry.lab, user=entry.user, name=entry.name, **details
             )
         await self.catch_up(entry.key)
 
