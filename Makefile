@@ -7,7 +7,7 @@ OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
 # The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
 TOUCH_UPSTREAM := $(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours bench chaos lint messages docs
+.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours bench chaos lint messages docs screenshots
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -54,6 +54,9 @@ messages: $(VENV)/.develops
 docs: $(VENV)/.develops
 	$(BIN)/python -m tools.settings_page
 	$(BIN)/python -m tools.openapi
+
+screenshots: $(VENV)/.develops
+	$(BIN)/python -m tools.screenshots $(ARGS)
 
 $(VENV)/.runs: setup.cfg | $(BIN)/pip
 	@echo "Installing labspawner into $(VENV) (first run only)…"

@@ -46,7 +46,17 @@ class Hub:
 class Sandbox(Hub):
     """A `labspawner sandbox` process, used only through what its documentation promises."""
 
-    def __init__(self, folder, *, config="", cluster=None, stub=True, command=COMMAND, env=None):
+    def __init__(
+        self,
+        folder,
+        *,
+        config="",
+        cluster=None,
+        stub=True,
+        examples=False,
+        command=COMMAND,
+        env=None,
+    ):
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
         self.directory = self.folder / "sandbox"
@@ -59,6 +69,8 @@ class Sandbox(Hub):
             self.arguments += ["--cluster", self.folder / "cluster.yaml"]
         if stub:
             self.arguments.append("--stub-notebooks")
+        if examples:
+            self.arguments.append("--examples")
         self.env = {**os.environ, **(env or {})}
 
     def __enter__(self):
@@ -93,7 +105,9 @@ class Sandbox(Hub):
                 report = json.loads((self.directory / "sandbox.json").read_text())
             except FileNotFoundError:
                 return None
-            return report if report["hub_pid"] != self.hub_pid else None
+            assert report.get("examples") != "failed", self.output
+            is_ready = report["hub_pid"] != self.hub_pid and report.get("examples") != "filling"
+            return report if is_ready else None
 
         self.report = eventually(new_report, lambda: self.output, deadline=600)
         self.url, self.hub_pid = self.report["url"], self.report["hub_pid"]
