@@ -22,6 +22,7 @@ from labspawner.history.database import (
     stored,
     streamed,
 )
+from labspawner.history.search import ids_with
 
 Result = TypeVar("Result")
 
@@ -42,6 +43,8 @@ _MOST_UNWRITTEN = 50_000
 _BATCH = 500
 _RETRY_SECONDS = 2
 _PRUNE_EVERY = timedelta(hours=1)
+_SEARCHED_AT_ONCE = 10_000
+_SEARCH_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Query:
     lab: str | None = None
     actor: str | None = None
     action: Action | None = None
+    search: str | None = None
+    """Part of the actor, the lab, someone concerned, a name or a reason, in any case."""
     offset: int = 0
     limit: int = 50
 
@@ -106,10 +111,43 @@ class Audit:
             # After a downgrade, the table can hold actions that this version has no words for.
             .where(EVENTS.c.action.in_([action.value for action in Action]))
             .order_by(EVENTS.c.id.desc())
-            .offset(query.offset)
-            .limit(query.limit)
         )
-        return await self._read(lambda connection: list(map(_event, connection.execute(statement))))
+        if query.search:
+            async with or_unavailable(_SEARCH_SECONDS):
+                ids = await self._search(statement, query.search, query.offset, query.limit)
+            page = statement.where(EVENTS.c.id.in_(ids))
+        else:
+            page = statement.offset(query.offset).limit(query.limit)
+        return await self._read(lambda connection: list(map(_event, connection.execute(page))))
+
+    async def _search(self, among: sa.Select[Any], text: str, offset: int, limit: int) -> list[int]:
+        """The ids of one page of the events that have this text, the latest first.
+
+        No index helps, so it goes back through the table a stretch at a time. Writes get their
+        turn in between, and it ends as soon as the page is full.
+        """
+        ends = (sa.select(end(EVENTS.c.id)).scalar_subquery() for end in (sa.func.min, sa.func.max))
+        first, last = await self._read(
+            lambda connection: connection.execute(sa.select(*ends)).one()
+        )
+        found: list[int] = []
+
+        def look(top: int, skip: int, connection: sa.Connection) -> tuple[int, list[int]]:
+            """How many are still to be skipped after one stretch, and its part of the page."""
+            stretch = among.where(EVENTS.c.id.between(top - _SEARCHED_AT_ONCE + 1, top))
+            matching = ids_with(connection, stretch, text)
+            page = list(connection.scalars(matching.offset(skip).limit(limit - len(found))))
+            if page or not skip:
+                return 0, page
+            count = sa.select(sa.func.count()).select_from(matching.order_by(None).subquery())
+            return skip - connection.execute(count).scalar_one(), []
+
+        for top in range(last or 0, (first or 1) - 1, -_SEARCHED_AT_ONCE):
+            offset, page = await self._database.run(partial(look, top, offset))
+            found += page
+            if len(found) >= limit:
+                break
+        return found
 
     async def refusals_by_cause(self, period: timedelta) -> dict[str, int]:
         """The number of recent refusals by code, the most frequent first."""
@@ -128,21 +166,30 @@ class Audit:
 
     async def sum_up(
         self,
-        action: Action,
+        actions: Iterable[Action],
         since: datetime,
         lab_id: str | None,
         add: Callable[[Iterable[dict[str, Any]]], Result],
+        *,
+        having: str,
     ) -> Result:
-        """What `add` makes of these events' details. It gets them one by one, in a thread."""
-        statement = sa.select(sa.cast(EVENTS.c.details, sa.Text).label("details")).where(
-            EVENTS.c.action == action.value, EVENTS.c.time >= stored(since)
+        """What `add` makes of the details of those events that have the key `having`.
+
+        It gets them one by one, in a thread.
+        """
+        written = sa.cast(EVENTS.c.details, sa.Text)
+        statement = sa.select(written.label("details")).where(
+            EVENTS.c.action.in_([action.value for action in actions]),
+            EVENTS.c.time >= stored(since),
+            written.contains(f'"{having}":', autoescape=True),
         )
         if lab_id:
             statement = statement.where(EVENTS.c.lab_id == lab_id)
 
         def read(connection: sa.Connection) -> Result:
             with snapshot(connection, statement) as events:
-                return add(json.loads(text) for (text,) in streamed(connection, sa.select(events)))
+                found = (json.loads(text) for (text,) in streamed(connection, sa.select(events)))
+                return add(details for details in found if having in details)
 
         await self._until_written()
         return await self._database.scan(read)
@@ -194,4 +241,4 @@ def _insert(events: list[Event], connection: sa.Connection) -> None:
 
 def _event(row: Any) -> Event:
     time = row.time.replace(tzinfo=UTC)
-    return Event(time, Action(row.action), row.actor, row.lab, row.lab_id, row.details)
+    return Event(time, Action(row.action), row.actor, row.lab, row.lab_id, row.details, row.id)

@@ -1,24 +1,24 @@
 """An event as one line of a lab's activity."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
-from labspawner.core.base.resources import MIB, Resource
-from labspawner.core.base.text import Text, Value, _, from_stored, moment, sentences
+from labspawner.core.base.resources import Resource
+from labspawner.core.base.text import Text, Value, _, sentences
 from labspawner.core.model.events import Action, Event
 from labspawner.core.model.labs import ROLE_NAMES, Role
+from labspawner.core.model.particulars import amount_of, notebook_name, particulars
 
 _LINES = {
     Action.LAB_CREATED: _("{actor} created the lab at size {size}."),
     Action.LAB_RESIZED: _("{actor} resized the lab to size {size}."),
     Action.LAB_MOVED: _("{actor} moved the lab to tenant {name}."),
     Action.LAB_DELETED: _("{actor} deleted the lab."),
-    Action.LAB_RESTORED: _("{actor} restored the lab."),
+    Action.LAB_RESTORED: _("{actor} rebuilt the lab's record from its namespace."),
     Action.LAB_SUSPENDED: _("{actor} suspended the lab."),
     Action.LAB_RESUMED: _("{actor} lifted the lab's suspension."),
     Action.LAB_END_SET: _("{actor} changed when the lab ends."),
-    Action.LAB_ENDED: _("{actor} suspended the lab, which has reached its end."),
+    Action.LAB_ENDED: _("{actor} ended the lab, at the time that was set."),
     Action.DEFAULTS_SET: _("{actor} changed the launch defaults."),
     Action.MEMBER_LIMIT_SET: _("{actor} changed the limit for each member."),
     Action.BOOST_GRANTED: _("{actor} granted the lab a boost."),
@@ -63,18 +63,18 @@ _LINES = {
 
 
 def describe(event: Event) -> Text:
-    line = Text(_LINES[event.action].message, _values(event.actor, event.details))
-    if until := event.details.get("ends"):
-        return sentences([line, _("Until {time}.", time=moment(datetime.fromisoformat(until)))])
-    if problem := event.details.get("problem"):
-        return sentences([line, from_stored(problem)])
-    return line
+    """All that there is to say of an event."""
+    return sentences([headline(event), *particulars(event)])
+
+
+def headline(event: Event) -> Text:
+    """Who did what, in one sentence."""
+    return Text(_LINES[event.action].message, _values(event.actor, event.details))
 
 
 def _values(actor: str | None, details: Mapping[str, Any]) -> dict[str, Value]:
     user, group = details.get("user") or actor or "", details.get("group")
-    # Translators: leave this as it is. People type it to confirm a deletion.
-    name = details.get("name") or _("default")
+    name = notebook_name(details)
     return {
         "actor": actor or _("The hub"),
         "user": user,
@@ -86,5 +86,5 @@ def _values(actor: str | None, details: Mapping[str, Any]) -> dict[str, Value]:
         "role": ROLE_NAMES[Role(details.get("role", Role.VIEWER))],
         "size": details.get("size") or _("Custom"),
         "volume": details.get("volume", ""),
-        "disk": Resource.DISK.in_words(round(details.get("disk", 0) * MIB)),
+        "disk": Resource.DISK.in_words(amount_of(Resource.DISK, details.get("disk", 0))),
     }

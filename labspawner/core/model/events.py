@@ -85,6 +85,8 @@ class Event:
     lab: str
     lab_id: str | None
     details: Mapping[str, Any] = field(default_factory=dict)
+    id: int | None = field(default=None, compare=False)
+    """Its row in the history, if it was read from there."""
 
 
 def problem_details(problem: Problem | None) -> dict[str, Any]:

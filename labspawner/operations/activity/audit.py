@@ -25,6 +25,7 @@ _FARTHEST = 2**31
 class _Filters(Fields):
     lab: ShortText | None = None
     actor: ShortText | None = None
+    search: ShortText | None = None
     action: Annotated[Action, Field(strict=False)] | None = None
 
 
@@ -35,25 +36,23 @@ class AuditQueries:
     audit: Audit
     waitlist: QueueManager
 
-    async def activity(self, caller: Person, lab: str, offset: int, limit: int) -> list[Event]:
+    async def activity(
+        self,
+        caller: Person,
+        lab: str,
+        offset: int,
+        limit: int,
+        filters: Mapping[str, str | None] | None = None,
+    ) -> list[Event]:
         # By id, so that a lab never shows what happened in an earlier one of its name.
         lab_id = self.cache.labs.id_of(self.access.lab(caller, lab).name)
-        return await self.audit.events(Query(lab_id, offset=min(offset, _FARTHEST), limit=limit))
+        return await self.audit.events(_query(lab_id, filters or {}, offset, limit))
 
     async def search(
         self, caller: Person, filters: Mapping[str, str | None], offset: int, limit: int
     ) -> list[Event]:
         require_admin(caller)
-        asked = read(_Filters, {key: value for key, value in filters.items() if value})
-        query = Query(
-            lab_id=None,
-            lab=asked.lab,
-            actor=asked.actor,
-            action=asked.action,
-            offset=min(offset, _FARTHEST),
-            limit=limit,
-        )
-        return await self.audit.events(query)
+        return await self.audit.events(_query(None, filters, offset, limit))
 
     async def recent_refusals(self, caller: Person) -> dict[str, int]:
         require_admin(caller)
@@ -79,3 +78,16 @@ class AuditQueries:
         require_admin(caller)
         lab_cache = self.cache.labs
         return sorted(lab_cache.namespaces.keys() - lab_cache.by_name.keys())
+
+
+def _query(lab_id: str | None, filters: Mapping[str, str | None], offset: int, limit: int) -> Query:
+    asked = read(_Filters, {key: value for key, value in filters.items() if value})
+    return Query(
+        lab_id=lab_id,
+        lab=asked.lab,
+        actor=asked.actor,
+        action=asked.action,
+        search=asked.search,
+        offset=min(offset, _FARTHEST),
+        limit=limit,
+    )

@@ -21,15 +21,18 @@ def test_a_labs_activity_tells_who_did_what(hub, ana, ben, lab):
     eventually(lambda: "deleted" in lab.activity()[-1])
     lab.unshare(ben).expect(204)
     a, b = ana.name, ben.name
+    medium = "4 CPUs, 16 GiB of memory, 12 GiB of VRAM and 50 GiB of disk"
+    large = "8 CPUs, 32 GiB of memory, 24 GiB of VRAM and 100 GiB of disk"
     assert lab.activity() == [
-        f"{a} created the lab at size M.",
+        f"{a} created the lab at size M. It got {medium}.",
         f"{a} gave {b} the role editor.",
         f"{b} created the volume data, of 5 GiB.",
-        f"{b} launched the notebook train.",
-        f"{a} was refused. Lab {lab.name} has 0 of its 4 CPUs free and this notebook needs 1 CPU.",
+        f"{b} launched the notebook train. It got 4 CPUs and 4 GiB of memory.",
+        f"{a} was refused. Lab {lab.name} has 0 of its 4 CPUs free and this notebook needs 1 CPU. "
+        f"The request was for {a}'s notebook work. It asked for 1 CPU and 4 GiB of memory.",
         f"{a} stopped {b}'s notebook train.",
-        f"{a} resized the lab to size L.",
-        f"{a} launched the notebook work.",
+        f"{a} resized the lab to size L. It got {large}. Before, it had size M ({medium}).",
+        f"{a} launched the notebook work. It got 1 CPU and 4 GiB of memory.",
         f"{a} stopped the notebook work.",
         f"The hub deleted {a}'s notebook work.",
         f"{a} removed {b}.",
@@ -39,10 +42,28 @@ def test_a_labs_activity_tells_who_did_what(hub, ana, ben, lab):
 def test_the_audit_outlives_a_lab_and_its_successor_sees_none_of_it(hub, ana, ben, lab):
     ana.delete(f"{lab.path}?confirm={lab.name}").expect(202)
     eventually(lambda: ana.get(lab.path).status == 404)
-    assert ben.create_lab(lab.name).activity() == [f"{ben.name} created the lab at size M."]
+    (line,) = ben.create_lab(lab.name).activity()
+    assert line.startswith(f"{ben.name} created the lab at size M.")
     events = hub.admin.get(f"lab-admin/audit?lab={lab.name}&actor={ana.name}").body["items"]
     assert [event["action"] for event in events] == ["lab_deleted", "lab_created"]
     hub.admin.get("lab-admin/audit?action=' OR 1=1").refused(400, "invalid_option")
+
+
+def test_a_search_finds_a_reason_and_a_member_only_in_their_own_lab(hub, ana, ben, lab):
+    def actions(person, path):
+        return [each["action"] for each in person.get(path).expect(200).body["items"]]
+
+    other = ben.create_lab()
+    lab.share(ben, "viewer")
+    for each in (lab, other):
+        hub.admin.put(f"{each.path}/suspension", {"reason": f"Unpaid by {ben.name}"}).expect(200)
+    part = ben.name[1:].upper()
+    assert actions(ben, f"{lab.path}/activity?search={part}") == ["lab_suspended", "member_set"]
+    assert actions(ben, f"{lab.path}/activity?search={part}&action=member_set") == ["member_set"]
+    assert len(actions(hub.admin, f"lab-admin/audit?search=PAID BY {ben.name.upper()}")) == 2
+    assert actions(hub.admin, f"lab-admin/audit?actor={ben.name[1:]}") == []
+    hub.admin.get("lab-admin/audit?search=%00a%E2%80%8B").refused(400, "invalid_option")
+    assert lab.activity()[-1].endswith(f"suspended the lab. Reason: Unpaid by {ben.name}")
 
 
 def test_a_locked_history_holds_up_no_launch_and_loses_nothing(hub, ana, lab):

@@ -181,7 +181,7 @@ def test_whoever_may_start_a_users_server_does_so_with_that_users_labs(hub, ana,
     lab.until_notebook("work", "running")
     grow = {"name": "more", "grow_lab": {"size": "L"}}
     helper.post(f"{lab.path}/notebooks?user={ana.name}", grow).refused(403, "not_allowed")
-    assert lab.activity()[-1] == f"{helper.name} launched {ana.name}'s notebook work."
+    assert lab.activity()[-1].startswith(f"{helper.name} launched {ana.name}'s notebook work.")
 
 
 def test_a_token_that_cannot_open_a_notebook_cannot_read_its_files_through_a_job(hub, ana, lab):

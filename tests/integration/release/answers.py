@@ -55,9 +55,13 @@ def all_losses(before, after):
 
 
 def losses(old, new, where="", *, grows=False):
-    """New fields are no loss. With `grows`, nor are new items or larger numbers."""
+    """New fields are no loss. With `grows`, nor are new items, larger numbers or sentences
+    added to a message.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
+            if grows and key == "message" and str(new.get(key)).startswith(f"{value} "):
+                continue
             if key in new:
                 yield from losses(value, new[key], f"{where}.{key}", grows=grows)
             else:

@@ -16,18 +16,24 @@ from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
 from labspawner.operations.admin.maintenance import NodeMaintenance
 
-_FILTERS = (
-    Query("lab", "Only the events of this lab."),
+_ACTIVITY_FILTERS = (
     Query("actor", "Only what this user did."),
     Query("action", "Only the events with this action."),
+    Query("search", "Part of an actor, a lab, someone concerned, a name or a reason, in any case."),
 )
+_FILTERS = (Query("lab", "Only the events of this lab."), *_ACTIVITY_FILTERS)
 _DAYS = Query("days", "For how many days they were unused.")
 
 
 class ActivityHandler(LabsAPIHandler):
-    @operation("A lab's events, the latest first", query=PAGING)
+    @operation("A lab's events, the latest first", query=(*_ACTIVITY_FILTERS, *PAGING))
     async def get(self, lab: str) -> Items[EventModel]:
-        events = await self.use(AuditQueries).activity(self.caller, lab, *self.get_api_pagination())
+        filters = {
+            each.name: self.get_query_argument(each.name, None) for each in _ACTIVITY_FILTERS
+        }
+        events = await self.use(AuditQueries).activity(
+            self.caller, lab, *self.get_api_pagination(), filters
+        )
         return {"items": [event_model(each, self.language) for each in events]}
 
 

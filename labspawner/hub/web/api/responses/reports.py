@@ -63,8 +63,17 @@ class WaitsModel(TypedDict):
     longest_seconds: float
 
 
+class StillWaitingModel(TypedDict):
+    """Those who wait now for one model, as they named it. Empty is no GPU, and null is any."""
+
+    model: str | None
+    count: int
+    median_seconds: float
+    longest_seconds: float
+
+
 class RefusedModel(TypedDict):
-    """The refusals of one code and resource."""
+    """The requests that found no room, of one code and resource."""
 
     code: str
     resource: str
@@ -79,7 +88,9 @@ class UsageModel(TypedDict):
     items: list[UsageRowModel]
     days: list[UsageDayModel]
     waits: list[WaitsModel]
+    still_waiting: list[StillWaitingModel]
     refused: list[RefusedModel]
+    chose_to_wait: list[RefusedModel]
 
 
 def usage_model(report: Report, items: list[UsageRowModel]) -> UsageModel:
@@ -97,7 +108,9 @@ def usage_model(report: Report, items: list[UsageRowModel]) -> UsageModel:
             for number, hours in enumerate(report.daily)
         ],
         "waits": cast(list[WaitsModel], report.waits),
+        "still_waiting": cast(list[StillWaitingModel], report.still_waiting),
         "refused": cast(list[RefusedModel], report.refused),
+        "chose_to_wait": cast(list[RefusedModel], report.chose_to_wait),
     }
 
 
