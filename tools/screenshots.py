@@ -159,6 +159,32 @@ def take_every_page(camera, sandbox, given):
             camera.take(shot, path, *look, whole=not given.first_screen)
 
 
+def take_the_docs_images(camera, sandbox, *, is_ours):
+    for shot in DOCS:
+        path = IMAGES / f"{shot.name}.png"
+        camera.take(shot, path)
+        shrink(path)
+        if is_ours:
+            # A question is on every page until it is answered, and one picture of it is enough.
+            dismiss_questions(sandbox.user(shot.who))
+
+
+def dismiss_questions(person):
+    for notice in person.notices():
+        if notice["answers"]:
+            person.delete(f"lab-notices/{notice['id']}")
+
+
+def shrink(path):
+    """A page needs no more than 256 colours, with which its file is under half the size."""
+    # Only the docs' images need it.
+    from PIL import Image
+
+    with Image.open(path) as image:
+        reduced = image.convert("RGB").quantize()
+    reduced.save(path, optimize=True)
+
+
 def read_arguments():
     parser = argparse.ArgumentParser(prog="make screenshots", description=__doc__)
     add = parser.add_argument
@@ -178,11 +204,10 @@ def main():
     given = read_arguments()
     with chromium() as browser, sandbox_with_examples(given.dir) as sandbox:
         camera = Camera(browser, sandbox)
-        if not given.no_docs:
-            for shot in DOCS:
-                camera.take(shot, IMAGES / f"{shot.name}.png")
         if given.all:
             take_every_page(camera, sandbox, given)
+        if not given.no_docs:
+            take_the_docs_images(camera, sandbox, is_ours=given.dir is None)
     if camera.faults:
         sys.exit("\n".join(["Something is wrong on these pages:", *camera.faults]))
 

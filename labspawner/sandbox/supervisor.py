@@ -120,7 +120,7 @@ class Sandbox:
         await self._while_all_run(hub, on_ready)
 
     async def _add_examples(self, hub: HubProcess, url: str) -> None:
-        print("\nAdding the examples, which takes about a minute…", flush=True)
+        print(flush=True)
         state = "failed"
         try:
             outcome = await add_examples(url, hub.admin_token, self._folder.examples)

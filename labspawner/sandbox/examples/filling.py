@@ -31,8 +31,9 @@ async def add_examples(url: str, admin_token: str, record: Path) -> Progress:
     """Take the steps that `record` does not have yet. What the hub refuses is left out."""
     progress = Progress.load(record)
     if not progress.is_finished:
+        print("Adding the examples, which takes up to a minute…", flush=True)
         try:
-            await _Filler(url, admin_token, progress).fill()
+            await _Filler(url, admin_token, progress, record).fill()
         except* HubError as errors:
             raise SandboxError(
                 f"The examples are not all in. {errors.exceptions[0]} "
@@ -44,8 +45,9 @@ async def add_examples(url: str, admin_token: str, record: Path) -> Progress:
 
 
 class _Filler:
-    def __init__(self, url: str, admin_token: str, progress: Progress) -> None:
+    def __init__(self, url: str, admin_token: str, progress: Progress, record: Path) -> None:
         self._url = url
+        self._record = record
         self._progress = progress
         self._clients = {ADMIN: HubClient(url, admin_token, direct=True)}
         self._signing_up = asyncio.Lock()
@@ -80,20 +82,20 @@ class _Filler:
 
     async def _try(self, step: Step) -> None:
         try:
-            if step.what not in self._progress.taken:
+            if step.is_new_lab and step.lab in self._progress.labs:
+                await self._wait_for(step)
+            elif step.what not in self._progress.taken:
                 await self._check_name_is_free(step)
                 await self._take(step)
-                await self._wait_for(step)
-            elif step.is_new_lab:
                 await self._wait_for(step)
         except (HubError, _LeftOutError) as error:
             if isinstance(error, HubError) and not _is_refusal(error):
                 raise
-            self._progress.left_out[step.what] = str(error)
             if step.otherwise and step.what not in self._progress.taken:
                 await self._try(step.otherwise)
-                if step.otherwise.what in self._progress.left_out:
-                    del self._progress.left_out[step.what]
+                if not self._progress.went_well(step.otherwise.what):
+                    return
+            self._progress.left_out[step.what] = str(error)
 
     async def _check_name_is_free(self, step: Step) -> None:
         """A launch under the name of someone's own stopped notebook would replace its options."""
@@ -112,7 +114,7 @@ class _Filler:
             await asyncio.shield(call)
         except asyncio.CancelledError:
             # The hub goes through with it, so it has to be on record.
-            with suppress(HubError, _LeftOutError, TimeoutError):
+            with suppress(HubError, TimeoutError):
                 await asyncio.wait_for(call, 5)
             raise
 
@@ -125,6 +127,7 @@ class _Filler:
         self._progress.taken.append(step.what)
         if step.is_new_lab and step.lab:
             self._progress.labs.append(step.lab)
+        self._progress.save(self._record)
 
     async def _wait_for(self, step: Step) -> None:
         if not (step.subject and step.until):
@@ -183,5 +186,5 @@ def _send(client: HubClient, step: Step) -> None:
 
 
 def _is_refusal(error: HubError) -> bool:
-    """Whether the hub said no, as opposed to being away or broken."""
-    return bool(400 <= error.answer.get("status", 0) < 500)
+    """Whether the hub said no, as opposed to being away. An operator's broken hook is a 500."""
+    return bool(400 <= error.answer.get("status", 0) <= 500)

@@ -1,36 +1,36 @@
 """How far the examples have got, kept in a file so that a later start goes on from there."""
 
-import json
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from labspawner.sandbox import SandboxError
 from labspawner.sandbox.examples.story import MAIN_PERSON
 from labspawner.sandbox.folder import write_private
 
 
-@dataclass
-class Progress:
-    labs: list[str] = field(default_factory=list)
+class Progress(BaseModel):
+    labs: list[str] = []
     """The labs that the examples made. No other is ever touched."""
-    taken: list[str] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
+    taken: list[str] = []
+    """The steps that the hub has answered."""
+    left_out: dict[str, str] = {}
     """What could not be done, and why."""
     is_finished: bool = False
 
     @classmethod
     def load(cls, path: Path) -> "Progress":
         try:
-            return cls(**json.loads(path.read_text()))
+            return cls.model_validate_json(path.read_bytes())
         except FileNotFoundError:
             return cls()
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, ValidationError) as error:
             raise SandboxError(
                 f"No examples were added, since {path} cannot be read. Delete it, and start again."
             ) from error
 
     def save(self, path: Path) -> None:
-        write_private(path, asdict(self))
+        write_private(path, self.model_dump())
 
     def went_well(self, what: str) -> bool:
         return what in self.taken and what not in self.left_out
@@ -42,7 +42,8 @@ class Progress:
         ]
         if not self.labs:
             lines = ["No example lab could be made."]
-        if self.left_out:
-            lines.append("Left out:")
-            lines += [f"  {what}: {why}" for what, why in self.left_out.items()]
+        by_reason: dict[str, list[str]] = {}
+        for what, why in self.left_out.items():
+            by_reason.setdefault(why, []).append(what)
+        lines += [f"Left out: {', '.join(whats)}. {why}" for why, whats in by_reason.items()]
         return "\n".join(lines)

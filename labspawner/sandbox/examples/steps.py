@@ -58,18 +58,24 @@ class ExampleLab:
         )
 
     def create(self, **sizing: object) -> Step:
-        usual = Step(
+        """If its owner is refused, an admin makes it for them, in the hub's default size."""
+        by_admin = Step(
             f"the lab {self.name}",
-            self.owner,
+            ADMIN,
             "POST",
             "labs",
-            {"name": self.name},
+            {"name": self.name, "owner": self.owner},
             self.name,
             subject=f"labs/{self.name}",
             until=("ready",),
+            needs_users=(self.owner,),
         )
         return replace(
-            usual, what=f"the size of {self.name}", body={**usual.body, **sizing}, otherwise=usual
+            by_admin,
+            what=f"the size of {self.name}",
+            who=self.owner,
+            body={"name": self.name, **sizing},
+            otherwise=by_admin,
         )
 
     def resize(self, **sizing: object) -> Step:
