@@ -23,6 +23,7 @@ from labspawner.core.model.options import read_options
 from labspawner.core.model.request import Request
 from labspawner.operations.queue import entries as queue_entries
 from labspawner.operations.queue import hooks
+from labspawner.operations.queue.availability import Availability
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager
 from tests.unit.builders import node
@@ -152,6 +153,61 @@ async def test_a_page_is_not_left_to_decide_what_changes_while_it_is_drawn(make_
         places.append(hub.waitlist.standing(job.key, job.since, job.user).place)
         hub.gpu_hours = {"ana": 100}
     assert places == [1, 1]
+
+
+async def test_an_entry_that_waits_for_another_job_has_no_place_and_takes_none(make_hub):
+    hub = make_hub()
+    hub.day.run("dana", gpus=1)
+    jobs = [
+        hub.submit("ana", "prepare"),
+        hub.submit("ana", "train", after="prepare"),
+        hub.submit("ben", "other"),
+    ]
+    await hub.run()
+    standings = [hub.waitlist.standing(job.key, job.since, job.user) for job in jobs]
+    assert [(each.place, each.overall_place, str(each.summary)) for each in standings] == [
+        (1, 1, "No Whole nvidia 24 is free"),
+        (None, 2, "After job prepare"),
+        (2, 3, "No Whole nvidia 24 is free"),
+    ]
+
+
+async def test_what_is_free_has_a_revision_that_changes_only_with_it(make_hub, monkeypatch):
+    hub = make_hub()
+    availability = Availability(hub.cache, hub.waitlist)
+    revisions = [availability.revision()]
+    hub.day.run("dana")
+    assert availability.revision() == revisions[0]
+    hub.day.run("dana", gpus=1)
+    revisions.append(availability.revision())
+    job = hub.submit("ana", "train")
+    await hub.run()
+    assert [str(each.text) for each in availability.models()] == [
+        "Whole nvidia 24: 0 of 1 free, 1 waiting"
+    ]
+    revisions.append(availability.revision())
+    await hub.end(job, JobState.CANCELLED)
+    assert (len(set(revisions)), availability.revision()) == (3, revisions[1])
+    monkeypatch.delattr("labspawner.operations.queue.availability.model_offers")
+    assert availability.revision() == revisions[1]
+    hub.cache.known = False
+    assert availability.revision() is None
+
+
+async def test_a_labs_jobs_are_counted_as_they_wait_run_and_end(make_hub):
+    def counts():
+        return [hub.stored.count_jobs("ana", each) for each in (JobState.WAITING, JobState.RUNNING)]
+
+    hub = make_hub()
+    first, second, _other = (
+        hub.submit(*each) for each in (("ana", "a"), ("ana", "b"), ("ben", "c"))
+    )
+    assert counts() == [2, 0]
+    await hub.run()
+    assert counts() == [1, 1]
+    await hub.end(second, JobState.CANCELLED)
+    await hub.end(first, JobState.SUCCEEDED)
+    assert counts() == [0, 0]
 
 
 async def test_a_hook_that_hangs_or_raises_holds_up_nobody_else(make_hub):

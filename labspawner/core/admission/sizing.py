@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labspawner.core.admission.checks.tenant import tenant_shortages
+from labspawner.core.base.amounts import SMALLEST_SIZE
 from labspawner.core.base.fields import Budget, Fields, Name, ShortText
 from labspawner.core.base.refusals import (
     Code,
@@ -17,8 +18,8 @@ from labspawner.core.base.refusals import (
     invalid,
     refuse,
 )
-from labspawner.core.base.resources import NOTHING, Resource, Resources
-from labspawner.core.base.text import Text, _, ngettext, one_of, quoted
+from labspawner.core.base.resources import MIB, NOTHING, Resource, Resources
+from labspawner.core.base.text import Text, _, all_of, ngettext, one_of, quoted
 from labspawner.core.ledger.holders import lab_holders, node_holders
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hardware import ANYWHERE
@@ -140,20 +141,18 @@ def grant_budget(
         )
         raise refuse(Code.NOT_ALLOWED, text)
     sizes = offered_sizes(snapshot, person, tenant)
-    grant = _as_asked(snapshot, asked, sizes, person.admin or tenant.custom_resources)
+    may_customise = person.admin or tenant.custom_resources
+    grant = _as_asked(snapshot, asked, sizes, may_customise)
     reasons = list(_shortages(snapshot, person, tenant, grant.budget, lab))
     only_for_now = all(reason.retryable for reason in reasons)
     may_insist = only_for_now and snapshot.policy.allow_anyway
     if not reasons or (asked.anyway and may_insist):
         return grant
-    fixes = []
-    for name, budget in sizes.items():
-        is_change = lab is None or budget != lab.own_budget
-        if is_change and can_supply(snapshot, person, tenant, budget, lab):
-            label, advice = _("Choose size {size}", size=name), _("choose size {size}", size=name)
-            fixes.append(
-                Fix(label, advice, _resent(asked, Grant(name, budget)), FixKind.OTHER_SIZE)
-            )
+    fixes = [
+        _as_fix(asked, other)
+        for other in _other_grants(snapshot, sizes, grant, reasons, lab)
+        if (other.size or may_customise) and can_supply(snapshot, person, tenant, other.budget, lab)
+    ]
     if may_insist:
         if lab is None:
             label, advice = _("Create it anyway"), _("create it anyway")
@@ -161,6 +160,54 @@ def grant_budget(
             label, advice = _("Resize it anyway"), _("resize it anyway")
         fixes.append(Fix(label, advice, {**_resent(asked, grant), "anyway": True}, FixKind.ANYWAY))
     raise Refusal(reasons, fixes, subject=Kind.LAB, asker=person.name)
+
+
+def _other_grants(
+    snapshot: Snapshot,
+    sizes: dict[str, Resources],
+    refused: Grant,
+    reasons: list[Shortage],
+    lab: Lab | None,
+) -> list[Grant]:
+    """What to try in its place. For a resize, only what goes the way that was asked."""
+    grants = [Grant(name, budget) for name, budget in sizes.items()]
+    if lab is None:
+        return grants
+    own, wanted = lab.own_budget, refused.budget
+    in_use = {each.resource for each in reasons if each.code is Code.BELOW_USAGE}
+    if not in_use:
+        return [each for each in grants if _larger(each.budget, own) & _larger(wanted, own)]
+    used = snapshot.used(lab)
+    least = Resources(*(_typable(each, used[each]) if each in in_use else 0 for each in Resource))
+    smallest = wanted.at_least(least.at_most(lab.budget))
+    if smallest not in sizes.values():
+        grants.append(Grant(None, smallest))
+    return [
+        each
+        for each in grants
+        if _larger(own, each.budget) & _larger(own, wanted)
+        and not _larger(each.budget, own.at_least(wanted))
+    ]
+
+
+def _larger(budget: Resources, than: Resources) -> set[Resource]:
+    return {each for each in Resource if budget[each] > than[each]}
+
+
+def _typable(resource: Resource, amount: int) -> int:
+    """The amount, rounded up to one that a request can name."""
+    return amount if resource is Resource.CPU else max(-(-amount // MIB) * MIB, SMALLEST_SIZE)
+
+
+def _as_fix(asked: Sizing, grant: Grant) -> Fix:
+    if size := grant.size:
+        label, advice = _("Choose size {size}", size=size), _("choose size {size}", size=size)
+    else:
+        budget = grant.budget
+        amounts = all_of(each.named(budget[each]) for each in Resource if budget[each])
+        label = _("Shrink to {amounts}", amounts=amounts)
+        advice = _("shrink only as far as what is in use")
+    return Fix(label, advice, _resent(asked, grant), FixKind.OTHER_SIZE)
 
 
 def can_supply(
@@ -219,6 +266,7 @@ def _shortages(
         if lab and lab.boosted(budget)[resource] < min(used[resource], current[resource]):
             holders = lab_holders(snapshot, lab, resource)
             free, limit = snapshot.free(lab)[resource], current[resource]
+            too_much = used[resource] - lab.boosted(budget)[resource]
             yield Shortage(
                 Code.BELOW_USAGE,
                 resource,
@@ -227,6 +275,7 @@ def _shortages(
                 limit,
                 of=lab.name,
                 holders=holders,
+                note=_("It has to free {amount} first.", amount=resource.in_words(too_much)),
             )
     # Only what grows has to be supplied, and what the lab uses is supplied already.
     own = lab.own_budget if lab else NOTHING

@@ -1,6 +1,5 @@
 """Who holds a limit, named only as far as the person asking may see."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
@@ -28,10 +27,9 @@ def tenant_holders(
     if not snapshot.tells_holders:
         return ()
     namespaces = sorted(snapshot.labs.namespaces_of(tenant))
-    held = Counter({each: snapshot.ledger.used(each)[resource] for each in namespaces})
-    for waiter in snapshot.reserved_in_tenant(tenant):
-        held[waiter.namespace] += waiter.demand[resource]
-    return _by_lab(snapshot, held, person)
+    held = {each: snapshot.ledger.used(each)[resource] for each in namespaces}
+    kept = sum(waiter.demand[resource] for waiter in snapshot.reserved_in_tenant(tenant))
+    return _by_lab(snapshot, held, person) + _waiters(kept)
 
 
 def node_holders(
@@ -39,7 +37,15 @@ def node_holders(
 ) -> tuple[Holder, ...]:
     if not snapshot.tells_holders:
         return ()
-    return _by_lab(snapshot, snapshot.node_usage.held_on(frozenset(nodes), resource), person)
+    names = frozenset(nodes)
+    held = snapshot.ledger.node_usage.held_on(names, resource)
+    kept = snapshot.reserved.node_usage.held_on(names, resource) if snapshot.reserved else {}
+    return _by_lab(snapshot, held, person) + _waiters(sum(kept.values()))
+
+
+def _waiters(kept: int) -> tuple[Holder, ...]:
+    """All for whom something is kept, as one and unnamed, since they can be of any lab."""
+    return _largest_first([Holder(Kind.WAITER, kept)])
 
 
 def _by_lab(snapshot: Snapshot, held: Mapping[str, int], person: Person) -> tuple[Holder, ...]:

@@ -128,7 +128,7 @@ class NodeUsage:
         return self._free_cards.recall((model, constraints), add_up)
 
     def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
-        """How much of a resource each namespace holds on these nodes."""
+        """How much of a resource each namespace holds on these nodes, in this layer alone."""
 
         def add_up() -> Counter[str]:
             held: Counter[str] = Counter()
@@ -137,12 +137,7 @@ class NodeUsage:
                     held[workload.namespace] += workload.demand[resource]
             return held
 
-        own = self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
-        if self._beneath is None:
-            return own
-        held = Counter(self._beneath.held_on(nodes, resource))
-        held.update(own)
-        return held
+        return self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
 
     def count(self, workload: Workload, times: int) -> None:
         """Add a workload to its node's load with `times` 1, or take it away with -1."""

@@ -15,6 +15,13 @@ DEFAULT_NOTEBOOK = "-"
 """How the default server, whose name is empty, is written in paths and lists."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Asker(Holder):
+    """An entry of the waitlist for which something is kept. It holds nothing."""
+
+    waits_as: Kind
+
+
 @dataclass(frozen=True, slots=True)
 class Workload:
     """A pod, or a launch that is about to be one. Its lab is the one that has `namespace`."""
@@ -40,6 +47,8 @@ class Workload:
     """The end of its lease, once its user has been warned of it."""
     pinned_to: frozenset[str] = frozenset()
     """The ids of the only cards that its pod accepts, while it has none."""
+    waits_as: Kind | None = None
+    """If it is only what is kept for an entry of the waitlist, the kind of that entry."""
 
     @property
     def pod_key(self) -> str:
@@ -50,7 +59,10 @@ class Workload:
         return self.needs.gpu.count if self.needs.gpu else 0
 
     def holder(self, resource: Resource) -> Holder:
-        return Holder(self.kind, self.demand[resource], self.name or DEFAULT_NOTEBOOK, self.user)
+        amount, name = self.demand[resource], self.name or DEFAULT_NOTEBOOK
+        if self.waits_as:
+            return Asker(Kind.WAITER, amount, name, self.user, waits_as=self.waits_as)
+        return Holder(self.kind, amount, name, self.user)
 
 
 class Access(StrEnum):

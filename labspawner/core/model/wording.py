@@ -1,6 +1,7 @@
 """A refusal in sentences: each limit, who holds it, then what would work."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from labspawner.core.base.refusals import (
@@ -16,7 +17,7 @@ from labspawner.core.base.refusals import (
 )
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, _, all_of, ngettext, one_of, sentences
-from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
+from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Asker
 
 _MOST_HOLDERS_NAMED = 3
 
@@ -39,7 +40,7 @@ def explain_reason(reason: Reason, subject: Kind, asker: str | None) -> Text:
     # Where nothing that is stopped would help, holders are beside the point.
     if not reason.holders or not (reason.retryable or reason.code is Code.BELOW_USAGE):
         return limit
-    return sentences([limit, *_held_by(reason, asker)])
+    return sentences([limit, *_held_by(reason, asker), *_asked_by(reason, asker)])
 
 
 def as_problem(refusal: Refusal) -> Problem:
@@ -148,30 +149,76 @@ def _cluster_limit(shortage: Shortage, subject: Text) -> Text:
 
 def _held_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
     words = shortage.resource.in_words
-    for holder in shortage.holders[:_MOST_HOLDERS_NAMED]:
-        if holder.kind is Kind.WAITER:
-            yield _(
-                "{user} is ahead in the waitlist, for {amount}.",
-                user=holder.user or "",
-                amount=words(holder.amount),
-            )
-            continue
+    holders = [holder for holder in shortage.holders if holder.kind is not Kind.WAITER]
+    for holder in holders[:_MOST_HOLDERS_NAMED]:
         yield _(
             "{holder} holds {amount}.",
             holder=holder_name(holder, asker),
             amount=words(holder.amount),
         )
-    rest = shortage.holders[_MOST_HOLDERS_NAMED:]
+    rest = holders[_MOST_HOLDERS_NAMED:]
     if rest and rest[-1].kind is Kind.OTHERS:
-        amount = words(sum(holder.amount for holder in rest))
+        amount = words(_total(rest))
         yield _("{holder} holds {amount}.", holder=holder_name(rest[-1], asker), amount=amount)
     elif rest:
         yield ngettext(
             "{count} more holds {amount}.",
             "{count} more hold {amount}.",
             len(rest),
-            amount=words(sum(holder.amount for holder in rest)),
+            amount=words(_total(rest)),
         )
+
+
+def _asked_by(shortage: Shortage, asker: str | None) -> Iterator[Text]:
+    """Those for whom some of it is kept: a sentence for each person, and the reader's first."""
+    by_user: defaultdict[str | None, list[Holder]] = defaultdict(list)
+    for holder in shortage.holders:
+        if holder.kind is Kind.WAITER:
+            by_user[holder.user].append(holder)
+    unnamed, words = by_user.pop(None, []), shortage.resource.in_words
+    users = sorted(by_user, key=lambda user: (user != asker, -_total(by_user[user])))
+    for user in users[:_MOST_HOLDERS_NAMED]:
+        amount = words(_total(by_user[user]))
+        if user == asker:
+            yield _own_ahead(by_user[user], amount)
+        else:
+            yield _(
+                "{user} is ahead in the waitlist, for {amount}.", user=user or "", amount=amount
+            )
+    if rest := users[_MOST_HOLDERS_NAMED:]:
+        yield ngettext(
+            "{count} more person is ahead, for {amount}.",
+            "{count} more people are ahead, for {amount}.",
+            len(rest),
+            amount=words(sum(_total(by_user[user]) for user in rest)),
+        )
+    if unnamed:
+        yield _("Those ahead in the waitlist ask for {amount}.", amount=words(_total(unnamed)))
+
+
+def _own_ahead(entries: list[Holder], amount: Text) -> Text:
+    """It says "of your", since more may be ahead for which nothing is left to keep."""
+    kinds, count = {each.waits_as for each in entries if isinstance(each, Asker)}, len(entries)
+    if count == 1 and kinds:
+        holder = holder_name(replace(entries[0], kind=kinds.pop()), entries[0].user)
+        return _("{holder} is ahead in the waitlist, for {amount}.", holder=holder, amount=amount)
+    if kinds == {Kind.JOB}:
+        return ngettext(
+            "{count} of your jobs is ahead in the waitlist, for {amount}.",
+            "{count} of your jobs are ahead in the waitlist, for {amount}.",
+            count,
+            amount=amount,
+        )
+    return ngettext(
+        "{count} of your launches is ahead in the waitlist, for {amount}.",
+        "{count} of your launches are ahead in the waitlist, for {amount}.",
+        count,
+        amount=amount,
+    )
+
+
+def _total(holders: Iterable[Holder]) -> int:
+    return sum(holder.amount for holder in holders)
 
 
 def holder_name(holder: Holder, asker: str | None) -> Text:
@@ -216,8 +263,9 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
     )
     shortages = [reason for reason in refusal.reasons if isinstance(reason, Shortage)]
     codes = {shortage.code for shortage in shortages}
-    if Code.BELOW_USAGE in codes:
-        yield _("free some of it first")
+    in_use = {each.resource for each in shortages if each.code is Code.BELOW_USAGE}
+    if in_use:
+        yield _freeing(in_use)
     if Code.LAB_TOO_SMALL in codes and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
     if FixKind.STOP in firsts or not all(reason.retryable for reason in refusal.reasons):
@@ -233,6 +281,14 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
         and all(each.asked <= each.limit for each in shortages)
     ):
         yield _("try again later")
+
+
+def _freeing(resources: set[Resource]) -> Text:
+    if Resource.DISK not in resources:
+        return _("stop notebooks or jobs first")
+    if resources == {Resource.DISK}:
+        return _("delete volumes first")
+    return _("stop work and delete volumes first")
 
 
 def _stopping_that_helps(shortages: list[Shortage], asker: str | None) -> Text | None:

@@ -49,7 +49,8 @@ def claim_for(
     if plan is None:
         return Claim()
     tenant = plan.lab.tenant if snapshot.policy.tenant(plan.lab.tenant).limit else None
-    run = replace(plan.workload, id=f"waiting-{plan.workload.id}", claims=())
+    asked = plan.workload
+    run = replace(asked, id=f"waiting-{asked.id}", claims=(), waits_as=asked.kind)
     if not decision.reasons:
         return Claim(Reservation(run, tenant), takes_something=True)
     if not shortages:
