@@ -39,7 +39,8 @@ def test_a_job_waits_suspended_for_my_notebooks_gpu_and_its_log_outlives_its_pod
     assert [each["spec"]["suspend"] for each in hub.kube.list("jobs", lab.namespace)] == [True]
     lab.submit("train", "pass").refused(409, "name_taken")
     lab.stop("work")
-    assert lab.until_job("train", "succeeded")["exit_code"] == 0
+    ended = lab.until_job("train", "succeeded")
+    assert (ended["exit_code"], job["started"], bool(ended["started"])) == (0, None, True)
     assert (lab.folder_of(lab.workspace()["name"]) / "result").read_text() == "$(HOME) $$"
     eventually(lambda: lab.used["vram"] == 0)
     hub.kube.delete("pods", lab.namespace, lab.pod()["metadata"]["name"])

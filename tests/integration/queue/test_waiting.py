@@ -35,7 +35,28 @@ def test_a_large_request_is_not_starved_and_blocks_no_other_model(hub, lab, his)
     his.run("one", **L4)
     lab.wait("pair", gpus=2, gpu_model="L4")
     his.launch("two", **L4).refused(409, "cluster_full")
+    small, large = hub.user().get("lab-availability").expect(200).body["items"]
+    assert (small["label"], small["largest_free"]) == ("L4: 0 of 2 free, 1 waiting", 0)
+    assert large == {
+        "model": "A100",
+        "short_name": "A100",
+        "cards": 1,
+        "free_cards": 1,
+        "largest_free": 81920,
+        "vram": 81920,
+        "divisible": False,
+        "on_demand": False,
+        "waiting": 0,
+        "label": "A100: 1 of 1 free",
+    }
+    form = his.client.post(f"{his.path}/check", {}).expect(200).body
+    assert (form["lab_vram"], [each["availability"] for each in form["gpu_models"]]) == (
+        163840,
+        ["0 of 2 free, 1 waiting", "1 of 1 free"],
+    )
     his.run("other-model", **A100)
+    later = lab.wait("later", **A100)
+    assert (later["place"], later["overall_place"], later["summary"]) == (1, 2, "No A100 is free")
     his.run("no-gpu")
     his.stop("one")
     lab.until_notebook("pair", "running")
