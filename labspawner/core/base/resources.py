@@ -63,6 +63,14 @@ class Resource(StrEnum):
                 return _("{amount} of disk", amount=words)
 
 
+RESOURCE_NAMES = {
+    Resource.CPU: _("CPU"),
+    Resource.MEMORY: _("Memory"),
+    Resource.VRAM: _("VRAM"),
+    Resource.DISK: _("Disk"),
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Resources:
     """CPU in millicores; memory, VRAM and disk in bytes."""

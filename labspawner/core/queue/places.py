@@ -10,9 +10,11 @@ from labspawner.core.ledger.lines import CARDS, STOPPED, Line, Lines, Spot, unit
 from labspawner.core.ledger.reservations import Rank
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk, model_key
+from labspawner.core.model.policy import Limit
 from labspawner.core.model.request import Plan
 
 _MORE_THAN_ANY_CARD = 2**40
+_NO_LIMIT = Limit()
 
 
 def spots_of(snapshot: Snapshot, decision: Decision) -> frozenset[Spot]:
@@ -21,21 +23,20 @@ def spots_of(snapshot: Snapshot, decision: Decision) -> frozenset[Spot]:
         return frozenset()
     lab, user = plan.lab, plan.workload.user or ""
     stopped = {line for reason in decision.reasons for line in _lines_of(plan, reason)}
-    has_cap = bool(snapshot.policy.tenant(lab.tenant).limit)
-    spots = {Spot(line, STOPPED) for line in stopped if line[0] == "volumes"}
+    limits: list[Line] = [("lab", lab.name)]
+    if snapshot.policy.person_limit != _NO_LIMIT:
+        limits.append(("person", user))
+    if lab.member_limit:
+        limits.append(("member", lab.name, user))
+    if snapshot.policy.tenant(lab.tenant).limit:
+        limits.append(("tenant", lab.tenant))
+    if plan.workload.needs.gpu is None:
+        limits.append(("nodes",))
+    spots, demand = {Spot(line, STOPPED) for line in stopped - {CARDS}}, plan.demand
     for resource in Resource:
-        if not (asked := units(resource, plan.demand[resource])):
-            continue
-        lines: list[Line] = [
-            ("person", user, resource),
-            ("member", lab.name, user, resource),
-            ("lab", lab.name, resource),
-        ]
-        if has_cap:
-            lines.append(("tenant", lab.tenant, resource))
-        if resource in (Resource.CPU, Resource.MEMORY) and plan.workload.needs.gpu is None:
-            lines.append(("nodes", resource))
-        spots.update(Spot(line, STOPPED if line in stopped else asked) for line in lines)
+        if asked := units(resource, demand[resource]):
+            lines = ((*limit, resource) for limit in limits)
+            spots.update(Spot(line, asked) for line in lines if line not in stopped)
     if models := models_for(snapshot, decision):
         least = min(each.vram for each in _cards_asked(decision))
         spots.add(Spot(CARDS, STOPPED if CARDS in stopped else units(Resource.VRAM, least), models))

@@ -11,7 +11,7 @@ from labspawner.core.admission.sizing import labs_owned, offered_sizes
 from labspawner.core.admission.storage import MOST_DATA_VOLUMES
 from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Kind
-from labspawner.core.base.resources import NOTHING, Resource, Resources
+from labspawner.core.base.resources import NOTHING, RESOURCE_NAMES, Resource, Resources
 from labspawner.core.base.text import Text, Value, _, all_of, moment, one_of
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
@@ -21,12 +21,6 @@ from labspawner.core.model.policy import NoLab, Partition, Policy, Tenant
 from labspawner.operations.labs.members import MOST_MEMBERS
 from labspawner.operations.queue.entries import MOST_WAITING_EACH
 
-_NAMES = {
-    Resource.CPU: _("CPU"),
-    Resource.MEMORY: _("Memory"),
-    Resource.VRAM: _("VRAM"),
-    Resource.DISK: _("Disk"),
-}
 _RUNNING = _("Notebooks and jobs at a time")
 # A lab's ceilings on its volumes and members are noise until it is this near to one.
 _WORTH_TELLING_PERCENT = 50
@@ -178,7 +172,7 @@ def _of_tenant(
 ) -> Iterator[AppliedLimit]:
     used = snapshot.tenant_used(tenant.name) if tenant.limit else NOTHING
     for resource in filter(tenant.limit.__contains__, Resource):
-        what = _("{resource}, over all its labs", resource=_NAMES[resource])
+        what = _("{resource}, over all its labs", resource=RESOURCE_NAMES[resource])
         yield _amount(resource, tenant.limit[resource], used[resource], what)
     if person.admin:
         return
@@ -192,7 +186,9 @@ def _of_tenant(
 
 def _amount(resource: Resource, most: int, used: int, what: Text | None = None) -> AppliedLimit:
     words = resource.in_words
-    return AppliedLimit(what or _NAMES[resource], words(most), words(used), _percent(used, most))
+    return AppliedLimit(
+        what or RESOURCE_NAMES[resource], words(most), words(used), _percent(used, most)
+    )
 
 
 def _number(what: Text, most: int, used: int) -> AppliedLimit:

@@ -26,7 +26,7 @@ from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, 
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager, Standing
 from labspawner.operations.servers import NotebookState, Servers
-from labspawner.operations.workloads.job_amounts import JobAmounts, job_amounts
+from labspawner.operations.workloads.amounts import WorkAmounts, job_amounts
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.orphans import Orphans
@@ -47,7 +47,7 @@ class SeenJob:
     job: Job
     state: JobState
     standing: Standing | None
-    amounts: JobAmounts = field(default_factory=JobAmounts)
+    amounts: WorkAmounts = field(default_factory=WorkAmounts)
     started: datetime | None = None
 
     @property

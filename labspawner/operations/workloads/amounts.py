@@ -1,4 +1,4 @@
-"""What a job holds, or else asks for, as far as that is known."""
+"""What a notebook or job holds, or else asks for, as far as that is known."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _AMOUNTS = ("cpu", "memory", "gpus", "vram", "gpu_model")
 
 
 @dataclass(frozen=True)
-class JobAmounts:
+class WorkAmounts:
     """Each is None if unknown. `vram` is of all its cards, and `model` a short name."""
 
     cpu: int | None = None
@@ -24,17 +24,21 @@ class JobAmounts:
     model: str | None = None
 
 
-def job_amounts(fleet: Fleet, job: Job, workload: Workload | None) -> JobAmounts:
+def workload_amounts(fleet: Fleet, workload: Workload) -> WorkAmounts:
+    demand, model = workload.demand, _short(fleet, _model_of(fleet, workload))
+    return WorkAmounts(demand.cpu, demand.memory, workload.gpus, demand.vram, model)
+
+
+def job_amounts(fleet: Fleet, job: Job, workload: Workload | None) -> WorkAmounts:
     """From its pod or its plan if it has one, and otherwise from what its options name."""
     if workload:
-        demand, model = workload.demand, _short(fleet, _model_of(fleet, workload))
-        return JobAmounts(demand.cpu, demand.memory, workload.gpus, demand.vram, model)
+        return workload_amounts(fleet, workload)
     try:
         asked = read_options({key: job.options[key] for key in _AMOUNTS if key in job.options}, {})
     except Refusal:
-        return JobAmounts()
+        return WorkAmounts()
     vram = asked.vram and asked.vram * (asked.gpus or 1)
-    return JobAmounts(asked.cpu, asked.memory, asked.gpus, vram, _short(fleet, asked.gpu_model))
+    return WorkAmounts(asked.cpu, asked.memory, asked.gpus, vram, _short(fleet, asked.gpu_model))
 
 
 def _model_of(fleet: Fleet, workload: Workload) -> str | None:
