@@ -8,6 +8,7 @@ from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _, sentences
+from labspawner.core.model.causes import Cause, CauseKind, node_terms, run_id
 from labspawner.core.model.events import Clock
 from labspawner.core.model.hardware import Maintenance, Node
 from labspawner.core.model.holdings import Workload
@@ -73,5 +74,11 @@ class DrainController(Controller[str]):
         text = sentences(
             [_("{name}:", name=name or _("default")), node_warning(node, is_job=is_job)]
         )
-        notebook = name if lab and not is_job else None
-        self._notifier.send(workload.user or "", text, lab, notebook=notebook)
+        self._notifier.send(
+            workload.user or "",
+            text,
+            lab,
+            Cause(CauseKind.NODE, name, run_id(workload), terms=node_terms(node.maintenance)),
+            notebook=name if lab and not is_job else None,
+            job=name if is_job else None,
+        )

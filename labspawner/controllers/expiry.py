@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
@@ -14,7 +14,8 @@ from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.resources import NOTHING
-from labspawner.core.base.text import Text, _, moment
+from labspawner.core.base.text import Text, _, moment, written
+from labspawner.core.model.causes import Cause, CauseKind, member_name
 from labspawner.core.model.events import Action, Clock, Events
 from labspawner.core.model.labs import Lab, Member, Role
 from labspawner.operations.activity.notifier import Notifier
@@ -31,6 +32,7 @@ class _Due:
     time: datetime
     whose: Member | None
     text: Text
+    cause: Cause
     action: Action | None = None
 
 
@@ -64,14 +66,16 @@ class ExpiryController(Controller[str]):
         labs = self._cache.labs
         async with self._locks.held(name):
             lab, now = labs.by_name.get(name), self.clock()
-            dues = list(self._dues(lab)) if lab and lab.budget != NOTHING else []
-            if lab is None or not dues:
+            if lab is None or lab.budget == NOTHING:
                 return None
+            dues = list(self._dues(lab))
             passed = [due for due in dues if due.time <= now]
             if passed:
                 labs.refresh_if_aged(name)
             done: list[str] = labelling.json_annotation(labs.objects[name], labelling.ANNOUNCED, [])
-            if news := [due for due in passed if due.key not in done]:
+            news = [due for due in passed if due.key not in done]
+            # What was called off is forgotten, since its notice is withdrawn and it may come back.
+            if news or set(done) - {due.key for due in dues}:
                 note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
                 await self._store.change(lab, {"metadata": {"annotations": note}})
         for due in news:
@@ -108,8 +112,12 @@ class ExpiryController(Controller[str]):
                     _("This lab has ended. You can still download your files."),
                     Action.LAB_ENDED,
                 )
-            yield _Due(f"{key}-soon", max(end, _EARLIEST + warning) - warning, whose, soon)
-            yield _Due(key, end, whose, over, action)
+            cause = Cause(CauseKind.ENDED, member_name(whose) if whose else "", terms=written(end))
+            warn_at = max(end, _EARLIEST + warning) - warning
+            yield _Due(
+                f"{key}-soon", warn_at, whose, soon, replace(cause, kind=CauseKind.ENDS_SOON)
+            )
+            yield _Due(key, end, whose, over, cause, action)
         boost = self._cache.labs.objects[lab.name]["spec"].get("boost")
         if boost and (until := read_end(boost["until"])):
             yield _Due(
@@ -117,6 +125,7 @@ class ExpiryController(Controller[str]):
                 until,
                 None,
                 _("This lab's boost has lapsed. What is running goes on."),
+                Cause(CauseKind.BOOST_LAPSED),
                 Action.BOOST_ENDED,
             )
 
@@ -135,4 +144,4 @@ class ExpiryController(Controller[str]):
             for each in members
             for user in ([each.name] if each.kind == "user" else people.in_group(each.name))
         }:
-            self._notifier.send(user, due.text, lab.name)
+            self._notifier.send(user, due.text, lab.name, due.cause)

@@ -12,6 +12,7 @@ from labspawner.controllers.jobs import JobController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Kind, Problem, Refusal
 from labspawner.core.base.text import _
+from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.events import Action, Clock, Events
 from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.request import Key
@@ -19,6 +20,7 @@ from labspawner.core.model.wording import as_problem
 from labspawner.core.queue.forecast import Forecast
 from labspawner.core.queue.order import Turn
 from labspawner.operations.access import LabAccess
+from labspawner.operations.activity.causes import present_run
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.hooks import while_unchanged
@@ -364,5 +366,7 @@ class Scheduler(Controller[Key | Chore]):
             self._access.lab(request.person, entry.lab), request, entry.options
         )
         text = _("Your turn has come: {name} is starting.", name=entry.name or _("default"))
-        self._notifier.send(entry.user, text, entry.lab)
+        run = present_run(self._cache, entry.user, entry.lab, entry.name)
+        cause = Cause(CauseKind.TURN, entry.name, run_id(run) if run else request.id)
+        self._notifier.send(entry.user, text, entry.lab, cause)
         return True

@@ -11,7 +11,8 @@ from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
-from labspawner.core.base.text import Text, _, moment
+from labspawner.core.base.text import Text, _, moment, written
+from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.leases import has_lease, lease_end, limit_end
@@ -48,8 +49,8 @@ class TimeLimitController(Controller[str]):
         self._evictions = evictions
         self._notifier = notifier
         self._acting_since: datetime | None = None
-        self._warned: dict[str, dict[str, datetime]] = {}
-        """For each pod, the end that its user was told of under each topic."""
+        self._warned: dict[str, dict[CauseKind, datetime]] = {}
+        """For each pod, the end that its user was told of for each cause."""
         if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
             cache.pod_listeners.append(self._see)
             waitlist.in_the_way_listeners.append(self.queue.add_all)
@@ -91,7 +92,7 @@ class TimeLimitController(Controller[str]):
             name=_name(workload),
             time=moment(end),
         )
-        self._warn_once(workload, "limit", end, text)
+        self._warn_once(workload, CauseKind.TIME_LIMIT, end, text)
         return left
 
     def _mind_idle_limit(self, workload: Workload) -> timedelta | None:
@@ -101,9 +102,9 @@ class TimeLimitController(Controller[str]):
         notice = min(self._policy.warning, limit / 2)
         warned = self._warned.get(workload.id, {})
         if (idle_since := self._usage.of(workload).idle_since) is None:
-            warned.pop("idle", None)
-        elif "idle" in warned:
-            if now >= warned["idle"]:
+            warned.pop(CauseKind.IDLE, None)
+        elif CauseKind.IDLE in warned:
+            if now >= warned[CauseKind.IDLE]:
                 reason = Problem("idle", _("Its GPU was idle for too long."))
                 self._evictions.evict(workload, reason)
         elif now >= idle_since + limit - notice:
@@ -113,7 +114,7 @@ class TimeLimitController(Controller[str]):
                 name=_name(workload),
                 time=moment(now + notice),
             )
-            self._warn_once(workload, "idle", now + notice, text)
+            self._warn_once(workload, CauseKind.IDLE, now + notice, text)
         return _POLL
 
     async def _mind_lease(self, workload: Workload) -> None:
@@ -134,19 +135,23 @@ class TimeLimitController(Controller[str]):
                     name=_name(workload),
                     time=moment(end),
                 )
-                self._warn_once(workload, "lease", end, text)
+                self._warn_once(workload, CauseKind.LEASE, end, text)
+            else:
+                # The warning is withdrawn, so the same end would have to be announced again.
+                self._warned.get(workload.id, {}).pop(CauseKind.LEASE, None)
 
     def _knows_who_waits(self) -> bool:
         now = self.clock()
         is_settled = now - (self._acting_since or now) >= _FIRST_FORECAST
         return is_settled or not self._cache.workloads.entries
 
-    def _warn_once(self, workload: Workload, topic: str, end: datetime, text: Text) -> None:
+    def _warn_once(self, workload: Workload, kind: CauseKind, end: datetime, text: Text) -> None:
         warned = self._warned.setdefault(workload.id, {})
         lab = self._cache.labs.by_name.at(workload.namespace)
-        if lab and warned.get(topic) != end:
-            warned[topic] = end
-            self._notifier.send(workload.user or "", text, lab.name, notebook=workload.name)
+        if lab and warned.get(kind) != end:
+            warned[kind] = end
+            cause = Cause(kind, workload.name, run_id(workload), terms=written(end))
+            self._notifier.send(workload.user or "", text, lab.name, cause, notebook=workload.name)
 
 
 def _name(workload: Workload) -> str | Text:

@@ -9,8 +9,10 @@ from labspawner.controllers.drain import DrainController
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.expiry import ExpiryController
 from labspawner.controllers.jobs import JobController
+from labspawner.controllers.lab_news import LabNewsController
 from labspawner.controllers.last_use import LastUseController
 from labspawner.controllers.membership import MembershipController
+from labspawner.controllers.notices import NoticeController
 from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
 from labspawner.controllers.standby import StandbyController
@@ -37,6 +39,8 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     JobController,
     Scheduler,
     StandbyController,
+    NoticeController,
+    LabNewsController,
 )
 
 
@@ -48,6 +52,9 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     patches.before_user_deletion(app, parts.get(Accounts).stop_all_of)
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)
+    # They must hear of what happens from the first request on.
+    parts.get(NoticeController)
+    parts.get(LabNewsController)
     await runtime.first_sync()
     await asyncio.gather(
         _remove_leftovers(runtime),

@@ -82,7 +82,9 @@ class Runtime:
         self.accounting = Accounting(
             self.cache, self.usage, SpanStore(history), sums, clock, settings.retention
         )
-        self.notifier = Notifier(NoticeStore(history), settings.deliverer(), clock, log)
+        self.notifier = Notifier(
+            NoticeStore(history), settings.deliverer(), clock, log, self.cache.labs.id_of
+        )
         self.waitlist = QueueManager(self.cache, clock, lambda: self.accounting.gpu_hours)
         self.latest_problems = LatestProblems()
         for listener in (_log_event, self.audit.record, self.latest_problems.hear, metrics.hear):

@@ -9,7 +9,6 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
 from labspawner.cluster.cache.cluster import ClusterCache
@@ -21,6 +20,7 @@ from labspawner.cluster.objects.jobs import running_manifest
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.namespaces import NamespaceController
+from labspawner.controllers.notices import NoticeController
 from labspawner.controllers.runner import Runner
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.text import written
@@ -28,7 +28,9 @@ from labspawner.core.model.events import Clock, Events
 from labspawner.core.model.jobs import Job, JobSpec
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Policy
+from labspawner.history.database import Database
 from labspawner.history.job_logs import JobLogs
+from labspawner.history.notices import NoticeStore
 from labspawner.hub.parts import Parts
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
@@ -152,6 +154,25 @@ class Api:
         return path
 
 
+class RecordingNotifier(Notifier):
+    """Lists all that is sent, whatever becomes of it, and what would go out by mail."""
+
+    def __init__(self, hub):
+        super().__init__(NoticeStore(hub.history), bool, hub.clock, log, hub.cache.labs.id_of)
+        self._hub = hub
+
+    def send(self, user, text, *given, **more):
+        if is_news := super().send(user, text, *given, **more):
+            self._hub.notices.append((user, str(text)))
+        while not self._to_deliver.empty():
+            self._hub.mailed.append((user, str(self._to_deliver.get_nowait().text)))
+        return is_news
+
+    async def keep(self):
+        while not self._to_store.empty():
+            await self._keep_a_batch()
+
+
 class Hub:
     """Runs these controllers, with those of namespaces and evictions."""
 
@@ -163,7 +184,8 @@ class Hub:
         self.wanted, self.idle_since = set(), {}
         """By a workload's id: whether a waiter needs its lease to end, and its GPU's readings."""
         self.notices, self.heard, self.stopped, self.audiences = [], [], {}, {}
-        self._notebooks = {}
+        self.history, self.mailed = Database("sqlite://"), []
+        self._notebooks, self._launches, self._runs = {}, {}, count(1)
         self._kinds = (NamespaceController, *controllers, EvictionController)
         self._policy = Policy(**policy)
         room = {"cpu": "64", "memory": "256Gi", "pods": "110"}
@@ -181,7 +203,7 @@ class Hub:
         """A new process, which lists what is in the cluster."""
         gpus, api = Providers((WholeCards(),)), self.api
         cache = ClusterCache(api, SITE, self._policy, gpus, NamespaceSettings(), self.clock, log)
-        cache.followed |= {f"launch-{user}-{name}" for user, name in self._notebooks}
+        cache.followed |= {self._launches[each] for each in self._notebooks}
         events = Events(self.clock, cache.labs.id_of, log)
         events.subscribe(self.heard.append)
         self.cache, self.runner, api.watches = cache, Runner(cache, None, log), cache.watches
@@ -194,7 +216,7 @@ class Hub:
                 People: self,
                 Launcher: Mock(),
                 JobLogs: AsyncMock(),
-                Notifier: SimpleNamespace(send=self._send, store=AsyncMock()),
+                Notifier: RecordingNotifier(self),
                 QueueManager: Mock(is_in_the_way=self.wanted.__contains__, in_the_way_listeners=[]),
                 UsageMonitor: Mock(of=lambda each: Mock(idle_since=self.idle_since.get(each.id))),
             }
@@ -210,6 +232,8 @@ class Hub:
         """Set the clock forward, and do all that is due."""
         self.clock.now += later
         for _round in range(50):
+            if NoticeController in self._kinds:
+                await self.parts.get(Notifier).keep()
             due = [(each, key) for each in self.controllers for key in each.queue.take()]
             if not due:
                 return
@@ -229,15 +253,16 @@ class Hub:
 
     def start_notebook(self, user, name="work", *, is_orphan=False, groups=(), **pod):
         """Returns the id of its pod."""
+        launch = self._new_launch(user, name)
         if not is_orphan:
-            self.cache.followed.add(f"launch-{user}-{name}")
+            self.cache.followed.add(launch)
             self._notebooks[user, name] = Notebook(
                 user, name, self.lab.id, NotebookState.RUNNING, "", {}, groups=frozenset(groups)
             )
         return self._start_pod(Kind.NOTEBOOK, user, name, **pod)
 
     def start_job(self, user, name="train", groups=(), **pod):
-        spec, launch = JobSpec(command=["true"]), f"launch-{user}-{name}"
+        spec, launch = JobSpec(command=["true"]), self._new_launch(user, name)
         job = Job(name, "vision", NAMESPACE, name, user, spec, {}, START, frozenset(groups))
         job = replace(job, launch=launch)
         template = {"metadata": {"labels": {}, "annotations": {}}, "spec": {}}
@@ -260,8 +285,12 @@ class Hub:
     def told(self, user):
         return [text for each, text in self.notices if each == user]
 
+    def _new_launch(self, user, name):
+        self._launches[user, name] = f"launch-{next(self._runs)}"
+        return self._launches[user, name]
+
     def _start_pod(self, kind, user, name, gpus=0, limit=None, claims=()):
-        labels = {labelling.KIND: kind.value, labelling.LAUNCH: f"launch-{user}-{name}"}
+        labels = {labelling.KIND: kind.value, labelling.LAUNCH: self._launches[user, name]}
         notes = {labelling.USER: user, labelling.NOTEBOOK: name}
         notes[labelling.TIME_LIMIT] = limit and str(limit // SECOND)
         limits = {"cpu": "1", "memory": "1Gi", "nvidia.com/gpu": gpus}
@@ -277,12 +306,11 @@ class Hub:
         }
         return self.api.put_as_other(pod_path(user, name), pod)["metadata"]["uid"]
 
-    def _send(self, user, text, _lab, **_more):
-        self.notices.append((user, str(text)))
-
     # As `People` and `Servers`.
 
-    def find(self, user):
+    def find(self, user, name=None):
+        if name is not None:
+            return self._notebooks.get((user, name))
         return Person(user, frozenset(self.groups[user])) if user in self.groups else None
 
     def in_group(self, group):

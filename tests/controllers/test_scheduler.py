@@ -59,7 +59,7 @@ class Hub:
         self.gpu_hours = {}
         self.waitlist = QueueManager(cache, self.clock, lambda: self.gpu_hours)
         entries = self.entries = QueueEntries(
-            cache, KeyedLocks(), events, self, self.waitlist, None, None
+            cache, KeyedLocks(), events, self, None, self.waitlist, None, None
         )
         self.runner = Runner(cache, None, cache.log)
         self.scheduler = Scheduler(

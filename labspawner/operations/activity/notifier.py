@@ -9,8 +9,10 @@ from uuid import uuid4
 
 from labspawner.cluster.client.backoff import pauses
 from labspawner.core.base.text import Text
+from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Clock
 from labspawner.history.notices import Notice, NoticeStore
+from labspawner.operations.activity.merging import SHUTTING_OUT
 
 _REPEAT_AFTER = timedelta(minutes=30)
 _HOUR = timedelta(hours=1)
@@ -28,8 +30,14 @@ class Notifier:
         deliver: Callable[[Notice], bool] | None,
         clock: Clock,
         log: logging.Logger,
+        id_of: Callable[[str], str | None] = lambda _lab: None,
     ) -> None:
         self.store = store
+        self.question_listeners: list[Callable[[Notice], None]] = []
+        """Told of each question once it is stored."""
+        self.review_listeners: list[Callable[[str], None]] = []
+        """Told whose notices include some that are no longer true."""
+        self._id_of = id_of
         self._deliver = deliver
         self._clock = clock
         self._log = log
@@ -45,10 +53,13 @@ class Notifier:
         user: str,
         text: Text,
         lab: str,
+        cause: Cause | None = None,
         *,
         topic: Hashable = None,
         notebook: str | None = None,
+        job: str | None = None,
         asker: str | None = None,
+        brief: Text | None = None,
     ) -> bool:
         """Queue a notice. Returns False if they were told of this `topic` a short while ago."""
         now = self._clock()
@@ -66,11 +77,23 @@ class Notifier:
             lab=lab,
             notebook=notebook,
             asker=asker,
+            cause=cause,
+            lab_id=self._id_of(lab),
+            job=job,
+            brief=brief,
         )
         self._put(self._to_store, notice, "kept")
-        if self._deliver and self._take_allowance(notice):
+        if self._deliver and self._is_news(notice) and self._take_allowance(notice):
             self._put(self._to_deliver, notice, "delivered")
         return True
+
+    def forget(self, user: str, topic: Hashable) -> None:
+        """Let them be told of this `topic` again."""
+        self._said.pop((user, topic), None)
+
+    def ask_for_review(self, user: str) -> None:
+        for listener in self.review_listeners:
+            listener(user)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -84,6 +107,14 @@ class Notifier:
             self._log.warning(
                 "A notice for %r will not be %s: too many are waiting", notice.recipient, fate
             )
+
+    def _is_news(self, notice: Notice) -> bool:
+        """False for the end of work whose reason, such as a suspension, was just sent out."""
+        kind, key = notice.cause and notice.cause.kind, (notice.recipient, SHUTTING_OUT, notice.lab)
+        if kind in SHUTTING_OUT:
+            self._said.pop(key, None)
+            self._said[key] = notice.time
+        return kind is not CauseKind.SHUT_OUT or key not in self._said
 
     def _take_allowance(self, notice: Notice) -> bool:
         """Count a notice against its recipient's hourly limit. Returns False if that is reached."""
@@ -101,11 +132,17 @@ class Notifier:
 
     async def _keep(self) -> None:
         while True:
-            batch = [await self._to_store.get()]
-            while len(batch) < _BATCH and not self._to_store.empty():
-                batch.append(self._to_store.get_nowait())
-            for notice in await self._store_patiently(batch):
-                self._log.warning("The history rejects a notice for %r", notice.recipient)
+            await self._keep_a_batch()
+
+    async def _keep_a_batch(self) -> None:
+        batch = [await self._to_store.get()]
+        while len(batch) < _BATCH and not self._to_store.empty():
+            batch.append(self._to_store.get_nowait())
+        for notice in await self._store_patiently(batch):
+            self._log.warning("The history rejects a notice for %r", notice.recipient)
+        for question in (each for each in batch if each.asker):
+            for listener in self.question_listeners:
+                listener(question)
 
     async def _store_patiently(self, batch: list[Notice]) -> list[Notice]:
         """Store notices, however long the database is away. Returns those that it rejects."""

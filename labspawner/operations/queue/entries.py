@@ -14,16 +14,18 @@ from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.waiters import WaiterStore
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import Text, _, moment, sentences
+from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.jobs import Job, JobState
-from labspawner.core.model.labs import Lab
+from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Key
 from labspawner.core.queue.order import Deferral, Waiter, next_change
+from labspawner.operations.activity.causes import was_shut_out
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.hooks import HooksHang, while_unchanged
 from labspawner.operations.queue.manager import QueueManager
-from labspawner.operations.servers import Servers
+from labspawner.operations.servers import People, Servers
 
 MOST_WAITING_EACH = 100
 _CATCH_UP_SECONDS = 5
@@ -35,6 +37,7 @@ class QueueEntries:
     locks: KeyedLocks
     events: Events
     servers: Servers
+    people: People
     waitlist: QueueManager
     notifier: Notifier
     store: WaiterStore
@@ -97,12 +100,14 @@ class QueueEntries:
             **problem_details(why),
         )
         if why:
-            text = _(
-                "{name} has left the waitlist. {reason}",
-                name=entry.name or _("default"),
-                reason=why.text,
-            )
-            self.notifier.send(entry.user, text, entry.lab)
+            name = entry.name or _("default")
+            text = _("{name} has left the waitlist. {reason}", name=name, reason=why.text)
+            brief = _("{name} has left the waitlist.", name=name)
+            cause = Cause(CauseKind.LEFT_WAITLIST, entry.name)
+            person = self.people.find(entry.user) or Person(entry.user)
+            if was_shut_out(self.cache, entry.lab, person, why):
+                cause = Cause(CauseKind.SHUT_OUT)
+            self.notifier.send(entry.user, text, entry.lab, cause, brief=brief)
 
     async def catch_up(self, key: Key) -> None:
         """Give a new entry its place, if that is quick, so that the answer can tell it."""

@@ -24,6 +24,7 @@ from labspawner.core.admission.storage import (
 from labspawner.core.base.fields import Fields, ShortText, SomeSize, read
 from labspawner.core.base.refusals import Code, Failure, Kind, Problem, Refusal, refuse
 from labspawner.core.base.text import Text, _, from_stored, ngettext, to_stored
+from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
 from labspawner.core.model.labs import Lab, Person
@@ -148,7 +149,7 @@ class HomeCopies:
             name=workspace.label,
             **problem_details(None if is_whole else Problem("not_copied", text)),
         )
-        self.notifier.send(user, text, lab.name)
+        self.notifier.send(user, text, lab.name, Cause(CauseKind.HOME_COPY, workspace.name))
 
     async def _note(self, lab: Lab, workspace: Volume, is_whole: bool, text: Text) -> None:
         note = json.dumps({"whole": is_whole, "text": to_stored(text)})

@@ -6,8 +6,10 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import _
+from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.jobs import JobState
+from labspawner.operations.activity.causes import SHUT_OUT_CODES
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
@@ -45,8 +47,13 @@ class Evictor:
         else:
             await self.servers.stop(user, name, why=reason, patiently=True)
         if (left := self.cache.ledger.workload(workload.id)) is None or left.is_leaving:
-            text = _("{name} was stopped. {reason}", name=name or _("default"), reason=reason.text)
-            self.notifier.send(user, text, lab, topic=workload.id)
+            shown = name or _("default")
+            text = _("{name} was stopped. {reason}", name=shown, reason=reason.text)
+            cause = Cause(CauseKind.STOPPED, name, run_id(workload))
+            if reason.code in SHUT_OUT_CODES:
+                cause = Cause(CauseKind.SHUT_OUT)
+            brief = _("{name} was stopped.", name=shown)
+            self.notifier.send(user, text, lab, cause, topic=workload.id, brief=brief)
 
     def lab_and_name(self, workload: Workload) -> tuple[str, str]:
         """A server outside labs has an empty lab."""

@@ -9,10 +9,13 @@ from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import _, sentences
+from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.jobs import Job, JobState, Outcome
+from labspawner.core.model.labs import Person
 from labspawner.history.job_logs import JobLogs
+from labspawner.operations.activity.causes import was_shut_out
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
 
@@ -69,15 +72,17 @@ class JobStore:
             **problem_details(problem),
         )
         if actor != job.user:
-            has_succeeded = state is JobState.SUCCEEDED
-            line = (
-                _("Your job {name} succeeded.", name=job.name)
-                if has_succeeded
-                else _("Your job {name} did not finish.", name=job.name)
-            )
-            self.notifier.send(
-                job.user, sentences([line, *([problem.text] if problem else ())]), job.lab
-            )
+            self._tell(job, state, problem)
+
+    def _tell(self, job: Job, state: JobState, problem: Problem | None) -> None:
+        kind, line = CauseKind.JOB_UNFINISHED, _("Your job {name} did not finish.", name=job.name)
+        if state is JobState.SUCCEEDED:
+            kind, line = CauseKind.JOB_SUCCEEDED, _("Your job {name} succeeded.", name=job.name)
+        elif problem and was_shut_out(self.cache, job.lab, Person(job.user, job.groups), problem):
+            kind = CauseKind.SHUT_OUT
+        text = sentences([line, *([problem.text] if problem else ())])
+        brief = line if kind is CauseKind.SHUT_OUT else None
+        self.notifier.send(job.user, text, job.lab, Cause(kind), job=job.name, brief=brief)
 
     async def drain(self, job: Job, workload: Workload) -> None:
         """End this run, so that the job is queued again, even if the hub restarts meanwhile."""

@@ -1,16 +1,18 @@
-"""Asking those who hold something to release it, and reading and answering notices."""
+"""Asking those who hold something to release it, and telling the askers the answer."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.refusals import Code, FixKind, Holder, Kind, Refusal, refuse
 from labspawner.core.base.text import Text, _, all_of
+from labspawner.core.model.causes import Cause, CauseKind, Wait, run_id
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Person, Role
 from labspawner.history.notices import Notice
 from labspawner.operations.access import LabAccess
+from labspawner.operations.activity.causes import present_run, waiting_for
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.servers import People
 from labspawner.operations.workloads.blockers import blockers, shared_shortages
@@ -90,33 +92,61 @@ class ReleaseRequests:
             if each.kind is not Kind.LAB or (each.name, each.user) not in working
         }
         holders |= {(where, each.user, each.name): each for where, each in at_work}
+        wait = Wait(lab.name, name)
+        wait = replace(wait, is_queued=waiting_for(self.cache, asker, wait))
         told: set[str] = set()
         told_earlier: set[str] = set()
         for (where, user, _name), holder in holders.items():
-            is_news = self._tell(holder, where, asker)
+            is_news = self._tell(holder, where, asker, wait)
             if self._can_see(caller, where) or (where, user) in owners:
                 (told if is_news else told_earlier).add(user or "")
         return sorted(told), sorted(told_earlier - told)
 
-    def _tell(self, holder: Holder, lab: str, asker: str) -> bool:
+    def reply(self, questions: Iterable[Notice], *, is_released: bool) -> None:
+        """Tell the askers of these questions the answer, each once for what they asked for."""
+        for each in {
+            (each.asker, each.lab, each.notebook, each.job): each for each in questions
+        }.values():
+            if each.asker:
+                self._reply(each.asker, each, is_released=is_released)
+
+    def allow_again(self, question: Notice) -> None:
+        """A question that was withdrawn unanswered can be asked again at once."""
+        if question.asker and question.cause:
+            self.notifier.forget(
+                question.recipient, _topic(question.asker, question.lab, question.cause)
+            )
+
+    def _tell(self, holder: Holder, lab: str, asker: str, wait: Wait) -> bool:
         """False if they were asked the same a short while ago."""
         user, held = holder.user or "", holder.name or ""
         if holder.kind is Kind.LAB:
             text = _(
                 "{user} is waiting for capacity that your lab {name} holds.", user=asker, name=held
             )
-            return self.notifier.send(user, text, held, topic=(asker, Kind.LAB, held), asker=asker)
-        is_default = held == DEFAULT_NOTEBOOK
+            cause = Cause(CauseKind.QUESTION, wait=wait)
+            return self.notifier.send(
+                user, text, held, cause, topic=_topic(asker, held, cause), asker=asker
+            )
+        name = "" if held == DEFAULT_NOTEBOOK else held
         text = _(
             "{user} is waiting for what {name} holds. Can you release it?",
             user=asker,
-            name=_("default") if is_default else held,
+            name=name or _("default"),
         )
-        notebook = None
-        if holder.kind is Kind.NOTEBOOK:
-            notebook = "" if is_default else held
+        if (run := present_run(self.cache, user, lab, name, holder.kind)) is None:
+            # It is on its way out, which is what they would be asked for.
+            return True
+        cause = Cause(CauseKind.QUESTION, name, run_id(run), wait=wait)
         return self.notifier.send(
-            user, text, lab, topic=(asker, held), notebook=notebook, asker=asker
+            user,
+            text,
+            lab,
+            cause,
+            topic=_topic(asker, lab, cause),
+            notebook=name if holder.kind is Kind.NOTEBOOK else None,
+            job=name if holder.kind is Kind.JOB else None,
+            asker=asker,
         )
 
     def _can_see(self, person: Person | None, lab_name: str) -> bool:
@@ -124,23 +154,9 @@ class ReleaseRequests:
         lab = self.cache.labs.by_name.get(lab_name)
         return bool(person and lab and lab.permits(person, Role.VIEWER))
 
-    async def notices(self, caller: Person) -> list[Notice]:
-        return await self.notifier.store.of(caller.name or "")
-
-    async def answer(self, caller: Person, id: str, answer: str | None) -> None:
-        """With None, it is only dismissed."""
-        user = caller.name or ""
-        notice = next((each for each in await self.notices(caller) if each.id == id), None)
-        if notice is None or (answer == "release" and notice.notebook is None):
-            raise refuse(Code.NOT_FOUND, _("It no longer exists."))
-        if answer == "release":
-            await self.notebooks.stop(caller, notice.lab, user, notice.notebook or "")
-        if notice.asker and answer:
-            self._reply(notice.asker, user, notice.lab, is_released=answer == "release")
-        await self.notifier.store.remove(user, id)
-
-    def _reply(self, asker: str, user: str, lab: str, *, is_released: bool) -> None:
+    def _reply(self, asker: str, question: Notice, *, is_released: bool) -> None:
         """Someone outside the lab hears the answer, but not whose it is or from which lab."""
+        user, lab = question.recipient, question.lab
         if self._can_see(self.people.find(asker), lab):
             released = _("{user} has released what you asked for.", user=user)
             declined = _("{user} cannot release it now.", user=user)
@@ -148,4 +164,14 @@ class ReleaseRequests:
             released = _("Someone you asked has released what you asked for.")
             declined = _("Someone you asked cannot release it now.")
             lab = ""
-        self.notifier.send(asker, released if is_released else declined, lab)
+        if is_released:
+            self.notifier.send(asker, released, lab, Cause(CauseKind.RELEASED))
+        else:
+            run = question.cause.run if question.cause else None
+            self.notifier.send(
+                asker, declined, lab, Cause(CauseKind.DECLINED, run=run, holder=user)
+            )
+
+
+def _topic(asker: str, lab: str, cause: Cause) -> Hashable:
+    return asker, lab, cause.run

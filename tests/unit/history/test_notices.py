@@ -4,12 +4,15 @@ import asyncio
 import logging
 import threading
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import repeat
 
 import sqlalchemy as sa
 
-from labspawner.core.base.text import Text, _
+from labspawner.core.base.text import Text, _, to_stored
+from labspawner.core.model.causes import Cause, CauseKind, Wait
+from labspawner.history.database import stored
 from labspawner.history.notices import NOTICES, Notice, NoticeStore
 from labspawner.operations.activity import notifier as notifier_module
 from labspawner.operations.activity.notifier import Notifier
@@ -136,12 +139,60 @@ async def test_a_notice_that_is_given_again_is_shown_once(database):
     store = NoticeStore(database)
     await store.add([notice(0, "ana", "á"), notice(1, "ana", "b"), notice(2, "ben", "á")])
     await store.add([notice(3, "ana", "á"), notice(4, "ben", "b"), notice(5, "ana", "á")])
-    assert [each.id for each in await store.of("ana")] == ["5", "1"]
-    assert [each.id for each in await store.of("ben")] == ["4", "2"]
+    assert [each.id for (each,) in await store.of("ana")] == ["5", "1"]
+    assert [each.id for (each,) in await store.of("ben")] == ["4", "2"]
 
 
 async def test_notices_are_kept_for_14_days(database):
     store = NoticeStore(database)
     for day in (0, 2, 15):
         await store.add([Notice(str(day), START + timedelta(day), "ana", Text(f"{day}"), "vision")])
-    assert [each.id for each in await store.of("ana")] == ["15", "2"]
+    assert [each.id for (each,) in await store.of("ana")] == ["15", "2"]
+
+
+def question(id, asker="ana"):
+    cause = Cause(CauseKind.QUESTION, "train", "run-1", wait=Wait("vision", "work", True))
+    return Notice(id, START, "ben", Text("Can you?"), "vision", "train", asker, cause, "lab-1")
+
+
+async def test_a_notice_is_read_as_it_was_written(database):
+    store, time = NoticeStore(database), START + timedelta(microseconds=120)
+    whole = replace(question("a"), time=time, job="train", brief=Text("In short"))
+    await store.add([whole])
+    assert await store.of("ben") == [[whole]]
+
+
+async def test_a_notice_with_no_cause_or_an_unknown_one_opens(database):
+    content = {"text": to_stored(Text("Hello")), "lab": "vision", "notebook": "", "asker": None}
+    rows = [
+        {"id": id, "time": stored(START), "recipient": "ana", "content": content | more}
+        for id, more in (("a", {}), ("b", {"cause": {"kind": "of a later version"}}))
+    ]
+    await database.run(lambda each: each.execute(sa.insert(NOTICES), rows))
+    found = sorted((each for (each,) in await NoticeStore(database).of("ana")), key=lambda n: n.id)
+    assert found == [Notice(id, START, "ana", Text("Hello"), "vision", "") for id in "ab"]
+
+
+async def test_a_dismissed_question_is_closed_and_only_one_hub_takes_it(database):
+    ours, theirs = NoticeStore(database), NoticeStore(database)
+    await ours.add([question("a"), Notice("b", START, "carla", Text("Hello"), "vision")])
+    assert await theirs.asked() == ["ben"]
+    await ours.dismiss([*await theirs.of("ben"), *await theirs.of("carla")])
+    stacks = await theirs.of("ben")
+    assert (stacks, await theirs.of("carla")) == ([[replace(question("a"), is_closed=True)]], [])
+    assert (await ours.take(stacks), await theirs.take(stacks)) == (stacks[0], [])
+
+
+async def test_a_poll_reads_no_notice_again_and_finished_jobs_are_one_stack(database):
+    store, cause = NoticeStore(database), Cause(CauseKind.JOB_SUCCEEDED)
+    await store.add(
+        [
+            Notice(str(each), START, "ana", Text("Done"), "vision", cause=cause, job=f"j{each}")
+            for each in range(1200)
+        ]
+    )
+    stacks = await store.of("ana")
+    assert [len(each) for each in stacks] == [1200]
+    assert await store.of("ana") is stacks
+    await store.dismiss(stacks)
+    assert await store.of("ana") == []

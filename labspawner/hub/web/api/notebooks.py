@@ -96,14 +96,14 @@ class AskHandler(_NotebookRoute):
         lines = []
         if told:
             lines.append(
-                _("Asked: {people}. Their answer will appear on this page.", people=all_of(told))
+                _("Asked: {people}. Their answer will appear under the bell.", people=all_of(told))
             )
         if told_earlier:
             lines.append(
                 _("Already asked a short while ago: {people}.", people=all_of(told_earlier))
             )
         if not lines:
-            lines.append(_("Whoever holds it was asked. Their answer will appear on this page."))
+            lines.append(_("Whoever holds it was asked. Their answer will appear under the bell."))
         message = self.language.say(sentences(lines))
         return {"told": told, "told_earlier": told_earlier, "message": message}
 

@@ -5,9 +5,8 @@ from typing import Literal
 from labspawner.core.base.fields import Fields, read
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import operation
-from labspawner.hub.web.api.responses.common import Items
-from labspawner.hub.web.api.responses.notices import NoticeModel, notice_model
-from labspawner.operations.workloads.release_requests import ReleaseRequests
+from labspawner.hub.web.api.responses.notices import NoticesModel, notices_model
+from labspawner.operations.activity.inbox import Inbox
 
 
 class Reply(Fields):
@@ -20,21 +19,22 @@ class NoticeListHandler(LabsAPIHandler):
         return self.request.method == "GET" and "Authorization" not in self.request.headers
 
     @operation("The caller's notices")
-    async def get(self) -> Items[NoticeModel]:
-        notices = await self.use(ReleaseRequests).notices(self.caller)
-        return {"items": [notice_model(each, self.language) for each in notices]}
+    async def get(self) -> NoticesModel:
+        await self.runtime.first_sync()
+        notices, labs = await self.use(Inbox).read(self.caller), self.runtime.cache.labs.by_name
+        return notices_model(notices, self.caller, labs, self.hub.base_url, self.language)
 
     @operation("Dismiss all of the caller's notices", status=204)
     async def delete(self) -> None:
-        await self.runtime.notifier.store.remove(self.caller.name or "")
+        await self.use(Inbox).dismiss_all(self.caller)
 
 
 class NoticeHandler(LabsAPIHandler):
     @operation("Answer a notice", body=Reply, status=204)
     async def post(self, id: str) -> None:
         reply = read(Reply, self.json_body())
-        await self.use(ReleaseRequests).answer(self.caller, id, reply.answer)
+        await self.use(Inbox).answer(self.caller, id, reply.answer)
 
     @operation("Dismiss a notice", status=204)
     async def delete(self, id: str) -> None:
-        await self.use(ReleaseRequests).answer(self.caller, id, None)
+        await self.use(Inbox).answer(self.caller, id, None)

@@ -1,13 +1,19 @@
 """Notices and events as JSON."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
+from urllib.parse import quote
 
 from typing_extensions import TypedDict
 
-from labspawner.core.base.text import Language, _, written
+from labspawner.core.base.text import Language, _, moment, sentences, written
 from labspawner.core.model.activity import describe
+from labspawner.core.model.causes import CauseKind
 from labspawner.core.model.events import Event
+from labspawner.core.model.labs import Lab, LabState, Person, Role
 from labspawner.history.notices import Notice
+from labspawner.operations.activity.inbox import first_page
+from labspawner.operations.activity.merging import Merged
 
 
 class NoticeAnswerModel(TypedDict):
@@ -15,14 +21,41 @@ class NoticeAnswerModel(TypedDict):
     label: str
 
 
+class ParticularModel(TypedDict):
+    """One of the notices that were merged."""
+
+    time: str
+    when: str
+    message: str
+    url: str | None
+
+
 class NoticeModel(TypedDict):
-    """A message to the caller, with the answers that they can give."""
+    """A message to the caller, with the answers that they can give.
+
+    It stands for `count` like notices. `summary` says them in short, `particulars` has the newest
+    20, and `message` has both. `when` is `time` in words, and `url` the page of what it is about.
+    """
 
     id: str
     time: str
     lab: str
     message: str
     answers: list[NoticeAnswerModel]
+    needs_answer: bool
+    kind: str | None
+    when: str
+    url: str | None
+    count: int
+    summary: str
+    particulars: list[ParticularModel]
+
+
+class NoticesModel(TypedDict):
+    """Up to 20 notices, newest first, out of `total`."""
+
+    items: list[NoticeModel]
+    total: int
 
 
 class ToldModel(TypedDict):
@@ -42,7 +75,37 @@ class EventModel(TypedDict):
     details: dict[str, Any]
 
 
-def notice_model(notice: Notice, language: Language) -> NoticeModel:
+def notices_model(
+    notices: Sequence[Merged],
+    reader: Person,
+    labs: Mapping[str, Lab],
+    base_url: str,
+    language: Language,
+) -> NoticesModel:
+    def lab_url(name: str) -> str | None:
+        lab = labs.get(name)
+        is_open = lab and lab.state is not LabState.DELETING and lab.permits(reader, Role.VIEWER)
+        return f"{base_url}labs/{quote(name, safe='')}" if is_open else None
+
+    items = []
+    for each in first_page(notices):
+        item = _notice_model(each, lab_url(each.head.lab), language)
+        if each.kind is CauseKind.REMOVED:
+            # Where a former member finds their files.
+            item["url"] = f"{base_url}labs"
+        items.append(item)
+    return {"items": items, "total": len(notices)}
+
+
+def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> NoticeModel:
+    def url_of(each: Notice) -> str | None:
+        return f"{lab_url}/jobs/{quote(each.job, safe='')}" if lab_url and each.job else lab_url
+
+    notice, summary, particulars = merged.head, merged.summary, list(merged.particulars())
+    # A question's summary names all who ask.
+    whole = (
+        summary if notice.asker else sentences([summary, *(text for _each, text in particulars)])
+    )
     answers: list[NoticeAnswerModel] = []
     if notice.notebook is not None:
         answers.append({"answer": "release", "label": language.say(_("Stop it now"))})
@@ -52,8 +115,23 @@ def notice_model(notice: Notice, language: Language) -> NoticeModel:
         "id": notice.id,
         "time": written(notice.time),
         "lab": notice.lab,
-        "message": language.say(notice.text),
+        "message": language.say(whole),
         "answers": answers,
+        "needs_answer": bool(notice.asker),
+        "kind": merged.kind,
+        "when": language.say(moment(notice.time)),
+        "url": url_of(notice) if merged.count == 1 or notice.asker else lab_url,
+        "count": merged.count,
+        "summary": language.say(summary),
+        "particulars": [
+            {
+                "time": written(each.time),
+                "when": language.say(moment(each.time)),
+                "message": language.say(text),
+                "url": url_of(each),
+            }
+            for each, text in particulars
+        ],
     }
 
 
