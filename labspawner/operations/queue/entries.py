@@ -155,23 +155,28 @@ class QueueEntries:
 
     def deferral(self, entry: Entry, now: datetime) -> Deferral | None:
         """What an entry waits for other than room: another job, a time, a pause or its hours."""
-        causes: list[tuple[Text, datetime]] = []
+        causes: list[tuple[Text, Text, datetime]] = []
         if (
             isinstance(entry, Job)
-            and entry.spec.after
+            and (after := entry.spec.after)
             and self.state_before(entry) is not JobState.SUCCEEDED
         ):
-            text = _("It waits for the job {name} to succeed.", name=entry.spec.after)
-            causes.append((text, entry.since))
+            text = _("It waits for the job {name} to succeed.", name=after)
+            causes.append((text, _("After job {name}", name=after), entry.since))
         if (time := _not_before(entry)) and now < time:
-            causes.append((_("It waits until {time}.", time=moment(time)), time))
+            text = _("It waits until {time}.", time=moment(time))
+            causes.append((text, _("Until {time}", time=moment(time)), time))
         if isinstance(entry, Job) and (last := entry.false_starts) and now < last.until:
             again = _("The hub itself tries again at {time}.", time=moment(last.until))
-            words = sentences([_("It could not start."), last.problem.text, again])
-            causes.append((words, last.until))
+            text = sentences([_("It could not start."), last.problem.text, again])
+            causes.append((text, _("Next try at {time}", time=moment(last.until)), last.until))
         if (hours := _hours(entry)) and not hours.include(now):
-            causes.append((hours.text, next_change(hours, now)))
-        return Deferral(causes[0][0], max(end for _text, end in causes)) if causes else None
+            time = next_change(hours, now)
+            causes.append((hours.text, _("Until {time}", time=moment(time)), time))
+        if not causes:
+            return None
+        text, summary, _end = causes[0]
+        return Deferral(text, max(cause[-1] for cause in causes), summary)
 
     def next_deadline(self, entry: Entry, now: datetime) -> datetime | None:
         """When time alone next changes how an entry stands."""
