@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.pacing import yielding
 from labspawner.controllers.runner import Controller
-from labspawner.core.base.text import Text, _, sentences
+from labspawner.core.base.text import Text, _
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Clock, Event, Events
 from labspawner.core.model.labs import Lab, Role
@@ -109,9 +109,7 @@ def _of_the_lab(event: Event, lab: Lab) -> tuple[CauseKind, Text] | None:
             )
         return CauseKind.LAB_DELETED, text
     if event.action is Action.LAB_SUSPENDED and lab.suspension:
-        # The reason comes last, since it may not end as a sentence does.
-        first = _("Work in this lab has stopped, and its files are kept.")
-        return CauseKind.SUSPENDED, sentences([first, lab.suspension.text])
+        return CauseKind.SUSPENDED, lab.suspension.text
     if event.action is Action.LAB_RESUMED and not lab.suspension:
         return CauseKind.RESUMED, _("Lab {lab} can be used again.", lab=lab.name)
     return None

@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from labspawner.cluster.client.api import NODES, WAITERS
+from labspawner.cluster.client.api import CLAIMS, NODES, WAITERS
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.controllers.drain import DrainController
 from labspawner.controllers.expiry import ExpiryController
@@ -15,6 +15,7 @@ from labspawner.controllers.notices import NoticeController
 from labspawner.controllers.time_limits import TimeLimitController
 from labspawner.core.base.refusals import Code, Holder, Kind, Objection, Problem, Refusal
 from labspawner.core.base.text import ENGLISH, Text, _, written
+from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.jobs import JobState
 from labspawner.history.notices import Notice
@@ -323,8 +324,32 @@ async def test_the_notices_of_an_end_follow_it_as_it_is_moved_and_called_off(hub
     hub.start_notebook("ben")
     await hub.run(2 * DAY)
     (ended,) = await said(hub, "ben")
-    assert ended.endswith("has ended. You can still download your files. work was stopped.")
+    assert ended.startswith("work was stopped. ")
+    assert ended.endswith("has ended. You can still download your files.")
     assert await set_end(None) == []
+
+
+async def test_a_lapsed_boost_is_no_news_once_there_is_another(hub):
+    for days in (1, 2):
+        await hub.apply(boost={"until": written(START + days * DAY), "priority": 1})
+        assert await said(hub, "ana") == []
+        await hub.run(DAY)
+        assert len(await said(hub, "ana")) == 1
+
+
+async def test_a_turn_goes_with_its_run_and_a_copy_with_its_workspace(hub):
+    run = run_id(hub.cache.ledger.workload(hub.start_notebook("ben")))
+    hub.add_workspace("ben")
+    send = hub.parts.get(Notifier).send
+    send("ben", Text("Your turn"), "vision", Cause(CauseKind.TURN, "work", run))
+    for text in ("Interrupted", "Copied"):
+        hub.clock.now += SECOND
+        send("ben", Text(text), "vision", Cause(CauseKind.HOME_COPY, "ben"))
+    assert await said(hub, "ben") == ["Copied", "Your turn"]
+    await run_again(hub)
+    assert await said(hub, "ben") == ["Copied"]
+    hub.api.remove(CLAIMS.path(NAMESPACE, "ben"))
+    assert await said(hub, "ben") == []
 
 
 async def test_finished_jobs_are_one_notice_that_is_dismissed_whole(hub):
@@ -346,7 +371,10 @@ async def test_finished_jobs_are_one_notice_that_is_dismissed_whole(hub):
     assert [each["url"].rpartition("/")[2] for each in merged["particulars"]] == [
         f"j{number}" for number in range(23, 3, -1)
     ]
-    assert "Your job j23 succeeded." in merged["message"]
+    assert ("Your job j23 succeeded." in merged["message"], merged["kind"]) == (
+        True,
+        "job_unfinished",
+    )
     await answer(hub, "ben", first, None)
     assert await said(hub, "ben") == []
 

@@ -37,7 +37,11 @@ class Merged:
 
     @property
     def kind(self) -> CauseKind | None:
-        return CauseKind.QUESTION if self.head.asker else _kind(self.head)
+        if self.head.asker:
+            return CauseKind.QUESTION
+        if any(_kind(each[0]) is CauseKind.JOB_UNFINISHED for each in self.stacks):
+            return CauseKind.JOB_UNFINISHED
+        return _kind(self.head)
 
     @property
     def count(self) -> int:
@@ -63,6 +67,17 @@ class Merged:
             )
             return sentences(_counted(kind, count) for kind, count in counts if count)
         return _counted(self.kind, self.count)
+
+    @property
+    def whole(self) -> Text:
+        """The summary and the particulars as one message."""
+        particulars = [text for _each, text in self.particulars()]
+        if self.head.asker or not particulars:
+            return self.summary
+        if self.kind in SHUTTING_OUT:
+            # It can end with an administrator's reason, which need not be a sentence.
+            return sentences([*particulars, self.summary])
+        return sentences([self.summary, *particulars])
 
     def particulars(self) -> Iterator[tuple[Notice, Text]]:
         """The newest of the notices behind the summary, each with what it adds."""

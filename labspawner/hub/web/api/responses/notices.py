@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from typing_extensions import TypedDict
 
-from labspawner.core.base.text import Language, _, moment, sentences, written
+from labspawner.core.base.text import Language, _, moment, written
 from labspawner.core.model.activity import describe
 from labspawner.core.model.causes import CauseKind
 from labspawner.core.model.events import Event
@@ -46,6 +46,7 @@ class NoticeModel(TypedDict):
     kind: str | None
     when: str
     url: str | None
+    job: str | None
     count: int
     summary: str
     particulars: list[ParticularModel]
@@ -101,11 +102,8 @@ def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> No
     def url_of(each: Notice) -> str | None:
         return f"{lab_url}/jobs/{quote(each.job, safe='')}" if lab_url and each.job else lab_url
 
-    notice, summary, particulars = merged.head, merged.summary, list(merged.particulars())
-    # A question's summary names all who ask.
-    whole = (
-        summary if notice.asker else sentences([summary, *(text for _each, text in particulars)])
-    )
+    notice = merged.head
+    is_about_one = merged.count == 1 or notice.asker is not None
     answers: list[NoticeAnswerModel] = []
     if notice.notebook is not None:
         answers.append({"answer": "release", "label": language.say(_("Stop it now"))})
@@ -115,14 +113,15 @@ def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> No
         "id": notice.id,
         "time": written(notice.time),
         "lab": notice.lab,
-        "message": language.say(whole),
+        "message": language.say(merged.whole),
         "answers": answers,
         "needs_answer": bool(notice.asker),
         "kind": merged.kind,
         "when": language.say(moment(notice.time)),
-        "url": url_of(notice) if merged.count == 1 or notice.asker else lab_url,
+        "url": url_of(notice) if is_about_one else lab_url,
+        "job": notice.job if is_about_one else None,
         "count": merged.count,
-        "summary": language.say(summary),
+        "summary": language.say(merged.summary),
         "particulars": [
             {
                 "time": written(each.time),
@@ -130,7 +129,7 @@ def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> No
                 "message": language.say(text),
                 "url": url_of(each),
             }
-            for each, text in particulars
+            for each, text in merged.particulars()
         ],
     }
 

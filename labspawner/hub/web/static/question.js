@@ -1,0 +1,55 @@
+// The card on which one notice comes forward, and where on the screen it sits.
+
+const PUT_BACK = "labspawner-put-back";
+const MOST_REMEMBERED = 50;
+const KEPT_CLEAR = ".labs-panel, form [type=submit]";
+const GAP = 8;
+
+export const card = document.getElementById("labs-question");
+
+const putBackHere = [];
+
+// The ids of the questions that the reader has put back behind the bell, on any page.
+function putBackIds() {
+  try {
+    return [...(localStorage.getItem(PUT_BACK) ?? "").split(" "), ...putBackHere];
+  } catch {
+    return putBackHere;
+  }
+}
+
+export function putBack(id) {
+  putBackHere.push(id);
+  try {
+    localStorage.setItem(PUT_BACK, [...new Set(putBackIds())].slice(-MOST_REMEMBERED).join(" "));
+  } catch {
+    // Without storage, it comes forward again on the next page.
+  }
+}
+
+export function foremost(notices) {
+  const ids = putBackIds();
+  return notices.findLast(({ id, needs_answer }) => needs_answer && !ids.includes(id));
+}
+
+// Bottom right, or else bottom left, or else just above what it would cover.
+export function place() {
+  if (card.hidden) return;
+  const boxes = [...document.querySelectorAll(KEPT_CLEAR)].map((each) => each.getBoundingClientRect());
+  const covered = () => boxes.filter((box) => overlap(box, card.getBoundingClientRect()));
+  card.style.removeProperty("--lift");
+  for (const isLeft of [false, true]) {
+    card.toggleAttribute("data-left", isLeft);
+    if (!covered().length) return;
+  }
+  const { top, bottom } = card.getBoundingClientRect();
+  const lift = bottom - Math.min(...covered().map((box) => box.top)) + GAP;
+  card.style.setProperty("--lift", `${Math.min(lift, top - GAP)}px`);
+}
+
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+window.addEventListener("scroll", place, { passive: true });
+window.addEventListener("resize", place);
+const sizes = new ResizeObserver(place);
+for (const each of [document.body, ...document.querySelectorAll(KEPT_CLEAR)]) sizes.observe(each);
