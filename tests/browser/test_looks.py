@@ -39,7 +39,13 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
             if each["impact"] in ("serious", "critical")
         ]
 
-    addresses = ["labs", "spawn", f"{busy_lab.path}/launch", f"{busy_lab.path}/jobs/job"]
+    addresses = [
+        "labs",
+        "lab-limits",
+        "spawn",
+        f"{busy_lab.path}/launch",
+        f"{busy_lab.path}/jobs/job",
+    ]
     addresses += [
         f"admin/labs?tab={tab}"
         for tab in ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")

@@ -6,6 +6,7 @@ import tarfile
 from playwright.sync_api import expect
 
 from tests.rig.browser import button, expect_chips, field, link
+from tests.rig.browsing import signed_in
 from tests.rig.waiting import eventually
 
 
@@ -27,7 +28,12 @@ def test_an_owner_shares_a_lab_and_sees_a_members_launch_as_it_happens(hub, page
         f"{ben.name}'s notebook train 8 GiB"
     )
     lab.launch("work", gpus=1).expect(409)
-    expect(page.get_by_text("Latest problem").locator("..")).to_contain_text("4 GiB of its 12 GiB")
+    link(page, "Notebooks").click()
+    expect(page.locator("[data-refusal]")).to_contain_text("4 GiB of its 12 GiB")
+    for address in ("labs", lab.path):
+        his = signed_in(hub, ben.name).get(f"{hub.url}/hub/{address}").text
+        assert ("train" in his, "4 GiB of its" in his) == (True, False)
+    link(page, "Members").click()
 
     button(page, f"editor {ben.name}").click()
     field(page, "Role").select_option("viewer")
@@ -77,7 +83,7 @@ def test_volumes_are_made_mounted_edited_and_deleted_from_the_pages(hub, page, a
     choose(page, "scratch", "Delete")
     field(page, "Type its name to confirm").fill("scratch")
     button(page, "Delete for good").click()
-    expect_chips(page, disk="20Gi / 50Gi")
+    expect_chips(page, disk="20 / 50 GiB")
     link(page, "Reattach work-workspace").click()
     expect(page.get_by_role("status")).to_contain_text("It reuses work-workspace")
 
@@ -119,7 +125,9 @@ def test_the_admin_goes_from_the_stock_page_to_the_panel(hub, visit, ana, lab):
     lab.launch("more", gpus=1).expect(409)
     page = visit(hub, "admin")
     link(page, "Admin").click()
-    expect_chips(page, vram="12288 / 679936 MiB")
+    expect(page.locator(".labs-free")).to_have_text(
+        ["RTX 3090: 10 of 11 free", "A100: 5 of 5 free"]
+    )
     link(page, "Open the full panel").click()
     link(page, "Nodes and cards").click()
     node = page.get_by_role("region", name=lab.pod()["spec"]["nodeName"])

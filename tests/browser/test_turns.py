@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.rig.browser import button, field, link
+from tests.rig.waiting import eventually
 
 
 def test_wait_ask_the_holder_and_be_handed_the_gpu(hub, visit, page, ana, ben, team_lab):
@@ -9,13 +10,24 @@ def test_wait_ask_the_holder_and_be_handed_the_gpu(hub, visit, page, ana, ben, t
     button(page, f"Tell {ben.name} that you are waiting").click()
     expect(page.locator("#labs-asked")).to_contain_text(f"Asked: {ben.name}")
     button(page, "Wait for it").click()
-    expect(page.locator("[data-standing]")).to_contain_text("Place 1 in the waitlist.")
+    expect(page.locator("[data-standing]")).to_contain_text("Place 1")
+    button(page, "More for work").click()
     button(page, "Set hours work").click()
     field(page, "From").fill("00:00")
     field(page, "To").fill("00:00")
     button(page, "Save").click()
     expect(page.get_by_role("dialog")).to_contain_text("must not start and end at the same time")
-    button(page, "Cancel").click()
+    field(page, "To").fill("23:59")
+    button(page, "Save").click()
+    eventually(
+        lambda: "23:59" in page.locator("[data-dialog=set-hours]").get_attribute("data-values")
+    )
+    button(page, "More for work").click()
+    button(page, "Set hours work").click()
+    expect(field(page, "To")).to_have_value("23:59")
+    field(page, "From").fill("")
+    field(page, "To").fill("")
+    button(page, "Save").click()
 
     his = visit(hub, ben.name)
     his.goto(f"{hub.url}/hub/home")

@@ -41,6 +41,8 @@ _LABELS = {
     "volumes": _("Data volumes"),
     "vram": _("VRAM"),
     "workspace": _("Workspace"),
+    "workspace_size": _("Workspace"),
+    "workspace_storage_class": _("Storage class"),
     "workspace_of": _("Workspace"),
 }
 # These are the request as a whole, or their problems say all.

@@ -14,7 +14,7 @@ from labspawner.core.base.text import Listing, Text, _, all_of, ngettext
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import ENFORCEMENT_TEXTS
 from labspawner.core.model.jobs import JobState
-from labspawner.core.model.labs import LabState, Person
+from labspawner.core.model.labs import Lab, LabState, Person
 from labspawner.core.model.policy import Configuration, Partition, Tenant
 from labspawner.operations.servers import NotebookState
 
@@ -76,6 +76,13 @@ class Choices:
     shared_storage_classes: tuple[str, ...]
     partitions: dict[str, Text]
     configurations: Mapping[str, Configuration]
+
+
+def shown_state(lab: Lab) -> str:
+    """A key of `STATE_NAMES`. Being suspended, or having ended, matters more than being ready."""
+    if lab.suspension is None or lab.state is LabState.DELETING:
+        return lab.state
+    return "suspended" if lab.suspended else "ended"
 
 
 def in_words(amounts: Resources) -> Listing:

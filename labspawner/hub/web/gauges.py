@@ -4,16 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from labspawner.core.base.resources import GIB, MIB, Resource, Resources
+from labspawner.core.base.resources import GIB, MIB, RESOURCE_NAMES, Resource, Resources
 from labspawner.core.base.text import Text, Value, _, all_of, ngettext
 from labspawner.core.model.usage import Usage
+from labspawner.operations.workloads.amounts import WorkAmounts
 
-RESOURCE_NAMES = {
-    Resource.CPU: _("CPU"),
-    Resource.MEMORY: _("Memory"),
-    Resource.VRAM: _("VRAM"),
-    Resource.DISK: _("Disk"),
-}
 # As many as the style sheet has colours.
 _MOST_SEGMENTS = 6
 
@@ -29,7 +24,7 @@ class Segment:
 class Gauge:
     resource: Resource
     name: Value
-    reading: str
+    reading: Value
     percent: float
     segments: tuple[Segment, ...] = ()
     note: Text | None = None
@@ -42,10 +37,12 @@ def gauge(
     held: Iterable[tuple[Any, int]] = (),
     name: Value | None = None,
     words: Callable[[Any], Value] = lambda holder: holder,
+    *,
+    of_a_lab: bool = False,
 ) -> Gauge:
     """A gauge split by holder. `words` names each of the few holders that get a segment.
 
-    With a `cap` of None, there is none.
+    With a `cap` of None, there is none. A lab's VRAM reads in MiB, as nvidia-smi shows it inside.
     """
 
     def percent(amount: int) -> float:
@@ -63,32 +60,41 @@ def gauge(
     return Gauge(
         resource,
         name or RESOURCE_NAMES[resource],
-        _reading(resource, used, cap),
+        _reading(resource, used, cap, in_mib=of_a_lab and resource is Resource.VRAM),
         percent(used),
         segments,
     )
 
 
-def really_used(resource: Resource, amount: int | None) -> Text:
-    words = _("unknown") if amount is None else resource.in_words(_steady(resource, amount))
-    return _("Really used: {amounts}", amounts=words)
+def really_used(resource: Resource, amount: int) -> Text:
+    return _("Really used: {amounts}", amounts=resource.in_words(_steady(resource, amount)))
 
 
-def use_beside_reserved(reserved: Resources, usage: Usage) -> list[Text]:
-    """What is reserved, then what of that is really used."""
-    held = [each for each in Resource if reserved[each]]
-    lines = [_("Reserved: {amounts}", amounts=all_of(each.named(reserved[each]) for each in held))]
-    if all(usage.of(each) is None for each in held) and usage.gpu_percent is None:
-        return [*lines, _("Really used: {amounts}", amounts=_("unknown"))]
+def reserved_in_short(work: WorkAmounts) -> list[Value]:
+    """Amounts for a table's cell: "2 CPUs", "4 GiB", "A100 with 8 GiB". None is left out."""
+    gpus, vram, model = work.gpus, work.vram, work.model
+    amounts = {Resource.CPU: work.cpu, Resource.MEMORY: work.memory}
+    parts: list[Value] = [each.in_words(amount) for each, amount in amounts.items() if amount]
+    if gpus:
+        cards: Value = ngettext("{count} GPU", "{count} GPUs", gpus)
+        if model:
+            cards = model if gpus == 1 else f"{gpus} \N{MULTIPLICATION SIGN} {model}"
+        if vram:
+            cards = _("{cards} with {vram}", cards=cards, vram=Resource.VRAM.in_words(vram))
+        parts.append(cards)
+    return parts
+
+
+def used_of(reserved: Resources, usage: Usage) -> Text | None:
+    """What is really used of that which is reserved, as far as this site measures it."""
     used = [
-        _("{resource} unknown", resource=RESOURCE_NAMES[each])
-        if (amount := usage.of(each)) is None
-        else each.named(_steady(each, amount))
-        for each in held
+        each.named(_steady(each, amount))
+        for each in Resource
+        if reserved[each] and (amount := usage.of(each)) is not None
     ]
     if usage.gpu_percent is not None:
         used.append(_("{percent} percent of the GPU", percent=usage.gpu_percent))
-    return [*lines, _("Really used: {amounts}", amounts=all_of(used))]
+    return _("Really used: {amounts}", amounts=all_of(used)) if used else None
 
 
 def _steady(resource: Resource, amount: int) -> int:
@@ -102,18 +108,18 @@ def shown_resources(used: Resources, has_gpus: bool) -> list[Resource]:
 
 
 def chips(used: Resources, budget: Resources, has_gpus: bool) -> list[Gauge]:
-    return [gauge(each, used[each], budget[each]) for each in shown_resources(used, has_gpus)]
+    shown = shown_resources(used, has_gpus)
+    return [gauge(each, used[each], budget[each], of_a_lab=True) for each in shown]
 
 
-def _reading(resource: Resource, used: int, cap: int | None) -> str:
+def _reading(resource: Resource, used: int, cap: int | None, *, in_mib: bool) -> Value:
+    """Used and cap with one unit: "1.5 / 4", "16 / 32 GiB"."""
     amounts = [used] if cap is None else [used, cap]
-    # VRAM stays in MiB, the unit in which nvidia-smi shows it.
-    if resource is Resource.VRAM:
-        return " / ".join(str(resource.public(amount)) for amount in amounts) + " MiB"
-    return " / ".join(_short(resource, amount) for amount in amounts)
-
-
-def _short(resource: Resource, amount: int) -> str:
-    if resource is not Resource.CPU and amount > GIB and amount % GIB:
-        return f"{round(amount / GIB, 2):g}Gi"
-    return resource.compact(amount) if amount else "0"
+    if resource is Resource.CPU or in_mib:
+        numbers = list(map(resource.public, amounts))
+    else:
+        numbers = [round(amount / GIB, 2) for amount in amounts]
+    both = numbers[0] if cap is None else _("{used} / {cap}", used=numbers[0], cap=numbers[1])
+    if resource is Resource.CPU:
+        return both
+    return _("{number} MiB", number=both) if in_mib else _("{number} GiB", number=both)

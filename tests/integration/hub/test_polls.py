@@ -21,10 +21,13 @@ class OpenPage:
             self._tag, self.text = answer.headers["ETag"], answer.text
         return answer.status_code == 304
 
+    def fresh(self):
+        return self._session.get(self._url).text
+
     def comes_to_show(self, words, *, is_there=True):
         """As soon as a fresh load shows it, so does a poll. Then the page comes to rest."""
         assert (words in self.text) != is_there
-        eventually(lambda: (words in self._session.get(self._url).text) == is_there, words)
+        eventually(lambda: (words in self.fresh()) == is_there, words)
         self.poll()
         assert (words in self.text) == is_there
         eventually(self.poll)
@@ -41,9 +44,9 @@ def test_a_poll_misses_no_change_by_someone_else(hub, ana, ben, lab, address):
     ben.put(f"{his.notebook_path('work')}/share").expect(200)
     page.comes_to_show("open to the lab")
     his.wait("next", cpu=3)
-    page.comes_to_show("Place 1 in the waitlist")
+    page.comes_to_show("Place 1")
     his.cancel("next").expect(202)
-    page.comes_to_show("Place 1 in the waitlist", is_there=False)
+    page.comes_to_show("Place 1", is_there=False)
     ana.patch(lab.path, {"size": "L"}).expect(200)
     page.comes_to_show("Size L")
     his.stop("work")
@@ -51,6 +54,15 @@ def test_a_poll_misses_no_change_by_someone_else(hub, ana, ben, lab, address):
 
     assert not page.poll(**{"Accept-Language": "es"})
     assert ">Eliminar<" in page.text
+
+
+def test_what_is_free_is_polled_apart_so_that_other_labs_work_redraws_no_card(hub, ana, ben, lab):
+    free = OpenPage(hub, ben, "lab-availability?")
+    eventually(free.poll)
+    lab.run("work", gpus=1)
+    free.comes_to_show("RTX 3090: 10 of 11 free")
+    assert ana.name not in free.text
+    assert "of 11 free" not in OpenPage(hub, ana, "labs?").fresh()
 
 
 def test_a_change_that_only_the_hubs_database_knows_is_shown(hub, ana, lab):

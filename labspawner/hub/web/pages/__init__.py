@@ -3,7 +3,7 @@
 from tornado.web import StaticFileHandler
 
 from labspawner.hub.web.links import LINK_PAGE
-from labspawner.hub.web.pages import admin, job, join, lab, labs, launch, link
+from labspawner.hub.web.pages import admin, job, join, lab, labs, launch, limits, link
 from labspawner.hub.web.rendering import STATIC
 
 
@@ -20,6 +20,8 @@ ROUTES = [
     (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
     (r"/labs/([^/]+)/join", join.JoinPage),
     (f"/{LINK_PAGE}", link.LinkPage),
+    (r"/lab-availability", labs.AvailabilityPart),
+    (r"/lab-limits", limits.LimitsPage),
     (r"/admin/labs", admin.AdminPanel),
     (r"/admin/labs/summary", admin.AdminSummary),
     (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),

@@ -4,22 +4,24 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, _
 from labspawner.core.ledger.capacity import Capacity, NodeUse, Share
-from labspawner.core.model.activity import describe
 from labspawner.core.model.cards import Card
-from labspawner.core.model.events import Action
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.wording import explain, holder_name
-from labspawner.hub.web.form_choices import CAUSES
+from labspawner.core.model.labs import Lab
+from labspawner.core.model.wording import holder_name
+from labspawner.hub.web.form_choices import STATE_NAMES, shown_state
 from labspawner.hub.web.gauges import Gauge, chips, gauge, shown_resources
-from labspawner.hub.web.pages.base import PAGE_SIZE, LivePage
-from labspawner.operations.activity.audit import RECENT, AuditQueries
+from labspawner.hub.web.pages import history_tabs
+from labspawner.hub.web.pages.base import LivePage
+from labspawner.hub.web.tables import table
+from labspawner.operations.access import require_admin
+from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members
+from labspawner.operations.queue.availability import Availability
 from labspawner.operations.workloads.orphans import Orphans
 
 _MOST_WITH_ORPHANS = 20
@@ -29,16 +31,11 @@ _NODES_ON_A_PAGE = 15
 
 class AdminSummary(LivePage):
     async def get(self) -> None:
-        try:
-            self.finish(
-                self.fragment(
-                    "admin/summary.html", **_totals(self.use(AuditQueries).capacity(self.caller))
-                )
-            )
-        except Refusal as refusal:
-            if refusal.code is not Code.CLUSTER_UNREACHABLE:
-                raise
-            self.finish(self.fragment("unavailable.html", why=explain(refusal)))
+        require_admin(self.caller)
+        await self.answer_poll()
+
+    async def live(self) -> str:
+        return self.fragment("admin/summary.html", **_headline(self))
 
 
 class AdminPanel(LivePage):
@@ -47,41 +44,44 @@ class AdminPanel(LivePage):
 
     @property
     def search(self) -> str:
-        return str(self.get_query_argument("search", ""))
+        return self.query.get("search", "")
 
     async def live(self) -> str:
         tab = self.tab("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
-        context = await self._history(tab) if tab in ("refusals", "audit") else {}
-        if tab == "usage":
-            context = await self.usage(None)
-        capacity = self.use(AuditQueries).capacity(self.caller)
-        if tab == "waitlist":
-            waiting = await self.use(AuditQueries).waiting(self.caller, self.offset, PAGE_SIZE + 1)
-            context = {
-                "waiting": waiting[:PAGE_SIZE],
-                "pager": self.pager(len(waiting) > PAGE_SIZE),
-            }
-        elif tab == "abandoned":
-            days, unused = self.use(Abandoned).report(
-                self.caller, self.get_query_argument("days", None)
-            )
-            unused = unused[self.offset :]
-            context = {
-                "days": days,
-                "unused": unused[:PAGE_SIZE],
-                "pager": self.pager(len(unused) > PAGE_SIZE),
-            }
-        elif tab == "labs":
-            context = self._labs(capacity)
-        elif tab == "nodes":
-            context = self._nodes(capacity)
-        return self.fragment(
-            "admin/live.html", tab=tab, search=self.search, **_totals(capacity), **context
-        )
+        require_admin(self.caller)
+        context = {"search": self.search, **await self._context_of(tab), **_headline(self)}
+        return self.fragment("admin/live.html", tab=tab, **context)
+
+    async def _context_of(self, tab: str) -> dict[str, Any]:
+        match tab:
+            case "labs":
+                return self._labs(self.use(AuditQueries).capacity(self.caller))
+            case "nodes":
+                return self._nodes(self.use(AuditQueries).capacity(self.caller))
+            case "waitlist":
+                return await self._waitlist()
+            case "abandoned":
+                return self._abandoned()
+            case "usage":
+                return await history_tabs.usage_tab(self, None)
+        return await history_tabs.audit_tab(self, only_refusals=tab == "refusals")
+
+    async def _waitlist(self) -> dict[str, Any]:
+        size = self.page_size
+        waiting = await self.use(AuditQueries).waiting(self.caller, self.offset, size + 1)
+        return {"waiting": waiting[:size], "pager": self.pager(len(waiting) > size)}
+
+    def _abandoned(self) -> dict[str, Any]:
+        days, unused = self.use(Abandoned).report(self.caller, self.query.get("days"))
+        sorts: dict[str, Callable[[Any], Any]] = {
+            "name": lambda each: each.lab.name,
+            "size": lambda each: each.size,
+            "used": lambda each: each.last_used,
+        }
+        return {"days": days, "view": table(unused, self.query, sorts=sorts)}
 
     def _labs(self, capacity: Capacity) -> dict[str, Any]:
         snapshot, has_gpus = capacity.snapshot, capacity.snapshot.has_gpus
-        labs = self.use(LabLifecycle).list(self.caller, self.search)
         tenants = [
             (
                 tenant,
@@ -92,19 +92,31 @@ class AdminPanel(LivePage):
             )
             for tenant in capacity.tenants
         ]
+
+        def use(lab: Lab) -> tuple[int, int, int]:
+            used = snapshot.used(lab)
+            return used.vram, used.cpu, used.disk
+
+        view = table(
+            self.use(LabLifecycle).list(self.caller, self.search),
+            self.query,
+            sorts={"name": lambda lab: lab.name, "tenant": lambda lab: lab.tenant, "used": use},
+            kind=shown_state,
+            kinds=STATE_NAMES,
+        )
         return {
             "tenants": tenants,
+            "view": view,
             "labs": [
                 (
                     lab,
                     chips(snapshot.used(lab), lab.budget, has_gpus),
                     self.use(Members).has_owner(lab),
                 )
-                for lab in labs[self.offset : self.offset + PAGE_SIZE]
+                for lab in view.rows
             ],
             "with_orphans": self.use(Orphans).labs()[:_MOST_WITH_ORPHANS],
             "lost": self.use(AuditQueries).lost_labs(self.caller),
-            "pager": self.pager(len(labs) > self.offset + PAGE_SIZE),
         }
 
     def _nodes(self, capacity: Capacity) -> dict[str, Any]:
@@ -119,36 +131,15 @@ class AdminPanel(LivePage):
     def _idle_for(self, workload: Workload) -> Text | None:
         return self.runtime.usage.of(workload).idle_for(self.runtime.events.clock())
 
-    async def _history(self, tab: str) -> dict[str, Any]:
-        audit, causes = self.use(AuditQueries), []
-        filters = {key: self.get_query_argument(key, None) for key in ("lab", "actor")}
-        try:
-            if tab == "refusals":
-                filters["action"] = Action.REFUSED
-                counts = await audit.recent_refusals(self.caller)
-                causes = [
-                    (CAUSES.get(Code(code), code), counts[code])
-                    for code in counts
-                    if code in list(Code)
-                ]
-            events = await audit.search(self.caller, filters, self.offset, PAGE_SIZE + 1)
-        except Refusal as refusal:
-            return {"unavailable": explain(refusal), "filters": filters}
-        return {
-            "causes": causes,
-            "days": RECENT.days,
-            "filters": filters,
-            "events": events[:PAGE_SIZE],
-            "describe": describe,
-            "pager": self.pager(len(events) > PAGE_SIZE),
-        }
 
-
-def _totals(capacity: Capacity) -> dict[str, Any]:
+def _headline(page: LivePage) -> dict[str, Any]:
+    capacity = page.use(AuditQueries).capacity(page.caller)
     (used, total), snapshot = capacity.totals, capacity.snapshot
-    shown = [each for each in shown_resources(used, snapshot.has_gpus) if each is not Resource.DISK]
     return {
-        "totals": [gauge(each, used[each], total[each]) for each in shown],
+        "availability": page.use(Availability).models(),
+        "totals": [
+            gauge(each, used[each], total[each]) for each in (Resource.CPU, Resource.MEMORY)
+        ],
         "counts": {
             "labs": len(snapshot.labs),
             "nodes": len(snapshot.ledger.nodes),

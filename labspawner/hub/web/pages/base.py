@@ -1,16 +1,16 @@
 """A page for a signed-in person."""
 
-import asyncio
 from collections.abc import Iterable
-from datetime import timedelta
+from functools import cached_property, partial
 from hashlib import sha256
-from heapq import nlargest
 from typing import Any
 
 from tornado.httputil import url_concat
 from tornado.web import Finish
 
 from labspawner.cluster.client.pacing import next_turn
+from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
+from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value
@@ -18,18 +18,16 @@ from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import ROLE_NAMES, Lab, Role
 from labspawner.core.model.leases import announced_end
 from labspawner.core.model.options import without_gpu
-from labspawner.core.model.spans import Group, Total
 from labspawner.core.model.wording import explain
 from labspawner.hub.errors import SpawnError
-from labspawner.hub.web import rendering
-from labspawner.hub.web.form_choices import CAUSES, STATE_NAMES, lab_choices
+from labspawner.hub.web import rendering, tables
+from labspawner.hub.web.form_choices import STATE_NAMES, lab_choices, shown_state
+from labspawner.hub.web.gauges import reserved_in_short, used_of
 from labspawner.hub.web.handlers import LabsHandler, refusal_for
-from labspawner.operations.activity.reports import Reports
 from labspawner.operations.admin.maintenance import node_warning
-from labspawner.operations.servers import Listed, NotebookState
+from labspawner.operations.servers import Listed, Notebook, NotebookState
+from labspawner.operations.workloads.amounts import workload_amounts
 
-PAGE_SIZE = 50
-_USAGE_ROWS = 200
 _CHANGING = (NotebookState.STARTING, NotebookState.STOPPING)
 
 
@@ -51,6 +49,8 @@ class Page(LabsHandler):
             "me": self.caller.name,
             "is_admin": self.caller.admin,
             "states": STATE_NAMES,
+            "shown_state": shown_state,
+            "amounts_of": partial(workload_amounts, self.runtime.cache.ledger.fleet),
             "roles": ROLE_NAMES,
             "disk": Resource.DISK,
             "now": self.runtime.events.clock(),
@@ -58,6 +58,11 @@ class Page(LabsHandler):
             "announced_end": announced_end,
             "pipelines_url": self.runtime.cache.policy.pipelines_url,
             "node_warning": self._node_warning,
+            "reserved_in_short": reserved_in_short,
+            "used_of": used_of,
+            "duration_in_words": duration_in_words,
+            "planned_for": self._planned_for,
+            "hours_of": self._hours_of,
             "can": self._can,
             "launch_url": self._launch_url,
         }
@@ -75,6 +80,19 @@ class Page(LabsHandler):
             self.set_status(status_code)
             kwargs["exc_info"] = (SpawnError, SpawnError(refusal, self.language), None)
         super().write_error(status_code, **kwargs)
+
+    def entry_of(self, user: str, name: str) -> WaitingNotebook | None:
+        return self.runtime.cache.workloads.notebooks.get(object_name(user, name))
+
+    def _planned_for(self, notebook: Notebook) -> Workload | None:
+        entry = self.entry_of(notebook.user, notebook.name)
+        return self.runtime.waitlist.planned(entry.key) if entry else None
+
+    def _hours_of(self, notebook: Notebook) -> dict[str, str]:
+        """The hours of a notebook that waits, as the fields of their dialog."""
+        entry = self.entry_of(notebook.user, notebook.name)
+        hours = entry.hours.model_dump(by_alias=True) if entry and entry.hours else {}
+        return {f"hours.{key}": value for key, value in hours.items()}
 
     def _can(self, lab: Lab, role: str) -> bool:
         """Being an admin lets one manage a lab, but not launch in it."""
@@ -100,60 +118,41 @@ class Page(LabsHandler):
 class LivePage(Page):
     """With `?part=live`, only what changes, which the page fetches to stay current.
 
-    A poll sends the ETag of its last answer. If the page can tell from `labs_shown` that nothing
+    A poll sends the ETag of its last answer. If the page can tell from its `revision` that nothing
     has changed, it answers 304 without being drawn.
     """
 
-    page_size = PAGE_SIZE
+    page_size = tables.PAGE_SIZE
 
     @property
     def is_a_poll(self) -> bool:
         return bool(self.get_query_argument("part", None) == "live")
 
+    @cached_property
+    def query(self) -> dict[str, str]:
+        keys = (key for key in self.request.query_arguments if key != "part")
+        return {key: self.get_query_argument(key) for key in keys}
+
     @property
     def offset(self) -> int:
-        page = self.get_query_argument("page", "1")
-        return self.page_size * max(0, int(page) - 1) if page.isdecimal() and len(page) < 7 else 0
+        return self.page_size * (tables.page_number(self.query) - 1)
 
     def pager(self, has_more: bool) -> dict[str, str | None]:
-        kept = {
-            key: self.get_query_argument(key)
-            for key in self.request.query_arguments
-            if key != "part"
-        }
-        page = self.offset // self.page_size + 1
-        return {
-            "previous": url_concat("?", {**kept, "page": str(page - 1)}) if page > 1 else None,
-            "next": url_concat("?", {**kept, "page": str(page + 1)}) if has_more else None,
-        }
+        return tables.pager(self.query, tables.page_number(self.query), has_more)
 
     def tab(self, *names: str) -> str:
-        chosen: str = self.get_query_argument("tab", "")
+        chosen = self.query.get("tab", "")
         return chosen if chosen in names else names[0]
-
-    async def usage(self, lab: str | None) -> dict[str, Any]:
-        query = {key: self.get_query_argument(key, None) for key in ("by", "days")}
-        try:
-            report = await self.use(Reports).report(self.caller, lab, query)
-        except Refusal as refusal:
-            if refusal.code is not Code.CLUSTER_UNREACHABLE:
-                raise
-            return {"unavailable": explain(refusal)}
-        dates = [(report.start + timedelta(day)).date() for day in range(len(report.daily))]
-        largest = await asyncio.to_thread(nlargest, _USAGE_ROWS, report.totals.items(), _gpu_hours)
-        return {
-            "report": report,
-            "largest": largest,
-            "dates": dates,
-            "causes": CAUSES,
-            "resource": Resource,
-        }
 
     async def live(self) -> str:
         raise NotImplementedError
 
-    def labs_shown(self) -> list[Lab] | None:
-        """The labs whose revisions cover all that is on the page, or None if they do not."""
+    def around_the_live_part(self) -> dict[str, Any]:
+        """What the rest of the page needs, such as its dialogs' choices."""
+        return {"choices": lab_choices(self.runtime.cache, self.caller)}
+
+    def revision(self) -> object:
+        """A value that changes with anything on the page, or None if there is no such value."""
         return None
 
     def expect_changes_to(self, notebooks: Iterable[Listed]) -> None:
@@ -161,38 +160,44 @@ class LivePage(Page):
         if any(each.state in _CHANGING for each in notebooks):
             self.clear_header("Etag")
 
-    def _is_unchanged(self) -> bool:
-        if (labs := self.labs_shown()) is None:
-            return False
-        caller, revisions = self.caller, self.runtime.revisions
-        # Some of what is shown changes with time alone. Each reader's minute begins apart.
-        minute = (self.runtime.events.clock().timestamp() + hash(caller.name) % 60) // 60
-        reader = caller, self.language.code, self.language.zone, self.current_user.active
-        shown = repr((reader, minute, [revisions.of(lab) for lab in labs]))
-        self.set_header("Etag", f'"{sha256(shown.encode()).hexdigest()}"')
-        return bool(self.check_etag_header())
-
     async def show_live(self, title: Value, template: str, **context: Any) -> None:
-        wants_part = self.is_a_poll
+        if self.is_a_poll:
+            await self.answer_poll()
+            return
         try:
-            if wants_part and self._is_unchanged():
+            context |= {"live": await self._draw(), **self.around_the_live_part()}
+        except Refusal as refusal:
+            if refusal.code is not Code.CLUSTER_UNREACHABLE:
+                raise
+            context |= {"live": self._unavailable(refusal), "choices": None}
+        await self.show(title, self.fragment(template, **context))
+
+    async def answer_poll(self) -> None:
+        try:
+            if self._is_unchanged():
                 self.set_status(304)
-                return
-            await self.runtime.waitlist.catch_up(is_a_poll=wants_part)
-            await next_turn()
-            live = await self.live()
-            choices = None if wants_part else lab_choices(self.runtime.cache, self.caller)
+            else:
+                self.finish(await self._draw())
         except Refusal as refusal:
             # An open page outlasts an outage, and the end of its lab.
-            if not wants_part and refusal.code is not Code.CLUSTER_UNREACHABLE:
-                raise
             self.clear_header("Etag")
-            live, choices = self.fragment("unavailable.html", why=explain(refusal)), None
-        if wants_part:
-            self.finish(live)
-        else:
-            await self.show(title, self.fragment(template, live=live, choices=choices, **context))
+            self.finish(self._unavailable(refusal))
 
+    async def _draw(self) -> str:
+        await self.runtime.waitlist.catch_up(is_a_poll=self.is_a_poll)
+        await next_turn()
+        return await self.live()
 
-def _gpu_hours(row: tuple[Group, dict[str, Total]]) -> float:
-    return row[1]["gpus"].reserved
+    def _unavailable(self, refusal: Refusal) -> str:
+        return self.fragment("unavailable.html", why=explain(refusal))
+
+    def _is_unchanged(self) -> bool:
+        if (revision := self.revision()) is None:
+            return False
+        caller, language = self.caller, self.language
+        # Some of what is shown changes with time alone. Each reader's minute begins apart.
+        minute = (self.runtime.events.clock().timestamp() + hash(caller.name) % 60) // 60
+        reader = caller, language.code, language.zone, self.current_user.active
+        shown = repr((reader, self.query, minute, revision))
+        self.set_header("Etag", f'"{sha256(shown.encode()).hexdigest()}"')
+        return bool(self.check_etag_header())

@@ -1,27 +1,53 @@
-"""The Labs page: a card for each of a person's labs."""
+"""The Labs page: which GPUs are free, and a card for each of a person's labs."""
 
 from typing import Any
 
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.admission.storage import kept_until
 from labspawner.core.base.text import _
-from labspawner.core.model.labs import Lab
+from labspawner.core.model.labs import Lab, Role
 from labspawner.hub.web.gauges import chips
 from labspawner.hub.web.pages.base import LivePage
+from labspawner.hub.web.pages.lab_tables import in_usual_order
+from labspawner.operations.queue.availability import Availability
 from labspawner.operations.servers import NotebookState
 from labspawner.operations.storage.workspaces import Workspaces
+from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.notebook_list import NotebookList
 
-_MOST_OTHERS = 5
+_MOST_OTHERS = 3
+_MOST_JOBS_OF_A_STATE = 2
+
+
+class AvailabilityPart(LivePage):
+    """What is free. It is polled apart from the cards, which change far less often."""
+
+    async def get(self) -> None:
+        if self.is_a_poll:
+            await self.answer_poll()
+        else:
+            self.redirect(f"{self.hub.base_url}labs")
+
+    def revision(self) -> object:
+        return self.use(Availability).revision()
+
+    async def live(self) -> str:
+        is_known = self.runtime.cache.known
+        models = self.use(Availability).models() if is_known else []
+        return self.fragment("availability.html", availability=models)
 
 
 class LabsPage(LivePage):
     async def get(self) -> None:
         await self.show_live(_("Labs"), "labs.html")
 
-    def labs_shown(self) -> list[Lab]:
+    def around_the_live_part(self) -> dict[str, Any]:
+        return {**super().around_the_live_part(), "availability": self.use(Availability).models()}
+
+    def revision(self) -> object:
         with_files = (lab for lab, _volume in self.use(Workspaces).of(self.caller))
-        return [*self.runtime.cache.snapshot().labs.of_member(self.caller), *with_files]
+        labs = [*self.runtime.cache.snapshot().labs.of_member(self.caller), *with_files]
+        return list(map(self.runtime.revisions.of, labs))
 
     async def live(self) -> str:
         caller, snapshot = self.caller, self.runtime.cache.snapshot()
@@ -29,13 +55,14 @@ class LabsPage(LivePage):
             {
                 "lab": lab,
                 "role": lab.role_of(caller),
-                "problem": self.runtime.latest_problems.of(lab),
                 "warning": too_small_for_a_card(snapshot, lab.budget),
                 "chips": chips(snapshot.used(lab), lab.budget, snapshot.has_gpus),
                 **await self._notebooks(lab),
+                **await self._jobs(lab),
             }
             for lab in snapshot.labs.of_member(caller)
         ]
+        cards.sort(key=_usual_order)
         left_behind = [
             (lab.name, volume, kept_until(snapshot, volume))
             for lab, volume in self.use(Workspaces).of(caller)
@@ -59,5 +86,24 @@ class LabsPage(LivePage):
         self.expect_changes_to(shown)
         return {
             "notebooks": await listing.seen_by(self.caller, lab, shown),
+            "has_own": any(each.user == me for each in shown),
             "has_more": len(others) > _MOST_OTHERS,
         }
+
+    async def _jobs(self, lab: Lab) -> dict[str, Any]:
+        """A few that run and a few that wait, the reader's own first, and how many there are."""
+        jobs, me = self.use(Jobs), self.caller.name
+        counts = jobs.counts(lab)
+        if not (counts.running or counts.waiting):
+            return {"jobs": []}
+        unended = [job for job in jobs.listing(self.caller, lab.name) if job.outcome is None]
+        own_first = sorted(in_usual_order(unended), key=lambda job: job.user != me)
+        running = [job for job in own_first if not job.is_waiting][:_MOST_JOBS_OF_A_STATE]
+        waiting = [job for job in own_first if job.is_waiting][:_MOST_JOBS_OF_A_STATE]
+        return {"jobs": await jobs.seen(self.caller, running + waiting), "counts": counts}
+
+
+def _usual_order(card: dict[str, Any]) -> tuple[bool, bool, bool]:
+    """Where the reader works comes first, by what seldom changes: cards should not jump about."""
+    is_closed = card["lab"].suspension is not None
+    return is_closed, card["role"] is Role.VIEWER, not card["has_own"]

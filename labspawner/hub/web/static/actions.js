@@ -1,8 +1,10 @@
 // Buttons that say in their attributes which request they send. parts.html writes them.
 import { call, hubUrl, labPath } from "./api.js";
+import { sendAll } from "./bulk.js";
 import { Dialog } from "./dialog.js";
 import { clearNotice, showNotice } from "./notice.js";
 import { SizeDialog } from "./sizing.js";
+import { targetsOf, ticked } from "./tables.js";
 
 const dialogs = new Map();
 
@@ -14,11 +16,12 @@ export function dialogNamed(id) {
 
 export function handleActions(refresh) {
   const notice = document.getElementById("labs-notice");
+  // A stop is answered only when it is over, and the page should show it begin.
+  const refreshSoon = () => setTimeout(refresh, 100);
 
   async function sendAtOnce(request, fix = {}) {
     clearNotice(notice);
-    // A stop is answered only when it is over, and the page should show it begin.
-    setTimeout(refresh, 100);
+    refreshSoon();
     // A fix can name another lab.
     const path = fix.lab ? labPath(fix.lab, "notebooks") : request.path;
     const answer = await call(request.method, path, request.body && { ...fix, ...request.body });
@@ -29,12 +32,37 @@ export function handleActions(refresh) {
     } else if (answer.body.message) {
       showNotice(notice, "info", answer.body);
     }
-    if (notice.firstChild) notice.scrollIntoView({ block: "nearest" });
     refresh();
   }
 
-  document.addEventListener("click", (event) => {
-    const download = event.target.closest("[data-download], [data-export]");
+  function finish(answer, then) {
+    if (answer.message) showNotice(notice, answer.tone ?? "success", answer);
+    return then ? location.assign(hubUrl(then)) : refresh();
+  }
+
+  function actOnOne(button) {
+    const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
+    const request = { method, path, body: body && JSON.parse(body) };
+    request.body?.items?.push(...ticked(button.closest("[data-table]")).map((box) => JSON.parse(box.dataset.requests)));
+    if (!dialog) return sendAtOnce(request);
+    const opener = button.closest(".dropdown")?.firstElementChild ?? button;
+    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, done: (answer) => finish(answer, then) });
+  }
+
+  function actOnTicked(button) {
+    const targets = targetsOf(button);
+    const send = (body) => {
+      refreshSoon();
+      return sendAll(targets, body);
+    };
+    // The button goes with the ticks.
+    const opener = button.closest("[data-table]").querySelector("[type=search]");
+    const subject = `(${targets.length})`;
+    dialogNamed(button.dataset.dialog).open({ send, subject, names: targets.map((each) => each.name), opener, done: finish });
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    const download = target.closest("[data-download], [data-export]");
     if (download) {
       const query = new URLSearchParams(download.search);
       query.set("_xsrf", window.jhdata.xsrf_token);
@@ -43,17 +71,7 @@ export function handleActions(refresh) {
     if (download?.matches("[data-download]")) {
       showNotice(notice, "info", { message: document.getElementById("labs-preparing").content.textContent });
     }
-    const button = event.target.closest("[data-method]");
-    if (!button) return;
-    const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
-    const request = { method, path, body: body && JSON.parse(body) };
-    request.body?.items?.push(...[...document.querySelectorAll("[data-item]:checked")].map((box) => JSON.parse(box.dataset.item)));
-    if (!dialog) return sendAtOnce(request);
-    const opener = button.closest(".dropdown")?.firstElementChild ?? button;
-    const done = (answer) => {
-      if (answer.message) showNotice(notice, "success", answer);
-      return then ? location.assign(hubUrl(then)) : refresh();
-    };
-    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, done });
+    const button = target.closest("[data-method], [data-bulk]");
+    if (button) (button.dataset.bulk ? actOnTicked : actOnOne)(button);
   });
 }

@@ -1,14 +1,13 @@
 // A modal that sends one request, and stays open with the reason if it is refused.
 import { call } from "./api.js";
+import { forInput, fromInput } from "./dates.js";
+import { clearFieldErrors, showFieldErrors } from "./errors.js";
 import { clearNotice, showNotice } from "./notice.js";
 
 // How a field's text goes into a request, by its data-kind.
-const READERS = {
-  number: Number,
-  checkbox: () => true,
-  shell: (text) => ["sh", "-c", text],
-  "datetime-local": (text) => new Date(text).toISOString(),
-};
+const READERS = { number: Number, checkbox: () => true };
+
+const isTime = (field) => ["date", "datetime-local"].includes(field.type);
 
 async function inBase64(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
@@ -21,15 +20,17 @@ export class Dialog {
     this.notice = element.querySelector("[data-notice]");
     this.button = element.querySelector("[data-confirm]");
     this.fields = [...element.querySelectorAll("[data-field]")];
+    const zone = this.field("hours.timezone");
+    if (zone) zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
     this.initial = new Map(this.fields.map((field) => [field, field.value]));
     this.modal = new window.bootstrap.Modal(element);
     this.button.addEventListener("click", () => {
-      if (this.fields.every((field) => field.reportValidity())) this.submit(this.read());
+      if (this.isComplete()) this.submit(this.read());
     });
     this.also = element.querySelector("[data-also]");
     this.also?.addEventListener("click", () => {
       const key = this.also.dataset.also;
-      this.submit({ ...this.read(), [key]: this.values[key] });
+      if (this.isComplete()) this.submit({ ...this.read(), [key]: this.values[key] });
     });
     element.addEventListener("change", () => this.showWhatApplies());
     element.addEventListener("keydown", (event) => {
@@ -47,13 +48,25 @@ export class Dialog {
     return this.fields.find((field) => field.dataset.field === name);
   }
 
-  open({ request, subject = "", values = {}, opener = document.activeElement, done }) {
-    Object.assign(this, { request, values, opener, done });
+  // The control for a key that an error names. "hours" stands for the first of "hours.from", ….
+  controlFor(key) {
+    const isFor = ({ dataset }) => dataset.field.startsWith(`${key}.`) || dataset.errorsOf?.split(" ").includes(key);
+    const control = this.field(key) ?? this.fields.find(isFor);
+    return control?.offsetParent ? control : null;
+  }
+
+  // It sends its `request`, or else calls `send` for the rows that have these `names`.
+  open({ request, send, names = [], subject = "", values = {}, opener = document.activeElement, done }) {
+    Object.assign(this, { request, send, names, values, opener, done });
     if (this.also) this.also.hidden = !values[this.also.dataset.also];
     this.element.querySelector("[data-subject]").textContent = subject;
+    const listed = this.element.querySelector("[data-names]");
+    Object.assign(listed, { textContent: names.join(", "), hidden: !names.length });
+    this.element.classList.remove("labs-answered");
     this.fill(values);
     this.showWhatApplies();
     clearNotice(this.notice);
+    clearFieldErrors(this.element);
     this.setBusy(false);
     this.modal.show();
   }
@@ -64,8 +77,10 @@ export class Dialog {
 
   fill(values) {
     for (const field of this.fields) {
-      if (field.type === "checkbox") field.checked = Boolean(values[field.dataset.field]);
-      else field.value = values[field.dataset.field] ?? this.initial.get(field);
+      const value = values[field.dataset.field];
+      if (field.type === "checkbox") field.checked = Boolean(value);
+      else if (value && isTime(field)) field.value = forInput(field.type, value);
+      else field.value = value ?? this.initial.get(field);
     }
   }
 
@@ -76,12 +91,32 @@ export class Dialog {
     }
   }
 
+  // Shows what is wrong before anything is sent. A half-typed date would otherwise count as none.
+  isComplete() {
+    const isWrong = (field) =>
+      field.validity.valueMissing || field.validity.badInput || (field.dataset.in === "count" && field.value.trim() !== String(this.names.length));
+    const reasons = this.fields.filter(isWrong).map(({ dataset, validity }) => {
+      const why = dataset.in === "count" ? "labs-wrong-count" : validity.badInput ? "labs-incomplete" : "labs-required";
+      return { field: dataset.field, problem: document.getElementById(why).content.textContent };
+    });
+    this.showRefusal({ reasons });
+    return reasons.length === 0;
+  }
+
+  valueOf(field) {
+    const text = field.value.trim();
+    if (!isTime(field)) return (READERS[field.dataset.kind] ?? String)(text);
+    // One that was not touched stays to the second, though it was set in another zone.
+    const before = this.values[field.dataset.field];
+    return before && forInput(field.type, before) === text ? before : fromInput(field.type, text);
+  }
+
   given(place) {
     const there = this.fields.filter((field) => (field.dataset.in ?? "body") === place);
     return there
       .filter((field) => (field.type === "checkbox" ? field.checked : field.value.trim()))
       .filter((field) => !field.closest("[data-shown-if][hidden]"))
-      .map((field) => [field.dataset.field, (READERS[field.dataset.kind] ?? String)(field.value.trim())]);
+      .map((field) => [field.dataset.field, this.valueOf(field)]);
   }
 
   read() {
@@ -90,32 +125,62 @@ export class Dialog {
       const [outer, inner] = name.split(".");
       body[outer] = inner ? { ...body[outer], [inner]: value } : value;
     }
-    if (body.hours) body.hours.timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    if (body.hours && !body.hours.from && !body.hours.to) delete body.hours;
     return body;
   }
 
-  async submit(body) {
+  async sendRequest(body) {
     const path = [this.request.path, ...this.given("path").map(([, value]) => encodeURIComponent(value))];
-    const url = `${path.join("/")}?${new URLSearchParams(this.given("query"))}`;
     // A browser would resolve these away, and send the request somewhere else.
     if (path.some((part) => part === "." || part === "..")) {
-      return showNotice(this.notice, "danger", { message: document.getElementById("labs-bad-name").content.textContent });
+      return { ok: false, body: { message: document.getElementById("labs-bad-name").content.textContent } };
     }
+    const upload = this.fields.find((field) => field.files?.length);
+    const file = upload && { [upload.dataset.field]: await inBase64(upload.files[0]) };
+    const url = `${path.join("/")}?${new URLSearchParams(this.given("query"))}`;
+    return call(this.request.method, url, { ...body, ...file, ...this.request.body });
+  }
+
+  async submit(body) {
     if (this.button.disabled) return;
     this.setBusy(true);
-    const upload = this.fields.find((field) => field.files?.length);
-    if (upload) body = { ...body, [upload.dataset.field]: await inBase64(upload.files[0]) };
-    const answer = await call(this.request.method, url, { ...body, ...this.request.body });
+    const answer = await (this.send ? this.send(body) : this.sendRequest(body));
     // A dialog that is fading out can still be clicked, so it stays busy until it opens again.
     if (!answer.ok || body.dry_run) this.setBusy(false);
-    if (answer.ok && body.dry_run) {
+    if (!answer.ok) {
+      this.button.focus();
+      this.showRefusal(answer.body);
+    } else if (body.dry_run) {
       showNotice(this.notice, "info", answer.body);
-    } else if (answer.ok) {
+    } else if (this.element.querySelector("[data-shown-once]")) {
+      this.showOnce(answer.body);
+    } else {
       this.modal.hide();
       this.done(answer.body);
-    } else {
-      showNotice(this.notice, "danger", answer.body, (fixed) => this.submit(fixed));
-      this.button.focus();
     }
+  }
+
+  showRefusal(refusal) {
+    const rest = showFieldErrors(this.element, refusal, (key) => this.controlFor(key));
+    if (rest.message) showNotice(this.notice, "danger", rest, (fixed) => this.submit(fixed));
+    else clearNotice(this.notice);
+    rest.controls[0]?.focus();
+  }
+
+  // An invitation's link is not stored, so it stays in view until its reader closes the dialog.
+  showOnce({ message, url }) {
+    const part = this.element.querySelector("[data-shown-once]");
+    const [address, copy, copied] = ["input", "button", "[role=status]"].map((each) => part.querySelector(each));
+    part.querySelector("p").textContent = message;
+    address.value = new URL(url, location.href);
+    copied.textContent = "";
+    copy.onclick = () => {
+      address.select();
+      // The clipboard's newer API is missing on a hub without HTTPS.
+      if (document.execCommand("copy")) copied.textContent = copied.dataset.copied;
+    };
+    this.element.classList.add("labs-answered");
+    copy.focus();
+    this.done({});
   }
 }

@@ -2,12 +2,14 @@
 // connections to this origin from every JupyterLab tab.
 
 import { request } from "./api.js";
+import { morph } from "./morph.js";
 
 const CALM_MS = 3000;
 const BUSY_MS = 300;
 
+// Returns a function that refreshes it now. After each change it fires `labs:updated`.
 export function keepLive(container) {
-  const rendered = new WeakMap([...container.children].map((part) => [part, part.outerHTML]));
+  const calm = Number(container.dataset.every ?? CALM_MS);
   let timer;
   let latest = 0;
   let tag;
@@ -17,58 +19,44 @@ export function keepLive(container) {
     const mine = ++latest;
     const part = document.hidden ? null : await fetchPart(container.dataset.source ?? location.href, tag);
     if (mine !== latest) return;
-    if (part) {
-      tag = part.tag;
-      update(part.html);
-    }
+    // What was left out, such as an open menu, must be fetched again.
+    if (part) tag = update(container, part.html) ? part.tag : undefined;
     if (container.querySelector("[data-still]")) return;
-    timer = setTimeout(refresh, container.querySelector("[data-busy]") ? BUSY_MS : CALM_MS);
+    const isBusy = container.querySelector("[data-busy]") && !document.body.matches(".labs-stale");
+    timer = setTimeout(refresh, isBusy ? BUSY_MS : calm);
   }
 
-  // Only the parts that changed are replaced, so that focus and open details stay.
-  function update(html) {
-    const fresh = document.createElement("template");
-    fresh.innerHTML = html;
-    const current = new Map([...container.children].map((part) => [part.dataset.key, part]));
-    [...fresh.content.children].forEach((part, index) => {
-      const old = current.get(part.dataset.key);
-      current.delete(part.dataset.key);
-      if (old && rendered.get(old) === part.outerHTML) return;
-      // An open menu is left as it is until it closes, so the change must be fetched again.
-      if (old?.querySelector(".dropdown-menu.show")) {
-        tag = undefined;
-        return;
-      }
-      rendered.set(part, part.outerHTML);
-      if (old) replaceKeepingFocus(old, part);
-      else container.insertBefore(part, container.children[index] ?? null);
-    });
-    for (const gone of current.values()) gone.remove();
-  }
-
-  document.addEventListener("visibilitychange", refresh);
+  for (const log of logsIn(container)) log.scrollTop = log.scrollHeight;
+  document.addEventListener("visibilitychange", () => container.querySelector("[data-still]") || refresh());
   // A report is costly to make, and is left as it was loaded.
   if (!container.querySelector("[data-still]")) refresh();
   return refresh;
+}
+
+const logsIn = (container) => [...container.querySelectorAll("[data-follow]")];
+
+function update(container, html) {
+  const fresh = document.createElement("template");
+  fresh.innerHTML = html;
+  const focused = container.contains(document.activeElement) ? document.activeElement : null;
+  const row = focused?.closest("tr");
+  // A log follows its end until the reader scrolls away from there.
+  const scrolledUp = logsIn(container).filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 24);
+  const isWhole = morph(container, fresh.content);
+  for (const log of logsIn(container)) if (!scrolledUp.includes(log)) log.scrollTop = log.scrollHeight;
+  container.dispatchEvent(new Event("labs:updated", { bubbles: true }));
+  if (focused && focused !== document.activeElement) {
+    const nearest = row?.isConnected ? [...row.querySelectorAll("a, button")].findLast((each) => each.offsetParent) : null;
+    (focused.isConnected ? focused : nearest)?.focus({ preventScroll: true });
+  }
+  return isWhole;
 }
 
 // Null if it is unchanged since the answer with this tag, or cannot be had.
 async function fetchPart(source, tag) {
   const url = new URL(source, location.href);
   url.searchParams.set("part", "live");
-  try {
-    const response = await request(url, { headers: tag && { "If-None-Match": tag } });
-    if (!response?.ok) return null;
-    return { html: await response.text(), tag: response.headers.get("ETag") };
-  } catch {
-    return null;
-  }
+  const response = await request(url, { headers: tag && { "If-None-Match": tag } });
+  const html = response?.ok ? await response.text().catch(() => null) : null;
+  return html === null ? null : { html, tag: response.headers.get("ETag") };
 }
-
-function replaceKeepingFocus(old, part) {
-  const controls = (root) => [...root.querySelectorAll("a, button, select, summary")];
-  const focused = controls(old).indexOf(document.activeElement);
-  old.replaceWith(part);
-  if (focused >= 0) (controls(part)[focused] ?? controls(part).at(-1))?.focus();
-}
-

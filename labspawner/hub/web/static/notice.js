@@ -5,20 +5,15 @@ import { withLabels } from "./errors.js";
 const shown = new WeakMap();
 
 export function showNotice(container, tone, body, onFix, onOffer) {
-  const { message, fixes = [], offers = [], changes = [], url } = withLabels(body);
+  const { message, fixes = [], offers = [], changes = [] } = withLabels(body);
   // Redrawing the same notice would take the focus from its buttons, and be read out again.
-  const key = JSON.stringify([tone, message, fixes, offers, changes, url]);
+  const key = JSON.stringify([tone, message, fixes, offers, changes]);
   if (shown.get(container) === key) return;
   shown.set(container, key);
 
   const notice = document.createElement("div");
   notice.className = `alert alert-${tone}`;
   notice.append(message);
-  if (url) {
-    const link = notice.appendChild(document.createElement("code"));
-    link.className = "d-block user-select-all text-reset";
-    link.textContent = new URL(url, location.href);
-  }
   if (changes.length) {
     const list = notice.appendChild(document.createElement("ul"));
     list.className = "mb-0";
@@ -33,6 +28,11 @@ export function showNotice(container, tone, body, onFix, onOffer) {
     row.className = "d-flex flex-wrap gap-2 mt-2";
     row.append(...buttons);
     notice.append(row);
+  }
+  if (container.dataset.close) {
+    notice.classList.add("alert-dismissible");
+    const close = notice.appendChild(button("", () => clearNotice(container)));
+    Object.assign(close, { className: "btn-close", ariaLabel: container.dataset.close });
   }
   container.replaceChildren(notice);
 }

@@ -2,6 +2,18 @@
 import { handleActions } from "./actions.js";
 import "./language.js";
 import { keepLive } from "./live.js";
+import { handleTables } from "./tables.js";
 
 const live = document.getElementById("labs-live");
-if (live) handleActions(keepLive(live));
+if (live) {
+  const refresh = keepLive(live);
+  handleActions(refresh);
+  handleTables(refresh);
+}
+
+// What is free changes with everyone's work, so it is polled apart: the rest is then seldom drawn.
+const free = document.getElementById("labs-availability");
+if (free) {
+  const refresh = keepLive(free);
+  live?.addEventListener("labs:updated", refresh);
+}

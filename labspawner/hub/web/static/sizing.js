@@ -33,6 +33,10 @@ export class SizeDialog extends Dialog {
     this.element.querySelector("[data-size-warning]").textContent = warning;
   }
 
+  controlFor(key) {
+    return this.amounts.find((input) => key === `resources.${input.dataset.amount}`) ?? super.controlFor(key);
+  }
+
   read() {
     if (this.field("size").value) return super.read();
     const given = this.amounts.filter((input) => input.value.trim());

@@ -1,0 +1,28 @@
+// One action on several rows. Each row's own request is sent, so each is judged as it would be alone.
+import { call } from "./api.js";
+import { withLabels } from "./errors.js";
+import { showTicks } from "./tables.js";
+
+// A browser has six connections to an origin, and the page's polls need some.
+const AT_ONCE = 3;
+
+// Returns an answer that lists the rows for which it failed. Those stay ticked.
+export async function sendAll(targets, body) {
+  const left = [...targets];
+  const failures = [];
+
+  async function work() {
+    for (let target = left.shift(); target; target = left.shift()) {
+      const { method, path, body: own } = target.request;
+      const answer = await call(method, `api/${path}`, method === "DELETE" ? undefined : { ...body, ...own });
+      if (answer.ok) target.box.checked = false;
+      else failures.push({ message: `${target.name}: ${withLabels(answer.body).message}` });
+    }
+  }
+
+  await Promise.all(Array.from({ length: AT_ONCE }, work));
+  showTicks();
+  const wording = document.getElementById("labs-done-for").content.textContent;
+  const message = wording.replace("{done}", targets.length - failures.length).replace("{all}", targets.length);
+  return { ok: true, body: { message, changes: failures, tone: failures.length ? "warning" : "success" } };
+}
