@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.rig.browser import button, expect_chips, field, link
+from tests.rig.browser import button, choice, expect_chips, field, link
 from tests.rig.people import unique
 
 
@@ -17,7 +17,8 @@ def test_the_verdict_follows_the_typing_and_a_refusal_keeps_the_input(
     expect(verdict).to_contain_text("It fits.")
     expect(page.locator("#labs-cpu-hint")).to_have_text("1 of 4 CPUs free")
     field(page, "Memory").fill("4")
-    expect(verdict).to_contain_text("Did you mean 4Gi?")
+    expect(field(page, "Memory")).to_have_accessible_description(re.compile("^“4” is too small"))
+    expect(verdict).to_have_text("Correct what is marked in red.")
     field(page, "Memory").fill("2 gb")
     field(page, "CPU").fill("2")
     field(page, "Notebook name").fill("work")
@@ -51,11 +52,11 @@ def test_someone_with_no_lab_creates_one_from_the_form(hub, page, ana):
 def test_profile_options_and_a_profiles_defaults_work_in_the_form(hub, page, ana, lab):
     page.goto(f"{hub.url}/hub/spawn")
     page.get_by_role("radio", name="Trainer").check()
-    expect(field(page, "Memory")).to_have_attribute("placeholder", "6Gi")
+    expect(field(page, "Memory")).to_have_attribute("placeholder", "6 GiB")
     page.get_by_role("radio", name="Custom").check()
     field(page, "Image").select_option("unlisted-choice")
     field(page, "Image name").fill("untagged")
-    expect(page.locator("#labs-verdict")).to_contain_text("give a tag")
+    expect(field(page, "Image name")).to_have_accessible_description(re.compile("give a tag$"))
     field(page, "Image name").fill("mine:3")
     button(page, "Start").click()
     page.wait_for_url(re.compile(f"/user/{ana.name}/"))
@@ -65,8 +66,13 @@ def test_profile_options_and_a_profiles_defaults_work_in_the_form(hub, page, ana
 def test_no_lab_is_still_a_choice(hub, page, ana, lab):
     page.goto(f"{hub.url}/hub/spawn")
     field(page, "Lab").select_option("")
-    expect(page.locator("#labs-cpu")).to_be_hidden()
-    button(page, "Start").click()
+    expect(choice(page, "No GPU")).to_be_hidden()
+    expect(button(page, "Start")).to_have_class(re.compile("btn-jupyter"))
+    field(page, "Notebook name").fill("Not a name")
+    page.keyboard.press("Enter")
+    expect(field(page, "Notebook name")).to_have_accessible_description(re.compile("^A name has"))
+    field(page, "Notebook name").fill("")
+    page.keyboard.press("Enter")
     page.wait_for_url(re.compile(f"/user/{ana.name}/"))
     assert lab.notebooks() == []
 

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.rig.browser import button, expect_chips, field, link
+from tests.rig.browser import button, choice, expect_chips, field, link
 from tests.rig.sandbox import Sandbox
 
 
@@ -75,7 +75,10 @@ def test_where_cards_come_whole_the_pages_say_what_fits_and_what_is_free(visit, 
         field(page, "Lab name").fill("vision")
         button(page, "Create lab").click()
         link(page, "New notebook").click()
-        field(page, "GPUs").fill("1")
+        expect(choice(page, "MI210")).to_have_accessible_description("64 GiB Over the lab's 24 GiB")
+        expect(choice(page, "L4")).to_have_accessible_description("23034 MiB 2 of 2 free")
+        expect(choice(page, "A share")).to_have_count(0)
+        choice(page, "Any GPU").check()
         verdict = page.locator("#labs-verdict")
         expect(verdict).to_contain_text("It goes on NVIDIA L4. The hardware enforces the VRAM cap.")
         page.get_by_role("radio", name="Minimal").check()

@@ -46,9 +46,10 @@ def test_the_sites_code_gets_its_own_fields_and_none_of_ours(hub, page, ana, lab
     options = 'c.Labs.site_options = {"course": {"title": "Course", "pattern": "[a-z]+[0-9]+"}}'
     with hub.configured(f"{site('own_profile_template')}\n{options}"):
         page.goto(f"{hub.url}/hub/spawn")
+        expect(page.get_by_label("Course")).to_be_visible()
         field(page, "GPUs").fill("1")
         field(page, "Course").fill("cs101; rm")
-        expect(page.locator("#labs-verdict")).to_contain_text("is not allowed")
+        expect(field(page, "Course")).to_have_accessible_description(re.compile("is not allowed"))
         field(page, "Course").fill("cs101")
         field(page, "Notebook name").fill("work")
         button(page, "Start").click()

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.rig.browser import button, expect_chips, field, link
+from tests.rig.browser import button, choice, expect_chips, field, link
 
 
 def run_cell(page, code):
@@ -38,13 +38,8 @@ def walk(page, sandbox, card, path="'/home/jovyan/prueba.txt'"):
     expect(card.locator("[data-state]")).to_have_text("ready")
     expect_chips(card, cpu="0 / 4", memory="0 / 16Gi", vram="0 / 12288 MiB", disk="0 / 50Gi")
     link(card, "New notebook").click()
-    for label, value in {
-        "Notebook name": "hola-gpu",
-        "CPU": "1",
-        "Memory": "4Gi",
-        "GPUs": "1",
-    }.items():
-        field(page, label).fill(value)
+    field(page, "Notebook name").fill("hola-gpu")
+    choice(page, "The lab's whole VRAM").check()
     expect(page.get_by_role("status")).to_contain_text("12 GiB of VRAM and 10 GiB of disk")
     button(page, "Start").click()
     page.wait_for_url(re.compile("/user/ana/hola-gpu/lab"))
@@ -54,7 +49,7 @@ def walk(page, sandbox, card, path="'/home/jovyan/prueba.txt'"):
     expect_chips(card, vram="12288 / 12288 MiB")
     link(card, "New notebook").click()
     field(page, "Notebook name").fill("otro")
-    field(page, "GPUs").fill("1")
+    choice(page, "The lab's whole VRAM").check()
     button(page, "Start").click()
     expect(page.locator(".alert.alert-danger")).to_contain_text(
         "Your notebook hola-gpu holds 12 GiB."

@@ -136,6 +136,17 @@ def validate_choice(field: str, chosen: Iterable[str | None], offered: Collectio
             raise invalid(field, text if offered else _("This hub offers none. Leave it out."))
 
 
+def vram_allowance(snapshot: Snapshot, lab: Lab, request: Request) -> int:
+    """The most VRAM that this person's launch could have in an empty lab."""
+    policy = snapshot.policy
+    limits = (
+        lab.limit_for(request.person).get("vram"),
+        policy.person_limit.vram,
+        policy.partition(request.options.partition).limit.vram,
+    )
+    return min([lab.budget.vram, *filter(None, limits)])
+
+
 def _footprints(
     snapshot: Snapshot, lab: Lab, request: Request, main: Resources
 ) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
@@ -153,15 +164,8 @@ def _footprints(
     if ask is None:
         yield Footprint(demand, needs), None, False
         return
-    policy = snapshot.policy
-    limits = (
-        lab.limit_for(request.person).get("vram"),
-        policy.person_limit.vram,
-        policy.partition(request.options.partition).limit.vram,
-    )
-    for gpu, is_whole in asks_to_try(
-        snapshot, min([lab.budget.vram, *filter(None, limits)]), ask, needs.constraints
-    ):
+    allowance = vram_allowance(snapshot, lab, request)
+    for gpu, is_whole in asks_to_try(snapshot, allowance, ask, needs.constraints):
         vram = Resources(vram=gpu.count * gpu.vram)
         yield Footprint(demand + vram, replace(needs, gpu=gpu)), gpu, is_whole
 

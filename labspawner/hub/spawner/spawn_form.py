@@ -78,6 +78,16 @@ class SpawnerWithForm(SpawnerInLabs):
 
 
 async def render_form(spawner: HubSpawner, site_form: str) -> str:
+    return await _render("form.html", spawner, site_form=site_form, is_job=False)
+
+
+async def render_job_form(spawner: HubSpawner, **context: Any) -> str:
+    # The site's form is not shown, but its code may be what sets the profiles.
+    await offered_profiles(spawner)
+    return await _render("form/job.html", spawner, is_job=True, **context)
+
+
+async def _render(template: str, spawner: HubSpawner, **own: Any) -> str:
     cache = spawner.lab_runtime.cache
     person = person_of(spawner.user)
     if spawner.group_overrides:
@@ -88,7 +98,7 @@ async def render_form(spawner: HubSpawner, site_form: str) -> str:
         profiles = await profiles_of(spawner)
     saved = spawner.user_options if isinstance(spawner.user_options, dict) else {}
     shown = _submitted.get() or _Submitted(
-        form_data.fields_from_options(saved, cache.policy.site_options),
+        form_data.spelled_out(form_data.fields_from_options(saved, cache.policy.site_options)),
         saved.get("volumes"),
         None,
     )
@@ -105,26 +115,28 @@ async def render_form(spawner: HubSpawner, site_form: str) -> str:
                 "defaults": {
                     "fields": _preselected(lab, cache.policy.site_options),
                     "volumes": with_defaults(lab, snapshot.ledger, {}).get("volumes"),
+                    "gpu_model": lab.defaults.get("gpu_model"),
                 },
             }
             for lab in labs
         }
         context["choices"] = lab_choices(cache, person)
     return rendering.render(
-        "form.html",
+        template,
         language_of(spawner.handler or shown.handler),
         base_url=spawner.hub.base_url,
         for_user=spawner.user.name,
         named_servers=spawner.user.allow_named_servers,
         no_lab=cache.policy.no_lab is not NoLab.OFF,
-        site_form=site_form,
+        chosen_lab=shown.fields.get("lab", next(iter(context["labs"]), "")),
         site_options=cache.policy.site_options,
         profiles=profiles,
         values=shown.fields,
         volumes=shown.volumes if isinstance(shown.volumes, list) else None,
-        defaults=cache.policy.launch_defaults.compact(),
+        defaults=cache.policy.launch_defaults.typed(),
         choice_prefix=form_data.choice_prefix,
         **context,
+        **own,
     )
 
 

@@ -92,6 +92,15 @@ def fields_from_options(options: object, site_keys: Collection[str] = ()) -> dic
     return {"lab": "", **fields}
 
 
+def spelled_out(fields: Mapping[str, str]) -> dict[str, str]:
+    """The fields with their amounts as a page writes them: "4 GiB" for "4Gi"."""
+    shown = dict(fields)
+    for field in fields.keys() & _AMOUNTS.keys():
+        with suppress(BadInput):
+            shown[field] = _AMOUNTS[field].typed(parse_amount(_AMOUNTS[field], fields[field]))
+    return shown
+
+
 def _shown(field: str, value: object) -> str:
     if field in _AMOUNTS and not isinstance(value, str):
         with suppress(BadInput):

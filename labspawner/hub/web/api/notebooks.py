@@ -2,18 +2,22 @@
 
 from typing import Any, cast
 
-from labspawner.core.base.refusals import Code, invalid, refuse
+from labspawner.core.admission.fixes.rewording import for_a_job, for_saving
+from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
-from labspawner.core.model.labs import Person
+from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.request import Plan, Request
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import Query, operation
 from labspawner.hub.web.api.responses.common import EmptyModel, Items
+from labspawner.hub.web.api.responses.form import CheckModel, drawing_model, job_message
 from labspawner.hub.web.api.responses.notices import ToldModel
-from labspawner.hub.web.api.responses.verdicts import VerdictModel, decision_model, form_model
+from labspawner.hub.web.api.responses.verdicts import decision_model, form_model
 from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
 from labspawner.operations.servers import Notebook
+from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
 from labspawner.operations.workloads.notebook_list import NotebookList
 from labspawner.operations.workloads.notebooks import Notebooks
@@ -21,6 +25,11 @@ from labspawner.operations.workloads.orphans import Orphans
 from labspawner.operations.workloads.release_requests import ReleaseRequests
 
 _USER = Query("user", "Act for this user, whose servers the caller may start.")
+_FOR = Query(
+    "for",
+    "`start`, the default; `save`, whose fixes are bodies for replacing a notebook's options; or "
+    "`job`, with the body of the caller's own job, in which what to run may be left out.",
+)
 
 
 class _NotebookRoute(LabsAPIHandler):
@@ -61,27 +70,72 @@ class _NotebookRoute(LabsAPIHandler):
 
 
 class CheckHandler(_NotebookRoute):
-    @operation("Would this launch fit?", query=[_USER], body=bodies.Launch)
-    async def post(self, lab: str) -> VerdictModel:
+    @operation(
+        "Would this launch fit?", query=[_USER, _FOR], body=bodies.Launch | bodies.Submission
+    )
+    async def post(self, lab: str) -> CheckModel:
+        match self.get_query_argument("for", "start"):
+            case "start":
+                return await self._check_notebook(lab, is_for_saving=False)
+            case "save":
+                return await self._check_notebook(lab, is_for_saving=True)
+            case "job":
+                return await self._check_job(lab)
+        raise invalid("address", _("It has a value that cannot be read."))
+
+    async def _check_notebook(self, lab: str, *, is_for_saving: bool) -> CheckModel:
         user, name, options = self.launch_body()
         is_named = "name" in self.json_body()
         request, verdict = await self.use(Notebooks).check(
             self.launcher, lab, user, name, options, is_named=is_named
         )
+        if is_for_saving and isinstance(verdict, Refusal):
+            verdict = for_saving(verdict)
         existing = self.servers.find(user, name) if name else None
-        leaves_home = bool(existing and existing.has_home and not existing.lab_id)
-        snapshot, found = self.runtime.cache.snapshot(), self.lab(self.launcher, lab)
-        orphan = self.use(Orphans).named(found, user, name)
+        found = self.lab(self.launcher, lab)
+        return self._model(
+            found,
+            request,
+            verdict,
+            leaves_home=bool(existing and existing.has_home and not existing.lab_id),
+            replaces_an_orphan=self.use(Orphans).named(found, user, name) is not None,
+        )
+
+    async def _check_job(self, lab: str) -> CheckModel:
+        job, request, verdict = await self.use(Jobs).check(
+            self.caller, lab, self.json_body(), may_open_files=self.may_open_files
+        )
+        if isinstance(verdict, Refusal):
+            verdict = for_a_job(verdict)
+        model = self._model(self.lab(self.caller, lab), request, verdict)
+        # A notebook is not stopped for a job that would wait all the same.
+        is_handover = bool(self.json_body().get("stop_first"))
+        model["waits"] = isinstance(verdict, Refusal) and verdict.retryable and not is_handover
+        if model["waits"] or model["fits"]:
+            model["message"] = job_message(job, request, verdict, model["message"], self.language)
+        return model
+
+    def _model(
+        self,
+        lab: Lab,
+        request: Request,
+        verdict: Plan | Refusal,
+        *,
+        leaves_home: bool = False,
+        replaces_an_orphan: bool = False,
+    ) -> CheckModel:
         decision = decision_model(
-            snapshot,
+            self.runtime.cache.snapshot(),
             request,
             verdict,
             self.language,
             leaves_home=leaves_home,
-            replaces_an_orphan=orphan is not None,
+            replaces_an_orphan=replaces_an_orphan,
         )
         behind = self.runtime.waitlist.behind_everyone()
-        return {**decision, **form_model(behind, found, request, self.language)}
+        beside = form_model(behind, lab, request, self.language)
+        drawing = drawing_model(behind, lab, request, verdict, beside["defaults"], self.language)
+        return {**decision, **beside, "form": drawing}
 
 
 class AskHandler(_NotebookRoute):
@@ -129,9 +183,12 @@ class NotebookHandler(_NotebookRoute):
 
     @operation("Replace a stopped notebook's options", body=bodies.LaunchOptions)
     async def patch(self, lab: str, user: str, name: str | None) -> NotebookModel:
-        saved = await self.use(NotebookEditing).save(
-            self.caller, lab, user, server_name(name), self.json_body()
-        )
+        try:
+            saved = await self.use(NotebookEditing).save(
+                self.caller, lab, user, server_name(name), self.json_body()
+            )
+        except Refusal as refusal:
+            raise for_saving(refusal) from None
         return self.model(saved)
 
 

@@ -1,4 +1,4 @@
-"""The launch form on pages of our own: for links, and for editing a stopped notebook."""
+"""The launch form on pages of our own: for links, for editing a notebook, and for a job."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,16 @@ from typing import Any
 from jupyterhub.utils import url_escape_path, url_path_join
 from tornado.httputil import url_concat
 
+from labspawner.core.base.refusals import Kind
 from labspawner.core.base.text import Text, _
+from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
+from labspawner.hub.spawner.spawn_form import render_job_form
 from labspawner.hub.web.api.notebooks import server_name
 from labspawner.hub.web.pages.base import Page
+from labspawner.operations.servers import NotebookState
 from labspawner.operations.workloads.notebooks import Notebooks
+
+_HOLDING = (NotebookState.STARTING, NotebookState.RUNNING)
 
 
 class _FormPage(Page):
@@ -47,3 +53,30 @@ class EditPage(_FormPage):
         notebook = self.use(Notebooks).existing(found, self.current_user.name, server_name(name))
         title = _("Edit {name}", name=notebook.name or _("default"))
         await self.show_form(title, lab, notebook.options, notebook.name)
+
+
+class SubmitPage(Page):
+    """A job's form. With `?from=` it has the settings and the workspace of a notebook."""
+
+    async def get(self, lab: str) -> None:
+        found, user = self.lab(self.caller, lab), self.current_user.name
+        source, notebook = self.get_query_argument("from", None), None
+        if source:
+            notebook = self.use(Notebooks).existing(found, user, server_name(source))
+        spawner = await self.servers.draft(user, "")
+        spawner.user_options = {**(notebook.options if notebook else {}), "lab": lab}
+        workspaces = [
+            each.notebook or DEFAULT_NOTEBOOK
+            for each in self.runtime.cache.ledger.volumes_of(user)
+            if each.kind is Kind.WORKSPACE
+            and each.namespace == found.namespace
+            and not each.deleting
+        ]
+        form = await render_job_form(
+            spawner,
+            workspaces=sorted(workspaces),
+            source=source,
+            source_runs=notebook is not None and notebook.state in _HOLDING,
+        )
+        title = _("New job")
+        await self.show(title, self.fragment("launch.html", title=title, lab=lab, form=form))

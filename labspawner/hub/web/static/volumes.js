@@ -1,7 +1,10 @@
 // The launch form's list of data volumes: those of the chosen lab, and new ones.
 import { call, labPath } from "./api.js";
+import { spelledOut } from "./fields.js";
+import { kept } from "./typed.js";
 
 const HOME = "/home/jovyan";
+const USUAL_SIZE = "10 GiB";
 
 export class VolumeList {
   constructor(element) {
@@ -10,15 +13,21 @@ export class VolumeList {
     this.chosen = JSON.parse(element.dataset.chosen)?.filter((each) => typeof each?.name === "string");
     this.rows = [];
     this.loading = Promise.resolve();
-    element.querySelector("[data-add-volume]").addEventListener("click", () => this.add({}, { size: "10Gi" }).name.focus());
+    element.querySelector("[data-add-volume]").addEventListener("click", () => this.add({}, { size: USUAL_SIZE }).name.focus());
     element.addEventListener("input", () => this.rows.forEach(showWhatApplies));
+    // The rows are made here, so a reload cannot restore them as it does other controls.
+    this.kept = kept?.volumes;
+    document.addEventListener("labs:leaving", ({ detail }) => {
+      detail.volumes = { lab: this.lab, mounts: this.rows.filter((row) => row.mounted.checked).map(mountOf) };
+    });
   }
 
-  // From a link: "name", "name:path" or "name:path:ro".
-  prefill(written) {
+  // From a link: "name", "name:path" or "name:path:ro". A new one's size is "name:size".
+  prefill(written, sizes) {
     this.chosen = written.map((each) => {
       const [name, mount_path] = each.replace(/:ro$/, "").split(":");
-      return { name, mount_path, read_only: each.endsWith(":ro") };
+      const size = sizes.find((sized) => sized.startsWith(`${name}:`))?.slice(name.length + 1);
+      return { name, mount_path, read_only: each.endsWith(":ro"), size };
     });
   }
 
@@ -26,7 +35,7 @@ export class VolumeList {
   showLab(lab, defaults) {
     if (lab !== this.lab) {
       // What was chosen belongs to the lab that the form opened with.
-      const chosen = (this.lab === undefined && this.chosen) || defaults;
+      const chosen = (this.kept?.lab === lab && this.kept.mounts) || (this.lab === undefined && this.chosen) || defaults;
       this.lab = lab;
       this.loading = this.load(lab, chosen);
     }
@@ -53,7 +62,8 @@ export class VolumeList {
     item.querySelector("[data-title]").textContent = volume.name;
     item.querySelector(row.isNew ? "[data-existing]" : "[data-new]").remove();
     row.name.value = volume.name ?? mount.name ?? "";
-    row.size.value = mount?.size ?? "";
+    row.mounted.dataset.says = row.name.value;
+    row.size.value = spelledOut(String(mount?.size ?? ""));
     row.mounted.checked = Boolean(mount);
     row.path.value = mount?.mount_path ?? "";
     row.read_only.checked = Boolean(row.isLocked || mount?.read_only);
@@ -63,23 +73,38 @@ export class VolumeList {
     return row;
   }
 
+  get mounted() {
+    return this.rows.filter((row) => row.mounted.checked && row.name.value.trim());
+  }
+
   options() {
-    return this.rows
-      .filter((row) => row.mounted.checked && row.name.value.trim())
-      .map((row) => ({
-        name: row.name.value.trim(),
-        mount_path: row.path.value.trim() || undefined,
-        read_only: row.read_only.checked && !row.isLocked,
-        size: row.isNew ? row.size.value : undefined,
-      }));
+    return this.mounted.map(mountOf);
+  }
+
+  // The control for a key such as "volumes.0.name".
+  control(key) {
+    const [, index, part] = key.match(/^volumes\.(\d+)\.?(.*)$/) ?? [];
+    const row = this.mounted[index];
+    if (!row) return undefined;
+    if (part === "mount_path") return row.path;
+    if (!row.isNew) return row.mounted;
+    return part === "size" ? row.size : row.name;
   }
 
   forLink() {
-    return this.options().map(({ name, mount_path = "", read_only }) =>
-      `${name}:${mount_path}${read_only ? ":ro" : ""}`.replace(/:$/, ""),
-    );
+    return this.options().flatMap(({ name, mount_path = "", read_only, size }) => [
+      ["volume", `${name}:${mount_path}${read_only ? ":ro" : ""}`.replace(/:$/, "")],
+      ...(size ? [["volume_size", `${name}:${size}`]] : []),
+    ]);
   }
 }
+
+const mountOf = (row) => ({
+  name: row.name.value.trim(),
+  mount_path: row.path.value.trim() || undefined,
+  read_only: row.read_only.checked && !row.isLocked,
+  size: row.isNew ? row.size.value : undefined,
+});
 
 function showWhatApplies(row) {
   row.path.placeholder = `${HOME}/${row.name.value.trim()}`;

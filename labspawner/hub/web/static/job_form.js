@@ -1,0 +1,77 @@
+// A job's form: what to run and when, beside the choices that a notebook has.
+import { CheckedForm } from "./checked_form.js";
+
+// How a field's text goes into the request.
+const READERS = {
+  name: String,
+  workspace_of: String,
+  command: (text) => ["sh", "-c", text],
+  notebook: String,
+  minutes: Number,
+  after: String,
+  // The box is in the browser's zone. The hub names what is wrong with a time that this cannot read.
+  not_before: (text) => new Date(text).toJSON() ?? text,
+};
+
+class JobForm extends CheckedForm {
+  constructor(root) {
+    super(root);
+    // The list of workspaces is this lab's.
+    this.link.delete("lab");
+    this.prefill();
+    this.handover = root.querySelector("[data-stop-first]");
+    this.handover?.addEventListener("click", async () => {
+      this.submit({ ...(await this.options()), stop_first: this.handover.dataset.stopFirst });
+    });
+    this.form.addEventListener("submit", async (event) => {
+      event.preventDefault();
+      this.submit(await this.options());
+    });
+  }
+
+  get what() {
+    return this.root.querySelector("[name=labs-what]:checked")?.value;
+  }
+
+  draw() {
+    for (const part of this.root.querySelectorAll("[data-what]")) part.hidden = part.dataset.what !== this.what;
+    const hint = this.fields.get("workspace_of-hint");
+    hint.textContent = hint.dataset[this.fields.get("workspace_of").value ? "some" : "none"];
+    super.draw();
+  }
+
+  showLinks(query) {
+    this.fields.get("link").href = `${this.labPage}/submit?${query}`;
+  }
+
+  // The job's own keys, which no fix changes.
+  spec() {
+    const spec = this.fields.get("requeue").checked ? { requeue: true } : {};
+    for (const [name, read] of Object.entries(READERS)) {
+      const control = this.fields.get(name);
+      if (control.value.trim() && !control.closest("[hidden]")) spec[name] = read(control.value.trim());
+    }
+    return spec;
+  }
+
+  ask(options) {
+    return this.post("check", { ...options, ...this.spec() }, { for: "job" });
+  }
+
+  showCheck(body) {
+    // The panel has a button for that one already.
+    const isHandover = ({ options }) => this.handover && options.stop_first === this.handover.dataset.stopFirst;
+    const fixes = body.fixes?.filter((each) => !isHandover(each));
+    const tone = body.fits && !body.warnings.length ? "success" : "warning";
+    this.verdict.show(body.waits ? "info" : tone, { ...body, fixes }, (options) => this.submit(options));
+  }
+
+  async submit(options) {
+    const spec = this.spec();
+    if (!spec[this.what]) return this.refuseField(this.what, this.fields.get(this.what).dataset.required);
+    const job = await this.attempt(() => this.post("jobs", { ...options, ...spec }));
+    if (job) location.assign(`${this.labPage}?tab=jobs`);
+  }
+}
+
+new JobForm(document.getElementById("labs-form")).begin();

@@ -1,0 +1,47 @@
+"""Checks for a job and for saving, and the cards that a check describes."""
+
+
+def check(lab, purpose, **body):
+    return lab.client.post(f"{lab.path}/check?for={purpose}", body)
+
+
+def test_a_jobs_check_counts_no_workspace_and_makes_nothing(lab):
+    lab.run("work", cpu=3)
+    fitting = check(lab, "job", name="work").expect(200).body
+    assert (fitting["fits"], fitting["waits"], fitting["has_workspace"]) == (True, False, False)
+    assert fitting["asked"]["disk"] == 0
+
+    waiting = check(lab, "job", cpu=2, workspace_of="work").expect(200).body
+    assert (waiting["fits"], waiting["waits"], waiting["offers"]) == (False, True, [])
+    assert [each["label"] for each in waiting["fixes"]] == [
+        "Submit with 1 CPU",
+        "Stop work and start this",
+    ]
+    assert [each["resource"] for each in waiting["form"]["meters"] if each["short"]] == ["cpu"]
+    assert check(lab, "job", cpu=2, stop_first="work").body["fits"]
+    assert not check(lab, "job", cpu=5).body["waits"]
+
+    for field, value in {"workspace_of": "gone", "after": "gone", "minutes": -1}.items():
+        assert check(lab, "job", **{field: value}).expect(400).body["reasons"][0]["field"] == field
+    check(lab, "fun").expect(400)
+    assert lab.client.get(f"{lab.path}/jobs").body["items"] == []
+
+
+def test_every_fix_for_an_edit_can_be_saved(lab):
+    lab.run("work")
+    lab.stop("work")
+    path, asked = f"{lab.path}/notebooks/{lab.client.name}/work", {"gpus": 1, "vram": "20Gi"}
+    fixes = lab.client.patch(path, asked).expect(409).body["fixes"]
+    assert [each["label"] for each in fixes] == ["Save with 12 GiB of VRAM", "Save without a GPU"]
+    assert check(lab, "save", name="work", **asked).body["fixes"] == fixes
+    for fix in fixes:
+        assert lab.client.patch(path, fix["options"]).expect(200).body["state"] == "stopped"
+
+
+def test_the_cards_keep_within_a_members_own_limit(lab, ben):
+    his = lab.share(ben, "launcher")
+    lab.client.put(f"{lab.path}/member-limit", {"vram": "6Gi"}).expect(200)
+    share, whole, *_models = check(his, "start").body["form"]["hardware"]
+    assert (share["vram"], whole["vram"]) == ("2 GiB", "6 GiB")
+    assert whole["title"] == "All the VRAM you may use"
+    assert check(his, "start", gpus=1).body["asked"]["vram"] == 6 * 1024
