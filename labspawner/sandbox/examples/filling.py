@@ -54,13 +54,15 @@ class _Filler:
         self._has_gpus = True
 
     async def fill(self) -> None:
-        hardware = Hardware.of(await self._nodes())
+        capacity = await self._capacity()
+        hardware = Hardware.of(capacity["nodes"])
+        tenant = next((each["name"] for each in capacity["tenants"]), None)
         self._has_gpus = hardware.has_gpus
-        for act in story.acts(hardware):
+        for act in story.acts(hardware, tenant):
             async with asyncio.TaskGroup() as scenes:
                 for scene in act:
                     scenes.create_task(self._play(scene))
-        if node := spare_node(await self._nodes()):
+        if node := spare_node((await self._capacity())["nodes"]):
             await self._play([story.maintenance(node)])
         else:
             self._progress.left_out[story.maintenance("").what] = "No node can be spared."
@@ -95,7 +97,7 @@ class _Filler:
                 await self._try(step.otherwise)
                 if not self._progress.went_well(step.otherwise.what):
                     return
-            self._progress.left_out[step.what] = str(error)
+            self._progress.left_out[step.what] = _first_sentence(str(error))
 
     async def _check_name_is_free(self, step: Step) -> None:
         """A launch under the name of someone's own stopped notebook would replace its options."""
@@ -137,9 +139,7 @@ class _Filler:
             state = found.get("state", "gone")
             patience = _TURN_SECONDS if state == "waiting" else _START_SECONDS
             if state in _ENDED or time.monotonic() - began > patience:
-                why = (found.get("problem") or {}).get("message")
-                why = why or (found.get("waiting") or {}).get("reason", "")
-                raise _LeftOutError(f"Its state is {state}. {why}".strip())
+                raise _LeftOutError(_why_not(found))
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _read(self, subject: str) -> Json:
@@ -149,8 +149,8 @@ class _Filler:
         notebooks = (await self._get(f"{lab}/notebooks"))["items"]
         return next((each for each in notebooks if f"{each['user']}/{each['name']}" == whose), {})
 
-    async def _nodes(self) -> list[Json]:
-        return list((await self._get("lab-admin/capacity"))["nodes"])
+    async def _capacity(self) -> Json:
+        return await self._get("lab-admin/capacity")
 
     async def _get(self, path: str, **query: int) -> Json:
         admin = self._clients[ADMIN]
@@ -183,6 +183,18 @@ def _send(client: HubClient, step: Step) -> None:
         # A site with environments of its own: its default will do.
         body.pop("profile", None)
         client.call(step.method, *path, body=body)
+
+
+def _why_not(work: Json) -> str:
+    """Why a lab, a notebook or a job has not reached the state that its step wants."""
+    if work.get("waiting"):
+        return "There is no room, so the waitlist has it."
+    return str((work.get("problem") or {}).get("message") or f"It is {work.get('state', 'gone')}.")
+
+
+def _first_sentence(message: str) -> str:
+    """The cause alone: the rest of a refusal is advice to the person who was refused."""
+    return message.partition(". ")[0].removesuffix(".") + "."
 
 
 def _is_refusal(error: HubError) -> bool:

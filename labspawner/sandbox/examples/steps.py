@@ -57,14 +57,14 @@ class ExampleLab:
             f"{what} in {self.name}", who, method, path, body, self.name, needs_gpu=needs_gpu
         )
 
-    def create(self, **sizing: object) -> Step:
-        """If its owner is refused, an admin makes it for them, in the hub's default size."""
+    def create(self, size: str, tenant: str | None) -> Step:
+        """If its owner is refused, an admin makes it in this tenant, of the default size."""
         by_admin = Step(
             f"the lab {self.name}",
             ADMIN,
             "POST",
             "labs",
-            {"name": self.name, "owner": self.owner},
+            {"name": self.name, "owner": self.owner, "tenant": tenant},
             self.name,
             subject=f"labs/{self.name}",
             until=("ready",),
@@ -74,12 +74,12 @@ class ExampleLab:
             by_admin,
             what=f"the size of {self.name}",
             who=self.owner,
-            body={"name": self.name, **sizing},
+            body={"name": self.name, "size": size, "anyway": True},
             otherwise=by_admin,
         )
 
     def resize(self, **sizing: object) -> Step:
-        return self.step("a larger budget", self.owner, "PATCH", "", **sizing)
+        return self.step("a larger budget", self.owner, "PATCH", "", anyway=True, **sizing)
 
     def member(self, user: str, role: str, **more: object) -> Step:
         path = f"members/{user}"

@@ -35,9 +35,11 @@ _SMALL = {"cpu": 1, "memory": "2Gi"}
 _LARGE = {"cpu": 4, "memory": "16Gi"}
 
 
-def acts(hardware: Hardware) -> list[Act]:
+def acts(hardware: Hardware, tenant: str | None) -> list[Act]:
+    sizes = {VISION: "L", SPEECH: "XXL", COURSE: "XL", ARCHIVE: "M", EMPTY: "S"}
     return [
-        [_vision(hardware), _speech(), _course(), _archive(), [EMPTY.create(size="S")]],
+        [[lab.create(size, tenant)] for lab, size in sizes.items()],
+        [_vision(hardware), _speech(), _course(), _archive()],
         [*_finished_jobs(hardware), *_notebooks(hardware), _holders(hardware)],
         [_waiters(hardware), _later_jobs(), _admin()],
     ]
@@ -61,7 +63,6 @@ def _vision(hardware: Hardware) -> Scene:
         needs_users=interns,
     )
     return [
-        VISION.create(size="L"),
         VISION.resize(resources={"cpu": 40, "memory": "160Gi", "vram": vram, "disk": "500Gi"}),
         VISION.member("ben", "editor"),
         VISION.member("maya", "launcher"),
@@ -76,7 +77,6 @@ def _vision(hardware: Hardware) -> Scene:
 
 def _speech() -> Scene:
     return [
-        SPEECH.create(size="XXL"),
         SPEECH.member("noor", "editor"),
         SPEECH.member("ana", "viewer"),
         SPEECH.volume("recordings", "120Gi"),
@@ -88,7 +88,6 @@ def _course() -> Scene:
     defaults = {"cpu": 1, "memory": "2Gi", "workspace": {"size": "2Gi"}}
     limit = {"cpu": 2, "memory": "4Gi", "running": 1}
     return [
-        COURSE.create(size="XL"),
         COURSE.step("the students", "ines", "POST", "roster", text=roster),
         COURSE.step("the defaults", "ines", "PUT", "defaults", **defaults),
         COURSE.step("the member limit", "ines", "PUT", "member-limit", **limit),
@@ -100,14 +99,13 @@ def _course() -> Scene:
 
 def _archive() -> Scene:
     return [
-        ARCHIVE.create(size="M"),
         ARCHIVE.member("ana", "editor"),
         ARCHIVE.volume("results", "30Gi"),
     ]
 
 
 def _finished_jobs(hardware: Hardware) -> list[Scene]:
-    def done(who: str, name: str, until: str = "succeeded", **options: object) -> Step:
+    def done(who: str, name: str, until: str = "succeeded", /, **options: object) -> Step:
         return VISION.job(who, name, f"echo Example job {name}: done", until, **_SMALL, **options)
 
     chain = done("ana", "download").then(
@@ -133,7 +131,7 @@ def _finished_jobs(hardware: Hardware) -> list[Scene]:
 def _notebooks(hardware: Hardware) -> list[Scene]:
     student = STUDENTS[6]
     return [
-        VISION.notebook("ana", "figures", volumes=_DATASETS).then(VISION.stop("ana", "figures")),
+        VISION.notebook("ana", "figures").then(VISION.stop("ana", "figures")),
         [VISION.notebook("carla", "segment", **hardware.share)],
         COURSE.notebook(student, "homework").then(
             COURSE.refused_notebook(student, "project", memory="12Gi")
@@ -168,7 +166,9 @@ def _later_jobs() -> Scene:
     done = "echo Example job: done"
     evaluate = VISION.job("ana", "evaluate", done, None, after="pretrain", **_SMALL)
     return [
-        VISION.job("omar", "augment", _FOREVER, "running", requeue=True, **_SMALL),
+        VISION.job(
+            "omar", "augment", _FOREVER, "running", requeue=True, volumes=_DATASETS, **_SMALL
+        ),
         *replace(evaluate, needs_gpu=True).then(
             VISION.job("ana", "write-report", done, None, after="evaluate", **_SMALL)
         ),
