@@ -1,6 +1,6 @@
 """Who waits for what: for each limit, the waiters that would draw on it, in order.
 
-A waiter competes at a limit if that limit stopped it, or if it asks for more than is free there.
+A waiter competes at a limit if it sleeps on that limit, or if it asks for more than is free there.
 The second is worked out when someone asks, since a waiter that sleeps on one limit is not decided
 again when another fills up. So a line is kept in parts, by the amount asked in whole CPUs or GiB,
 and a count is one bisection for each part.

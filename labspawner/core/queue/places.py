@@ -22,7 +22,10 @@ def spots_of(snapshot: Snapshot, decision: Decision) -> frozenset[Spot]:
     if (plan := decision.plan) is None or not _can_wait(decision):
         return frozenset()
     lab, user = plan.lab, plan.workload.user or ""
-    stopped = {line for reason in decision.reasons for line in _lines_of(plan, reason)}
+    # It sleeps on the innermost limit, so it would not hear that another has room again.
+    innermost = min(reason.code.rank for reason in decision.reasons)
+    stopping = (reason for reason in decision.reasons if reason.code.rank == innermost)
+    stopped = {line for reason in stopping for line in _lines_of(plan, reason)}
     limits: list[Line] = [("lab", lab.name)]
     if snapshot.policy.person_limit != _NO_LIMIT:
         limits.append(("person", user))

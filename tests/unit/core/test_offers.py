@@ -85,6 +85,16 @@ def test_those_who_wait_for_their_lab_count_only_while_no_card_has_room_for_them
     assert said(day) == ["0 of 2 free, 3 waiting"]
 
 
+def test_one_that_lacked_a_card_and_its_lab_stops_counting_when_a_card_comes_free():
+    day = Day([node(cards=[24, 24], whole=True)], {"ana": replace(ROOMY, vram=24 * GIB)})
+    day.run("ana", gpus=1)
+    other = day.run("ben", gpus=1)
+    day.join("ana", gpus=1)
+    assert said(day) == ["0 of 2 free, 1 waiting"]
+    day.world.ledger.drop_workload(other)
+    assert said(day) == ["1 of 2 free"]
+
+
 @pytest.mark.parametrize(
     ("nodes", "text"),
     [(0, "on demand"), (1, "1 of 1 free, more on demand"), (2, "2 of 2 free")],
