@@ -7,7 +7,7 @@ from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, _, sentences
 from labspawner.core.model.events import Action, Event
 from labspawner.core.model.labs import ROLE_NAMES, Role
-from labspawner.core.model.particulars import amount_of, notebook_name, particulars
+from labspawner.core.model.particulars import amount_of, notebook_name, particulars, problem_of
 
 _LINES = {
     Action.LAB_CREATED: _("{actor} created the lab at size {size}."),
@@ -63,8 +63,8 @@ _LINES = {
 
 
 def describe(event: Event) -> Text:
-    """All that there is to say of an event."""
-    return sentences([headline(event), *particulars(event)])
+    """All that there is to say of an event, beginning with what earlier releases said."""
+    return sentences(filter(None, [headline(event), problem_of(event), *particulars(event)]))
 
 
 def headline(event: Event) -> Text:

@@ -20,16 +20,21 @@ Details = Mapping[str, Any]
 
 
 def particulars(event: Event) -> list[Text]:
+    """The sentences after an event's headline, but for its `problem_of`."""
     details, said = event.details, []
     if until := details.get("ends"):
         said.append(_("Until {time}.", time=moment(datetime.fromisoformat(until))))
-    if problem := details.get("problem"):
-        said.append(from_stored(problem))
     if tell := _TELLERS.get(event.action):
         said.extend(tell(event))
     if reason := details.get("reason"):
         said.append(_("Reason: {reason}", reason=reason))
     return said
+
+
+def problem_of(event: Event) -> Text | None:
+    """Why something was refused, waits, failed or was stopped."""
+    problem = event.details.get("problem")
+    return from_stored(problem) if problem else None
 
 
 def amount_of(resource: Resource, stored: float | str) -> int:

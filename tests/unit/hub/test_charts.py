@@ -7,9 +7,8 @@ import pytest
 
 from labspawner.core.base.text import ENGLISH
 from labspawner.core.model.spans import MEASURES, Totals
-from labspawner.hub.web import rendering
 from labspawner.hub.web.charts import column_chart, day_axis, round_ticks
-from labspawner.hub.web.pages.history_tabs import usage_context
+from labspawner.hub.web.pages.history_tabs import draw_report
 from labspawner.operations.activity.reports import Report
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -20,7 +19,7 @@ def last_days(count):
 
 
 def usage_tab(report):
-    return rendering.render("usage.html", ENGLISH, **usage_context(report, ENGLISH))
+    return draw_report(report, ENGLISH)
 
 
 @pytest.mark.parametrize(

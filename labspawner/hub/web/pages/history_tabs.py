@@ -13,10 +13,10 @@ from labspawner.core.base.resources import GIB, MIB, Resource
 from labspawner.core.base.text import Language, Text, _, ngettext
 from labspawner.core.model.activity import headline
 from labspawner.core.model.events import Action, Event
-from labspawner.core.model.particulars import amount_of, particulars
+from labspawner.core.model.particulars import amount_of, particulars, problem_of
 from labspawner.core.model.spans import Group, Total
 from labspawner.core.model.wording import explain
-from labspawner.hub.web import action_names
+from labspawner.hub.web import action_names, rendering
 from labspawner.hub.web.charts import Chart, column_chart, day_axis, rounded
 from labspawner.hub.web.form_choices import CAUSES
 from labspawner.hub.web.pages.base import LivePage
@@ -24,6 +24,7 @@ from labspawner.operations.activity.audit import RECENT, AuditQueries
 from labspawner.operations.activity.reports import Report, Reports
 
 _USAGE_ROWS = 200
+_GROUPINGS = {"tenant": _("Tenant"), "lab": _("Lab"), "person": _("Person"), "job": _("Job")}
 # Each measure's name, its unit, and the heading of its column.
 _MEASURES = {
     "gpus": (_("GPUs"), _("GPU-hours"), _("GPU-hours")),
@@ -90,14 +91,16 @@ async def usage_tab(page: LivePage, lab: str | None) -> dict[str, Any]:
         if refusal.code is not Code.CLUSTER_UNREACHABLE:
             raise
         return {"unavailable": explain(refusal)}
-    return await asyncio.to_thread(usage_context, report, page.language)
+    drawn = await asyncio.to_thread(draw_report, report, page.language)
+    return {"report": report, "groupings": _GROUPINGS, "drawn_report": drawn}
 
 
-def usage_context(report: Report, language: Language) -> dict[str, Any]:
-    """What `usage.html` shows of a report. It goes through every row, so call it in a thread."""
+def draw_report(report: Report, language: Language) -> str:
+    """A report's charts and tables. A year's take too long for the event loop."""
     largest = nlargest(_USAGE_ROWS, report.totals.items(), _gpu_hours)
-    return {
+    context = {
         "report": report,
+        "groupings": _GROUPINGS,
         "measures": list(_measures(report, language)),
         "largest": largest,
         "is_measured": any(
@@ -109,6 +112,7 @@ def usage_context(report: Report, language: Language) -> dict[str, Any]:
         "asked": _asked,
         "lasting": lambda seconds: duration_in_words(timedelta(seconds=seconds)),
     }
+    return rendering.render("usage_report.html", language, **context)
 
 
 def _filters(page: LivePage, *keys: str) -> dict[str, str | None]:
@@ -124,6 +128,7 @@ def _table(page: LivePage, events: list[Event]) -> dict[str, Any]:
         "events": events[: page.page_size],
         "headline": headline,
         "particulars": particulars,
+        "problem_of": problem_of,
         "pager": page.pager(len(events) > page.page_size),
     }
 
