@@ -22,7 +22,7 @@ UNTIL = _("Until {time}.", time=moment(datetime(2027, 1, 1, 1, 30, 59, tzinfo=UT
     ("language", "zone", "words"),
     [
         ("en", "America/Santiago", "Until 31 Dec 2026, 22:30."),
-        ("es", "Europe/Madrid", "Hasta 1 ene 2027, 02:30."),
+        ("es", "Europe/Madrid", "Hasta el 1 ene 2027, 02:30."),
         *(
             ("en", unknown, "Until 2027-01-01 01:30 UTC.")
             for unknown in ("", "Mars/Olympus", "../../etc/passwd", "America", "\0", "zone.tab")
