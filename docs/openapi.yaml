@@ -212,6 +212,18 @@ paths:
     get:
       summary: A lab's events, the latest first
       parameters:
+      - name: actor
+        in: query
+        description: Only what this user did.
+        schema: {type: string}
+      - name: action
+        in: query
+        description: Only the events with this action.
+        schema: {type: string}
+      - name: search
+        in: query
+        description: Part of an actor, a lab, someone concerned, a name or a reason, in any case.
+        schema: {type: string}
       - name: offset
         in: query
         description: How many to skip.
@@ -420,16 +432,25 @@ paths:
         in: query
         description: Act for this user, whose servers the caller may start.
         schema: {type: string}
+      - name: for
+        in: query
+        description: '`start`, the default; `save`, whose fixes are bodies for replacing a notebook''s
+          options; or `job`, with the body of the caller''s own job, in which what to run may be left
+          out.'
+        schema: {type: string}
       requestBody:
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Launch'}
+            schema:
+              anyOf:
+              - {$ref: '#/components/schemas/Launch'}
+              - {$ref: '#/components/schemas/Submission'}
       responses:
         '200':
           description: Done
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Verdict'}
+              schema: {$ref: '#/components/schemas/Check'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/ask:
     parameters:
@@ -683,6 +704,16 @@ paths:
             text/plain:
               schema: {type: string}
         default: {$ref: '#/components/responses/Refusal'}
+  /lab-availability:
+    get:
+      summary: What is free of each card model
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/AvailabilityList'}
+        default: {$ref: '#/components/responses/Refusal'}
   /lab-notices:
     get:
       summary: The caller's notices
@@ -691,7 +722,7 @@ paths:
           description: Done
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/NoticeList'}
+              schema: {$ref: '#/components/schemas/Notices'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Dismiss all of the caller's notices
@@ -1007,6 +1038,10 @@ paths:
         in: query
         description: Only the events with this action.
         schema: {type: string}
+      - name: search
+        in: query
+        description: Part of an actor, a lab, someone concerned, a name or a reason, in any case.
+        schema: {type: string}
       - name: offset
         in: query
         description: How many to skip.
@@ -1051,6 +1086,29 @@ components:
           items: {$ref: '#/components/schemas/Change'}
         message: {type: string}
       required: [applied, changes, message]
+    Availability:
+      description: What is free of one card model. `vram` is of one card.
+      type: object
+      properties:
+        model: {type: string}
+        short_name: {type: string}
+        cards: {type: integer}
+        free_cards: {type: integer}
+        largest_free: {type: number}
+        vram: {type: number}
+        divisible: {type: boolean}
+        on_demand: {type: boolean}
+        waiting: {type: integer}
+        label: {type: string}
+      required: [model, short_name, cards, free_cards, largest_free, vram, divisible, on_demand, waiting,
+        label]
+    AvailabilityList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Availability'}
+      required: [items]
     Boost:
       type: object
       properties:
@@ -1107,6 +1165,50 @@ components:
         action: {type: string}
         message: {type: string}
       required: [lab, action, message]
+    Check:
+      description: 'Whether a launch fits, and what a form for it shows. One that fits has `asked` and
+        `cards`, and one that does not has `offers`. A job''s has `waits`: true if it does not fit now,
+        but would be accepted and wait.'
+      type: object
+      properties:
+        fits: {type: boolean}
+        message: {type: string}
+        reasons:
+          type: array
+          items: {$ref: '#/components/schemas/Reason'}
+        fixes:
+          type: array
+          items: {$ref: '#/components/schemas/Fix'}
+        warnings:
+          type: array
+          items: {type: string}
+        offers:
+          type: array
+          items: {$ref: '#/components/schemas/Offer'}
+        asked: {$ref: '#/components/schemas/Amounts'}
+        cards:
+          type: array
+          items: {$ref: '#/components/schemas/PlannedCard'}
+        free: {$ref: '#/components/schemas/Amounts'}
+        lab_vram: {type: number}
+        hints:
+          type: object
+          additionalProperties: {type: string}
+        has_workspace: {type: boolean}
+        defaults:
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: 'null'}
+        gpu_models:
+          type: array
+          items: {$ref: '#/components/schemas/GpuChoice'}
+        form: {$ref: '#/components/schemas/Drawing'}
+        waits: {type: boolean}
+      required: [fits, message, reasons, fixes, warnings, free, lab_vram, hints, has_workspace, defaults,
+        gpu_models, form]
     Chosen:
       description: A volume, or with no `volume`, a whole lab.
       type: object
@@ -1156,6 +1258,20 @@ components:
           type: [string, 'null']
       required: [items]
       additionalProperties: false
+    Drawing:
+      description: What the hub's own forms draw, in the caller's language.
+      type: object
+      properties:
+        placeholders:
+          type: object
+          additionalProperties: {type: string}
+        meters:
+          type: array
+          items: {$ref: '#/components/schemas/Meter'}
+        hardware:
+          type: array
+          items: {$ref: '#/components/schemas/HardwareCard'}
+      required: [placeholders, meters, hardware]
     Empty:
       type: object
       properties: {}
@@ -1209,7 +1325,34 @@ components:
           items: {$ref: '#/components/schemas/Enforcement'}
         largest_free: {type: number}
         label: {type: string}
-      required: [model, vendor, enforcement, largest_free, label]
+        short_name: {type: string}
+        cards: {type: integer}
+        free_cards: {type: integer}
+        waiting: {type: integer}
+        vram: {type: number}
+        divisible: {type: boolean}
+        on_demand: {type: boolean}
+        availability: {type: string}
+      required: [model, vendor, enforcement, largest_free, label, short_name, cards, free_cards, waiting,
+        vram, divisible, on_demand, availability]
+    HardwareCard:
+      type: object
+      properties:
+        kind:
+          enum: [share, whole, model]
+          type: string
+        model:
+          type: [string, 'null']
+        vram:
+          type: [string, 'null']
+        divisible: {type: boolean}
+        title: {type: string}
+        detail: {type: string}
+        room: {type: string}
+        state:
+          enum: [free, taken, never]
+          type: string
+      required: [kind, model, vram, divisible, title, detail, room, state]
     Holder:
       description: What holds a resource or mounts a volume. A refusal gives its `amount` of what is short.
         A node gives its `lab` and all four amounts.
@@ -1292,6 +1435,8 @@ components:
         state: {$ref: '#/components/schemas/JobState'}
         options: {type: object, additionalProperties: true}
         submitted: {type: string}
+        started:
+          type: [string, 'null']
         ended:
           type: [string, 'null']
         requeues: {type: integer}
@@ -1305,8 +1450,8 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Problem'}
           - {type: 'null'}
-      required: [signal, grace_seconds, requeue, name, user, state, options, submitted, ended, requeues,
-        waiting, exit_code, problem]
+      required: [signal, grace_seconds, requeue, name, user, state, options, submitted, started, ended,
+        requeues, waiting, exit_code, problem]
     JobHours:
       type: object
       properties:
@@ -1547,6 +1692,16 @@ components:
           description: A date such as 2030-01-31, or a time in ISO 8601.
       required: [role]
       additionalProperties: false
+    Meter:
+      description: How much of the lab's budget is used, and how much more is asked. It may be `short`.
+      type: object
+      properties:
+        resource: {$ref: '#/components/schemas/Resource'}
+        used_percent: {type: number}
+        asked_percent: {type: number}
+        short: {type: boolean}
+        reading: {type: string}
+      required: [resource, used_percent, asked_percent, short, reading]
     Move:
       type: object
       properties:
@@ -1670,7 +1825,9 @@ components:
       enum: [waiting, starting, running, stopping, stopped]
       type: string
     Notice:
-      description: A message to the caller, with the answers that they can give.
+      description: A message to the caller, with the answers that they can give. It stands for `count`
+        like notices. `summary` says them in short, `particulars` has the newest 20, and `message` has
+        both. `when` is `time` in words, and `url` the page of what it is about.
       type: object
       properties:
         id: {type: string}
@@ -1680,7 +1837,21 @@ components:
         answers:
           type: array
           items: {$ref: '#/components/schemas/NoticeAnswer'}
-      required: [id, time, lab, message, answers]
+        needs_answer: {type: boolean}
+        kind:
+          type: [string, 'null']
+        when: {type: string}
+        url:
+          type: [string, 'null']
+        job:
+          type: [string, 'null']
+        count: {type: integer}
+        summary: {type: string}
+        particulars:
+          type: array
+          items: {$ref: '#/components/schemas/Particular'}
+      required: [id, time, lab, message, answers, needs_answer, kind, when, url, job, count, summary,
+        particulars]
     NoticeAnswer:
       type: object
       properties:
@@ -1689,13 +1860,15 @@ components:
           type: string
         label: {type: string}
       required: [answer, label]
-    NoticeList:
+    Notices:
+      description: Up to 20 notices, newest first, out of `total`.
       type: object
       properties:
         items:
           type: array
           items: {$ref: '#/components/schemas/Notice'}
-      required: [items]
+        total: {type: integer}
+      required: [items, total]
     Offer:
       description: What the caller can do besides asking for something else.
       type: object
@@ -1722,6 +1895,16 @@ components:
           type: array
           items: {$ref: '#/components/schemas/OwnWorkspace'}
       required: [items]
+    Particular:
+      description: One of the notices that were merged.
+      type: object
+      properties:
+        time: {type: string}
+        when: {type: string}
+        message: {type: string}
+        url:
+          type: [string, 'null']
+      required: [time, when, message, url]
     PlannedCard:
       type: object
       properties:
@@ -1741,6 +1924,8 @@ components:
       required: [code, message, details]
     Reason:
       description: One cause of a refusal. A shortage has a `resource` and amounts, and any other a `field`.
+        `message` starts with the field's key. For people, `problem` is the same to show at that field,
+        and `labelled` to show elsewhere.
       type: object
       properties:
         code: {$ref: '#/components/schemas/Code'}
@@ -1748,6 +1933,8 @@ components:
         message: {type: string}
         field:
           type: [string, 'null']
+        problem: {type: string}
+        labelled: {type: string}
         resource: {$ref: '#/components/schemas/Resource'}
         asked: {type: number}
         free: {type: number}
@@ -1772,7 +1959,7 @@ components:
         status: {type: integer}
       required: [message, reasons, fixes, offers, status]
     Refused:
-      description: The refusals of one code and resource.
+      description: The requests that found no room, of one code and resource.
       type: object
       properties:
         code: {type: string}
@@ -1833,16 +2020,29 @@ components:
         anyway: {type: boolean, default: false}
       additionalProperties: false
     Standing:
-      description: A place in the waitlist, and what it waits for.
+      description: What an entry of the waitlist waits for, and its `place` among those who wait for that.
       type: object
       properties:
         place:
           type: [integer, 'null']
+        overall_place:
+          type: [integer, 'null']
         reason: {type: string}
+        summary: {type: string}
         since: {type: string}
         latest_start:
           type: [string, 'null']
-      required: [place, reason, since, latest_start]
+      required: [place, overall_place, reason, summary, since, latest_start]
+    StillWaiting:
+      description: Those who wait now for one model, as they named it. Empty is no GPU, and null is any.
+      type: object
+      properties:
+        model:
+          type: [string, 'null']
+        count: {type: integer}
+        median_seconds: {type: number}
+        longest_seconds: {type: number}
+      required: [model, count, median_seconds, longest_seconds]
     Submission:
       description: Launch options, with either a `command` or a `notebook` file to run.
       type: object
@@ -1980,10 +2180,16 @@ components:
         waits:
           type: array
           items: {$ref: '#/components/schemas/Waits'}
+        still_waiting:
+          type: array
+          items: {$ref: '#/components/schemas/StillWaiting'}
         refused:
           type: array
           items: {$ref: '#/components/schemas/Refused'}
-      required: [by, items, days, waits, refused]
+        chose_to_wait:
+          type: array
+          items: {$ref: '#/components/schemas/Refused'}
+      required: [by, items, days, waits, still_waiting, refused, chose_to_wait]
     UsageDay:
       type: object
       properties:
@@ -2032,45 +2238,6 @@ components:
     Vendor:
       enum: [nvidia, amd]
       type: string
-    Verdict:
-      description: Whether a launch fits, and what a form for it shows. One that fits has `asked` and
-        `cards`, and one that does not has `offers`.
-      type: object
-      properties:
-        fits: {type: boolean}
-        message: {type: string}
-        reasons:
-          type: array
-          items: {$ref: '#/components/schemas/Reason'}
-        fixes:
-          type: array
-          items: {$ref: '#/components/schemas/Fix'}
-        warnings:
-          type: array
-          items: {type: string}
-        offers:
-          type: array
-          items: {$ref: '#/components/schemas/Offer'}
-        asked: {$ref: '#/components/schemas/Amounts'}
-        cards:
-          type: array
-          items: {$ref: '#/components/schemas/PlannedCard'}
-        free: {$ref: '#/components/schemas/Amounts'}
-        hints:
-          type: object
-          additionalProperties: {type: string}
-        has_workspace: {type: boolean}
-        defaults:
-          type: object
-          additionalProperties:
-            anyOf:
-            - {type: string}
-            - {type: integer}
-            - {type: 'null'}
-        gpu_models:
-          type: array
-          items: {$ref: '#/components/schemas/GpuChoice'}
-      required: [fits, message, reasons, fixes, warnings, free, hints, has_workspace, defaults, gpu_models]
     Volume:
       description: A data volume, with `read_only` and `warning`, or a workspace, with the keys after
         those.
