@@ -66,7 +66,13 @@ class HubServers:
         return [each.read() for each in self.listing(lab)]
 
     def listing(self, lab: Lab) -> list[Listed]:
-        rows = self._runtime.notebook_index.rows(self._handler.db, lab.id) if lab.id else []
+        return self.placed_in(lab.id) if lab.id else []
+
+    def lab_ids(self) -> Mapping[str, Collection[str]]:
+        return self._runtime.notebook_index.lab_ids(self._handler.db)
+
+    def placed_in(self, lab_id: str) -> list[Listed]:
+        rows = self._runtime.notebook_index.rows(self._handler.db, lab_id)
         return sorted(
             Listed(row.user.name, row.name, self._state(row), partial(self._notebook, row))
             for row in rows
@@ -325,6 +331,7 @@ class HubServers:
             progress=spawner.lab_record.stage_log.latest.text
             if spawner and state is NotebookState.STARTING
             else None,
+            lab_name=saved.placement.lab if saved.placement else None,
         )
 
     def _state(self, row: orm.Spawner) -> NotebookState:

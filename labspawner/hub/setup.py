@@ -8,18 +8,22 @@ from kubespawner import KubeSpawner
 from traitlets.config.loader import Config, LazyConfigValue
 
 from labspawner.hub.background import run_in_hub
-from labspawner.hub.compat import account_listeners
+from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.contract import why_upstream_is_unfit
 from labspawner.hub.config.settings import SettingsError, refuse_unknown_keys
 from labspawner.hub.runtime import get_runtime, spawner_settings
 from labspawner.hub.spawner.composition import with_labs
 from labspawner.hub.spawner.lab_spawner import LabSpawner
 from labspawner.hub.web import api, pages
+from labspawner.hub.web.hub_pages import HubPages, stopped_page
+from labspawner.hub.web.hub_words import progress_event_for
 from labspawner.hub.web.links import route_links
+from labspawner.hub.web.pages import own_notebooks
 from labspawner.hub.web.rendering import HubTemplates
 from labspawner.hub.web.scopes import ADMIN_SCOPE
 
-_ROUTES: list[tuple[Any, ...]] = [*api.ROUTES, *pages.ROUTES]
+_ROUTES: list[tuple[Any, ...]] = [*api.ROUTES, *pages.ROUTES, *own_notebooks.ROUTES]
+_EXTENSIONS = (HubTemplates, HubPages)
 _STOCK_SPAWNERS = ("kubespawner", "kubespawner.KubeSpawner", "kubespawner.spawner.KubeSpawner")
 
 _start_up: asyncio.Task[None] | None = None
@@ -38,7 +42,7 @@ def setup(c: Config) -> None:
     scope = {"description": "Administer every lab: see, resize, share, stop and delete."}
     hub.custom_scopes = {ADMIN_SCOPE: scope, **_so_far(hub, "custom_scopes", {})}
     jinja = _so_far(hub, "jinja_environment_options", {})
-    extensions = dict.fromkeys([*jinja.get("extensions", ()), HubTemplates])
+    extensions = dict.fromkeys([*jinja.get("extensions", ()), *_EXTENSIONS])
     hub.jinja_environment_options = {**jinja, "extensions": list(extensions)}
     _schedule_start_up()
 
@@ -72,6 +76,8 @@ async def _start(app: JupyterHub) -> None:
         app.log.critical("labspawner cannot start. %s", error)
         app.exit(1)
     route_links(app, runtime.cache)
+    patches.with_each_progress_event(progress_event_for)
+    patches.for_missing_progress_page(stopped_page)
     runtime.in_background(run_in_hub(app, runtime))
     if spawner_settings(app.config, app.spawner_class).get("consecutive_failure_limit"):
         app.log.info("Spawner.consecutive_failure_limit is ignored: refusals must not exit the hub")
@@ -92,8 +98,9 @@ def _check_still_installed(app: JupyterHub) -> None:
         "extra_handlers": all(
             any(each.endswith(route[0]) for each in patterns) for route in _ROUTES
         ),
-        "jinja_environment_options": HubTemplates
-        in app.jinja_environment_options.get("extensions", ()),
+        "jinja_environment_options": all(
+            each in app.jinja_environment_options.get("extensions", ()) for each in _EXTENSIONS
+        ),
     }
     for setting, is_intact in intact.items():
         if not is_intact:

@@ -42,6 +42,8 @@ class Notebook:
     progress: Text | None = None
     """The step that a start is at."""
     is_orphan: bool = False
+    lab_name: str | None = None
+    """The name of the lab that it last ran in, which may have gone since."""
 
 
 class Listed(NamedTuple):
@@ -71,6 +73,11 @@ class Servers(Protocol):
     def notebooks(self, lab: Lab) -> list[Notebook]: ...
 
     def listing(self, lab: Lab) -> list[Listed]: ...
+
+    def lab_ids(self) -> Mapping[str, Collection[str]]:
+        """By name, the ids of the labs that have had servers, whether or not they still exist."""
+
+    def placed_in(self, lab_id: str) -> list[Listed]: ...
 
     def find(self, user: str, name: str) -> Notebook | None: ...
 

@@ -37,6 +37,11 @@ CONTRACT = (
         "jupyterhub.apihandlers.users",
         ("spawn_single_user", "stop_single_user"),
     ),
+    Names(
+        "jupyterhub.apihandlers.users:SpawnProgressAPIHandler",
+        "jupyterhub.apihandlers.users",
+        ("send_event",),
+    ),
     Names("jupyterhub.auth:Authenticator", "jupyterhub.apihandlers.users", ("delete_user",)),
     Names(None, _HANDLERS, ("_jupyterhub_user", "_stop_future")),
     Names(None, _APP, ("_start_future",)),

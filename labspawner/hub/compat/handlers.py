@@ -2,12 +2,14 @@
 
 import asyncio
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2.runtime import Context
 from jupyterhub.app import JupyterHub
 from jupyterhub.handlers import BaseHandler
 from tornado.httputil import HTTPServerRequest
+
+Handler = TypeVar("Handler")
 
 
 class HandlerWithPolls(BaseHandler):  # type: ignore[misc]
@@ -27,6 +29,17 @@ class HandlerWithPolls(BaseHandler):  # type: ignore[misc]
 def handler_rendering(context: Context) -> Any:
     """The handler that renders a template. The hub passes none, but `static_url` is bound to it."""
     return getattr(context.get("static_url"), "__self__", None)
+
+
+def seen_as(kind: type[Handler], handler: BaseHandler) -> Handler:
+    """A request that one of the hub's handlers serves, with the methods of one of ours.
+
+    It is for reading and drawing only. A second handler, made in the usual way, would take over
+    the connection.
+    """
+    ours = object.__new__(kind)
+    vars(ours).update(vars(handler))
+    return ours
 
 
 async def handler_without_a_request(app: JupyterHub) -> Any:

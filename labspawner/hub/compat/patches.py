@@ -1,13 +1,16 @@
-"""The three methods of the hub that are wrapped, since it has no hook in their place."""
+"""The methods of the hub that are wrapped, since it has no hook in their place."""
 
 import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from jupyterhub.apihandlers.users import SpawnProgressAPIHandler
 from jupyterhub.app import JupyterHub
 from jupyterhub.handlers import BaseHandler
+from jupyterhub.handlers.pages import SpawnPendingHandler
 from jupyterhub.user import User
 from jupyterhub.utils import maybe_future
+from tornado.web import HTTPError
 
 from labspawner.hub.compat.protocols import HubHandler, HubSpawner, HubUser
 
@@ -52,3 +55,33 @@ def before_user_deletion(app: JupyterHub, step: Callable[[str], Awaitable[None]]
         await maybe_future(delete_user(user))
 
     app.authenticator.delete_user = after_our_step
+
+
+def with_each_progress_event(step: Callable[[HubHandler, dict[str, Any]], dict[str, Any]]) -> None:
+    """Send what `step` makes of each event of a start. Only here is its reader known."""
+    send_event = SpawnProgressAPIHandler.send_event
+
+    async def after_our_step(handler: BaseHandler, event: dict[str, Any]) -> None:
+        await send_event(handler, step(handler, event))
+
+    SpawnProgressAPIHandler.send_event = after_our_step
+
+
+def for_missing_progress_page(step: Callable[[Any, str, str], Awaitable[str | None]]) -> None:
+    """Serve the page that `step` returns, if any, where the hub's progress page is a 404.
+
+    It is given the handler, the user's name and the server's. The hub forgets a named server's
+    spawner when that stops, and then says that there is no such server.
+    """
+    get = SpawnPendingHandler.get
+
+    async def or_our_page(handler: BaseHandler, user_name: str, server_name: str = "") -> None:
+        try:
+            await maybe_future(get(handler, user_name, server_name))
+        except HTTPError as error:
+            page = await step(handler, user_name, server_name) if error.status_code == 404 else None
+            if page is None:
+                raise
+            handler.finish(page)
+
+    SpawnPendingHandler.get = or_our_page

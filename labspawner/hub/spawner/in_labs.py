@@ -14,7 +14,7 @@ from labspawner.core.base.refusals import HOOK_REFUSED, Failure, Refusal, invali
 from labspawner.core.base.text import _
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.hub.compat.account_listeners import pending_changes
-from labspawner.hub.errors import SpawnError, language_of
+from labspawner.hub.errors import SpawnError, is_the_spawn_page, language_of
 from labspawner.hub.people import person_of
 from labspawner.hub.spawner.lab_run import LabRun
 from labspawner.hub.spawner.launch_request import read_request, validate_outside_labs, wants_a_lab
@@ -60,13 +60,14 @@ class SpawnerInLabs(SpawnerOutsideLabs):
         lab = launch.plan.lab
         assert lab.id is not None
         groups = request.person.groups & lab.groups.keys()
-        record.place(Placement(lab.name, lab.id, lab.namespace), options, groups)
+        placement = Placement(lab.name, lab.id, lab.namespace)
+        record.place(placement, options, groups)
         run = LabRun(self, self.lab_runtime, lab.namespace, Run(request.id, self.pod_name), launch)
         self._enter_lab(run)
         self.start_in_lab = partial(self._start_lab_run, run)
         # For the site's code. Defaults are not saved, so that a change to them reaches it.
         self.user_options = dict(request.user_options)
-        self.lab_runtime.notebook_index.add(lab.id, self.orm_spawner.id)
+        self.lab_runtime.notebook_index.add(placement, self.orm_spawner.id)
         record.is_admitted = True
         record.commit()
 
@@ -170,7 +171,8 @@ class SpawnerInLabs(SpawnerOutsideLabs):
             raise
         except Refusal as refusal:
             record.note_refusal(refusal)
-            raise SpawnError(refusal, record.language) from None
+            is_for_a_page = is_the_spawn_page(self.handler)
+            raise SpawnError(refusal, record.language, is_for_a_page=is_for_a_page) from None
         except Failure as failure:
             problem = record.note_failure(failure.problem)
             raise SpawnError(Failure(problem), record.language) from None

@@ -8,7 +8,7 @@ from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import ENGLISH, _
 from labspawner.hub.compat.eager import eagerly
 from labspawner.hub.compat.spawner import StartBypassed, resolved, start_in_progress
-from labspawner.hub.errors import SpawnError, with_details
+from labspawner.hub.errors import SpawnError, Worded
 from labspawner.hub.spawner.lab_run import LabRun
 from labspawner.hub.spawner.launch_request import wants_a_lab
 from labspawner.hub.spawner.saved_state import STATE_KEY
@@ -91,9 +91,11 @@ class LabSpawner(SpawnerWithForm):
             return
         record = self.lab_record
         async for stage in record.stage_log.follow():
-            event = {"progress": stage.percent, "message": record.language.say(stage.text)}
-            if details := record.without_token(stage.details):
-                event["html_message"] = with_details(stage.text, details, record.language)
+            details = record.without_token(stage.details)
+            message = Worded.of(record.language.say(stage.text), stage.text, details)
+            event = {"progress": stage.percent, "message": message}
+            if details:
+                event["html_message"] = message.as_html(record.language)
             yield event
 
     def run_post_stop_hook(self) -> Any:

@@ -46,9 +46,9 @@ class SavedState:
     @classmethod
     def read(cls, state: Mapping[str, Any] | None) -> "SavedState":
         saved = (state or {}).get(STATE_KEY, {})
-        placement, run, problem = (saved.get(key) for key in ("placement", "run", "problem"))
+        run, problem = saved.get("run"), saved.get("problem")
         return cls(
-            placement and Placement(placement["lab"], placement["lab_id"], placement["namespace"]),
+            placement_in(state),
             run and Run(run["launch"], run["pod"]),
             saved.get("options"),
             problem and Problem.from_json(problem),
@@ -66,6 +66,12 @@ class SavedState:
             "shared_with": None if self.shared_with is None else list(self.shared_with),
             "groups": list(self.groups),
         }
+
+
+def placement_in(state: Mapping[str, Any] | None) -> Placement | None:
+    """A spawner's `SavedState.placement`, without reading the rest."""
+    saved = (state or {}).get(STATE_KEY, {}).get("placement")
+    return Placement(saved["lab"], saved["lab_id"], saved["namespace"]) if saved else None
 
 
 def lab_id_in(state: Mapping[str, Any] | None) -> str | None:

@@ -109,7 +109,8 @@ class ServerRecord:
         self._stop = None
         self.saved = replace(self.saved, problem=why or self._redacted(self.restart_problem))
         self.restart_problem = None
-        self._publish(Action.STOPPED, actor, None if actor else why)
+        only_names_the_actor = actor and why and why.code == "stopped_by_other"
+        self._publish(Action.STOPPED, actor, None if only_names_the_actor else why)
 
     def share(self, users: Collection[str] | None) -> None:
         """Share it with exactly these users, or close it with None. The hub's own shares stay."""

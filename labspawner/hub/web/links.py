@@ -6,6 +6,7 @@ from jupyterhub.utils import maybe_future
 from tornado.httputil import HTTPServerRequest, url_concat
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.core.base.refusals import Kind
 from labspawner.hub.spawner.saved_state import SavedState
 
 LINK_PAGE = "lab-link"
@@ -33,4 +34,6 @@ def route_links(app: Any, cache: ClusterCache) -> None:
 
 def _has_a_notebook_in_a_lab(user: Any, cache: ClusterCache) -> bool:
     is_placed = any(SavedState.read(row.state).placement for row in user.orm_spawners.values())
-    return is_placed or any(each.user == user.name for each in cache.workloads.notebooks.values())
+    return is_placed or any(
+        key[0] == Kind.NOTEBOOK for key in cache.workloads.entries_of(user.name)
+    )

@@ -6,7 +6,7 @@ from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.metrics.usage import UsageMonitor
-from labspawner.cluster.objects.waiters import object_name
+from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.core.admission.fixes import recovery
 from labspawner.core.admission.fixes.trial import Trial
 from labspawner.core.base.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, Refusal
@@ -60,6 +60,17 @@ class NotebookList:
         for each in others:
             found.pop((each.user, each.name), None)
         return sorted([*found.values(), *others], key=lambda each: (each.user, each.name))
+
+    def of_user(self, user: str) -> list[Notebook]:
+        """A user's notebooks in any lab, those that wait included, by name."""
+        found = {each.name: each for each in self.servers.of_user(user)}
+        workloads = self.cache.workloads
+        for entry in (workloads.entries[key] for key in workloads.entries_of(user)):
+            if not isinstance(entry, WaitingNotebook):
+                continue
+            if entry.name not in found or found[entry.name].state is NotebookState.STOPPED:
+                found[entry.name] = self.notebook_actions.as_notebook(entry, NotebookState.WAITING)
+        return [found[name] for name in sorted(found) if found[name].lab_id]
 
     async def seen_by(self, caller: Person, lab: Lab, listed: Iterable[Listed]) -> list[Seen]:
         """Some of a lab's notebooks, each with what it holds, its fixes and its standing."""

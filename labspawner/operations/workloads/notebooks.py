@@ -12,7 +12,7 @@ from labspawner.core.base.fields import Fields, take
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Events
+from labspawner.core.model.events import Events, refusal_details
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.labs import Lab, Person, Role
@@ -97,11 +97,11 @@ class Notebooks:
         if steps != NOTHING_FIRST:
             await self._take(steps, caller, lab, request)
         self._refuse_if_active(lab, user, name)
-        if wait.wait and self._has_to_wait(request, wait.hours):
+        if wait.wait and (details := self._reason_to_wait(request, wait.hours)) is not None:
             entry = WaitingNotebook(
                 user, name, lab.id or "", self.events.clock(), options, wait.hours
             )
-            await self.entries.join(entry, caller.name)
+            await self.entries.join(entry, caller.name, **details)
         else:
             await self.start(lab, request, options)
         return self.find(lab, user, name)
@@ -129,14 +129,19 @@ class Notebooks:
 
     def as_notebook(self, entry: WaitingNotebook, state: NotebookState) -> Notebook:
         url = self.servers.url_of(entry.user, entry.name)
-        return Notebook(entry.user, entry.name, entry.lab_id, state, url, entry.options)
+        return Notebook(
+            entry.user, entry.name, entry.lab_id, state, url, entry.options, lab_name=entry.lab
+        )
 
-    def _has_to_wait(self, request: Request, hours: Hours | None) -> bool:
-        """One that can never fit does not wait, and is refused as any launch is."""
+    def _reason_to_wait(self, request: Request, hours: Hours | None) -> dict[str, Any] | None:
+        """What it would wait for, as an event's details. None if it fits now, or never can."""
         verdict = self._check(request, NOTHING_FIRST)
         if isinstance(verdict, Refusal):
-            return verdict.retryable
-        return hours is not None and not hours.include(self.events.clock())
+            if not verdict.retryable:
+                return None
+            return self.launcher.amounts_of(request, verdict) | refusal_details(verdict)
+        is_early = hours is not None and not hours.include(self.events.clock())
+        return self.launcher.amounts_of(request, verdict) if is_early else None
 
     async def stop(self, caller: Person, lab_name: str, user: str, name: str) -> Notebook | None:
         lab, own = self.cache.snapshot().labs.get(lab_name), self.servers.find(user, name)
@@ -199,8 +204,11 @@ class Notebooks:
         user, name = request.user, request.name
         if steps.stops != name:
             self._refuse_if_active(lab, user, name)
-        with self.events.refusals(caller.name, lab.name, request.kind, user=user, name=name):
+        with self.events.refusals(
+            caller.name, lab.name, request.kind, user=user, name=name
+        ) as details:
             if isinstance(verdict := self._check(request, steps), Refusal):
+                details |= self.launcher.amounts_of(request, verdict)
                 raise verdict
         if steps.grow_lab:
             await self.lifecycle.resize(caller, lab.name, steps.grow_lab)

@@ -38,7 +38,7 @@ def test_the_default_server_takes_a_link_when_nothing_else_is_meant(notebooks, i
 
 def redirect(*, in_a_lab=True, hook=None, default_server_name=""):
     app = SimpleNamespace(user_redirect_hook=hook, default_server_name=default_server_name)
-    route_links(app, SimpleNamespace(workloads=SimpleNamespace(notebooks={})))
+    route_links(app, SimpleNamespace(workloads=SimpleNamespace(entries_of=lambda _user: ())))
     saved = SavedState(Placement("physics", "id", "lab-physics") if in_a_lab else None)
     row = SimpleNamespace(state={STATE_KEY: saved.to_json()})
     user = SimpleNamespace(name="ana", orm_spawners={"hw": row})
