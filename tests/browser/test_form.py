@@ -97,7 +97,7 @@ def test_an_owner_resizes_and_deletes_a_lab(hub, page, lab):
     field(dialog, "Size").select_option("")
     field(dialog, "CPU").fill("1,5")
     button(dialog, "Resize").click()
-    expect_chips(page, cpu="0 / 1.5", memory="0 / 16Gi")
+    expect_chips(page, cpu="0 / 1.5", memory="0 / 16 GiB")
     button(page, f"More for {lab.name}").click()
     button(page, f"Delete {lab.name}").click()
     button(dialog, "Delete for good").click()

@@ -5,7 +5,7 @@ import tarfile
 
 from playwright.sync_api import expect
 
-from tests.rig.browser import button, expect_chips, field, link
+from tests.rig.browser import button, expect_chips, field, link, unfold
 from tests.rig.browsing import signed_in
 from tests.rig.waiting import eventually
 
@@ -55,6 +55,7 @@ def test_volumes_are_made_mounted_edited_and_deleted_from_the_pages(hub, page, a
     button(page, "Cancel").click()
 
     link(page, "New notebook").click()
+    unfold(page, "Data volumes")
     page.get_by_role("checkbox", name="datasets").check()
     button(page, "Add a new data volume").click()
     field(page, "Name of the new volume").fill("scratch")
@@ -66,6 +67,7 @@ def test_volumes_are_made_mounted_edited_and_deleted_from_the_pages(hub, page, a
 
     page.goto(f"{hub.url}/hub/{lab.path}")
     choose(page, "work", "Edit")
+    unfold(page, "Data volumes")
     page.get_by_role("checkbox", name="scratch").uncheck()
     field(page, "CPU").fill("3")
     button(page, "Save").click()

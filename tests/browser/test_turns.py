@@ -44,7 +44,7 @@ def test_a_notebook_hands_its_gpu_to_a_job_whose_log_and_usage_are_shown(hub, pa
     lab.run("work", gpus=1)
     page.goto(f"{hub.url}/hub/{lab.path}")
     button(page, "More for work").click()
-    button(page, "Run as a job work").click()
+    link(page, "Run as a job").click()
     field(page, "Command").fill("echo '<b>'$LAB_VRAM_MIB")
     field(page, "Job name").fill("train")
     button(page, "Submit and stop the notebook").click()
@@ -53,7 +53,7 @@ def test_a_notebook_hands_its_gpu_to_a_job_whose_log_and_usage_are_shown(hub, pa
     expect(page.locator(".labs-log")).to_have_text("<b>12288")
 
     page.goto(f"{hub.url}/hub/{lab.path}/launch")
-    button(page, "Run as a job").click()
+    link(page, "Run as a job").click()
     field(page, "Command").fill("exit 4")
     button(page, "Submit").click()
     expect(page.locator("[data-job]").first).to_contain_text("Exit code 4")

@@ -36,7 +36,7 @@ def create_lab(page):
 
 def walk(page, sandbox, card, path="'/home/jovyan/prueba.txt'"):
     expect(card.locator("[data-state]")).to_have_text("ready")
-    expect_chips(card, cpu="0 / 4", memory="0 / 16Gi", vram="0 / 12288 MiB", disk="0 / 50Gi")
+    expect_chips(card, cpu="0 / 4", memory="0 / 16 GiB", vram="0 / 12288 MiB", disk="0 / 50 GiB")
     link(card, "New notebook").click()
     field(page, "Notebook name").fill("hola-gpu")
     choice(page, "The lab's whole VRAM").check()
@@ -57,5 +57,5 @@ def walk(page, sandbox, card, path="'/home/jovyan/prueba.txt'"):
 
     link(page, "Labs").click()
     button(card, "Stop hola-gpu").click()
-    expect_chips(card, vram="0 / 12288 MiB", disk="10Gi / 50Gi")
+    expect_chips(card, vram="0 / 12288 MiB", disk="10 / 50 GiB")
     expect(start_again_and_read(page, sandbox, card, path)).to_have_text("hola")

@@ -16,6 +16,7 @@ ROUTES = [
     (r"/labs/?", labs.LabsPage),
     (r"/labs/([^/]+)/?", lab.LabPage),
     (r"/labs/([^/]+)/launch", launch.LaunchPage),
+    (r"/labs/([^/]+)/submit", launch.SubmitPage),
     (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
     (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
     (r"/labs/([^/]+)/join", join.JoinPage),
