@@ -15,8 +15,9 @@ from benchmarks.figures import note
 
 OPEN = 200
 _ADMIN_PANELS = 20
-# As live.js and inbox.js have them.
-_PAGE_PAUSE, _NOTICES_PAUSE = 3, 10
+# As live.js, inbox.js and labs.html have them.
+_PAGE_PAUSE, _NOTICES_PAUSE, _AVAILABILITY_PAUSE = 3, 10, 10
+_AVAILABILITY = "lab-availability?part=live"
 # Pages are opened at random moments within this time.
 OPENING_SECONDS = 10
 
@@ -95,13 +96,20 @@ async def _keep_open(hub, pages, signed_in, closing):
             await browser.get(first)
         while not closing.is_set():
             asked = time.monotonic()
-            tag = await browser.get(path, tag)
+            earlier, tag = tag, await browser.get(path, tag)
             answers.append(time.monotonic() - asked)
+            if tag != earlier and _is_the_labs_page(path):
+                await browser.get(_AVAILABILITY)
             await asyncio.sleep(pause)
 
     polls = asyncio.gather(
         *(poll(name, f"{path}&part=live", _PAGE_PAUSE, path) for name, path in pages),
         *(poll(name, "api/lab-notices", _NOTICES_PAUSE) for name, _path in pages),
+        *(
+            poll(name, _AVAILABILITY, _AVAILABILITY_PAUSE)
+            for name, path in pages
+            if _is_the_labs_page(path)
+        ),
     )
     try:
         while not closing.is_set():
@@ -113,6 +121,10 @@ async def _keep_open(hub, pages, signed_in, closing):
         await asyncio.gather(polls, return_exceptions=True)
         await asyncio.gather(*(each.session.close() for each in browsers.values()))
     return answers
+
+
+def _is_the_labs_page(path):
+    return path.startswith("labs?")
 
 
 class Browser:

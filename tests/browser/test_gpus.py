@@ -17,7 +17,7 @@ def test_a_fix_is_one_click_and_a_gpu_is_given_up_after_a_warning(hub, page, ana
     page.wait_for_url(re.compile(f"/user/{ana.name}/new"))
 
     page.goto(f"{hub.url}/hub/{other.path}")
-    expect(page.locator("[data-notebook=new]")).to_contain_text("Really used: unknown")
+    expect(page.locator("[data-notebook=new]")).to_contain_text("RTX 3090 with 12 GiB")
     button(page, "More for new").click()
     button(page, "Give up the GPU new").click()
     expect(page.get_by_role("dialog")).to_contain_text("Its kernels stop")

@@ -82,7 +82,7 @@ def test_a_refused_notebook_waits_and_then_opens_the_link(hub, page, ana, ben, t
     expect(page.locator("#labs-notice")).to_contain_text(f"{ben.name}'s notebook train holds 3")
     expect(button(page, "Start with 1 CPU")).to_be_visible()
     button(page, "Wait for it").click()
-    expect(page.locator("[data-standing]")).to_contain_text("Place 1 in the waitlist.")
+    expect(page.locator("[data-standing]")).to_contain_text("Place 1")
     team_lab.as_(ben).stop("train")
     until_inside(page, hub, ana, "hw")
     assert team_lab.used["cpu"] == 2

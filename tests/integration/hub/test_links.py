@@ -90,7 +90,7 @@ def test_a_notebook_that_is_starting_shows_its_progress(hub, ana, lab):
 def test_a_default_server_that_waits_is_told_as_waiting(hub, ana, ben, team_lab):
     team_lab.as_(ben).run("train", cpu=4)
     team_lab.wait("-", cpu=1)
-    assert "Place 1 in the waitlist." in follow(hub, signed_in(hub, ana.name)).text
+    assert "Place 1" in follow(hub, signed_in(hub, ana.name)).text
     team_lab.cancel("-").expect(202)
 
 

@@ -78,7 +78,8 @@ class Page(LabsHandler):
         if refusal := refusal_for(kwargs.get("exc_info", (None, None))[1]):
             status_code = refusal.code.status
             self.set_status(status_code)
-            kwargs["exc_info"] = (SpawnError, SpawnError(refusal, self.language), None)
+            error = SpawnError(refusal, self.language, is_for_a_page=True)
+            kwargs["exc_info"] = (SpawnError, error, None)
         super().write_error(status_code, **kwargs)
 
     def entry_of(self, user: str, name: str) -> WaitingNotebook | None:

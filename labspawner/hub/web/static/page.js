@@ -15,5 +15,5 @@ if (live) {
 const free = document.getElementById("labs-availability");
 if (free) {
   const refresh = keepLive(free);
-  live?.addEventListener("labs:updated", refresh);
+  live.addEventListener("labs:updated", () => live.querySelector("[data-busy]") || refresh());
 }
