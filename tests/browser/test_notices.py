@@ -46,7 +46,7 @@ def test_two_who_ask_are_one_question_that_can_be_put_back_and_answered_from_the
     button(page, "Notices (1)").press("Enter")
     button(page, "Not now").click()
     expect(page.get_by_text("You have no notices.")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("#labs-inbox-menu")).to_be_in_viewport(ratio=1)
     page.keyboard.press("Escape")
     expect(button(page, "Notices")).to_be_focused()
     for asker in (ana, carla):
