@@ -137,10 +137,14 @@ def sandbox_with_examples(directory):
     yield SimpleNamespace(url=report["url"], report=report)
 
 
+def admin_of(sandbox):
+    return HubClient(sandbox.url, sandbox.report["admin_token"], direct=True)
+
+
 @contextmanager
 def invitation_to_the_course(sandbox):
     """The address of an invitation, which is revoked afterwards."""
-    admin = HubClient(sandbox.url, sandbox.report["admin_token"], direct=True)
+    admin = admin_of(sandbox)
     path = ("labs", COURSE.name, "invitations")
     invitation = admin.call("POST", *path, body={})
     try:
@@ -166,13 +170,15 @@ def take_the_docs_images(camera, sandbox, *, is_ours):
         shrink(path)
         if is_ours:
             # A question is on every page until it is answered, and one picture of it is enough.
-            dismiss_questions(sandbox.user(shot.who))
+            dismiss_questions(sandbox, shot.who)
 
 
-def dismiss_questions(person):
-    for notice in person.notices():
+def dismiss_questions(sandbox, who):
+    token = admin_of(sandbox).call("POST", "users", who, "tokens")["token"]
+    person = HubClient(sandbox.url, token, direct=True)
+    for notice in person.call("GET", "lab-notices")["items"]:
         if notice["answers"]:
-            person.delete(f"lab-notices/{notice['id']}")
+            person.call("DELETE", "lab-notices", notice["id"])
 
 
 def shrink(path):
