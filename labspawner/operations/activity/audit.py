@@ -42,11 +42,11 @@ class AuditQueries:
         lab: str,
         offset: int,
         limit: int,
-        filters: Mapping[str, str | None] | None = None,
+        filters: Mapping[str, str | None],
     ) -> list[Event]:
         # By id, so that a lab never shows what happened in an earlier one of its name.
         lab_id = self.cache.labs.id_of(self.access.lab(caller, lab).name)
-        return await self.audit.events(_query(lab_id, filters or {}, offset, limit))
+        return await self.audit.events(_query(lab_id, filters, offset, limit))
 
     async def search(
         self, caller: Person, filters: Mapping[str, str | None], offset: int, limit: int

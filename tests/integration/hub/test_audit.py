@@ -1,8 +1,10 @@
 """Who did what, as the lab's members and the admins read it."""
 
+import re
 import sqlite3
 from contextlib import closing
 
+from tests.rig.browsing import signed_in
 from tests.rig.waiting import eventually
 
 
@@ -64,6 +66,31 @@ def test_a_search_finds_a_reason_and_a_member_only_in_their_own_lab(hub, ana, be
     assert actions(hub.admin, f"lab-admin/audit?actor={ben.name[1:]}") == []
     hub.admin.get("lab-admin/audit?search=%00a%E2%80%8B").refused(400, "invalid_option")
     assert lab.activity()[-1].endswith(f"suspended the lab. Reason: Unpaid by {ben.name}")
+
+    def rows(query):
+        page = signed_in(hub, "admin").get(f"{hub.url}/hub/admin/labs?tab=audit&{query}")
+        return re.findall(r'data-event="(\w+)"', page.text)
+
+    assert rows(f"lab={lab.name}&search={part}") == ["lab_suspended", "member_set"]
+    assert rows(f"actor={ben.name}&action=lab_created") == ["lab_created"]
+
+
+def test_those_who_wait_are_in_the_report_apart_from_those_refused(ana, lab):
+    lab.run("all", cpu=4)
+    lab.launch("refused", cpu=1).expect(409)
+    lab.wait("patient", cpu=2)
+    ana.post(f"{lab.path}/jobs", {"name": "later", "command": ["true", "s3cret"], "cpu": 3})
+    report = ana.get(f"{lab.path}/usage").expect(200).body
+    demand = {
+        key: [(each["code"], each["count"], each["largest_asked"]) for each in report[key]]
+        for key in ("refused", "chose_to_wait")
+    }
+    assert demand == {"refused": [("lab_full", 1, 1)], "chose_to_wait": [("lab_full", 2, 3)]}
+    assert [(each["model"], each["count"]) for each in report["still_waiting"]] == [("", 2)]
+    assert report["waits"] == []
+    assert lab.activity()[-1].endswith("It asked for 3 CPUs and 4 GiB of memory.")
+    assert "s3cret" not in ana.get(f"{lab.path}/activity").text
+    ana.post(f"{lab.path}/stop")
 
 
 def test_a_locked_history_holds_up_no_launch_and_loses_nothing(hub, ana, lab):

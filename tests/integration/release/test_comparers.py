@@ -213,3 +213,12 @@ def test_a_missing_commit_fails_in_ci_and_skips_elsewhere(monkeypatch, tmp_path,
     with pytest.raises((pytest.fail.Exception, pytest.skip.Exception), match="full git") as caught:
         Release("0.0.0", "0" * 40).unpack(tmp_path / "tree")
     assert caught.type is outcome.Exception
+
+
+def test_a_message_of_the_history_may_only_gain_sentences_at_its_end():
+    def lost(message, grows=True):
+        return bool(list(losses({"message": "It began."}, {"message": message}, grows=grows)))
+
+    assert not lost("It began. It got 1 CPU.")
+    assert lost("It began. It got 1 CPU.", grows=False)
+    assert lost("It has begun.")

@@ -31,9 +31,8 @@ class ActivityHandler(LabsAPIHandler):
         filters = {
             each.name: self.get_query_argument(each.name, None) for each in _ACTIVITY_FILTERS
         }
-        events = await self.use(AuditQueries).activity(
-            self.caller, lab, *self.get_api_pagination(), filters
-        )
+        offset, limit = self.get_api_pagination()
+        events = await self.use(AuditQueries).activity(self.caller, lab, offset, limit, filters)
         return {"items": [event_model(each, self.language) for each in events]}
 
 
