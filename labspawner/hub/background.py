@@ -5,6 +5,7 @@ from typing import Any
 
 from labspawner.cluster.transfer.helper_pods import remove_leftovers
 from labspawner.controllers.accounts import AccountController
+from labspawner.controllers.deleted_labs import DeletedLabController
 from labspawner.controllers.drain import DrainController
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.expiry import ExpiryController
@@ -32,6 +33,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     AccountController,
     EvictionController,
     MembershipController,
+    DeletedLabController,
     ExpiryController,
     LastUseController,
     DrainController,
