@@ -85,3 +85,23 @@ def test_news_stays_behind_the_bell_with_its_details_and_links(hub, visit, ana, 
     button(page, "Close all").click()
     expect(page.get_by_text("You have no notices.")).to_be_visible()
     assert ben.notices() == []
+
+
+def test_a_notebooks_question_comes_before_a_jobs_which_leads_to_its_page(
+    hub, visit, ana, ben, team_lab
+):
+    his = team_lab.as_(ben)
+    his.submit("long", "import time; time.sleep(600)", cpu=2).expect(202)
+    his.until_job("long", "running")
+    ana.post(f"{team_lab.path}/ask", {"cpu": 4}).expect(202)
+    his.run("train")
+    ana.post(f"{team_lab.path}/ask", {"cpu": 4}).expect(202)
+    ben.until_notice("what train holds")
+
+    page = visit(hub, ben.name)
+    question = page.locator("#labs-question")
+    expect(question).to_contain_text("what train holds")
+    button(question, "Stop it now").click()
+    link(question, "Open the job").click()
+    expect(page).to_have_url(f"{hub.url}/hub/{team_lab.path}/jobs/long")
+    ben.delete(f"{team_lab.path}/jobs/long").expect(202)

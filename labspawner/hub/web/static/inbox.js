@@ -107,7 +107,7 @@ function particular({ message, when, url }, notice) {
 }
 
 // What a row and the card have in common.
-function fill(root, { id, summary, time, when, lab, job, url, answers }, trouble) {
+function fill(root, { id, summary, time, when, lab, job, url, answers, needs_answer }, trouble) {
   part("summary", root).textContent = summary;
   Object.assign(root.querySelector("time"), { dateTime: time, textContent: when });
   const link = part("link", root);
@@ -121,6 +121,13 @@ function fill(root, { id, summary, time, when, lab, job, url, answers }, trouble
       return control;
     }),
   );
+  if (needs_answer && job && url) {
+    // A job is cancelled on its own page.
+    const open = document.getElementById("labs-inbox-job").content.firstElementChild.cloneNode(true);
+    open.href = url;
+    open.setAttribute("aria-describedby", part("summary", root).id);
+    part("answers", root).prepend(open);
+  }
 }
 
 function showQuestion() {

@@ -27,9 +27,11 @@ export function putBack(id) {
   }
 }
 
+// The oldest question that the reader can release with one press, or else the oldest.
 export function foremost(notices) {
   const ids = putBackIds();
-  return notices.findLast(({ id, needs_answer }) => needs_answer && !ids.includes(id));
+  const open = notices.filter(({ id, needs_answer }) => needs_answer && !ids.includes(id));
+  return open.findLast(({ answers }) => answers.some(({ answer }) => answer === "release")) ?? open.at(-1);
 }
 
 // Bottom right, or else bottom left, or else just above what it would cover.
