@@ -88,8 +88,10 @@ def test_a_term(hub, ana, tmp_path):
         )
         assert "New fans" in ana.until_notice("goes into maintenance at 2099-01-01")["message"]
         assert lab.job("grading")["state"] == "running"
-        hub.admin.put(path, {"deadline": in_seconds(0)}).expect(200)
+        hub.admin.put(path, {"deadline": in_seconds(0), "reason": "Now"}).expect(200)
         lab.until_logged("grading", "run 0\ncheckpoint\nrun 1")
+        (requeued,) = ana.get(f"{lab.path}/activity?action=job_requeued").body["items"]
+        assert requeued["message"].endswith("Its node went into maintenance. Reason: Now")
         eventually(lambda: hub.admin.put(path, {"deadline": in_seconds(0)}).body["empty"])
         assert moved
         for student in moved:
@@ -111,7 +113,7 @@ def test_a_term(hub, ana, tmp_path):
         41,
         True,
     )
-    assert "The hub suspended the lab, which has reached its end." in [
+    assert "The hub ended the lab, at the time that was set." in [
         each["message"]
         for each in hub.admin.get(f"lab-admin/audit?lab={name}&action=lab_ended").body["items"]
     ]
