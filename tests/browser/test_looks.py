@@ -46,6 +46,7 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
         f"{busy_lab.path}/launch",
         f"{busy_lab.path}/jobs/job",
     ]
+    addresses += ["home", f"{busy_lab.path}/submit"]
     addresses += [
         f"admin/labs?tab={tab}"
         for tab in ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
