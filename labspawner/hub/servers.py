@@ -109,10 +109,10 @@ class HubServers:
         except BadInput as error:
             raise invalid("name", error.text) from None
         limit = await self._handler.get_current_user_named_server_limit()
-        waiting = self._runtime.cache.workloads.notebooks.values()
+        waiting = self._runtime.cache.workloads.entries_of(user)
         coming = [
             *self._runtime.launcher.names_of(user),
-            *(each.name for each in waiting if each.user == user),
+            *(key[-1] for key in waiting if key[0] == Kind.NOTEBOOK),
         ]
         taken = {*self._user(user).orm_spawners, *coming} - {"", name}
         if 0 < limit <= len(taken):
