@@ -168,10 +168,13 @@ async def _not_running(context: Context) -> Addition:
     else:
         # A hook's own words, which may have links, say more than what was stored of them.
         status.is_cause_told = bool(cause or context.get("failed_message"))
-    addition.unsaid = hub_words.NOT_RUNNING
-    if notebook.state is NotebookState.WAITING or _may_start(status, placed):
-        addition.unsaid = (*addition.unsaid, *hub_words.START_BUTTON)
-    _frame(addition, status, "stopped", notebook.lab_name or "", live=await _live(status))
+    addition.unsaid = (*hub_words.NOT_RUNNING, *hub_words.START_BUTTON)
+    # An admin starts another's notebook, and anyone one whose lab is closed, by the hub's form.
+    needs_form = notebook.state is NotebookState.STOPPED and not _may_start(status, placed)
+    form = context["spawn_url"] if needs_form else None
+    _frame(
+        addition, status, "stopped", notebook.lab_name or "", live=await _live(status), form=form
+    )
     return addition
 
 

@@ -28,6 +28,8 @@ def test_a_notebooks_status_is_only_for_its_lab(hub, ana, ben, lab):
     status = f"{hub.url}/hub/lab-notebooks/{ana.name}/work?part=live"
     assert "Its files are kept." in signed_in(hub, ana.name).get(status).text
     assert signed_in(hub, ben.name).get(status).text == ""
+    page = signed_in(hub, "admin").get(f"{hub.url}/hub/spawn-pending/{ana.name}/work").text
+    assert f'href="/hub/spawn/{ana.name}/work">Open the launch form' in page
 
 
 def test_an_error_has_its_fields_label_on_a_page_and_its_key_in_the_api(hub, ana, lab):

@@ -159,11 +159,12 @@ def test_a_confirmed_deletion_stops_notebooks_and_removes_everything(kube, ana, 
     lab.run("work")
     namespace = lab.namespace
     ana.delete(f"{lab.path}?confirm={lab.name}").expect(202)
-    assert not ana.server("work")["ready"]
+    assert not ana.server("work").get("ready")
     eventually(lambda: ana.get(lab.path).status == 404)
     assert kube.get("namespaces", None, namespace) is None
     assert kube.get("labs", HUB_NAMESPACE, lab.name) is None
 
-    assert "not a member" in ana.hub_start("work").expect(403).message
+    eventually(lambda: "work" not in ana.servers(), ana.servers)
+    assert "not a member" in ana.hub_start("again", {"lab": lab.name}).expect(403).message
     assert ben.create_lab(lab.name).notebooks() == []
     ana.create_lab().run("work")

@@ -5,6 +5,7 @@ import { keepLive } from "./live.js";
 import { showNotice } from "./notice.js";
 
 const live = document.getElementById("labs-live");
+const cancelButton = document.getElementById("labs-cancel");
 const status = () => live.querySelector("[data-status]")?.dataset.status;
 
 // The hub picks the page for each state, and goes on to where the reader was heading.
@@ -47,26 +48,28 @@ function showFailure() {
 // Nothing is polled until then, since a whole class may be on this page at once.
 function awaitFailure(bar) {
   const check = () => {
-    if (!bar.className.includes("danger")) return;
+    // To the hub a cancelled start is a failed one, but its reader is about to leave.
+    if (!bar.className.includes("danger") || cancelButton.disabled) return;
     observer.disconnect();
     showFailure();
   };
   const observer = new MutationObserver(check);
   observer.observe(bar, { attributeFilter: ["class"] });
+  observer.observe(cancelButton, { attributeFilter: ["disabled"] });
   check();
 }
 
-async function cancel({ currentTarget: button }) {
-  const { lab, user, name } = button.dataset;
-  button.disabled = true;
+async function cancel() {
+  const { lab, user, name } = cancelButton.dataset;
+  cancelButton.disabled = true;
   const answer = await call("DELETE", labPath(lab, "notebooks", user, name));
-  button.disabled = false;
-  if (answer.ok) location.assign(hubUrl("labs"));
-  else showNotice(document.getElementById("labs-notice"), "danger", answer.body);
+  if (answer.ok) return location.assign(hubUrl("labs"));
+  cancelButton.disabled = false;
+  showNotice(document.getElementById("labs-notice"), "danger", answer.body);
 }
 
-if (live.dataset.step === "starting") {
-  document.getElementById("labs-cancel").addEventListener("click", cancel);
+if (cancelButton) {
+  cancelButton.addEventListener("click", cancel);
   const bar = document.getElementById("progress-bar");
   if (bar) {
     bar.setAttribute("aria-labelledby", "labs-title");
