@@ -13,4 +13,12 @@ MESSAGES = (
     _("free some of it first"),
     _("{actor} restored the lab."),
     _("{actor} suspended the lab, which has reached its end."),
+    _(
+        "The name {lab} is kept for an earlier lab whose files still exist. Choose another name, "
+        "or ask an administrator to restore that lab."
+    ),
+    _("Asked: {people}. Their answer will appear on this page."),
+    _("Reserved: {amounts}"),
+    _("{resource} unknown"),
+    _("unknown"),
 )
