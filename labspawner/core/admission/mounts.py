@@ -80,15 +80,21 @@ def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request)
 
 
 def no_room_beside(tie: Tie, request: Request) -> Refusal:
-    advice = _("That node cannot take this notebook as well.")
+    if request.kind is Kind.JOB:
+        advice = _("That node cannot take this job as well.")
+    else:
+        advice = _("That node cannot take this notebook as well.")
     return _busy(tie.volume, tie.holder, request, advice)
 
 
-def within_reach_of(volume: Volume, reason: Reason) -> Reason:
+def within_reach_of(volume: Volume, reason: Reason, request: Request) -> Reason:
     if isinstance(reason, Shortage):
         note = _("Only the nodes that can reach {volume} count.", volume=volume.label)
         return replace(reason, note=note)
-    text = _("No node that can reach {volume} suits this notebook.", volume=volume.label)
+    if request.kind is Kind.JOB:
+        text = _("No node that can reach {volume} suits this job.", volume=volume.label)
+    else:
+        text = _("No node that can reach {volume} suits this notebook.", volume=volume.label)
     return replace(reason, text=text)
 
 

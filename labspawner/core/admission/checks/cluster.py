@@ -62,7 +62,7 @@ def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[
             needs = with_affinity(needs, reach)
             fit = cluster_fit(snapshot, needs, request.person)
             if not isinstance(fit, Assignment):
-                return [within_reach_of(volume, reason) for reason in fit]
+                return [within_reach_of(volume, reason, request) for reason in fit]
     if plan.tie is None or not isinstance(fit, Assignment):
         return fit
     tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))

@@ -51,6 +51,12 @@ export class CheckedForm {
 
   begin() {
     this.root.addEventListener("input", (event) => event.target.closest(".modal") || this.changed(event));
+    // The Back button can bring the page back as it was left.
+    window.addEventListener("pageshow", ({ persisted }) => {
+      if (!persisted) return;
+      this.verdict.setBusy(false);
+      this.changed();
+    });
     this.root.dataset.ready = "";
     this.changed();
     this.fields.revealProfile();
@@ -133,9 +139,12 @@ export class CheckedForm {
 
   // Sends what a button asked for. The answer's body if it was accepted, or else undefined.
   async attempt(send, onFix, onOffer) {
+    if (this.verdict.isBusy) return undefined;
     this.stopChecking();
-    const { ok, body } = await this.verdict.whileBusy(send);
+    this.verdict.setBusy(true);
+    const { ok, body } = await send();
     if (ok) return body;
+    this.verdict.setBusy(false);
     this.showRefusal(body, onFix, onOffer);
     return undefined;
   }

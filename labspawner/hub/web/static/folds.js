@@ -8,7 +8,7 @@ function phraseOf(control) {
   const value = control.value.trim() || control.dataset.default;
   if (!value || value === "0") return "";
   if (value === "1" && control.dataset.saysOne) return control.dataset.saysOne;
-  return control.dataset.says.replace("{}", () => (control.type === "datetime-local" ? value.replace("T", " ") : value));
+  return control.dataset.says.replace("{}", () => value);
 }
 
 export function showSummaries(root) {

@@ -33,7 +33,7 @@ export class Hardware {
     // With a default amount or model, an empty field would mean that default and not this card.
     const hasDefault = this.vram.dataset.default || this.fields.labDefaults.gpu_model;
     const keepsShare = kind === "model" && offer?.divisible && this.matching() !== this.card("whole");
-    if (kind === "share") this.vram.value = offer?.vram ?? USUAL_SHARE;
+    if (kind === "share") this.vram.value = (card === this.chosen && this.vram.value) || offer?.vram || USUAL_SHARE;
     else if (kind === "whole" && hasDefault) this.vram.value = offer?.vram ?? "";
     else if (!keepsShare) this.vram.value = "";
     this.gpus.value = kind === "none" ? 0 : (kind === "model" && Number(valueOf(this.gpus))) || 1;

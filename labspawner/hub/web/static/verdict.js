@@ -55,16 +55,11 @@ export class Verdict {
     }
   }
 
-  // Returns what `send` does. Meanwhile no button of the panel can send it again.
-  async whileBusy(send) {
-    const buttons = [...this.panel.querySelectorAll(".labs-panel-buttons button, .alert button")];
-    const focused = buttons.find((each) => each === document.activeElement);
-    for (const button of buttons) button.disabled = true;
-    try {
-      return await send();
-    } finally {
-      for (const button of buttons) button.disabled = false;
-      focused?.focus();
-    }
+  // While a request is under way, or its answer leads off the page, no button can send it again.
+  setBusy(isBusy) {
+    this.isBusy = isBusy;
+    if (isBusy) this.pressed = this.panel.contains(document.activeElement) ? document.activeElement : null;
+    for (const button of this.panel.querySelectorAll(".labs-panel-buttons button, .alert button")) button.disabled = isBusy;
+    if (!isBusy) this.pressed?.focus();
   }
 }
