@@ -51,12 +51,10 @@ def test_a_failure_is_in_words_with_the_raw_text_under_details_and_memory_is_one
 
 
 def test_a_link_to_what_does_not_exist_is_not_launched_as_something_else(hub, page, lab):
-    for query, words in {
-        "profile=gone": "no environment “gone”",
-        "gpus=1&gpu_model=H100": "no “H100” card",
-    }.items():
-        page.goto(f"{hub.url}/hub/{lab.path}/launch?{query}")
-        expect(page.get_by_role("status")).to_contain_text(words)
+    page.goto(f"{hub.url}/hub/{lab.path}/launch?profile=gone")
+    expect(page.get_by_role("group", name="Environment")).to_contain_text("no environment “gone”")
+    page.goto(f"{hub.url}/hub/{lab.path}/launch?gpus=1&gpu_model=H100")
+    expect(page.get_by_role("status")).to_contain_text("no “H100” card")
 
 
 def test_where_cards_come_whole_the_pages_say_what_fits_and_what_is_free(visit, tmp_path):

@@ -135,7 +135,7 @@ class CheckHandler(_NotebookRoute):
         behind = self.runtime.waitlist.behind_everyone()
         beside = form_model(behind, lab, request, self.language)
         drawing = drawing_model(behind, lab, request, verdict, beside["defaults"], self.language)
-        return {**decision, **beside, "form": drawing}
+        return cast(CheckModel, {**decision, **beside, "form": drawing})
 
 
 class AskHandler(_NotebookRoute):
