@@ -58,7 +58,7 @@ def _amounts(details: Details) -> list[Value]:
     }
     if count := details.get("gpus"):
         gpus = ngettext("{count} GPU", "{count} GPUs", count)
-        if model := details.get("model") or details.get("gpu_model"):
+        if model := details.get("model"):
             gpus = _("{gpus} ({model})", gpus=gpus, model=model)
         if vram := named.get(Resource.VRAM):
             gpus = _("{vram} on {gpus}", vram=vram, gpus=gpus)
@@ -132,12 +132,15 @@ def _defaults(event: Event) -> Iterator[Text]:
     if not options:
         yield _("There are none now.")
         return
-    chosen = _amounts(options)
+    # An environment's own choices are among them, as text, and can have any name.
+    numbers = {key: value for key, value in options.items() if isinstance(value, int | float)}
+    chosen = _amounts(numbers | {"model": options.get("gpu_model")})
     if profile := options.get("profile"):
         chosen.insert(0, _("the environment {name}", name=profile))
     if partition := options.get("partition"):
         chosen.append(_("the partition {name}", name=partition))
-    chosen += [_("the volume {name}", name=each["name"]) for each in options.get("volumes", ())]
+    if isinstance(volumes := options.get("volumes"), list):
+        chosen += [_("the volume {name}", name=each["name"]) for each in volumes]
     if chosen:
         yield _("They include {choices}.", choices=all_of(chosen))
 

@@ -158,3 +158,11 @@ def test_a_problems_log_is_not_stored():
 
 def test_the_audit_can_be_filtered_by_every_action():
     assert sorted(action for _heading, names in EVERYWHERE for action in names) == sorted(Action)
+
+
+@pytest.mark.parametrize("key", ["cpu", "memory", "disk", "gpus", "model", "volumes"])
+def test_an_environments_own_choice_is_not_taken_for_a_launch_option_of_its_name(key):
+    options = {"profile": "torch", "gpus": 1, key: "large"}
+    event = Event(NOW, Action.DEFAULTS_SET, "ana", "vision", None, {"options": options})
+    line = str(describe(event))
+    assert ("the environment torch" in line, "large" in line) == (True, False)
