@@ -72,6 +72,7 @@ class Audit:
         self._unwritten: deque[Event] = deque(maxlen=_MOST_UNWRITTEN)
         self._wake = asyncio.Event()
         self._writing = asyncio.Lock()
+        self._searching = asyncio.Lock()
         self._prune_at = clock()
 
     def record(self, event: Event) -> None:
@@ -123,8 +124,8 @@ class Audit:
     async def _search(self, among: sa.Select[Any], text: str, offset: int, limit: int) -> list[int]:
         """The ids of one page of the events that have this text, the latest first.
 
-        No index helps, so it goes back through the table a stretch at a time. Writes get their
-        turn in between, and it ends as soon as the page is full.
+        No index helps, so it goes back through the table a stretch at a time. Searches take
+        turns, so other work waits for one stretch at most. It ends as soon as the page is full.
         """
         ends = (sa.select(end(EVENTS.c.id)).scalar_subquery() for end in (sa.func.min, sa.func.max))
         first, last = await self._read(
@@ -143,7 +144,8 @@ class Audit:
             return skip - connection.execute(count).scalar_one(), []
 
         for top in range(last or 0, (first or 1) - 1, -_SEARCHED_AT_ONCE):
-            offset, page = await self._database.run(partial(look, top, offset))
+            async with self._searching:
+                offset, page = await self._database.run(partial(look, top, offset))
             found += page
             if len(found) >= limit:
                 break

@@ -85,3 +85,23 @@ async def test_pages_of_a_search_run_on_across_stretches_of_the_table(database, 
     pages = [await audit.events(Query(search="JOB", offset=at, limit=4)) for at in range(0, 20, 4)]
     assert [len(page) for page in pages] == [4, 4, 4, 2, 0]
     assert [each.details["name"] for page in pages for each in page] == names[::-3]
+
+
+async def test_however_many_search_other_work_waits_for_one_stretch(database, monkeypatch):
+    monkeypatch.setattr(audit_module, "_SEARCHED_AT_ONCE", 2)
+    audit = await written(database, [event() for _each in range(10)])
+    run, queued, lengths = database.run, [], []
+
+    async def counting(work):
+        if getattr(work, "func", work).__name__ != "look":
+            return await run(work)
+        queued.append(work)
+        lengths.append(len(queued))
+        try:
+            return await run(work)
+        finally:
+            queued.remove(work)
+
+    monkeypatch.setattr(database, "run", counting)
+    await asyncio.gather(*(audit.events(Query(search="absent")) for _each in range(20)))
+    assert lengths == [1] * 20 * 5
