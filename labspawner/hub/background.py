@@ -25,6 +25,7 @@ from labspawner.hub.people import HubPeople
 from labspawner.hub.runtime import Runtime
 from labspawner.hub.servers import HubServers
 from labspawner.hub.spawner.server_names import refuse_ambiguous_start
+from labspawner.hub.spawner.server_record import expect_removal
 from labspawner.hub.web import rendering
 from labspawner.operations.access import stopped_by
 from labspawner.operations.admin.accounts import Accounts
@@ -54,6 +55,7 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     patches.before_user_deletion(app, parts.get(Accounts).stop_all_of)
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)
+    patches.before_each_server_deletion(expect_removal)
     # They must hear of what happens from the first request on.
     parts.get(NoticeController)
     parts.get(LabNewsController)

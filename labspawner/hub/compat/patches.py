@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from jupyterhub.apihandlers.users import SpawnProgressAPIHandler
+from jupyterhub.apihandlers.users import SpawnProgressAPIHandler, UserServerAPIHandler
 from jupyterhub.app import JupyterHub
 from jupyterhub.handlers import BaseHandler
 from jupyterhub.handlers.pages import SpawnPendingHandler
@@ -41,6 +41,17 @@ def before_each_stop(step: Callable[[HubSpawner, str | None], None]) -> None:
         return await stop_single_user(handler, user, server_name)
 
     BaseHandler.stop_single_user = after_our_step
+
+
+def before_each_server_deletion(step: Callable[[str | None], None]) -> None:
+    """Call `step` with who asks, in the task of each request that may delete a server."""
+    delete = UserServerAPIHandler.delete
+
+    async def after_our_step(handler: BaseHandler, *in_path: Any, **named: Any) -> None:
+        step(getattr(handler.current_user, "name", None))
+        await maybe_future(delete(handler, *in_path, **named))
+
+    UserServerAPIHandler.delete = after_our_step
 
 
 def before_user_deletion(app: JupyterHub, step: Callable[[str], Awaitable[None]]) -> None:

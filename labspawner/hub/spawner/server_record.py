@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,12 @@ from labspawner.hub.spawner.saved_state import Placement, SavedState
 
 # After a restart the hub no longer knows a server's token, but a log may still show it.
 _TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
+_remover: ContextVar[str | None] = ContextVar("remover", default=None)
+
+
+def expect_removal(actor: str | None) -> None:
+    """Record who is behind any removal of a server by this task, or by one that it starts."""
+    _remover.set(actor)
 
 
 class ServerRecord:
@@ -102,7 +109,7 @@ class ServerRecord:
         self._stop = self._stop or (actor, why)
 
     def note_removal(self) -> None:
-        self._publish(Action.NOTEBOOK_REMOVED, None, None)
+        self._publish(Action.NOTEBOOK_REMOVED, _remover.get(), None)
 
     def note_stop(self) -> None:
         actor, why = self._stop or (None, None)

@@ -36,7 +36,7 @@ def test_a_labs_activity_tells_who_did_what(hub, ana, ben, lab):
         f"{a} resized the lab to size L. It got {large}. Before, it had size M ({medium}).",
         f"{a} launched the notebook work. It got 1 CPU and 4 GiB of memory.",
         f"{a} stopped the notebook work.",
-        f"The hub deleted {a}'s notebook work.",
+        f"{a} deleted the notebook work.",
         f"{a} removed {b}.",
     ]
 
