@@ -104,7 +104,7 @@ async def _keep_open(hub, pages, signed_in, closing):
 
     polls = asyncio.gather(
         *(poll(name, f"{path}&part=live", _PAGE_PAUSE, path) for name, path in pages),
-        *(poll(name, "api/lab-notices", _NOTICES_PAUSE) for name, _path in pages),
+        *(poll(name, "api/lab-notices?merged=true", _NOTICES_PAUSE) for name, _path in pages),
         *(
             poll(name, _AVAILABILITY, _AVAILABILITY_PAUSE)
             for name, path in pages

@@ -18,7 +18,7 @@ from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Event, Events
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Lab, LabState, Person, Role
-from labspawner.operations.access import LabAccess
+from labspawner.operations.access import LAB_WAS_DELETED, LabAccess
 from labspawner.operations.admin.accounts import PendingChanges
 from labspawner.operations.servers import People, Servers
 from labspawner.operations.workloads.orphans import Orphans
@@ -120,7 +120,7 @@ class MembershipController(Controller[str]):
         if lab.state is LabState.DELETING:
             # A job goes with its namespace, and has nowhere to keep a reason.
             is_job = workload.kind is Kind.JOB
-            return None if is_job else Problem("lab_deleted", _("Its lab was deleted."))
+            return None if is_job else LAB_WAS_DELETED
         if self._orphans.include(workload):
             # Nobody's groups may be known, so only what holds for any of them counts.
             may_stay = lab.grants(Person(user, frozenset(lab.groups)), Role.LAUNCHER)

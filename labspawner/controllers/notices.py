@@ -12,6 +12,7 @@ from labspawner.history.notices import Notice
 from labspawner.operations.activity.causes import wait_of, waiting_for
 from labspawner.operations.activity.inbox import Inbox
 from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.admin.accounts import PendingChanges
 from labspawner.operations.servers import People
 
 # A reservation ends, and a question ages, without a word to this controller.
@@ -34,6 +35,7 @@ class NoticeController(Controller[str | None]):
         inbox: Inbox,
         notifier: Notifier,
         people: People,
+        pending: PendingChanges,
         events: Events,
         clock: Clock,
     ) -> None:
@@ -42,15 +44,20 @@ class NoticeController(Controller[str | None]):
         self._inbox = inbox
         self._store = notifier.store
         self._people = people
+        self._pending = pending
         self._questions: dict[str, dict[str, Notice]] = {}
-        """Those that stand, by recipient and id. The next two have the same by lab and by asker."""
+        """Those that stand, by recipient and id."""
         self._asked_in: dict[str, set[str]] = {}
-        self._asked_by: dict[str, dict[str, Notice]] = {}
+        """For each lab, who has a question about it."""
+        self._asked_by: dict[str, dict[tuple[str, str], Notice]] = {}
+        """For each asker, their questions by recipient and id."""
         self._given_up: set[str] = set()
+        """The ids of questions whose askers were seen to start or to leave the waitlist."""
         notifier.question_listeners.append(self._see_question)
         notifier.review_listeners.append(self.queue.add)
         cache.changes.follow("pod", self._see_pod)
         cache.workloads.entry_listeners.append(self._see_entry)
+        pending.listeners.append(lambda change: self.queue.add_all(change.names))
         events.subscribe(self._hear)
         self.queue.add(None)
 
@@ -59,7 +66,8 @@ class NoticeController(Controller[str | None]):
             if user is None:
                 self.queue.add_all(await self._store.asked())
                 return None
-            return await self._review(user)
+            # Halfway through a renaming, their runs and roles would seem to be gone.
+            return _WHILE_UNAVAILABLE if self._pending.involve(user) else await self._review(user)
         except Refusal:
             # An outage of the history is reported by those who write to it.
             return _WHILE_UNAVAILABLE
@@ -113,11 +121,13 @@ class NoticeController(Controller[str | None]):
     def _remember(self, question: Notice) -> None:
         self._questions.setdefault(question.recipient, {})[question.id] = question
         self._asked_in.setdefault(question.lab, set()).add(question.recipient)
-        self._asked_by.setdefault(question.asker or "", {})[question.id] = question
+        self._asked_by.setdefault(question.asker or "", {})[question.recipient, question.id] = (
+            question
+        )
 
     def _forget(self, question: Notice) -> None:
         theirs, asker = self._questions[question.recipient], question.asker or ""
-        del theirs[question.id], self._asked_by[asker][question.id]
+        del theirs[question.id], self._asked_by[asker][question.recipient, question.id]
         self._given_up.discard(question.id)
         if all(each.lab != question.lab for each in theirs.values()):
             self._asked_in[question.lab].discard(question.recipient)

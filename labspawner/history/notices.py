@@ -99,6 +99,14 @@ class NoticeStore:
         async with or_unavailable():
             await self._database.run(lambda connection: connection.execute(statement))
 
+    async def readdress(self, recipient: str, new_name: str) -> None:
+        """Give a renamed user's notices their new name."""
+        statement = sa.update(NOTICES).where(NOTICES.c.recipient == recipient)
+        async with or_unavailable():
+            await self._database.run(
+                lambda connection: connection.execute(statement.values(recipient=new_name))
+            )
+
     async def dismiss(self, stacks: Collection[Stack]) -> None:
         """Delete these notices, except for questions, which are closed."""
 

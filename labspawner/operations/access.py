@@ -55,6 +55,9 @@ def lacks_access_scope() -> Refusal:
     return refuse(Code.NOT_ALLOWED, _("This token needs the access:servers scope for that."))
 
 
+LAB_WAS_DELETED = Problem("lab_deleted", _("Its lab was deleted."))
+
+
 def stopped_by(actor: str | None, user: str) -> Problem | None:
     if actor == user:
         return None

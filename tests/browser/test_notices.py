@@ -26,7 +26,10 @@ def test_two_who_ask_are_one_question_that_can_be_put_back_and_answered_from_the
     team_lab.share(carla).as_(ben).run("train", gpus=1)
     for asker in (ana, carla):
         asker.post(f"{team_lab.path}/ask", {"gpus": 1}).expect(202)
-    ben.until_notice(" are waiting for what train holds")
+    for asker in (ana, carla):
+        ben.until_notice(f"{asker.name} is waiting for what train holds")
+    assert [each["count"] for each in ben.notices()] == [1, 1]
+    ben.get("lab-notices?merged=perhaps").refused(400, "invalid_option")
 
     page = visit(hub, ben.name, color_scheme="dark", viewport={"width": 360, "height": 740})
     page.goto(f"{hub.url}/hub/{team_lab.path}/launch")

@@ -22,6 +22,7 @@ from labspawner.history.notices import Notice
 from labspawner.hub.web.api.responses.notices import notices_model
 from labspawner.operations.activity.inbox import Inbox
 from labspawner.operations.activity.notifier import Notifier
+from labspawner.operations.admin.accounts import AccountChange, Accounts, PendingChanges
 from labspawner.operations.admin.maintenance import NodeMaintenance
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members
@@ -40,6 +41,7 @@ from tests.controllers.rig import (
     SECOND,
     START,
     hub_with_a_lab,
+    pod_path,
 )
 
 MEMBERS = ({"user": "ben", "role": "editor"}, {"group": "class", "role": "launcher"})
@@ -64,10 +66,10 @@ async def hub(monkeypatch):
     return hub
 
 
-async def bell(hub, user):
+async def bell(hub, user, merged=True):
     await hub.run()
     person = hub.find(user)
-    notices = await hub.parts.get(Inbox).read(person)
+    notices = await hub.parts.get(Inbox).read(person, merged=merged)
     return notices_model(notices, person, hub.cache.labs.by_name, "/hub/", ENGLISH)
 
 
@@ -79,8 +81,8 @@ async def said(hub, user):
     return [each["message"] for each in await items(hub, user)]
 
 
-async def answer(hub, user, notice, reply):
-    await hub.parts.get(Inbox).answer(hub.find(user), notice["id"], reply)
+async def answer(hub, user, notice, reply, merged=True):
+    await hub.parts.get(Inbox).answer(hub.find(user), notice["id"], reply, merged=merged)
 
 
 async def ask(hub, asker, name="mine", holder=Holder(Kind.NOTEBOOK, 1, "work", "ben")):  # noqa: B008
@@ -375,7 +377,7 @@ async def test_finished_jobs_are_one_notice_that_is_dismissed_whole(hub):
         True,
         "job_unfinished",
     )
-    await answer(hub, "ben", first, None)
+    await answer(hub, "ben", merged, None)
     assert await said(hub, "ben") == []
 
 
@@ -453,3 +455,108 @@ async def test_a_lost_lab_keeps_its_notices(hub):
     await end_job(hub, "first")
     hub.api.remove(LAB)
     assert await said(hub, "ben") == ["Your job first succeeded."]
+
+
+async def test_notices_can_be_read_but_stop_nothing_while_the_cluster_is_unknown(hub):
+    hub.start_notebook("ben")
+    await ask(hub, "ana")
+    hub.api.objects = {}
+    hub.restart()
+    hub.cache.pod_watch.fresh = False
+    (question,) = await items(hub, "ben")
+    with pytest.raises(Refusal, match="cluster_unreachable"):
+        await answer(hub, "ben", question, "release")
+    assert hub.stopped == {}
+
+
+async def test_what_came_after_the_reader_looked_is_neither_declined_nor_dismissed(hub):
+    hub.start_notebook("ben")
+    await ask(hub, "ana")
+    await end_job(hub, "first")
+    jobs, question = await items(hub, "ben")
+    await ask(hub, "carla")
+    await end_job(hub, "second", JobState.FAILED)
+    await hub.run()
+    await answer(hub, "ben", question, "decline")
+    await answer(hub, "ben", jobs, None)
+    assert await said(hub, "ben") == [
+        "Your job second did not finish.",
+        "carla is waiting for what work holds. Can you release it?",
+    ]
+    assert (hub.told("ana"), hub.told("carla")) == (["ben cannot release it now."], [])
+
+
+async def test_dismissing_all_reaches_those_that_were_too_many_to_read(hub):
+    for number in range(520):
+        hub.parts.get(Notifier).send("ben", Text(f"News {number}"), "vision")
+    await hub.run()
+    await hub.parts.get(Inbox).dismiss_all(hub.find("ben"))
+    assert await said(hub, "ben") == []
+
+
+async def test_a_renamed_holder_has_released_nothing_and_keeps_the_question(hub):
+    hub.start_notebook("ben")
+    await ask(hub, "ana")
+    change, pending = AccountChange("ben", "benjamin"), hub.parts.get(PendingChanges)
+    hub.groups["benjamin"] = hub.groups.pop("ben")
+    pending.add(change)
+    accounts = hub.parts.get(Accounts)
+    await accounts._in_running_work("ben", "benjamin")
+    await hub.run()
+    assert hub.told("ana") == []
+    await accounts.follow(change)
+    pending.changes.remove(change)
+    await hub.run(MINUTE)
+    assert [each["kind"] for each in await items(hub, "benjamin")] == ["question"]
+    assert await hub.parts.get(Notifier).store.of("ben") == []
+    hub.api.remove(pod_path("ben", "work"))
+    assert await said(hub, "ana") == ["benjamin has released what you asked for."]
+
+
+async def test_no_answer_waits_for_the_next_user_of_a_deleted_askers_name(hub):
+    hub.start_notebook("ben")
+    await ask(hub, "carla")
+    del hub.groups["carla"]
+    await hub.stop("ben", "work")
+    await hub.run()
+    assert hub.told("carla") == []
+
+
+async def test_a_stop_for_a_labs_deletion_gives_that_reason(hub):
+    hub.start_notebook("ben")
+    await hub.parts.get(LabLifecycle).delete(ANA, "vision", "vision")
+    assert hub.stopped == {"ben": "lab_deleted"}
+
+
+async def test_a_program_that_asks_for_no_merging_gets_and_dismisses_each_by_itself(hub):
+    for number in range(25):
+        await end_job(hub, f"j{number}")
+    totals, read = [], []
+    while (shown := await bell(hub, "ben", merged=False))["items"]:
+        totals.append(shown["total"])
+        for each in shown["items"]:
+            read.append(each["message"])
+            await answer(hub, "ben", each, None, merged=False)
+    assert totals == [25, 5]
+    assert read == [f"Your job j{number} succeeded." for number in reversed(range(25))]
+
+
+async def test_a_program_declines_one_asker_and_its_release_is_told_to_all(hub):
+    hub.start_notebook("ben")
+    for user in ("ana", "carla", "dana"):
+        await ask(hub, user)
+    _danas, carlas, anas = (await bell(hub, "ben", merged=False))["items"]
+    await answer(hub, "ben", carlas, "decline", merged=False)
+    assert [len(hub.told(user)) for user in ("ana", "carla", "dana")] == [0, 1, 0]
+    await answer(hub, "ben", anas, "release", merged=False)
+    assert [await said(hub, user) for user in ("ana", "carla", "dana")] == [[RELEASED]] * 3
+
+
+async def test_a_warning_that_an_upgrade_gives_again_is_one_notice_for_a_program(hub):
+    run = run_id(hub.cache.ledger.workload(hub.start_notebook("ben")))
+    for cause in (None, Cause(CauseKind.TIME_LIMIT, "work", run)):
+        hub.clock.now += SECOND
+        hub.parts.get(Notifier).send("ben", Text("Soon"), "vision", cause, notebook="work")
+    (warning,) = (await bell(hub, "ben", merged=False))["items"]
+    await answer(hub, "ben", warning, None, merged=False)
+    assert await said(hub, "ben") == []

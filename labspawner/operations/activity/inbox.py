@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import _
-from labspawner.core.model.causes import CauseKind
 from labspawner.core.model.labs import Person
 from labspawner.history.notices import Notice, Stack
 from labspawner.operations.activity.causes import Causes
-from labspawner.operations.activity.merging import Merged, merge
+from labspawner.operations.activity.merging import Merged, apart, as_seen, find, merge
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.workloads.notebooks import Notebooks
 from labspawner.operations.workloads.release_requests import ReleaseRequests
@@ -18,10 +17,12 @@ from labspawner.operations.workloads.release_requests import ReleaseRequests
 _MOST_SHOWN = 20
 
 
-def first_page(notices: Sequence[Merged]) -> list[Merged]:
-    """The newest, except that no news displaces a question or a warning."""
-    by_urgency = sorted(notices, key=lambda each: (not each.head.asker, each.head.notebook is None))
-    return sorted(by_urgency[:_MOST_SHOWN], key=lambda each: each.head.time, reverse=True)
+@dataclass(frozen=True)
+class Shown:
+    """The notices that are shown, newest first, and how many there are in all."""
+
+    notices: Sequence[Merged]
+    total: int
 
 
 @dataclass(frozen=True)
@@ -32,29 +33,35 @@ class Inbox:
     requests: ReleaseRequests
     notebooks: Notebooks
 
-    async def read(self, caller: Person) -> list[Merged]:
-        """All that are still true. Reading deletes nothing, as this hub's view may be behind."""
-        stacks = await self.notifier.store.of(caller.name or "")
-        standing = [each for each in stacks if self.causes.hold(each[0], caller)]
-        if len(standing) < len(stacks):
-            self.notifier.ask_for_review(caller.name or "")
-        return merge(each for each in standing if not each[0].is_closed)
+    async def read(self, caller: Person, *, merged: bool) -> Shown:
+        """The newest of those that are still true, with like ones `merged` or each by itself."""
+        stacks = await self._standing(caller)
+        if merged:
+            notices, left_out = merge(stacks), 0
+        else:
+            notices = apart(each[:_MOST_SHOWN] for each in stacks)
+            left_out = sum(max(0, len(each) - _MOST_SHOWN) for each in stacks)
+        return Shown(_first_page(notices), len(notices) + left_out)
 
-    async def answer(self, caller: Person, id: str, answer: str | None) -> None:
-        """Answer a notice and all that is merged with it. With None, they are only dismissed."""
-        notices = await self.read(caller)
-        found = next((each for each in notices if _includes(each, id)), None)
-        if found is None or (answer == "release" and found.head.notebook is None):
+    async def answer(self, caller: Person, id: str, answer: str | None, *, merged: bool) -> None:
+        """Answer a notice, or with None dismiss it. With `merged`, also those that it stood for."""
+        stacks = await self._standing(caller)
+        notice = find(id, stacks)
+        if notice is None or (answer == "release" and notice.notebook is None):
             raise refuse(Code.NOT_FOUND, _("It no longer exists."))
         if answer == "release":
-            await self._release(caller, found.head, notices)
+            await self._release(caller, notice, stacks)
             return
-        await self.notifier.store.dismiss(found.stacks)
-        if answer and found.kind is CauseKind.QUESTION:
-            self.requests.reply((each[0] for each in found.stacks), is_released=False)
+        seen = as_seen(notice, stacks, merged=merged).stacks
+        await self.notifier.store.dismiss(seen)
+        if answer:
+            self.requests.reply((each[0] for each in seen), is_released=False)
 
     async def dismiss_all(self, caller: Person) -> None:
-        await self.notifier.store.dismiss(await self.notifier.store.of(caller.name or ""))
+        store = self.notifier.store
+        # One reading leaves out old news if there is much.
+        while left := [each for each in await store.of(caller.name or "") if not each[0].is_closed]:
+            await store.dismiss(left)
 
     async def review(self, person: Person, given_up: Collection[str] = ()) -> list[Notice]:
         """Delete someone's notices that are no longer true, and return the questions that remain.
@@ -80,19 +87,25 @@ class Inbox:
                 self.requests.allow_again(notice)
         return questions
 
+    async def _standing(self, caller: Person) -> list[Stack]:
+        """The open ones that are still true. It deletes none, as this hub's view may be behind."""
+        stacks = await self.notifier.store.of(caller.name or "")
+        # What is unknown must not be taken for gone. Nothing can be stopped meanwhile.
+        is_known = self.cache.known
+        standing = [each for each in stacks if not is_known or self.causes.hold(each[0], caller)]
+        if len(standing) < len(stacks):
+            self.notifier.ask_for_review(caller.name or "")
+        return [each for each in standing if not each[0].is_closed]
+
     def _is_released(self, question: Notice) -> bool:
         # Its asker may have started by now, in the room that was released, and is still told.
         is_recent = question.cause is not None or self.causes.is_asker_waiting(question)
         return is_recent and self.causes.has_run_ended(question)
 
-    async def _release(self, caller: Person, notice: Notice, notices: Iterable[Merged]) -> None:
+    async def _release(self, caller: Person, notice: Notice, stacks: Iterable[Stack]) -> None:
         """Nothing may be awaited between judging the notice and this, or a later run could stop."""
-        about_it = [
-            stack
-            for each in notices
-            if (each.head.lab, each.head.notebook) == (notice.lab, notice.notebook)
-            for stack in each.stacks
-        ]
+        notebook = notice.lab, notice.notebook
+        about_it = [each for each in stacks if (each[0].lab, each[0].notebook) == notebook]
         await self.notebooks.stop(caller, notice.lab, notice.recipient, notice.notebook or "")
         await self._tell_of_release(about_it)
 
@@ -101,5 +114,7 @@ class Inbox:
         self.requests.reply(await self.notifier.store.take(stacks), is_released=True)
 
 
-def _includes(merged: Merged, id: str) -> bool:
-    return any(each.id == id for stack in merged.stacks for each in stack)
+def _first_page(notices: Sequence[Merged]) -> list[Merged]:
+    """The newest, except that no news displaces a question or a warning."""
+    by_urgency = sorted(notices, key=lambda each: (not each.head.asker, each.head.notebook is None))
+    return sorted(by_urgency[:_MOST_SHOWN], key=lambda each: each.head.time, reverse=True)

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from labspawner.core.base.text import Text, Value, _, all_of, ngettext, sentences
 from labspawner.core.model.causes import CauseKind
@@ -119,7 +119,7 @@ class Merged:
 
 
 def merge(stacks: Iterable[Stack]) -> list[Merged]:
-    """Both are in the order of time, newest first."""
+    """Like notices as one. The stacks are given newest first, and so is the result."""
     groups: dict[Hashable, list[Stack]] = {}
     for stack in stacks:
         groups.setdefault(_likeness(stack[0]), []).append(stack)
@@ -127,6 +127,36 @@ def merge(stacks: Iterable[Stack]) -> list[Merged]:
         if _kind(group[0][0]) in SHUTTING_OUT:
             group += groups.pop((group[0][0].lab, CauseKind.SHUT_OUT), ())
     return [Merged(group) for group in groups.values()]
+
+
+def apart(stacks: Iterable[Stack]) -> list[Merged]:
+    """Each notice by itself, newest first. Only what was said twice is still one."""
+    groups: dict[Hashable, list[Stack]] = {}
+    for notice in sorted(chain.from_iterable(stacks), key=lambda each: each.time, reverse=True):
+        groups.setdefault(_wording(notice), []).append([notice])
+    return [Merged(group) for group in groups.values()]
+
+
+def as_seen(notice: Notice, stacks: Sequence[Stack], *, merged: bool) -> Merged:
+    """What a notice stood for when it was read, without any that have joined it since."""
+    if not merged:
+        wording = _wording(notice)
+        heads = ([each[0]] for each in stacks if each[0] is not notice)
+        return Merged([[notice], *(each for each in heads if _wording(each[0]) == wording)])
+    whole = next(each for each in merge(stacks) if find(notice.id, each.stacks))
+    if _kind(notice) in SHUTTING_OUT:
+        # The work that it stops is always later than the news itself.
+        return whole
+    earlier = ([each for each in stack if each.time <= notice.time] for stack in whole.stacks)
+    return Merged([each for each in earlier if each])
+
+
+def find(id: str, stacks: Iterable[Stack]) -> Notice | None:
+    return next((each for each in chain.from_iterable(stacks) if each.id == id), None)
+
+
+def _wording(notice: Notice) -> Hashable:
+    return notice.lab, notice.notebook, notice.asker, str(notice.text)
 
 
 def _likeness(notice: Notice) -> Hashable:

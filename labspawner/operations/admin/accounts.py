@@ -143,7 +143,10 @@ class Accounts:
             _SETTLE_SECONDS,
         )
         with suppress(Refusal):
-            await self.notifier.store.remove(change.name)
+            if change.new_name:
+                await self.notifier.store.readdress(change.name, change.new_name)
+            else:
+                await self.notifier.store.remove(change.name)
 
     @redone_if_outdated
     async def _in_members(self, lab: str, change: AccountChange) -> bool:

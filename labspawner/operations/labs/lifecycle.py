@@ -26,7 +26,7 @@ from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invali
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.events import Action, Events, size_details
 from labspawner.core.model.labs import Lab, LabState, Member, Person, Role
-from labspawner.operations.access import LabAccess, require_admin
+from labspawner.operations.access import LAB_WAS_DELETED, LabAccess, require_admin
 from labspawner.operations.servers import People, Servers
 
 
@@ -142,7 +142,10 @@ class LabLifecycle:
         self.events.publish(Action.LAB_DELETED, caller.name, name, **details)
         notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
-            *(self.servers.stop(each.user, each.name, caller.name) for each in notebooks)
+            *(
+                self.servers.stop(each.user, each.name, caller.name, LAB_WAS_DELETED)
+                for each in notebooks
+            )
         )
 
     @redone_if_outdated

@@ -149,15 +149,18 @@ class ReleaseRequests:
             asker=asker,
         )
 
-    def _can_see(self, person: Person | None, lab_name: str) -> bool:
+    def _can_see(self, person: Person, lab_name: str) -> bool:
         """Whether someone may know who runs what in a lab."""
         lab = self.cache.labs.by_name.get(lab_name)
-        return bool(person and lab and lab.permits(person, Role.VIEWER))
+        return bool(lab and lab.permits(person, Role.VIEWER))
 
     def _reply(self, asker: str, question: Notice, *, is_released: bool) -> None:
         """Someone outside the lab hears the answer, but not whose it is or from which lab."""
         user, lab = question.recipient, question.lab
-        if self._can_see(self.people.find(asker), lab):
+        if (person := self.people.find(asker)) is None:
+            # It would be read by the next user of that name.
+            return
+        if self._can_see(person, lab):
             released = _("{user} has released what you asked for.", user=user)
             declined = _("{user} cannot release it now.", user=user)
         else:

@@ -56,11 +56,11 @@ def all_losses(before, after):
 
 def losses(old, new, where="", *, grows=False):
     """New fields are no loss. With `grows`, nor are new items, larger numbers or sentences
-    added to a message.
+    added to an event's message.
     """
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
-            if grows and key == "message" and str(new.get(key)).startswith(f"{value} "):
+            if grows and key == "message" and _is_a_longer_event(old, new):
                 continue
             if key in new:
                 yield from losses(value, new[key], f"{where}.{key}", grows=grows)
@@ -97,6 +97,10 @@ def metrics(hub):
 
 def _is_history(question):
     return question.partition("?")[0].endswith(_HISTORY)
+
+
+def _is_a_longer_event(old, new):
+    return "action" in old and str(new.get("message")).startswith(f"{old['message']} ")
 
 
 def _is_number(value):

@@ -215,10 +215,12 @@ def test_a_missing_commit_fails_in_ci_and_skips_elsewhere(monkeypatch, tmp_path,
     assert caught.type is outcome.Exception
 
 
-def test_a_message_of_the_history_may_only_gain_sentences_at_its_end():
-    def lost(message, grows=True):
-        return bool(list(losses({"message": "It began."}, {"message": message}, grows=grows)))
+def test_only_an_events_message_may_gain_sentences_and_only_at_its_end():
+    def lost(message, grows=True, kind="action"):
+        old, new = ({kind: "x", "message": each} for each in ("It began.", message))
+        return bool(list(losses(old, new, grows=grows)))
 
     assert not lost("It began. It got 1 CPU.")
     assert lost("It began. It got 1 CPU.", grows=False)
+    assert lost("It began. It got 1 CPU.", kind="answers")
     assert lost("It has begun.")

@@ -18,6 +18,7 @@ const bell = document.getElementById("labs-bell");
 const menu = document.getElementById("labs-inbox-menu");
 const list = document.getElementById("labs-notices");
 const part = (name, root = inbox) => root.querySelector(`[data-${name}]`);
+const pathOf = (id) => `api/lab-notices/${id}?merged=true`;
 
 let notices;
 let rows = new Map();
@@ -27,7 +28,7 @@ let timer;
 
 async function refresh() {
   const poll = ++latestPoll;
-  const { ok, body } = document.hidden ? {} : await call("GET", "api/lab-notices");
+  const { ok, body } = document.hidden ? {} : await call("GET", "api/lab-notices?merged=true");
   // An answer that was overtaken would bring back what has just been closed.
   if (poll !== latestPoll) return;
   if (ok) show(body);
@@ -90,7 +91,7 @@ function row(notice) {
 
   const close = item.querySelector(".btn-close");
   close.setAttribute("aria-describedby", part("summary", item).id);
-  close.addEventListener("click", () => change("DELETE", `api/lab-notices/${notice.id}`, part("trouble")));
+  close.addEventListener("click", () => change("DELETE", pathOf(notice.id), part("trouble")));
   return item;
 }
 
@@ -116,7 +117,7 @@ function fill(root, { id, summary, time, when, lab, job, url, answers, needs_ans
   else link.removeAttribute("href");
   part("answers", root).replaceChildren(
     ...answers.map(({ answer, label }) => {
-      const control = button(label, () => change("POST", `api/lab-notices/${id}`, trouble, { answer }));
+      const control = button(label, () => change("POST", pathOf(id), trouble, { answer }));
       control.setAttribute("aria-describedby", part("summary", root).id);
       return control;
     }),

@@ -1,6 +1,6 @@
 """Notices and events as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -12,7 +12,7 @@ from labspawner.core.model.causes import CauseKind
 from labspawner.core.model.events import Event
 from labspawner.core.model.labs import Lab, LabState, Person, Role
 from labspawner.history.notices import Notice
-from labspawner.operations.activity.inbox import first_page
+from labspawner.operations.activity.inbox import Shown
 from labspawner.operations.activity.merging import Merged
 
 
@@ -33,8 +33,9 @@ class ParticularModel(TypedDict):
 class NoticeModel(TypedDict):
     """A message to the caller, with the answers that they can give.
 
-    It stands for `count` like notices. `summary` says them in short, `particulars` has the newest
-    20, and `message` has both. `when` is `time` in words, and `url` the page of what it is about.
+    If merged, it stands for `count` like notices. `summary` says them in short, `particulars` has
+    the newest 20, and `message` has both. `when` is `time` in words, and `url` the page of what it
+    is about.
     """
 
     id: str
@@ -77,7 +78,7 @@ class EventModel(TypedDict):
 
 
 def notices_model(
-    notices: Sequence[Merged],
+    shown: Shown,
     reader: Person,
     labs: Mapping[str, Lab],
     base_url: str,
@@ -89,13 +90,13 @@ def notices_model(
         return f"{base_url}labs/{quote(name, safe='')}" if is_open else None
 
     items = []
-    for each in first_page(notices):
+    for each in shown.notices:
         item = _notice_model(each, lab_url(each.head.lab), language)
         if each.kind is CauseKind.REMOVED:
             # Where a former member finds their files.
             item["url"] = f"{base_url}labs"
         items.append(item)
-    return {"items": items, "total": len(notices)}
+    return {"items": items, "total": shown.total}
 
 
 def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> NoticeModel:
