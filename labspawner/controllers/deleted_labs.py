@@ -5,54 +5,73 @@ from datetime import timedelta
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.pacing import yielding
+from labspawner.cluster.objects.labs import lab_id_of
 from labspawner.controllers.runner import Controller
-from labspawner.core.model.events import Clock
+from labspawner.core.model.events import Action, Clock
 from labspawner.core.model.labs import LabState
+from labspawner.history.audit import Audit, Query
 from labspawner.operations.servers import NotebookState, Servers
 
 _UNTIL_STOPPED = timedelta(seconds=1)
-# The cache tells nobody when the namespace of a lab with no object goes.
-_WHILE_LOST = timedelta(minutes=1)
 
 
 class DeletedLabController(Controller[str]):
-    """Keyed by lab. It forgets servers and their options, and deletes no volume."""
+    """Keyed by lab. It forgets servers and their options, and deletes no volume.
+
+    It acts only on a deletion that it saw, or that the audit has. A lab that is merely missing may
+    be in another cluster, or in a backup that has yet to be restored.
+    """
 
     name = "deleted_labs"
 
-    def __init__(self, cache: ClusterCache, servers: Servers, clock: Clock) -> None:
+    def __init__(self, cache: ClusterCache, servers: Servers, audit: Audit, clock: Clock) -> None:
         super().__init__(clock)
-        self._cache = cache
+        self._labs = cache.labs
         self._servers = servers
-        cache.changes.follow("lab", self.queue.add)
-        self.queue.add_all(servers.lab_ids())
+        self._audit = audit
+        self._seen_going: set[str] = set()
+        """The ids of the labs whose files were seen being deleted."""
+        cache.changes.follow("lab", self._see)
+        for name in servers.lab_ids():
+            self._see(name)
 
     async def reconcile(self, name: str) -> timedelta | None:
-        left = [
-            (id, each)
-            for id in self._servers.lab_ids().get(name, ())
-            if self._is_deleted(name, id)
-            for each in self._servers.placed_in(id)
-        ]
-        again = _WHILE_LOST if name in self._cache.labs.lost_labs else None
-        async for id, each in yielding(left):
-            notebook = self._servers.find(each.user, each.name)
-            if notebook is None or notebook.lab_id != id:
+        again = None
+        for id in list(self._servers.lab_ids().get(name, ())):
+            if not await self._was_deleted(name, id):
                 continue
-            if notebook.state is NotebookState.STOPPED:
-                self._servers.remove(notebook)
-            else:
-                again = _UNTIL_STOPPED
+            async for each in yielding(self._servers.placed_in(id)):
+                notebook = self._servers.find(each.user, each.name)
+                if notebook is None or notebook.lab_id != id or self._is_there(name, id):
+                    continue
+                if notebook.state is NotebookState.STOPPED:
+                    self._servers.remove(notebook)
+                else:
+                    again = _UNTIL_STOPPED
         return again
 
-    def _is_deleted(self, name: str, id: str) -> bool:
-        """Whether the lab of this id is gone for good.
+    def _see(self, name: str) -> None:
+        """Note a deletion as it happens, since nothing may be left of it by the key's turn."""
+        lab, namespace = self._labs.by_name.get(name), self._labs.namespaces.get(name)
+        if lab and lab.state is LabState.DELETING:
+            self._seen_going.add(self._labs.id_of(name) or "")
+        elif namespace and labelling.is_deleting(namespace):
+            self._seen_going.add(lab_id_of(namespace))
+        elif namespace:
+            self._seen_going.discard(lab_id_of(namespace))
+        self.queue.add(name)
 
-        One that has lost only its object, or only its namespace, can be made whole again.
-        """
-        labs = self._cache.labs
-        if lab := labs.by_name.get(name):
-            is_replaced = lab.state is LabState.READY and lab.id != id
-            return lab.state is LabState.DELETING or is_replaced
-        namespace = labs.namespaces.get(name)
-        return namespace is None or labelling.is_deleting(namespace)
+    async def _was_deleted(self, name: str, id: str) -> bool:
+        if self._is_there(name, id) or not self._servers.placed_in(id):
+            return False
+        deletion = Query(lab_id=id, action=Action.LAB_DELETED, limit=1)
+        return id in self._seen_going or bool(await self._audit.events(deletion))
+
+    def _is_there(self, name: str, id: str) -> bool:
+        """Whether its object or its namespace remains, since either can make it whole again."""
+        lab, namespace = self._labs.by_name.get(name), self._labs.namespaces.get(name)
+        if lab and self._labs.id_of(name) == id:
+            return lab.state is not LabState.DELETING
+        if namespace is None or labelling.is_deleting(namespace):
+            return False
+        return lab_id_of(namespace) == id

@@ -59,6 +59,7 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     # They must hear of what happens from the first request on.
     parts.get(NoticeController)
     parts.get(LabNewsController)
+    parts.get(DeletedLabController)
     await runtime.first_sync()
     await asyncio.gather(
         _remove_leftovers(runtime),

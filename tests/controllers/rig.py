@@ -28,6 +28,7 @@ from labspawner.core.model.events import Clock, Events
 from labspawner.core.model.jobs import Job, JobSpec
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Policy
+from labspawner.history.audit import Audit
 from labspawner.history.database import Database
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.notices import NoticeStore
@@ -215,6 +216,7 @@ class Hub:
                 Servers: self,
                 People: self,
                 Launcher: Mock(),
+                Audit: Mock(events=self._audited),
                 JobLogs: AsyncMock(),
                 Notifier: RecordingNotifier(self),
                 QueueManager: Mock(is_in_the_way=self.wanted.__contains__, in_the_way_listeners=[]),
@@ -284,6 +286,10 @@ class Hub:
 
     def told(self, user):
         return [text for each, text in self.notices if each == user]
+
+    async def _audited(self, query):
+        wanted = (query.lab_id, query.action)
+        return [each for each in self.heard if (each.lab_id, each.action) == wanted]
 
     def _new_launch(self, user, name):
         self._launches[user, name] = f"launch-{next(self._runs)}"

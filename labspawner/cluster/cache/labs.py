@@ -7,7 +7,12 @@ from dataclasses import replace
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Collection, Json
 from labspawner.cluster.client.watch import Ref
-from labspawner.cluster.objects.labs import is_deletion_confirmed, mirrored_spec, read_lab
+from labspawner.cluster.objects.labs import (
+    is_deletion_confirmed,
+    lab_id_of,
+    mirrored_spec,
+    read_lab,
+)
 from labspawner.cluster.objects.namespace_objects import (
     OBJECT_NAME,
     NamespaceObject,
@@ -157,9 +162,7 @@ class LabCache:
             return
         lab = self.described(name)
         state, problem = self._condition(lab)
-        id = None
-        if namespace := self.namespaces.get(name):
-            id = labelling.annotations_of(namespace).get(labelling.LAB_ID, Ref.of(namespace).uid)
+        id = lab_id_of(self.namespaces[name]) if name in self.namespaces else None
         budget = lab.budget.at_most(lab.boosted(self._ceilings.get(name, lab.budget)))
         self.by_name.put(replace(lab, budget=budget, state=state, problem=problem, id=id))
 

@@ -92,6 +92,11 @@ def is_deletion_confirmed(item: Json) -> bool:
     return labelling.annotations_of(item).get(labelling.DELETION_CONFIRMED) == uid
 
 
+def lab_id_of(namespace: Json) -> str:
+    uid: str = namespace["metadata"]["uid"]
+    return labelling.annotations_of(namespace).get(labelling.LAB_ID, uid)
+
+
 def deletion_mark(uid: str) -> Json:
     return {"metadata": {"uid": uid, "annotations": {labelling.DELETION_CONFIRMED: uid}}}
 
