@@ -33,7 +33,8 @@ _ROW = re.compile(
     r'<tr class="home-server-row" data-server-name="(?P<name>[^"]*)">.*?</tr>', re.DOTALL
 )
 _LAST_ACTIVITY = re.compile(r"""<td class=["']time-col["']>\s*([^<\s]+)\s*</td>""")
-_MARK = "data-labs-error"
+# With its bracket, which is escaped in anything that a user has typed.
+_MARK = "data-labs-error>"
 
 
 @dataclass
@@ -105,8 +106,11 @@ async def _home(context: Context) -> Addition:
         addition.before = page.fragment(
             "hub/home.html",
             labs=page.labs(),
+            # An administrator can have one in a lab that they are no member of.
+            has_notebooks=any(each.lab for each in placed),
             source=page.source,
-            live=await _live(page),
+            # If this is refused, the hub's table keeps the rows that ours cannot show.
+            live=await page.live(),
             default=next((each.notebook for each in placed if not each.notebook.name), None),
         )
         addition.edit = lambda html: _with_our_times(_less_ours(html, placed, language), language)
@@ -219,11 +223,11 @@ def _may_start(status: NotebookStatus, placed: Placed) -> bool:
     return bool(is_own and lab and lab.grants(status.caller, Role.LAUNCHER) and not lab.suspension)
 
 
-async def _live(part: OwnNotebooks | NotebookStatus) -> str:
+async def _live(status: NotebookStatus) -> str:
     try:
-        return await part.live()
+        return await status.live()
     except Refusal as refusal:
-        return part.fragment("unavailable.html", why=explain(refusal))
+        return status.fragment("unavailable.html", why=explain(refusal))
 
 
 def _frame(

@@ -176,11 +176,17 @@ def progress_event_for(handler: HubHandler, event: dict[str, Any]) -> dict[str, 
         said = worded.as_html(language)
         is_no_different = html is None and said == escape(worded)
         return event if is_no_different else {**event, "html_message": said}
-    is_a_hooks_own = html and not str(html).startswith("Server ready at ")
-    if language.code == "en" or is_a_hooks_own or not isinstance(message, str):
+    if language.code == "en" or not isinstance(message, str) or not (phrase := recognised(message)):
         return event
-    phrase = recognised(message)
-    return {**event, "html_message": escape(language.say(phrase))} if phrase else event
+    said = escape(language.say(phrase))
+    if not html:
+        return {**event, "html_message": said}
+    url = str(event.get("url"))
+    link = f'<a href="{url}">{url}</a>'
+    # Any other markup than the hub's own for its last event is a hook's.
+    if (message, html) != (f"Server ready at {url}", f"Server ready at {link}"):
+        return event
+    return {**event, "html_message": said.replace(escape(url), link)}
 
 
 def _phrase_in(element: re.Match[str]) -> Text | None:

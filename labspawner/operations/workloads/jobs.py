@@ -25,7 +25,7 @@ from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager, Standing
-from labspawner.operations.servers import NotebookState, Servers
+from labspawner.operations.servers import Notebook, NotebookState, Servers
 from labspawner.operations.workloads.amounts import WorkAmounts, job_amounts
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
@@ -121,8 +121,7 @@ class Jobs:
             await self._queue(caller, lab, job, steps)
             return self.get(caller, lab_name, name)
         async with self.locks.held("", "handover", job.user, steps.stops):
-            if (notebook := self.servers.find(job.user, steps.stops)) is None:
-                raise invalid("stop_first", _("It no longer exists."))
+            notebook = self._to_stop(job, steps.stops)
             self._refuse_if_deferred(job)
             is_handed_over = notebook.state in (NotebookState.STOPPING, NotebookState.STOPPED)
             # A repeat that has a name is refused for that name.
@@ -146,6 +145,8 @@ class Jobs:
         if not may_open_files and mounts_private_files(self.cache.snapshot(), lab, request):
             raise lacks_access_scope()
         steps = PreLaunch(stop_first=asked.stop_first)
+        if steps.stops is not None:
+            self._to_stop(job, steps.stops)
         verdict = self.launcher.check(request, replaces_its_pod=False, steps=steps)
         if isinstance(verdict, Refusal) and verdict.code is Code.INVALID_OPTION:
             raise verdict
@@ -179,6 +180,11 @@ class Jobs:
             may_open_files=may_open_files,
         )
         return asked, spec, job
+
+    def _to_stop(self, job: Job, name: str) -> Notebook:
+        if (notebook := self.servers.find(job.user, name)) is None:
+            raise invalid("stop_first", _("It no longer exists."))
+        return notebook
 
     def _namesake(self, job: Job) -> Job | None:
         """The ended job whose name this takes over. Refuses a name that is in use."""

@@ -21,7 +21,8 @@ def test_a_jobs_check_counts_no_workspace_and_makes_nothing(lab):
     assert check(lab, "job", cpu=2, stop_first="work").body["fits"]
     assert not check(lab, "job", cpu=5).body["waits"]
 
-    for field, value in {"workspace_of": "gone", "after": "gone", "minutes": -1}.items():
+    wrong = {"workspace_of": "gone", "after": "gone", "stop_first": "gone", "minutes": -1}
+    for field, value in wrong.items():
         assert check(lab, "job", **{field: value}).expect(400).body["reasons"][0]["field"] == field
     check(lab, "fun").expect(400)
     assert lab.client.get(f"{lab.path}/jobs").body["items"] == []

@@ -40,7 +40,8 @@ def test_an_error_has_its_fields_label_on_a_page_and_its_key_in_the_api(hub, ana
 
 
 def test_an_error_page_says_once_what_is_wrong_and_leads_back(hub, ana, lab):
-    page = signed_in(hub, ana.name).get(f"{hub.url}/hub/{lab.path}/edit/nothing")
+    # The name is also the mark of a page that is done already.
+    page = signed_in(hub, ana.name).get(f"{hub.url}/hub/{lab.path}/edit/data-labs-error")
     assert (page.status_code, page.text.count("has no notebook named")) == (404, 1)
     assert f"Back to lab {lab.name}" in page.text
 
@@ -65,3 +66,13 @@ def test_a_deleted_labs_notebooks_leave_the_hub_but_a_home_outside_labs_stays(hu
         each["metadata"]["name"] for each in hub.kube.list("persistentvolumeclaims", HUB_NAMESPACE)
     }
     assert any(ana.name in each for each in homes & left)
+
+
+def test_home_lists_an_admins_notebook_in_a_lab_that_they_have_left(hub, ben, lab):
+    his = lab.share(ben, "launcher")
+    his.run("work")
+    his.stop("work")
+    hub.admin.patch(f"users/{ben.name}", {"admin": True}).expect(200)
+    lab.unshare(ben).expect(200, 204)
+    assert 'data-notebook="work"' in signed_in(hub, ben.name).get(f"{hub.url}/hub/home").text
+    hub.admin.patch(f"users/{ben.name}", {"admin": False}).expect(200)

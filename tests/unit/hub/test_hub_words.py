@@ -109,3 +109,12 @@ def test_an_error_names_its_field_by_key_for_programs_and_by_label_on_pages():
     error = SpawnError(invalid("volumes.0.name", _("It is required.")), ENGLISH)
     assert error.jupyterhub_message == "volumes.0.name: It is required."
     assert error.jupyterhub_html_message == "Data volumes: It is required."
+
+
+def test_the_last_event_keeps_its_link_and_whatever_a_hook_has_added(as_read):
+    link = '<a href="/user/ana/">/user/ana/</a>'
+    ready = {"url": "/user/ana/", "message": "Server ready at /user/ana/"}
+    stock = ready | {"html_message": f"Server ready at {link}"}
+    assert as_read(stock)["html_message"] == f"«Server ready at {link}»"
+    theirs = ready | {"html_message": f"Server ready at {link}. Read the <b>rules</b>."}
+    assert as_read(theirs) == theirs
