@@ -3,14 +3,13 @@
 const live = document.getElementById("labs-live");
 const state = () => live.querySelector("[data-picked] [data-state]")?.dataset.state;
 const wasStopping = state() === "stopping";
-const observer = new MutationObserver(follow);
 
 function follow() {
   if (state() === "starting" || state() === "running" || (wasStopping && state() === "stopped")) {
-    observer.disconnect();
+    live.removeEventListener("labs:updated", follow);
     location.replace(live.dataset.source);
   }
 }
 
-observer.observe(live, { childList: true });
+live.addEventListener("labs:updated", follow);
 follow();
