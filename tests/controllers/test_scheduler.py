@@ -194,20 +194,22 @@ async def test_what_is_free_has_a_revision_that_changes_only_with_it(make_hub, m
     assert availability.revision() is None
 
 
-async def test_a_labs_jobs_are_counted_as_they_wait_run_and_end(make_hub):
+async def test_a_labs_jobs_are_sorted_once_for_each_change(make_hub):
     def counts():
-        return [hub.stored.count_jobs("ana", each) for each in (JobState.WAITING, JobState.RUNNING)]
+        jobs = hub.stored.sorted_jobs("ana")
+        assert hub.stored.sorted_jobs("ana") is jobs
+        return [len(jobs.waiting), len(jobs.running), len(jobs.ended)]
 
     hub = make_hub()
     first, second, _other = (
         hub.submit(*each) for each in (("ana", "a"), ("ana", "b"), ("ben", "c"))
     )
-    assert counts() == [2, 0]
+    assert counts() == [2, 0, 0]
     await hub.run()
-    assert counts() == [1, 1]
+    assert counts() == [1, 1, 0]
     await hub.end(second, JobState.CANCELLED)
     await hub.end(first, JobState.SUCCEEDED)
-    assert counts() == [0, 0]
+    assert counts() == [0, 0, 2]
 
 
 async def test_a_hook_that_hangs_or_raises_holds_up_nobody_else(make_hub):

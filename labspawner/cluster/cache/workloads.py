@@ -1,6 +1,5 @@
 """Waiting notebooks and all jobs, as the watches show them."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -13,7 +12,7 @@ from labspawner.cluster.objects.pods import has_ended
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Kind
-from labspawner.core.model.jobs import Job, JobState
+from labspawner.core.model.jobs import Job, SortedJobs
 from labspawner.core.model.request import Key
 
 WORKLOADS = "workloads"
@@ -44,7 +43,9 @@ class WorkloadCache:
         self._entries_of: dict[str, set[Key]] = {}
         self._entries_after: dict[Key, set[Key]] = {}
         self._jobs_in: dict[str, set[Key]] = {}
-        self._counts: Counter[tuple[str, JobState]] = Counter()
+        self._sorted: dict[str, SortedJobs] = {}
+        self._notebooks_in: dict[str, set[Key]] = {}
+        """By the lab's id."""
         self._keys: dict[tuple[str, str], tuple[str, str]] = {}
         self._serials: dict[tuple[str, str], dict[tuple[str, str], Job]] = {}
         self._pods: dict[str, Json] = {}
@@ -71,9 +72,15 @@ class WorkloadCache:
     def jobs_in(self, lab: str) -> list[Job]:
         return [self.jobs[key[1:]] for key in self._jobs_in.get(lab, ())]
 
-    def count_jobs(self, lab: str, state: JobState) -> int:
-        """How many of a lab's jobs are `WAITING` or `RUNNING`, which includes starting."""
-        return self._counts[lab, state]
+    def sorted_jobs(self, lab: str) -> SortedJobs:
+        """Sorted once for each change of the lab's jobs, however many read them."""
+        if lab not in self._sorted:
+            self._sorted[lab] = SortedJobs.of(self.jobs_in(lab))
+        return self._sorted[lab]
+
+    def notebooks_in(self, lab_id: str | None) -> list[WaitingNotebook]:
+        entries = (self.entries[key] for key in sorted(self._notebooks_in.get(lab_id or "", ())))
+        return [each for each in entries if isinstance(each, WaitingNotebook)]
 
     def superseded(self, key: tuple[str, str]) -> list[Job]:
         return [job for job in self._serials.get(key, {}).values() if job is not self.jobs[key]]
@@ -123,11 +130,15 @@ class WorkloadCache:
             _discard(self._entries_of, earlier.user, key)
             if before := _job_before(earlier):
                 _discard(self._entries_after, before, key)
+            if isinstance(earlier, WaitingNotebook):
+                _discard(self._notebooks_in, earlier.lab_id, key)
         if entry:
             self.entries[key] = entry
             self._entries_of.setdefault(entry.user, set()).add(key)
             if before := _job_before(entry):
                 self._entries_after.setdefault(before, set()).add(key)
+            if isinstance(entry, WaitingNotebook):
+                self._notebooks_in.setdefault(entry.lab_id, set()).add(key)
         self._tell_of(key)
         for lab in {each.lab for each in (earlier, entry) if isinstance(each, WaitingNotebook)}:
             self._changes.announce(("waiters", lab))
@@ -173,7 +184,7 @@ class WorkloadCache:
 
     def _job_changed(self, key: tuple[str, str]) -> None:
         entry_key = Kind.JOB, *key
-        self._count(self.jobs.get(key), -1)
+        self._sorted.pop(key[0], None)
         if self._serials[key]:
             self._jobs_in.setdefault(key[0], set()).add(entry_key)
             self.jobs[key] = max(self._serials[key].values(), key=lambda job: job.serial)
@@ -181,21 +192,12 @@ class WorkloadCache:
             del self.jobs[key], self._serials[key]
             _discard(self._jobs_in, key[0], entry_key)
         job = self.jobs.get(key)
-        self._count(job, +1)
         self._set_entry(entry_key, job if job and job.is_waiting else None)
         for dependent in self._entries_after.get(entry_key, ()):
             self._tell_of(dependent)
         for listener in self.job_listeners:
             listener(key)
         self._changes.announce(WORKLOADS)
-
-    def _count(self, job: Job | None, times: int) -> None:
-        if job and job.outcome is None:
-            waits = job.is_waiting or job.is_suspended
-            key = job.lab, JobState.WAITING if waits else JobState.RUNNING
-            self._counts[key] += times
-            if not self._counts[key]:
-                del self._counts[key]
 
 
 def _job_before(entry: Entry) -> Key | None:

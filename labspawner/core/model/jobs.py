@@ -1,6 +1,6 @@
 """A job: what was asked for, and its state."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -162,3 +162,29 @@ class Job:
     @property
     def is_waiting(self) -> bool:
         return self.launch is None and self.outcome is None
+
+
+@dataclass(frozen=True)
+class SortedJobs:
+    """A lab's jobs in the orders in which they are listed."""
+
+    latest_first: Sequence[Job]
+    running: Sequence[Job]
+    """With those that are starting, the latest first."""
+    waiting: Sequence[Job]
+    """In the waitlist or in a queue such as Kueue, the earliest first."""
+    ended: Sequence[Job]
+    """The latest first."""
+
+    @classmethod
+    def of(cls, jobs: Iterable[Job]) -> "SortedJobs":
+        latest_first = sorted(jobs, key=lambda job: job.since, reverse=True)
+        running, waiting, ended = [], [], []
+        for job in latest_first:
+            if job.outcome:
+                ended.append(job)
+            elif job.is_waiting or job.is_suspended:
+                waiting.append(job)
+            else:
+                running.append(job)
+        return cls(latest_first, running, waiting[::-1], ended)

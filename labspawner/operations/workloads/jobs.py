@@ -18,7 +18,7 @@ from labspawner.core.base.fields import Fields, Name, ShortText, take
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.events import Action, Events, refusal_details
-from labspawner.core.model.jobs import Job, JobSpec, JobState
+from labspawner.core.model.jobs import Job, JobSpec, JobState, SortedJobs
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Plan, Request
 from labspawner.history.job_logs import JobLogs
@@ -56,13 +56,6 @@ class SeenJob:
 
 
 @dataclass(frozen=True)
-class JobCounts:
-    waiting: int
-    running: int
-    """With those that are starting."""
-
-
-@dataclass(frozen=True)
 class Jobs:
     cache: ClusterCache
     access: LabAccess
@@ -81,30 +74,33 @@ class Jobs:
         self, caller: Person, lab_name: str, offset: int = 0, limit: int | None = None
     ) -> list[SeenJob]:
         """The latest first."""
-        return await self.seen(caller, self.listing(caller, lab_name)[offset:][:limit])
+        return await self.seen(caller, self.listing(caller, lab_name).latest_first[offset:][:limit])
 
-    def listing(self, caller: Person, lab_name: str) -> list[Job]:
-        """The latest first, to sort and filter. Only what `seen` makes of them is for showing."""
-        jobs = self._of(self.access.lab(caller, lab_name))
-        return sorted(jobs, key=lambda job: job.since, reverse=True)
+    def listing(self, caller: Person, lab_name: str) -> SortedJobs:
+        """A lab's jobs, to sort and filter. Only what `seen` makes of them is for showing."""
+        lab = self.access.lab(caller, lab_name)
+        return self.cache.workloads.sorted_jobs(lab.name) if lab.id else SortedJobs.of(())
+
+    def own_waiting(self, caller: Person, lab: Lab) -> list[Job]:
+        """The caller's jobs in the waitlist, the earliest first. It looks at nobody else's."""
+        workloads = self.cache.workloads
+        entries = (workloads.entries[key] for key in workloads.entries_of(caller.name or ""))
+        own = (each for each in entries if isinstance(each, Job) and each.lab == lab.name)
+        return sorted(own, key=lambda job: job.since)
 
     def state_of(self, job: Job) -> JobState:
         if job.outcome:
             return job.outcome.state
+        if job.is_waiting:
+            return JobState.WAITING
         pod = self.cache.workloads.pod_of(job)
-        if job.is_waiting or (job.is_suspended and pod is None):
+        if job.is_suspended and pod is None:
             return JobState.WAITING
         return JobState.RUNNING if pod and has_begun(pod) else JobState.STARTING
 
     async def seen(self, caller: Person, jobs: Iterable[Job]) -> list[SeenJob]:
         """Some jobs of a `listing`, with their standings and amounts."""
         return [self._seen(caller, job) async for job in self.waitlist.caught_up(jobs)]
-
-    def counts(self, lab: Lab) -> JobCounts:
-        if not lab.id:
-            return JobCounts(0, 0)
-        count = self.cache.workloads.count_jobs
-        return JobCounts(count(lab.name, JobState.WAITING), count(lab.name, JobState.RUNNING))
 
     def get(self, caller: Person, lab_name: str, name: str) -> SeenJob:
         return self._seen(caller, self._find(self.access.lab(caller, lab_name), name))

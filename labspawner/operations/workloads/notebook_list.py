@@ -54,8 +54,8 @@ class NotebookList:
         state, read = NotebookState.WAITING, self.notebook_actions.as_notebook
         others += [
             Listed(each.user, each.name, state, partial(read, each, state))
-            for each in self.cache.workloads.notebooks.values()
-            if each.lab_id == lab.id and not is_taken((each.user, each.name))
+            for each in self.cache.workloads.notebooks_in(lab.id)
+            if not is_taken((each.user, each.name))
         ]
         for each in others:
             found.pop((each.user, each.name), None)

@@ -166,9 +166,7 @@ class Notebooks:
     async def stop_all(self, caller: Person, lab_name: str) -> None:
         lab = self.access.lab(caller, lab_name, Role.OWNER)
         # First those that wait, or they would take the room as it is made.
-        for entry in [
-            each for each in self.cache.workloads.notebooks.values() if each.lab_id == lab.id
-        ]:
+        for entry in self.cache.workloads.notebooks_in(lab.id):
             await self.entries.leave(entry, caller.name, stopped_by(caller.name, entry.user))
         await self.jobs.cancel_all(caller, lab)
         notebooks, orphans = self.servers.notebooks(lab), self.orphans

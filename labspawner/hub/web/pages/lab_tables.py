@@ -6,7 +6,6 @@ from typing import Any
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resource
 from labspawner.core.base.text import _
-from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Lab, Role
 from labspawner.core.model.wording import holder_name
 from labspawner.hub.web.pages.base import LivePage
@@ -42,8 +41,9 @@ async def notebooks_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
         return (workload and workload.started) or _NEVER
 
     default = page.language.say(_("default"))
+    notebooks = sorted(listing.of(lab), key=usual_order)
     view = table(
-        sorted(listing.of(lab), key=usual_order),
+        notebooks,
         page.query,
         sorts={
             "name": lambda each: each.name or default,
@@ -56,14 +56,16 @@ async def notebooks_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
         kind=lambda each: each.state,
         kinds=_NOTEBOOK_STATES,
     )
-    page.expect_changes_to(view.rows)
+    # One that is filtered out may be about to come in.
+    page.expect_changes_to(notebooks if page.query.get("show") else view.rows)
     return {"view": view, "notebooks": await listing.seen_by(page.caller, lab, view.rows)}
 
 
 async def jobs_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
     jobs = page.use(Jobs)
+    listed = jobs.listing(page.caller, lab.name)
     view = table(
-        in_usual_order(jobs.listing(page.caller, lab.name)),
+        [*listed.running, *listed.waiting, *listed.ended],
         page.query,
         sorts={
             "name": lambda job: job.name,
@@ -76,15 +78,6 @@ async def jobs_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
         kinds=_JOB_STATES,
     )
     return {"view": view, "jobs": await jobs.seen(page.caller, view.rows)}
-
-
-def in_usual_order(latest_first: list[Job]) -> list[Job]:
-    """Jobs that run, then those that wait with the earliest first, then those that have ended."""
-    return [
-        *(job for job in latest_first if job.outcome is None and not job.is_waiting),
-        *(job for job in reversed(latest_first) if job.is_waiting),
-        *(job for job in latest_first if job.outcome),
-    ]
 
 
 def volumes_tab(page: LivePage, lab: Lab) -> dict[str, Any]:

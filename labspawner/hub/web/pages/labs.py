@@ -8,7 +8,6 @@ from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab, Role
 from labspawner.hub.web.gauges import chips
 from labspawner.hub.web.pages.base import LivePage
-from labspawner.hub.web.pages.lab_tables import in_usual_order
 from labspawner.operations.queue.availability import Availability
 from labspawner.operations.servers import NotebookState
 from labspawner.operations.storage.workspaces import Workspaces
@@ -93,14 +92,14 @@ class LabsPage(LivePage):
     async def _jobs(self, lab: Lab) -> dict[str, Any]:
         """A few that run and a few that wait, the reader's own first, and how many there are."""
         jobs, me = self.use(Jobs), self.caller.name
-        counts = jobs.counts(lab)
-        if not (counts.running or counts.waiting):
-            return {"jobs": []}
-        unended = [job for job in jobs.listing(self.caller, lab.name) if job.outcome is None]
-        own_first = sorted(in_usual_order(unended), key=lambda job: job.user != me)
-        running = [job for job in own_first if not job.is_waiting][:_MOST_JOBS_OF_A_STATE]
-        waiting = [job for job in own_first if job.is_waiting][:_MOST_JOBS_OF_A_STATE]
-        return {"jobs": await jobs.seen(self.caller, running + waiting), "counts": counts}
+        listed, most = jobs.listing(self.caller, lab.name), _MOST_JOBS_OF_A_STATE
+        running = sorted(listed.running, key=lambda job: job.user != me)
+        own = jobs.own_waiting(self.caller, lab)[:most]
+        waiting = own + [job for job in listed.waiting[: 2 * most] if job not in own]
+        return {
+            "jobs": await jobs.seen(self.caller, running[:most] + waiting[:most]),
+            "counts": {"running": len(listed.running), "waiting": len(listed.waiting)},
+        }
 
 
 def _usual_order(card: dict[str, Any]) -> tuple[bool, bool, bool]:
