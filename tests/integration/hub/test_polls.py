@@ -95,3 +95,8 @@ def test_a_long_list_of_notebooks_is_paged_with_the_readers_own_first(hub, ana, 
     )
     assert (first[0], len(first), len({*first, *second})) == ("mine", 50, 53)
     ana.delete(f"{lab.path}?confirm={lab.name}").expect(202)
+
+
+def test_a_labs_defaults_are_written_as_every_other_amount_is(hub, ana, lab):
+    ana.put(f"{lab.path}/defaults", {"memory": "2Gi"}).expect(200)
+    assert "Memory: 2 GiB" in OpenPage(hub, ana, f"{lab.path}?tab=settings").fresh()

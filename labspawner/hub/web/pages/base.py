@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from tornado.httputil import url_concat
-from tornado.web import Finish
+from tornado.web import Finish, HTTPError
 
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
@@ -38,10 +38,19 @@ class Page(LabsHandler):
         # One page in each turn of the loop, so that a crowd of open ones holds up no launch.
         await next_turn()
         await super().prepare()
-        if self.current_user is None and self.needs_sign_in:
+        if self.needs_sign_in and (self.current_user is None or self._is_of_another_sign_in()):
             self.redirect(url_concat(self.get_login_url(), {"next": self.request.uri}))
             raise Finish
         self.set_header("Cache-Control", "no-store")
+
+    def _is_of_another_sign_in(self) -> bool:
+        """Whether a poll is from a page that was loaded before the present sign-in."""
+        if self.is_a_poll and "X-XSRFToken" in self.request.headers:
+            try:
+                self.check_xsrf_cookie()
+            except HTTPError:
+                return True
+        return False
 
     def fragment(self, template: str, **context: Any) -> str:
         common = {

@@ -4,17 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 from labspawner.core.admission.lab_defaults import default_mounts, limit_as
+from labspawner.core.admission.personal_limits import running_in_words
 from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.admission.storage import ONE_NODE_WARNING
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import FIELD_PROBLEM, Holder
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Text, Value, all_of, ngettext
+from labspawner.core.base.text import Text, Value, all_of
 from labspawner.core.ledger.holders import lab_holders
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.usage import total_use
 from labspawner.core.model.wording import holder_name
-from labspawner.hub.web.form_data import fields_from_options
+from labspawner.hub.web.form_data import fields_from_options, spelled_out
 from labspawner.hub.web.gauges import Gauge, gauge, really_used, shown_resources
 from labspawner.hub.web.pages import history_tabs, lab_tables
 from labspawner.hub.web.pages.base import LivePage
@@ -106,9 +107,7 @@ class LabPage(LivePage):
         limit = lab.member_limit
         amounts = [Resource(key).named(most) for key, most in limit.items() if key != "running"]
         if running := limit.get("running"):
-            amounts.append(
-                ngettext("{count} notebook or job", "{count} notebooks or jobs", running)
-            )
+            amounts.append(running_in_words(running))
         return {
             "defaults": _defaults_in_words(lab),
             "limit": limit_as(limit, Resource.typed),
@@ -131,7 +130,7 @@ def _defaults_in_words(lab: Lab) -> list[Text]:
     """Each under its key, which a page shows as its field's label."""
     shown: dict[str, Value] = {
         key: value
-        for key, value in fields_from_options(lab.defaults).items()
+        for key, value in spelled_out(fields_from_options(lab.defaults)).items()
         if value and not key.startswith(("profile-", "configuration-"))
     }
     if ticked := lab.defaults.get("configurations"):

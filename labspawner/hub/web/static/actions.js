@@ -40,13 +40,15 @@ export function handleActions(refresh) {
     return then ? location.assign(hubUrl(then)) : refresh();
   }
 
+  const missed = (refusal) => showNotice(notice, "danger", refusal);
+
   function actOnOne(button) {
     const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
     const request = { method, path, body: body && JSON.parse(body) };
     request.body?.items?.push(...ticked(button.closest("[data-table]")).map((box) => JSON.parse(box.dataset.requests)));
     if (!dialog) return sendAtOnce(request);
     const opener = button.closest(".dropdown")?.firstElementChild ?? button;
-    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, done: (answer) => finish(answer, then) });
+    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, missed, done: (answer) => finish(answer, then) });
   }
 
   function actOnTicked(button) {
@@ -61,7 +63,7 @@ export function handleActions(refresh) {
     dialogNamed(button.dataset.dialog).open({ send, subject, names: targets.map((each) => each.name), opener, done: finish });
   }
 
-  document.addEventListener("click", ({ target }) => {
+  document.addEventListener("click", ({ target, detail: clicks }) => {
     const download = target.closest("[data-download], [data-export]");
     if (download) {
       const query = new URLSearchParams(download.search);
@@ -72,6 +74,7 @@ export function handleActions(refresh) {
       showNotice(notice, "info", { message: document.getElementById("labs-preparing").content.textContent });
     }
     const button = target.closest("[data-method], [data-bulk]");
-    if (button) (button.dataset.bulk ? actOnTicked : actOnOne)(button);
+    // By the second half of a double click, another row or action may be under the pointer.
+    if (button && clicks < 2) (button.dataset.bulk ? actOnTicked : actOnOne)(button);
   });
 }

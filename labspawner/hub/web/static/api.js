@@ -27,12 +27,14 @@ const send = (url, { method = "GET", body, headers } = {}) =>
   });
 
 // What a response shows to be lost, if anything.
-async function lostIn(response) {
-  if (response.type === "opaqueredirect") return "signed-out";
-  // Our own 503, for a cluster that cannot be seen, says when to try again. A proxy's does not.
-  if ([502, 503, 504].includes(response.status) && !response.headers.has("Retry-After")) return "offline";
-  if (response.status !== 403) return null;
-  return (await send(hubUrl("api/user"))).status === 403 ? "signed-out" : null;
+async function lostIn({ type, status, headers }) {
+  if (type === "opaqueredirect" || status === 401) return "signed-out";
+  if (status === 403) return (await send(hubUrl("api/user"))).status === 403 ? "signed-out" : null;
+  if (status !== 404 && status < 500) return null;
+  // A proxy answers for a missing hub with a page of its own, or with JSON that does not say when
+  // to try again. Our 503, for a cluster that cannot be seen, does say.
+  const isRefusal = headers.get("Content-Type")?.includes("json") && (status <= 500 || headers.has("Retry-After"));
+  return isRefusal ? null : "offline";
 }
 
 // The response, or null if the hub or the sign-in is lost.
@@ -45,7 +47,8 @@ export async function request(url, options) {
   } catch {
     if (isLeaving) return null;
   }
-  showLost(lost);
+  // A fault is for its caller to tell, and is no sign that all is well again.
+  if (lost || response.status !== 500) showLost(lost);
   return lost ? null : response;
 }
 

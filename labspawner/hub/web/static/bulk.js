@@ -6,12 +6,14 @@ import { showTicks } from "./tables.js";
 // A browser has six connections to an origin, and the page's polls need some.
 const AT_ONCE = 3;
 
+const turnOf = ({ request }) => request.turn ?? 0;
+
 // Returns an answer that lists the rows for which it failed. Those stay ticked.
+// A request with a `turn` is sent once all with a lower one have been answered.
 export async function sendAll(targets, body) {
-  const left = [...targets];
   const failures = [];
 
-  async function work() {
+  async function work(left) {
     for (let target = left.shift(); target; target = left.shift()) {
       const { method, path, body: own } = target.request;
       const answer = await call(method, `api/${path}`, method === "DELETE" ? undefined : { ...body, ...own });
@@ -20,7 +22,10 @@ export async function sendAll(targets, body) {
     }
   }
 
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
+  for (const turn of [...new Set(targets.map(turnOf))].sort((one, other) => one - other)) {
+    const left = targets.filter((each) => turnOf(each) === turn);
+    await Promise.all(Array.from({ length: AT_ONCE }, () => work(left)));
+  }
   showTicks();
   const wording = document.getElementById("labs-done-for").content.textContent;
   const message = wording.replace("{done}", targets.length - failures.length).replace("{all}", targets.length);

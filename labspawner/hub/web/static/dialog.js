@@ -56,8 +56,9 @@ export class Dialog {
   }
 
   // It sends its `request`, or else calls `send` for the rows that have these `names`.
-  open({ request, send, names = [], subject = "", values = {}, opener = document.activeElement, done }) {
-    Object.assign(this, { request, send, names, values, opener, done });
+  // `missed` gets a refusal that comes after the reader has closed the dialog.
+  open({ request, send, names = [], subject = "", values = {}, opener = document.activeElement, done, missed }) {
+    Object.assign(this, { request, send, names, values, opener, outcomes: { done, missed } });
     if (this.also) this.also.hidden = !values[this.also.dataset.also];
     this.element.querySelector("[data-subject]").textContent = subject;
     const listed = this.element.querySelector("[data-names]");
@@ -144,7 +145,14 @@ export class Dialog {
   async submit(body) {
     if (this.button.disabled) return;
     this.setBusy(true);
+    const { outcomes } = this;
     const answer = await (this.send ? this.send(body) : this.sendRequest(body));
+    // Closing it does not take the request back, and it may be open for another row by now.
+    const isClosed = !this.element.matches(".show");
+    if (outcomes !== this.outcomes || (isClosed && !answer.ok)) {
+      if (!body.dry_run) (answer.ok ? outcomes.done : outcomes.missed)?.(answer.body);
+      return;
+    }
     // A dialog that is fading out can still be clicked, so it stays busy until it opens again.
     if (!answer.ok || body.dry_run) this.setBusy(false);
     if (!answer.ok) {
@@ -153,10 +161,11 @@ export class Dialog {
     } else if (body.dry_run) {
       showNotice(this.notice, "info", answer.body);
     } else if (this.element.querySelector("[data-shown-once]")) {
+      this.modal.show();
       this.showOnce(answer.body);
     } else {
       this.modal.hide();
-      this.done(answer.body);
+      outcomes.done(answer.body);
     }
   }
 
@@ -181,6 +190,6 @@ export class Dialog {
     };
     this.element.classList.add("labs-answered");
     copy.focus();
-    this.done({});
+    this.outcomes.done({});
   }
 }

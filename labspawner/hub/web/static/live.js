@@ -46,7 +46,9 @@ function update(container, html) {
   for (const log of logsIn(container)) if (!scrolledUp.includes(log)) log.scrollTop = log.scrollHeight;
   container.dispatchEvent(new Event("labs:updated", { bubbles: true }));
   if (focused && focused !== document.activeElement) {
-    const nearest = row?.isConnected ? [...row.querySelectorAll("a, button")].findLast((each) => each.offsetParent) : null;
+    // Not a button that sends something, since the key for the one that went may be on its way.
+    const harmless = row?.isConnected ? [...row.querySelectorAll("a, button:not([data-method])")] : [];
+    const nearest = harmless.findLast((each) => each.offsetParent);
     (focused.isConnected ? focused : nearest)?.focus({ preventScroll: true });
   }
   return isWhole;

@@ -1,5 +1,6 @@
 // Makes an element's children like another's, changing only what differs, so that the focus, ticks,
 // typed text, open details and scroll positions stay. Siblings that come and go have a `data-key`.
+// A button is known by its request, so that a press never falls on another than the reader saw.
 
 // Returns false if something was left as it is because the reader is using it.
 export function morph(element, fresh) {
@@ -21,7 +22,7 @@ export function morph(element, fresh) {
   return isWhole;
 }
 
-const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+const keyOf = ({ nodeName, dataset: { key, method, path, dialog, body } = {} }) => [nodeName, key, method, path, dialog, body].join(" ");
 
 function update(old, node) {
   if (old.isEqualNode(node)) return true;
@@ -36,7 +37,7 @@ function update(old, node) {
     if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of node.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   return morph(old, node);
 }

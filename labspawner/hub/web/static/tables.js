@@ -27,15 +27,19 @@ export function showTicks() {
 export function handleTables(refresh) {
   let timer;
 
-  function go(address) {
-    history.replaceState(null, "", address);
+  // The search is what its box holds now, since a link may be older than the latest key.
+  function go(address, form) {
+    clearTimeout(timer);
+    const url = new URL(address);
+    const words = form?.elements.search.value ?? "";
+    if (words !== (url.searchParams.get("search") ?? "")) url.searchParams.delete("page");
+    if (words) url.searchParams.set("search", words);
+    else url.searchParams.delete("search");
+    history.replaceState(null, "", url);
     return refresh();
   }
 
-  function search(form) {
-    clearTimeout(timer);
-    return go(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
-  }
+  const search = (form) => go(location.href, form);
 
   document.addEventListener("click", async (event) => {
     const link = event.target.closest("a[data-view]");
@@ -43,7 +47,7 @@ export function handleTables(refresh) {
     event.preventDefault();
     const table = link.closest("[data-table]");
     const isPaging = link.dataset.view === "page";
-    await go(link.href);
+    await go(link.href, table.querySelector("[data-search]"));
     if (isPaging) table.scrollIntoView({ block: "start" });
   });
   document.addEventListener("input", ({ target }) => {
