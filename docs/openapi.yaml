@@ -717,6 +717,11 @@ paths:
   /lab-notices:
     get:
       summary: The caller's notices
+      parameters:
+      - name: merged
+        in: query
+        description: '`true`, to take like notices as one, as the hub''s pages do.'
+        schema: {type: string}
       responses:
         '200':
           description: Done
@@ -737,6 +742,11 @@ paths:
       schema: {type: string}
     post:
       summary: Answer a notice
+      parameters:
+      - name: merged
+        in: query
+        description: '`true`, to take like notices as one, as the hub''s pages do.'
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -746,6 +756,11 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Dismiss a notice
+      parameters:
+      - name: merged
+        in: query
+        description: '`true`, to take like notices as one, as the hub''s pages do.'
+        schema: {type: string}
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
@@ -1825,9 +1840,9 @@ components:
       enum: [waiting, starting, running, stopping, stopped]
       type: string
     Notice:
-      description: A message to the caller, with the answers that they can give. It stands for `count`
-        like notices. `summary` says them in short, `particulars` has the newest 20, and `message` has
-        both. `when` is `time` in words, and `url` the page of what it is about.
+      description: A message to the caller, with the answers that they can give. If merged, it stands
+        for `count` like notices. `summary` says them in short, `particulars` has the newest 20, and `message`
+        has both. `when` is `time` in words, and `url` the page of what it is about.
       type: object
       properties:
         id: {type: string}
