@@ -1,19 +1,21 @@
 """The launch form's hardware cards: what each gives this person in this lab, and what is free."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from labspawner.core.admission.gpu_choice import Sizes, asks_to_try, read_ask
 from labspawner.core.admission.gpu_offers import ModelOffer
 from labspawner.core.admission.planning import vram_allowance
+from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import GIB, Resource
 from labspawner.core.base.text import Text, Value, _
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
 from labspawner.core.model.hardware import ANYWHERE
 from labspawner.core.model.labs import Lab
-from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.options import LaunchOptions, read_options
 from labspawner.core.model.request import Request
 
 CardKind = Literal["share", "whole", "model"]
@@ -46,7 +48,7 @@ def usual_share(most: int) -> int:
 def hardware_cards(
     snapshot: Snapshot, lab: Lab, request: Request, offers: list[ModelOffer]
 ) -> Iterator[HardwareCard]:
-    """Nothing on a cluster without GPUs. The cards do not depend on the hardware that is asked."""
+    """Nothing on a cluster without GPUs. Of what is asked, only the vendor changes the cards."""
     if not offers:
         return
     allowance, constraints = (
@@ -57,13 +59,16 @@ def hardware_cards(
         # A hook may open any node to it.
         constraints = ANYWHERE
     nodes = snapshot.ledger.fleet.samples(constraints)
-    one = read_ask(snapshot, replace(request, options=LaunchOptions(gpus=1)))
+    one = read_ask(snapshot, replace(request, options=_any_one_gpu(lab, request)))
     assert one is not None
     one = replace(one, vram=0)
     sizes = Sizes.on(nodes, one)
     is_divisible = any(offer.divisible for offer in offers)
     free = snapshot.free(lab).vram
-    largest_free = max(each.vram if each.on_demand else each.largest_free for each in offers)
+    usable = [each for each in offers if any(map(one.matches, each.kinds))]
+    largest_free = max(
+        (each.vram if each.on_demand else each.largest_free for each in usable), default=0
+    )
 
     def amount_card(kind: CardKind, title: Text, amount: int, detail: Text) -> HardwareCard:
         if not amount:
@@ -96,6 +101,18 @@ def hardware_cards(
     for offer in offers:
         of_model = Sizes.on(nodes, GpuAsk(1, 0, offer.model))
         yield _model_card(lab, offer, of_model, allowance)
+
+
+def _any_one_gpu(lab: Lab, request: Request) -> LaunchOptions:
+    """What a card that names no model asks for, once the lab's defaults are filled in."""
+    usual = LaunchOptions()
+    # Defaults that were written with kubectl may not be readable.
+    with suppress(Refusal):
+        usual = read_options(
+            {key: lab.defaults.get(key) for key in ("gpu_model", "gpu_vendor")}, {}
+        )
+    vendor = request.options.gpu_vendor or usual.gpu_vendor
+    return LaunchOptions(gpus=1, gpu_model=usual.gpu_model, gpu_vendor=vendor)
 
 
 def _model_card(lab: Lab, offer: ModelOffer, sizes: Sizes, allowance: int) -> HardwareCard:

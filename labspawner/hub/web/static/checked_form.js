@@ -34,6 +34,10 @@ export class CheckedForm {
     return hubUrl(`labs/${encodeURIComponent(this.fields.lab)}`);
   }
 
+  get usualVolumes() {
+    return this.fields.labDefaults.volumes ?? [];
+  }
+
   // A link comes before what was saved, and that before the lab's defaults.
   prefill() {
     const { fields, volumes, link } = this;
@@ -73,11 +77,11 @@ export class CheckedForm {
     this.fields.showWhatApplies();
     this.hardware?.showChosen();
     showSummaries(this.root);
-    this.showLinks(new URLSearchParams([...this.fields.forLink(), ...this.volumes.forLink()]));
+    this.showLinks(new URLSearchParams([...this.fields.forLink(), ...this.volumes.forLink(this.usualVolumes)]));
   }
 
   async options() {
-    const usual = this.fields.labDefaults.volumes ?? [];
+    const usual = this.usualVolumes;
     await this.volumes.showLab(this.fields.lab, usual);
     const mounts = this.volumes.options();
     // The lab's own are left out, so that a change to them reaches this notebook.

@@ -22,9 +22,9 @@ export class VolumeList {
     });
   }
 
-  // From a link: "name", "name:path" or "name:path:ro". A new one's size is "name:size".
+  // From a link: "name", "name:path" or "name:path:ro", or "" for none. A new one's size is "name:size".
   prefill(written, sizes) {
-    this.chosen = written.map((each) => {
+    this.chosen = written.filter(Boolean).map((each) => {
       const [name, mount_path] = each.replace(/:ro$/, "").split(":");
       const size = sizes.find((sized) => sized.startsWith(`${name}:`))?.slice(name.length + 1);
       return { name, mount_path, read_only: each.endsWith(":ro"), size };
@@ -91,7 +91,9 @@ export class VolumeList {
     return part === "size" ? row.size : row.name;
   }
 
-  forLink() {
+  // A link that says nothing of volumes gets the lab's `usual` ones.
+  forLink(usual) {
+    if (this.rows.length && usual.length && !this.mounted.length) return [["volume", ""]];
     return this.options().flatMap(({ name, mount_path = "", read_only, size }) => [
       ["volume", `${name}:${mount_path}${read_only ? ":ro" : ""}`.replace(/:$/, "")],
       ...(size ? [["volume_size", `${name}:${size}`]] : []),
