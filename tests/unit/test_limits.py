@@ -31,7 +31,7 @@ def test_a_hub_with_no_settings_lists_only_what_it_has():
             "Entries in the waitlist": "3 of 100",
             "A notebook's time in the waitlist": "3 days",
         },
-        "Lab vision": {
+        "In lab vision": {
             "CPU": "0 CPUs of 4 CPUs",
             "Memory": "0 GiB of 16 GiB",
             "Disk": "0 GiB of 50 GiB",
@@ -74,8 +74,8 @@ def test_every_setting_that_limits_someone_is_listed_with_their_use():
         "Time limit": "4 h",
     }
     assert "Partition open" not in limits
-    assert limits["Lab vision"]["VRAM"] == "6 GiB of 12 GiB"
-    assert limits["Lab vision"]["The lab ends"] == "2030-01-02 00:00 UTC"
+    assert limits["In lab vision"]["VRAM"] == "6 GiB of 12 GiB"
+    assert limits["In lab vision"]["The lab ends"] == "2030-01-02 00:00 UTC"
     assert limits["You, in lab vision"] == {
         "Disk": "10 GiB of 20 GiB",
         "Notebooks and jobs at a time": "1 of 2",
@@ -109,6 +109,6 @@ def test_a_boost_says_what_the_lab_goes_back_to():
     own = DEFAULT_SIZES["M"]
     budget = replace(own, vram=80 * GIB)
     world = World(labs=[replace(lab(budget=budget), boost=Boost(NOW + DAY, budget, 0, own))])
-    assert limits_of(world, ANA)["Lab vision"]["Its boosted budget"] == (
+    assert limits_of(world, ANA)["In lab vision"]["Its boosted budget"] == (
         "Until 2030-01-02 00:00 UTC, and then 12 GiB of VRAM"
     )

@@ -10,6 +10,7 @@ from labspawner.core.base.refusals import Refusal, bad_field
 from labspawner.core.base.resources import GIB, MIB, Resource, Resources
 from labspawner.core.base.text import ENGLISH, _, from_stored, moment, to_stored
 from labspawner.core.model.field_labels import labelled
+from labspawner.core.model.options import read_options
 from labspawner.core.model.usage import UNKNOWN, Usage
 from labspawner.core.model.wording import explain
 from labspawner.hub.web.gauges import chips, gauge, used_of
@@ -76,3 +77,13 @@ def test_people_read_a_fields_label_where_programs_read_its_key(key, start):
     text = explain(Refusal([bad_field(key, _("It is required."))]))
     assert str(text) == f"{key}: It is required."
     assert str(labelled(from_stored(to_stored(text)))) == f"{start}It is required."
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [("4", "Did you mean 4 GiB?"), ("512m", "Did you mean 512 MiB?"), ("x", "4 GiB or 512 MiB.")],
+)
+def test_a_pages_advice_spells_a_size_as_the_page_does(given, advice):
+    with pytest.raises(Refusal) as refused:
+        read_options({"memory": given}, {})
+    assert str(labelled(explain(refused.value))).endswith(advice)

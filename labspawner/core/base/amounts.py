@@ -15,6 +15,8 @@ _AMOUNT = re.compile(r"(?P<number>\d{1,30}(?:[.,]\d{1,30})?|[.,]\d{1,30}) *(?P<u
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SIZE_UNIT = re.compile(r"([kmgtp])i?b?", re.IGNORECASE)
 _CORE_UNITS = {"", "core", "cores", "cpu", "cpus"}
+_NOT_A_SIZE = _("{given} is not a size. Write 4Gi or 512Mi.")
+_TOO_SMALL = _("{given} is too small to be meant. Did you mean {likely}?")
 
 
 class BadInput(ValueError):
@@ -28,6 +30,19 @@ class BadInput(ValueError):
 def parse_amount(resource: Resource, given: object) -> int:
     """An amount in millicores or bytes. A bare number is cores or MiB, and all units are binary."""
     return _parse_cpu(given) if resource is Resource.CPU else _parse_size(given)
+
+
+def with_units_spelled_out(problem: Text) -> Text:
+    """An error for a page, which writes "4 GiB" where a command or a setting has "4Gi"."""
+    match problem.message:
+        case _NOT_A_SIZE.message:
+            return _("{given} is not a size. Write 4 GiB or 512 MiB.", **problem.values)
+        case _TOO_SMALL.message:
+            likely = str(problem.values["likely"])
+            return Text(
+                problem.message, {**problem.values, "likely": f"{likely[:-2]} {likely[-2:]}B"}
+            )
+    return problem
 
 
 def _parse_cpu(given: object) -> int:
@@ -44,7 +59,7 @@ def _parse_cpu(given: object) -> int:
 
 
 def _parse_size(given: object) -> int:
-    unreadable = _("{given} is not a size. Write 4Gi or 512Mi.", given=quoted(given))
+    unreadable = Text(_NOT_A_SIZE.message, {"given": quoted(given)})
     number, unit = _number_and_unit(given, unreadable)
     prefix = _SIZE_UNIT.fullmatch(unit or "Mi")
     if prefix is None:
@@ -57,13 +72,7 @@ def _parse_size(given: object) -> int:
         likely = f"{float(number):g}" + ("Mi" if number * MIB >= SMALLEST_SIZE else "Gi")
         if number * GIB < SMALLEST_SIZE:
             likely = "64Mi"
-        raise BadInput(
-            _(
-                "{given} is too small to be meant. Did you mean {likely}?",
-                given=quoted(given),
-                likely=likely,
-            )
-        )
+        raise BadInput(Text(_TOO_SMALL.message, {"given": quoted(given), "likely": likely}))
     return math.ceil(size / MIB) * MIB
 
 

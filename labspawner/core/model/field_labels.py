@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from labspawner.core.base.amounts import with_units_spelled_out
 from labspawner.core.base.refusals import FIELD_PROBLEM
 from labspawner.core.base.text import Listing, Text, Value, _, quoted
 
@@ -66,7 +67,8 @@ def labelled(value: Value) -> Value:
 
 def without_key(text: Text) -> Value:
     """An error as it is shown at its field."""
-    return text.values["problem"] if text.message == FIELD_PROBLEM.message else text
+    problem = text.values["problem"] if text.message == FIELD_PROBLEM.message else text
+    return with_units_spelled_out(problem) if isinstance(problem, Text) else problem
 
 
 def _label(key: str) -> Value | None:

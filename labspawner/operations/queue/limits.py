@@ -63,7 +63,7 @@ class Limits:
             groups[0].limits.extend(_of_waiting_and_running(snapshot, waiting))
             groups += [_of_partition(policy, each) for each in policy.partitions.values()]
         for lab in labs:
-            title = _("Lab {name}", name=lab.name)
+            title = _("In lab {lab}", lab=lab.name)
             groups.append(LimitGroup(title, list(_of_lab(snapshot, lab, person)), lab.name))
             title = _("You, in lab {name}", name=lab.name)
             groups.append(LimitGroup(title, list(_of_member(snapshot, lab, person, now)), lab.name))

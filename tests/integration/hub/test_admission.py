@@ -189,7 +189,9 @@ def test_the_hubs_own_route_refuses_what_the_form_would(hub, ana, ben, lab):
     ]:
         message = ben.hub_start("", options).expect(status).message
         assert words in message
-        assert spawn_error(submit_spawn_form(hub, session, **options)) == message
+        # The page has the field's label where the API has its key.
+        labelled = message.replace("cpu:", "CPU:").replace("profile:", "Environment:")
+        assert spawn_error(submit_spawn_form(hub, session, **options)) == labelled
 
 
 def test_an_admin_starts_a_server_with_its_owners_rights(hub, ana, ben, lab):
