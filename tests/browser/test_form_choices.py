@@ -148,6 +148,21 @@ def test_a_jobs_form_takes_a_notebooks_settings_and_gives_a_jobs_verdict(hub, pa
     assert lab.notebook("work")["state"] in ("stopping", "stopped")
 
 
+def test_a_job_with_half_a_start_time_is_not_submitted_without_it(hub, page, lab):
+    page.goto(f"{hub.url}/hub/{lab.path}/submit")
+    field(page, "Command").fill("true")
+    field(page, "Not before").press_sequentially("01012031")
+    button(page, "Submit").click()
+    expect(field(page, "Not before")).to_have_accessible_description(
+        "Fill it in completely, or leave it empty."
+    )
+    field(page, "Not before").fill("2031-01-01T09:00")
+    button(page, "Submit").click()
+    page.wait_for_url("**tab=jobs")
+    (job,) = lab.client.get(f"{lab.path}/jobs").body["items"]
+    assert job["state"] == "waiting"
+
+
 def test_without_javascript_the_form_has_one_button_and_starts(hub, visit, ana, lab):
     page = visit(hub, ana.name, java_script_enabled=False)
     page.goto(f"{hub.url}/hub/spawn")

@@ -1,5 +1,6 @@
 // A job's form: what to run and when, beside the choices that a notebook has.
 import { CheckedForm } from "./checked_form.js";
+import { fromInput } from "./dates.js";
 
 // How a field's text goes into the request.
 const READERS = {
@@ -9,8 +10,7 @@ const READERS = {
   notebook: String,
   minutes: Number,
   after: String,
-  // The box is in the browser's zone. The hub names what is wrong with a time that this cannot read.
-  not_before: (text) => new Date(text).toJSON() ?? text,
+  not_before: (text) => fromInput("datetime-local", text),
 };
 
 class JobForm extends CheckedForm {
@@ -69,6 +69,9 @@ class JobForm extends CheckedForm {
   async submit(options) {
     const spec = this.spec();
     if (!spec[this.what]) return this.refuseField(this.what, this.fields.get(this.what).dataset.required);
+    // A half-typed time or number reads as empty, and the job would run without it.
+    const halfTyped = this.fields.all("input:enabled").find((each) => each.validity.badInput);
+    if (halfTyped) return this.refuseField(halfTyped.id.replace("labs-", ""), this.fields.get("incomplete").content.textContent);
     const job = await this.attempt(() => this.post("jobs", { ...options, ...spec }));
     if (job) location.assign(`${this.labPage}?tab=jobs`);
   }
