@@ -12,6 +12,7 @@ from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.pods.diagnosis.unscheduled import QUEUED
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.core.admission.fixes.rewording import for_a_job
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
 from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.fields import Fields, Name, ShortText, take
@@ -151,6 +152,12 @@ class Jobs:
                 self._refuse_if_deferred(job)
             self._namesake(job)
             self._validate(lab, job, request)
+        if isinstance(verdict, Refusal):
+            verdict = for_a_job(
+                verdict,
+                asks_for_a_workspace="workspace" in job.options,
+                may_start_now=self._may_start_now(job),
+            )
         return job, request, verdict
 
     def _read(
@@ -194,14 +201,12 @@ class Jobs:
             raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
         return earlier
 
+    def _may_start_now(self, job: Job) -> bool:
+        return self.entries.deferral(job, self.events.clock()) is None
+
     def _refuse_if_deferred(self, job: Job) -> None:
         """A notebook is not stopped for a job that may not start yet."""
-        spec, now = job.spec, self.events.clock()
-        if (
-            (spec.not_before and now < datetime.fromisoformat(spec.not_before))
-            or (spec.hours and not spec.hours.include(now))
-            or (spec.after and self.entries.state_before(job) is not JobState.SUCCEEDED)
-        ):
+        if not self._may_start_now(job):
             text = _(
                 "This job would not start now, so the notebook was not stopped. "
                 "Submit it without stopping the notebook, or let it start at once."
@@ -278,7 +283,7 @@ class Jobs:
             with self.entries.counting(job):
                 await self.writer.create_waiting(job)
         # One that may not start yet is not waiting for room.
-        if isinstance(verdict, Refusal) and not self.entries.deferral(job, self.events.clock()):
+        if isinstance(verdict, Refusal) and self._may_start_now(job):
             details |= refusal_details(verdict)
         self.events.publish(Action.JOB_SUBMITTED, caller.name, lab.name, **details)
         await self.entries.catch_up(job.key)

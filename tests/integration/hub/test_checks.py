@@ -28,6 +28,19 @@ def test_a_jobs_check_counts_no_workspace_and_makes_nothing(lab):
     assert lab.client.get(f"{lab.path}/jobs").body["items"] == []
 
 
+def test_a_jobs_fixes_can_be_submitted_and_bring_no_workspace_with_them(lab):
+    lab.client.put(f"{lab.path}/defaults", {"workspace": {"size": "2Gi"}}).expect(200)
+    lab.run("work", cpu=3)
+    (fix,) = check(lab, "job", cpu=2, not_before="2999-01-01T00:00Z").body["fixes"]
+    assert (fix["label"], "workspace" in fix["options"]) == ("Submit with 1 CPU", False)
+    lab.submit("small", "pass", **fix["options"]).expect(202)
+    lab.until_job("small", "succeeded")
+    assert len(lab.claims()) == 1
+
+    own = check(lab, "job", cpu=2, workspace={"size": "1Gi"}).body["fixes"]
+    assert [each["options"]["workspace"] for each in own] == [{"size": 1024}] * 2
+
+
 def test_every_fix_for_an_edit_can_be_saved(lab):
     lab.run("work")
     lab.stop("work")

@@ -43,12 +43,20 @@ def for_saving(refusal: Refusal) -> Refusal:
     return _with_fixes(refusal, [_reworded(fix, _SAVING) for fix in refusal.fixes])
 
 
-def for_a_job(refusal: Refusal) -> Refusal:
+def for_a_job(refusal: Refusal, *, asks_for_a_workspace: bool, may_start_now: bool) -> Refusal:
     """Keep the same, and stopping a notebook. A job's workspace and `after` tie it to its lab."""
     fixes = [
-        fix if fix.kind is FixKind.STOP else _reworded(fix, _SUBMITTING) for fix in refusal.fixes
+        fix if fix.kind is FixKind.STOP and may_start_now else _reworded(fix, _SUBMITTING)
+        for fix in refusal.fixes
     ]
+    if not asks_for_a_workspace:
+        # A fix spells out the lab's defaults, and a job that names a workspace gets a new one.
+        fixes = [_without(fix, "workspace") for fix in fixes if fix]
     return _with_fixes(refusal, fixes)
+
+
+def _without(fix: Fix, option: str) -> Fix:
+    return replace(fix, options={key: fix.options[key] for key in fix.options if key != option})
 
 
 def _reworded(fix: Fix, words: _Words) -> Fix | None:

@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from labspawner.core.admission.fixes.rewording import for_a_job, for_saving
+from labspawner.core.admission.fixes.rewording import for_saving
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
@@ -105,8 +105,6 @@ class CheckHandler(_NotebookRoute):
         job, request, verdict = await self.use(Jobs).check(
             self.caller, lab, self.json_body(), may_open_files=self.may_open_files
         )
-        if isinstance(verdict, Refusal):
-            verdict = for_a_job(verdict)
         model = self._model(self.lab(self.caller, lab), request, verdict)
         # A notebook is not stopped for a job that would wait all the same.
         is_handover = bool(self.json_body().get("stop_first"))
