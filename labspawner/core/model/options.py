@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from labspawner.core.base.fields import Fields, ShortText, Size, SomeCores, SomeSize, read
+from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Vendor
 
@@ -62,6 +63,16 @@ class LaunchOptions(Fields):
 def read_options(given: Mapping[str, Any], choices: Mapping[str, Any]) -> LaunchOptions:
     """Read every key but `choices`, which are the chosen environment's own."""
     return read(LaunchOptions, {key: value for key, value in given.items() if key not in choices})
+
+
+def are_alike(one: Mapping[str, Any], other: Mapping[str, Any], choices: Mapping[str, Any]) -> bool:
+    """Whether both ask for the same, however they write it, as "4Gi" and "4 GiB" do."""
+    if any(one.get(key) != other.get(key) for key in choices):
+        return False
+    try:
+        return read_options(one, choices) == read_options(other, choices)
+    except Refusal:
+        return False
 
 
 def without_gpu(given: Mapping[str, Any]) -> dict[str, Any]:

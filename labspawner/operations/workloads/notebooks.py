@@ -16,6 +16,7 @@ from labspawner.core.model.events import Events, refusal_details
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.labs import Lab, Person, Role
+from labspawner.core.model.options import are_alike
 from labspawner.core.model.request import Plan, Request
 from labspawner.operations.access import LabAccess, in_lab, stopped_by
 from labspawner.operations.labs.lifecycle import LabLifecycle
@@ -98,6 +99,10 @@ class Notebooks:
             await self._take(steps, caller, lab, request)
         self._refuse_if_active(lab, user, name)
         if wait.wait and (details := self._reason_to_wait(request, wait.hours)) is not None:
+            earlier = self.entries.find(lab, user, name)
+            # The form writes saved amounts in its own way, which must not cost a place.
+            if earlier and are_alike(earlier.options, options, request.choices):
+                options = earlier.options
             entry = WaitingNotebook(
                 user, name, lab.id or "", self.events.clock(), options, wait.hours
             )

@@ -98,6 +98,15 @@ def test_priority_comes_first_and_hours_keep_the_place(hub, lab, his):
     his.until_notebook("night", "running")
 
 
+def test_the_same_amounts_in_other_words_keep_the_place(lab):
+    lab.run("holder", **A100)
+    since = lab.wait("work", memory="4Gi", **A100)["since"]
+    lab.wait("next", **A100)
+    again = lab.wait("work", memory="4 GiB", **A100)
+    assert (again["place"], again["since"]) == (1, since)
+    assert lab.wait("work", memory="5 GiB", **A100)["place"] == 2
+
+
 def test_someone_who_is_removed_leaves_the_waitlist(ben, lab):
     lab.run("holder", **A100)
     lab.share(ben).wait("work", **A100)
