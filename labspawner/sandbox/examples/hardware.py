@@ -9,10 +9,9 @@ Options = dict[str, object]
 
 @dataclass(frozen=True)
 class Hardware:
-    """Launch options for the largest card and for the smallest, from the admin's list of nodes."""
+    """Launch options for the largest card and for a share, from the admin's list of nodes."""
 
     large_card: Options
-    small_card: Options
     share: Options
     """A third of the smallest card."""
     large_vram: int
@@ -28,7 +27,7 @@ class Hardware:
         ]
         large, small = max(cards, default=(0, "")), min(cards, default=(0, ""))
         share = small[0] // 3, small[1]
-        return cls(_options(*large), _options(*small), _options(*share), large[0], small[0])
+        return cls(_options(*large), _options(*share), large[0], small[0])
 
     @property
     def has_gpus(self) -> bool:
