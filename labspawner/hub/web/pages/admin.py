@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
+from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, _
 from labspawner.core.ledger.capacity import Capacity, NodeUse, Share
@@ -50,6 +51,8 @@ class AdminPanel(LivePage):
         tab = self.tab("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
         require_admin(self.caller)
         context = {"search": self.search, **await self._context_of(tab), **_headline(self)}
+        # A full table takes as long to draw as its rows took to gather.
+        await next_turn()
         return self.fragment("admin/live.html", tab=tab, **context)
 
     async def _context_of(self, tab: str) -> dict[str, Any]:

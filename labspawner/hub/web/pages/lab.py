@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.admission.lab_defaults import default_mounts, limit_as
 from labspawner.core.admission.personal_limits import running_in_words
 from labspawner.core.admission.sizing import too_small_for_a_card
@@ -44,7 +45,9 @@ class LabPage(LivePage):
         (name,) = self.path_args
         tab = self.tab(*_TABS)
         context = await self._context_of(tab, self.lab(self.caller, name))
-        # Again, since the history may have taken a while.
+        # A full table takes as long to draw as its rows took to gather.
+        await next_turn()
+        # Again, since the lab may have changed meanwhile.
         lab, policy = self.lab(self.caller, name), self.runtime.cache.policy
         return self.fragment(
             "lab/live.html",
