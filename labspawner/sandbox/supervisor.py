@@ -126,7 +126,7 @@ class Sandbox:
             outcome = await add_examples(url, hub.admin_token, self._folder.examples)
             print(outcome.summary(), flush=True)
             state = "ready"
-        except SandboxError as error:
+        except (OSError, SandboxError) as error:
             print(error, flush=True)
         finally:
             hub.report(examples=state)
