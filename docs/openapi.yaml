@@ -1274,9 +1274,12 @@ components:
       required: [items]
       additionalProperties: false
     Drawing:
-      description: What the hub's own forms draw, in the caller's language.
+      description: What the hub's own forms draw, in the caller's language. `headline` is the few words
+        for a launch that lacks room now.
       type: object
       properties:
+        headline:
+          type: [string, 'null']
         placeholders:
           type: object
           additionalProperties: {type: string}
@@ -1286,7 +1289,7 @@ components:
         hardware:
           type: array
           items: {$ref: '#/components/schemas/HardwareCard'}
-      required: [placeholders, meters, hardware]
+      required: [headline, placeholders, meters, hardware]
     Empty:
       type: object
       properties: {}

@@ -1,13 +1,13 @@
 """Why an entry waits, in the few words that fit a table's cell."""
 
-from labspawner.core.admission.decision import Decision
+from collections.abc import Sequence
+
 from labspawner.core.admission.personal_limits import LimitReached
 from labspawner.core.base.refusals import Code, Reason, Shortage
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, ngettext
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.card_names import short_names
-from labspawner.core.queue.places import models_for
 
 ABOUT_TO_START = _("About to start")
 
@@ -31,11 +31,16 @@ _OTHERS = {
 _SCARCEST_FIRST = (Resource.VRAM, Resource.MEMORY, Resource.CPU, Resource.DISK)
 
 
-def summary_of(snapshot: Snapshot, decision: Decision, *, is_own: bool) -> Text:
-    """The innermost limit that stops it. `is_own` says whether the reader is its user."""
-    if not decision.reasons:
+def summary_of(
+    snapshot: Snapshot, reasons: Sequence[Reason], models: Sequence[str], *, is_own: bool
+) -> Text:
+    """The innermost limit that stops it.
+
+    `models` are the keys of those that it could run on. `is_own` says if the reader is its user.
+    """
+    if not reasons:
         return ABOUT_TO_START
-    reason = min(decision.reasons, key=_importance)
+    reason = min(reasons, key=_importance)
     if not reason.retryable:
         return _("Can no longer start")
     if isinstance(reason, LimitReached):
@@ -49,7 +54,7 @@ def summary_of(snapshot: Snapshot, decision: Decision, *, is_own: bool) -> Text:
             return _LAB_IS_FULL[reason.resource]
         case Code.TENANT_FULL:
             return _TENANT_IS_FULL[reason.resource]
-    return _no_room(snapshot, decision, reason)
+    return _no_room(snapshot, models, reason)
 
 
 def _importance(reason: Reason) -> tuple[bool, int, int]:
@@ -63,12 +68,11 @@ def _at_limit(most: Text, is_own: bool) -> Text:
     return _("Personal limit of {most}", most=most)
 
 
-def _no_room(snapshot: Snapshot, decision: Decision, shortage: Shortage) -> Text:
+def _no_room(snapshot: Snapshot, models: Sequence[str], shortage: Shortage) -> Text:
     if shortage.is_outage:
         return _("Nodes are out of service")
     if shortage.resource is not Resource.VRAM:
         return _("No node has {amount} free", amount=shortage.resource.named(shortage.asked))
-    models = models_for(snapshot, decision)
     model = short_names(snapshot.card_kinds)[models[0]] if len(models) == 1 else "GPU"
     if shortage.cards > 1:
         return ngettext(

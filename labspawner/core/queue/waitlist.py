@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import islice, product
 from typing import TypeVar
 
 from labspawner.core.admission.admit import decide_allowing_for_hooks
@@ -24,6 +24,7 @@ from labspawner.core.base.resources import NOTHING
 from labspawner.core.base.text import _
 from labspawner.core.ledger.journal import Journal
 from labspawner.core.ledger.lines import Lines, Spot
+from labspawner.core.ledger.node_fit import suits
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank, Reservation, Reservations
 from labspawner.core.ledger.snapshot import Snapshot
@@ -284,19 +285,19 @@ class Waitlist:
         return self._view
 
     @contextmanager
-    def supposing_freed(self, workloads: Collection[Workload], asker: Key) -> Iterator[None]:
+    def supposing_freed(
+        self, workloads: Collection[Workload], asker: Key, most: int | None = None
+    ) -> Iterator[None]:
         """Within `view_for`, let those ahead keep what they could start on if these were gone.
 
         Their own reservations may be elsewhere, but they would be the first to take this room.
+        With `most`, only so many of them are decided.
         """
         reserved, viewpoint = self._reserved, self._reserved.viewpoint
-        topics = {topic for each in workloads for topic in self._topics_of(each)}
-        ranks = {rank for topic in topics for rank in self._classes.heads(topic, None)}
-        ranks.update(*(self._keepers.get(topic, ()) for topic in topics))
         earlier: dict[Rank, Reservation | None] = {}
         try:
             with self._ledger.without(each.id for each in workloads):
-                for rank in sorted(ranks):
+                for rank in islice(self._interested_in(workloads), most):
                     if rank[-1] != asker and (taken := self._would_start_on(rank)):
                         earlier[rank] = reserved.get(rank)
                         reserved.remove(rank)
@@ -308,6 +309,27 @@ class Waitlist:
                 reserved.remove(rank)
                 if reservation:
                     reserved.add(rank, reservation)
+
+    def _interested_in(self, freed: Collection[Workload]) -> Iterator[Rank]:
+        """In order, the waiters that what these held could help."""
+        nodes = {each.assignment.node for each in freed if each.assignment}
+        at_a_limit, for_room = set[Rank](), set[Rank]()
+        for topic in {topic for each in freed for topic in self._topics_of(each)}:
+            ranks = for_room if topic == ROOM else at_a_limit
+            ranks.update(self._classes.heads(topic, None), self._keepers.get(topic, ()))
+        for rank in sorted(at_a_limit | for_room):
+            if rank in at_a_limit or self._could_use(rank, nodes):
+                yield rank
+
+    def _could_use(self, rank: Rank, nodes: set[str]) -> bool:
+        turn, fleet = self._entries[rank[-1]].turn, self._ledger.fleet
+        tried = (turn.decision.tried or [turn.decision]) if turn else []
+        return any(
+            suits(node, each.plan.workload.needs)
+            for node in filter(None, map(fleet.named, nodes))
+            for each in tried
+            if each.plan
+        )
 
     def _would_start_on(self, rank: Rank) -> Reservation | None:
         """What a waiter that is not ready would take, if it fits the ledger as that is now."""

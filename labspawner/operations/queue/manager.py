@@ -22,6 +22,7 @@ from labspawner.core.model.request import Key, Request
 from labspawner.core.model.wording import explain_reason, without_holders
 from labspawner.core.queue.forecast import Outlook
 from labspawner.core.queue.order import Waiter
+from labspawner.core.queue.places import models_for
 from labspawner.core.queue.summaries import ABOUT_TO_START, summary_of
 from labspawner.core.queue.waitlist import Waitlist
 
@@ -170,11 +171,11 @@ class QueueManager:
         return turn.decision.plan.workload if turn and turn.decision.plan else None
 
     def supposing_freed(
-        self, workloads: Collection[Workload], request: Request
+        self, workloads: Collection[Workload], request: Request, most: int | None = None
     ) -> AbstractContextManager[None]:
         if not (workloads and self._sources):
             return nullcontext()
-        return self.current().supposing_freed(workloads, request.key)
+        return self.current().supposing_freed(workloads, request.key, most)
 
     def version_for(self, lab: Lab) -> object:
         """A value that changes whenever the standing of any waiter in this lab may."""
@@ -201,13 +202,13 @@ class QueueManager:
             return Standing(None, deferral.text, summary, since, latest_start, overall)
         if turn.is_ready or not (decision := self._explain(waitlist, key)).reasons:
             return Standing(1, _("It is about to start."), ABOUT_TO_START, since, None, overall)
-        is_own = reader == request.user
+        is_own, snapshot = reader == request.user, self._cache.snapshot()
         # The holders were chosen for the waiter's own eyes.
         reasons = decision.reasons if is_own else map(without_holders, decision.reasons)
         return Standing(
             waitlist.place_in_line(key, decision),
             sentences(explain_reason(reason, request.kind, reader) for reason in reasons),
-            summary_of(self._cache.snapshot(), decision, is_own=is_own),
+            summary_of(snapshot, decision.reasons, models_for(snapshot, decision), is_own=is_own),
             since,
             latest_start,
             overall,

@@ -25,7 +25,7 @@ from labspawner.core.admission.admit import (
 from labspawner.core.admission.checks.person import server_outside_labs
 from labspawner.core.admission.placement import cards_kept_from, nodes_kept_from, place
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, notebooks_of
-from labspawner.core.base.refusals import Code, Kind, Problem, Refusal, refuse
+from labspawner.core.base.refusals import Code, Fix, FixKind, Kind, Problem, Refusal, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _
 from labspawner.core.ledger.node_fit import suits
@@ -42,6 +42,8 @@ from labspawner.operations.workloads.senders import PodSender
 
 # After this many, the scheduler chooses: it may know of something that the ledger does not.
 MOST_PINNED_TRIES = 2
+# For a fix, which every check works out. Taking the fix asks all who wait.
+_MOST_WAITERS_ASKED = 6
 _TURNED_DOWN = (Code.CLUSTER_FULL, "unschedulable")
 
 
@@ -118,17 +120,29 @@ class Launcher:
         replaces_its_pod: bool,
         steps: PreLaunch = NOTHING_FIRST,
     ) -> Plan | Refusal:
-        with (
-            self._stopwatch(),
-            self.view_for(
-                request,
-                replaces_its_pod=replaces_its_pod,
-                stops=steps.stops,
-            ) as snapshot,
-        ):
-            if steps == NOTHING_FIRST:
-                return admit(snapshot, request)
-            return admit_after(steps, snapshot, request)
+        view = self.view_for(request, replaces_its_pod=replaces_its_pod, stops=steps.stops)
+        with self._stopwatch(), view as snapshot:
+            if steps != NOTHING_FIRST:
+                return admit_after(steps, snapshot, request)
+            verdict = admit(snapshot, request)
+            if isinstance(verdict, Refusal):
+                self._drop_futile_stops(snapshot, request, verdict)
+            return verdict
+
+    def _drop_futile_stops(self, snapshot: Snapshot, request: Request, refusal: Refusal) -> None:
+        """Drop each fix that stops a notebook whose room someone who waits would take first."""
+
+        def helps(fix: Fix) -> bool:
+            steps = PreLaunch(stop_first=fix.options["stop_first"])
+            mine = notebooks_of(snapshot, request.person)
+            stopped = [each for each in mine if each.name == steps.stops]
+            with self._waitlist.supposing_freed(stopped, request, _MOST_WAITERS_ASKED):
+                quiet = replace(snapshot, tells_holders=False)
+                return isinstance(admit_after(steps, quiet, request), Plan)
+
+        refusal.fixes = tuple(
+            fix for fix in refusal.fixes if fix.kind is not FixKind.STOP or helps(fix)
+        )
 
     def amounts_of(self, request: Request, verdict: Plan | Refusal) -> dict[str, Any]:
         """What a request asks for, with its defaults, as an event's details.
@@ -354,6 +368,7 @@ class Launcher:
                 # It is no longer decided behind the waiters, but leaves their room if it can.
                 usage = self._waitlist.kept_ahead_of(earlier.rank) if earlier else None
                 return place(snapshot, verdict, usage, stay) or place(snapshot, verdict) or verdict
+            self._drop_futile_stops(snapshot, request, verdict)
             amounts = _refused_amounts(snapshot, request)
         actor, lab = request.actor or request.user, request.options.lab or ""
         with self._events.refusals(

@@ -201,3 +201,19 @@ def test_a_start_through_the_hubs_own_route_ends_the_wait(hub, ana, lab, his):
     lab.wait("work", **A100)
     ana.hub_start("work", {"lab": lab.name}).expect(202)
     eventually(lambda: hub.kube.list("waiters", HUB_NAMESPACE) == [])
+
+
+def test_no_stop_is_offered_whose_room_someone_who_waits_would_take(hub, ana, lab, his):
+    l4, carla = {"gpus": 1, "gpu_model": "L4"}, hub.user()
+    lab.run("one", **l4)
+    lab.share(carla).run("other", **l4)
+
+    def stops_offered():
+        answers = [each.check(name="new", **l4) for each in (lab, lab.as_(carla))]
+        answers += [each.launch("new", **l4) for each in (lab, lab.as_(carla))]
+        return [fix["kind"] for each in answers for fix in each.body["fixes"]].count("stop")
+
+    assert stops_offered() == 4
+    assert lab.check(name="new", **l4).body["form"]["headline"] == "No L4 is free"
+    his.wait("work", **l4)
+    assert stops_offered() == 0

@@ -8,6 +8,7 @@ import pytest
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import GIB, Resource
 from labspawner.core.model.policy import Limit, Tenant
+from labspawner.core.queue.places import models_for
 from labspawner.core.queue.summaries import summary_of
 from tests.unit.builders import node, words
 from tests.unit.core.days import PEOPLE, ROOMY, START, STEP, Day
@@ -32,7 +33,9 @@ def told(day):
     for turn in day.turns():
         if not turn.deferral:
             decision = day.waitlist.explain(key := turn.waiter.request.key)
-            summary = summary_of(day.world.snapshot, decision, is_own=True)
+            snapshot = day.world.snapshot
+            models = models_for(snapshot, decision)
+            summary = summary_of(snapshot, decision.reasons, models, is_own=True)
             answers.append((day.waitlist.place_in_line(key, decision), str(summary)))
     return answers
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from labspawner.core.admission.personal_limits import LimitReached, running_in_words
 from labspawner.core.base.refusals import Code, Kind, Reason, Shortage
-from labspawner.core.base.resources import Resource, Resources
+from labspawner.core.base.resources import NOTHING, Resource, Resources
 from labspawner.core.base.text import ngettext
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.holdings import Volume, Workload
@@ -56,6 +56,12 @@ def over_member_limit(
             resource=Resource.CPU,
             is_the_labs=True,
         )
+
+
+def used_by_member(snapshot: Snapshot, lab: Lab, person: Person) -> Resources:
+    disk = sum(each.size for each in volumes_of_member(snapshot, lab, person))
+    work = work_of_member(snapshot, lab, person)
+    return sum((each.demand for each in work), NOTHING) + Resources(disk=disk)
 
 
 def work_of_member(snapshot: Snapshot, lab: Lab, person: Person) -> list[Workload]:

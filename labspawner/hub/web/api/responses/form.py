@@ -6,18 +6,23 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from labspawner.core.admission.checks.member import used_by_member
 from labspawner.core.admission.gpu_offers import model_offers
 from labspawner.core.base.refusals import Code, Refusal, Shortage
-from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Language, Text, _, moment, sentences
+from labspawner.core.base.resources import NOTHING, Resource
+from labspawner.core.base.text import Language, Text, Value, _, moment, sentences
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import model_key
 from labspawner.core.model.jobs import Job
-from labspawner.core.model.labs import Lab
+from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
 from labspawner.core.model.wording import explain_reason
+from labspawner.core.queue.summaries import summary_of
 from labspawner.hub.web.api.responses.verdicts import VerdictModel
 from labspawner.hub.web.form_data import spelled_out
 from labspawner.hub.web.hardware_cards import CardKind, CardState, hardware_cards
+
+_OF_THE_LAB = (Code.LAB_FULL, Code.LAB_TOO_SMALL, Code.OVER_LIMIT)
 
 
 class HardwareCardModel(TypedDict):
@@ -42,8 +47,12 @@ class MeterModel(TypedDict):
 
 
 class DrawingModel(TypedDict):
-    """What the hub's own forms draw, in the caller's language."""
+    """What the hub's own forms draw, in the caller's language.
 
+    `headline` is the few words for a launch that lacks room now.
+    """
+
+    headline: str | None
     placeholders: dict[str, str]
     meters: list[MeterModel]
     hardware: list[HardwareCardModel]
@@ -70,9 +79,11 @@ def drawing_model(
 ) -> DrawingModel:
     given = {key: str(value) for key, value in defaults.items() if value is not None}
     cards = hardware_cards(snapshot, lab, request, model_offers(snapshot, request.template))
+    headline = _headline(snapshot, request, decided)
     return {
+        "headline": language.say(headline) if headline else None,
         "placeholders": spelled_out(given),
-        "meters": list(_meters(snapshot, lab, decided, language)),
+        "meters": list(_meters(snapshot, lab, request.person, decided, language)),
         "hardware": [
             {
                 "kind": card.kind,
@@ -89,27 +100,47 @@ def drawing_model(
     }
 
 
+def _headline(snapshot: Snapshot, request: Request, decided: Plan | Refusal) -> Text | None:
+    if isinstance(decided, Plan) or not decided.retryable:
+        return None
+    if not (shortages := [each for each in decided.reasons if isinstance(each, Shortage)]):
+        return None
+    chosen = request.options.gpu_model
+    models = {model_key(kind.model) for kind in snapshot.card_kinds}
+    if chosen:
+        models &= {model_key(chosen)}
+    return summary_of(snapshot, shortages, list(models), is_own=True)
+
+
 def _meters(
-    snapshot: Snapshot, lab: Lab, decided: Plan | Refusal, language: Language
+    snapshot: Snapshot, lab: Lab, person: Person, decided: Plan | Refusal, language: Language
 ) -> Iterator[MeterModel]:
-    """A refusal knows the amounts only of what is lacking."""
-    used = snapshot.used(lab)
+    """The lab's budget, or the member's limit where that leaves less.
+
+    A refusal knows the amounts only of what is lacking.
+    """
+    used, limit = snapshot.used(lab), lab.limit_for(person)
+    own = used_by_member(snapshot, lab, person) if limit else NOTHING
     reasons = decided.reasons if isinstance(decided, Refusal) else ()
     lacking = {
         each.resource: each.asked
         for each in reasons
-        if isinstance(each, Shortage) and each.code in (Code.LAB_FULL, Code.LAB_TOO_SMALL)
+        if isinstance(each, Shortage) and each.code in _OF_THE_LAB
     }
     for resource in Resource:
         if not (budget := lab.budget[resource]):
             continue
         asked = decided.demand[resource] if isinstance(decided, Plan) else lacking.get(resource, 0)
         free = max(budget - used[resource], 0)
-        reading = _(
-            "{free} of {cap} free",
-            free=resource.public(free) if resource is Resource.CPU else resource.in_words(free),
-            cap=resource.in_words(budget),
-        )
+        words = _("{free} of {cap} free")
+        if (most := limit.get(resource)) and most - own[resource] < free:
+            budget, free = most, max(most - own[resource], 0)
+            words = _("{free} of your {cap} free")
+        amounts: dict[str, Value] = {
+            "free": resource.public(free) if resource is Resource.CPU else resource.in_words(free),
+            "cap": resource.in_words(budget),
+        }
+        reading = Text(words.message, amounts)
         yield {
             "resource": resource,
             "used_percent": round(100 * (budget - free) / budget, 1),
