@@ -247,3 +247,23 @@ def test_a_reason_that_the_reader_folded_stays_folded(hub, page, lab):
     )
     expect(page.get_by_text("Changed")).to_be_visible()
     expect(page.locator("[data-standing] p")).to_be_hidden()
+
+
+def test_someone_elses_work_is_ended_only_after_a_question(hub, page, ben, team_lab):
+    his = team_lab.as_(ben)
+    his.run("work", cpu=2)
+    his.submit("later", "pass", not_before="2099-01-01T00:00Z").expect(202)
+    page.goto(f"{hub.url}/hub/{team_lab.path}")
+    button(page, "Stop work").click()
+    dialog = page.get_by_role("dialog", name=f"Stop work ({ben.name})")
+    expect(dialog).to_be_visible()
+    assert his.notebook("work")["state"] == "running"
+    button(dialog, "Stop").click()
+    row = page.locator("[data-notebook=work]")
+    expect(row.locator("[data-state]")).to_have_text("stopped")
+    expect(row).to_contain_text("2 CPUs")
+
+    page.goto(f"{hub.url}/hub/{team_lab.path}/jobs/later")
+    button(page, "Cancel later").click()
+    button(page.get_by_role("dialog"), "Cancel the job").click()
+    his.until_job("later", "cancelled")

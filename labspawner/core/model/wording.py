@@ -266,7 +266,8 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
     in_use = {each.resource for each in shortages if each.code is Code.BELOW_USAGE}
     if in_use:
         yield _freeing(in_use)
-    if Code.LAB_TOO_SMALL in codes and FixKind.GROW_LAB not in firsts:
+    growing_helps = Code.LAB_TOO_SMALL in codes and Code.NO_SUCH_HARDWARE not in codes
+    if growing_helps and FixKind.GROW_LAB not in firsts:
         yield _("have an owner grow the lab")
     if FixKind.STOP in firsts or not all(reason.retryable for reason in refusal.reasons):
         return

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.core.admission.checks.member import volumes_of_member, work_of_member
+from labspawner.core.admission.checks.member import used_by_member, work_of_member
 from labspawner.core.admission.personal_limits import limit_in_words
 from labspawner.core.admission.sizing import labs_owned, offered_sizes
 from labspawner.core.admission.storage import MOST_DATA_VOLUMES
@@ -49,7 +49,7 @@ class Limits:
     clock: Clock
 
     def of(self, person: Person) -> list[LimitGroup]:
-        """Their own first, then each lab's and each tenant's. Refuses while usage is unknown."""
+        """The likeliest to stop them come first. Refuses while usage is unknown."""
         snapshot, now = self.cache.snapshot(), self.clock()
         policy = snapshot.policy
         labs = [
@@ -57,16 +57,19 @@ class Limits:
         ]
         launches_in = [lab for lab in labs if lab.grants(person, Role.LAUNCHER)]
         may_create_in = [tenant.name for tenant in policy.tenants_of(person)]
-        groups = [LimitGroup(_("You, over all labs"), list(_personal(snapshot, person)))]
-        if launches_in or may_create_in:
-            waiting = len(self.cache.workloads.entries_of(person.name or ""))
-            groups[0].limits.extend(_of_waiting_and_running(snapshot, waiting))
-            groups += [_of_partition(policy, each) for each in policy.partitions.values()]
+        groups = []
         for lab in labs:
-            title = _("In lab {lab}", lab=lab.name)
-            groups.append(LimitGroup(title, list(_of_lab(snapshot, lab, person)), lab.name))
             title = _("You, in lab {name}", name=lab.name)
             groups.append(LimitGroup(title, list(_of_member(snapshot, lab, person, now)), lab.name))
+            title = _("In lab {lab}", lab=lab.name)
+            groups.append(LimitGroup(title, list(_of_lab(snapshot, lab, person)), lab.name))
+        personal = LimitGroup(_("You, over all labs"), list(_personal(snapshot, person)))
+        # Alone, the waitlist's limits matter less than the labs'.
+        groups.insert(0 if personal.limits else len(groups), personal)
+        if launches_in or may_create_in:
+            waiting = len(self.cache.workloads.entries_of(person.name or ""))
+            personal.limits.extend(_of_waiting_and_running(snapshot, waiting))
+            groups += [_of_partition(policy, each) for each in policy.partitions.values()]
         for name in sorted({*may_create_in, *(lab.tenant for lab in launches_in)}):
             limits = _of_tenant(snapshot, policy.tenant(name), person, name in may_create_in)
             groups.append(LimitGroup(_("Tenant {name}", name=name), list(limits)))
@@ -150,12 +153,10 @@ def _of_member(
         yield AppliedLimit(_("Notebooks and jobs"), _("None, since you are a viewer"))
         return
     if limit := lab.limit_for(person):
-        work = work_of_member(snapshot, lab, person)
-        disk = sum(each.size for each in volumes_of_member(snapshot, lab, person))
-        used = _total(work) + Resources(disk=disk)
+        used = used_by_member(snapshot, lab, person)
         yield from (_amount(each, limit[each], used[each]) for each in Resource if each in limit)
         if running := limit.get("running"):
-            yield _number(_RUNNING, running, len(work))
+            yield _number(_RUNNING, running, len(work_of_member(snapshot, lab, person)))
     ends = [
         each.ends
         for each in lab.members

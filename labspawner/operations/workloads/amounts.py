@@ -1,6 +1,8 @@
 """What a notebook or job holds, or else asks for, as far as that is known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.ledger.fleet import Fleet
@@ -31,10 +33,13 @@ def workload_amounts(fleet: Fleet, workload: Workload) -> WorkAmounts:
 
 def job_amounts(fleet: Fleet, job: Job, workload: Workload | None) -> WorkAmounts:
     """From its pod or its plan if it has one, and otherwise from what its options name."""
-    if workload:
-        return workload_amounts(fleet, workload)
+    return workload_amounts(fleet, workload) if workload else asked_amounts(fleet, job.options)
+
+
+def asked_amounts(fleet: Fleet, options: Mapping[str, Any]) -> WorkAmounts:
+    """Those that saved options name. What they leave to a default is unknown."""
     try:
-        asked = read_options({key: job.options[key] for key in _AMOUNTS if key in job.options}, {})
+        asked = read_options({key: options[key] for key in _AMOUNTS if key in options}, {})
     except Refusal:
         return WorkAmounts()
     vram = asked.vram and asked.vram * (asked.gpus or 1)

@@ -9,7 +9,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch, split_pre_launch
 from labspawner.core.base.fields import Fields, take
-from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.base.refusals import Code, Objection, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.events import Events, refusal_details
@@ -232,7 +232,7 @@ class Notebooks:
             text = _("Your default notebook is already running. Stop it first.")
         elif existing and existing.lab_id != lab.id and state is not NotebookState.STOPPED:
             text = _("You already have a notebook named {name}. Choose another name.", name=name)
-            raise refuse(Code.NAME_TAKEN, text)
+            raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
         else:
             text = _("Notebook {name} is already running. Stop it first.", name=name)
-        raise refuse(Code.ALREADY_RUNNING, text)
+        raise Refusal([Objection(Code.ALREADY_RUNNING, text, "name")])

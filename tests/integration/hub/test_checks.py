@@ -59,3 +59,16 @@ def test_the_cards_keep_within_a_members_own_limit(lab, ben):
     assert (share["vram"], whole["vram"]) == ("2 GiB", "6 GiB")
     assert whole["title"] == "All the VRAM you may use"
     assert check(his, "start", gpus=1).body["asked"]["vram"] == 6 * 1024
+
+
+def test_a_meter_shows_the_members_limit_where_that_leaves_less(lab, ben):
+    his = lab.share(ben, "launcher")
+    lab.client.put(f"{lab.path}/member-limit", {"cpu": 2, "memory": "8Gi"}).expect(200)
+    lab.run("work", cpu=1, memory="10Gi")
+    cpu, memory, *_rest = check(his, "start", cpu=3).body["form"]["meters"]
+    assert (cpu["reading"], cpu["short"]) == ("2 of your 2 CPUs free", True)
+    assert memory["reading"] == "6 GiB of 16 GiB free"
+
+
+def test_growing_the_lab_is_not_advised_for_more_than_any_node_has(lab):
+    assert "grow the lab" not in check(lab, "start", cpu=1000).message

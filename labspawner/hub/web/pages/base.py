@@ -26,7 +26,7 @@ from labspawner.hub.web.gauges import reserved_in_short, used_of
 from labspawner.hub.web.handlers import LabsHandler, refusal_for
 from labspawner.operations.admin.maintenance import node_warning
 from labspawner.operations.servers import Listed, Notebook, NotebookState
-from labspawner.operations.workloads.amounts import workload_amounts
+from labspawner.operations.workloads.amounts import asked_amounts, workload_amounts
 
 _CHANGING = (NotebookState.STARTING, NotebookState.STOPPING)
 
@@ -60,6 +60,7 @@ class Page(LabsHandler):
             "states": STATE_NAMES,
             "shown_state": shown_state,
             "amounts_of": partial(workload_amounts, self.runtime.cache.ledger.fleet),
+            "asked_amounts": partial(asked_amounts, self.runtime.cache.ledger.fleet),
             "roles": ROLE_NAMES,
             "disk": Resource.DISK,
             "now": self.runtime.events.clock(),

@@ -13,7 +13,7 @@ class LimitsPage(LivePage):
         of_the_hub = await self._named_servers()
         groups = self.use(Limits).of(self.caller)
         if of_the_hub:
-            groups.insert(0, LimitGroup(_("On this hub"), [of_the_hub]))
+            groups.append(LimitGroup(_("On this hub"), [of_the_hub]))
         return self.fragment("limits_live.html", groups=groups)
 
     async def _named_servers(self) -> AppliedLimit | None:

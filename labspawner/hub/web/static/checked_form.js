@@ -5,6 +5,7 @@ import { Fields } from "./fields.js";
 import { showSummaries, unfold } from "./folds.js";
 import { Hardware } from "./hardware.js";
 import "./language.js";
+import { keepForTheBackButton } from "./typed.js";
 import { Verdict } from "./verdict.js";
 import { VolumeList } from "./volumes.js";
 
@@ -55,7 +56,8 @@ export class CheckedForm {
 
   begin() {
     this.root.addEventListener("input", (event) => event.target.closest(".modal") || this.changed(event));
-    // The Back button can bring the page back as it was left.
+    keepForTheBackButton();
+    // The Back button can also bring the page back as it was left.
     window.addEventListener("pageshow", ({ persisted }) => {
       if (!persisted) return;
       this.verdict.setBusy(false);
@@ -119,6 +121,7 @@ export class CheckedForm {
     const figures = needsFigures ? (await this.post("check", {}, { user: this.root.dataset.user })).body : body;
     if (mine !== this.latest) return;
     if (figures.form) this.showFigures(lab, figures, ok);
+    this.verdict.showMeters(body.form?.meters ?? []);
     this.draw();
     this.showCheck(this.markErrors(body));
     this.checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
@@ -127,9 +130,7 @@ export class CheckedForm {
   showFigures(lab, answer, isOfThisForm) {
     this.figuresOf = lab;
     this.hardware?.showOffers(answer.form.hardware);
-    if (!isOfThisForm) return;
-    this.fields.showCheck(answer);
-    this.verdict.showMeters(answer.form.meters);
+    if (isOfThisForm) this.fields.showCheck(answer);
   }
 
   // Puts each error at its field, and returns the body with the rest.

@@ -22,7 +22,10 @@ export class Verdict {
     const message = [body.controls.length ? this.words.dataset.marked : "", body.message].join(" ").trim();
     showNotice(this.words, tone, { ...body, message, reasons: [] }, onFix, onOffer);
     const notice = this.words.firstElementChild;
-    if (!notice.querySelector(".fa")) notice.insertAdjacentHTML("afterbegin", `<i class="fa fa-${ICONS[tone]}" aria-hidden="true"></i>`);
+    if (!notice.querySelector(".fa")) {
+      if (body.form?.headline) notice.prepend(Object.assign(document.createElement("strong"), { textContent: `${body.form.headline}. ` }));
+      notice.insertAdjacentHTML("afterbegin", `<i class="fa fa-${ICONS[tone]}" aria-hidden="true"></i>`);
+    }
     this.offerTheRest();
   }
 
@@ -43,7 +46,7 @@ export class Verdict {
   }
 
   showMeters(meters) {
-    this.meters.hidden = false;
+    this.meters.hidden = !meters.length;
     for (const element of this.meters.querySelectorAll("[data-meter]")) {
       const meter = meters.find(({ resource }) => resource === element.dataset.meter);
       element.hidden = !meter;
