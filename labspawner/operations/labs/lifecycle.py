@@ -201,7 +201,7 @@ class LabLifecycle:
         elif name in lab_cache.namespaces:
             text = _(
                 "The name {lab} is kept for an earlier lab whose files still exist. "
-                "Choose another name, or ask an administrator to rebuild that lab's record.",
+                "Choose another name, or ask an administrator to restore that lab.",
                 lab=name,
             )
         else:
