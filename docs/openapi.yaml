@@ -1092,7 +1092,9 @@ components:
         disk: {type: number}
       required: [cpu, memory, vram, disk]
     Applied:
-      description: The changes that a roster made, or would make.
+      description: The changes that a roster made, or would make, and how its file was read. `unknown`
+        are the names that match no user, and `roles` what a course's own roles stand for. `notes` say
+        all that in sentences.
       type: object
       properties:
         applied: {type: boolean}
@@ -1100,7 +1102,29 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Change'}
         message: {type: string}
-      required: [applied, changes, message]
+        digest: {type: string}
+        column:
+          type: [string, 'null']
+        columns:
+          type: array
+          items: {$ref: '#/components/schemas/Column'}
+        skipped:
+          type: array
+          items: {$ref: '#/components/schemas/SkippedRow'}
+        roles:
+          type: object
+          additionalProperties: {$ref: '#/components/schemas/Role'}
+        unchanged:
+          type: array
+          items: {type: string}
+        unknown:
+          type: array
+          items: {type: string}
+        notes:
+          type: array
+          items: {type: string}
+      required: [applied, changes, message, digest, column, columns, skipped, roles, unchanged, unknown,
+        notes]
     Availability:
       description: What is free of one card model. `vram` is of one card.
       type: object
@@ -1174,12 +1198,14 @@ components:
           items: {$ref: '#/components/schemas/Holder'}
       required: [model, provider, vram, healthy, holders]
     Change:
+      description: One that `takes_away` removes someone, or demotes an owner.
       type: object
       properties:
         lab: {type: string}
         action: {type: string}
         message: {type: string}
-      required: [lab, action, message]
+        takes_away: {type: boolean}
+      required: [lab, action, message, takes_away]
     Check:
       description: 'Whether a launch fits, and what a form for it shows. One that fits has `asked` and
         `cards`, and one that does not has `offers`. A job''s has `waits`: true if it does not fit now,
@@ -1238,6 +1264,13 @@ components:
         below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, lab_full, tenant_full,
         cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
       type: string
+    Column:
+      description: A way to read the user names. A request's `column` asks for it.
+      type: object
+      properties:
+        column: {type: string}
+        label: {type: string}
+      required: [column, label]
     Copy:
       description: The progress of copying a home into a workspace.
       type: object
@@ -1331,7 +1364,7 @@ components:
       required: [label, kind, options]
     FixKind:
       enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab,
-        grow_workspace, other_size, anyway]
+        grow_workspace, other_size, anyway, other_column]
       type: string
     GpuChoice:
       type: object
@@ -2025,6 +2058,12 @@ components:
           type: [string, 'null']
         dry_run: {type: boolean, default: false}
         prune: {type: boolean, default: false}
+        column:
+          type: [string, 'null']
+          description: The heading or number of the user names' column, or `none`.
+        digest:
+          type: [string, 'null']
+          description: A dry run's. Any other changes are then refused.
       additionalProperties: false
     Sizing:
       type: object
@@ -2037,6 +2076,14 @@ components:
           - {type: 'null'}
         anyway: {type: boolean, default: false}
       additionalProperties: false
+    SkippedRow:
+      type: object
+      properties:
+        row: {type: integer}
+        cells:
+          type: array
+          items: {type: string}
+      required: [row, cells]
     Standing:
       description: What an entry of the waitlist waits for, and its `place` among those who wait for that.
       type: object

@@ -3,6 +3,7 @@
 import argparse
 import base64
 import json
+import shlex
 import sys
 from pathlib import Path
 
@@ -15,6 +16,10 @@ NAME = "apply"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", help="or - for standard input")
     parser.add_argument("--lab", help="the lab of rows that name none")
+    parser.add_argument(
+        "--column",
+        help="the heading or number of the column with the user names, or none for a plain list",
+    )
     parser.add_argument("--dry-run", action="store_true", help="show the changes, and make none")
     parser.add_argument(
         "--prune", action="store_true", help="remove members whom it does not list, except owners"
@@ -31,6 +36,9 @@ def run(given: argparse.Namespace) -> int:
             "dry_run": given.dry_run,
             "prune": given.prune,
         }
+        # An older hub does not know the key.
+        if given.column:
+            body["column"] = given.column
         answer = connect(given.url).call("POST", "lab-roster", body=body)
     except OSError as error:
         return report(
@@ -39,10 +47,16 @@ def run(given: argparse.Namespace) -> int:
             as_json=given.json,
         )
     except HubError as error:
-        return report(NAME, error, as_json=given.json)
+        status = report(NAME, error, as_json=given.json)
+        for fix in error.answer.get("fixes", ()):
+            if column := fix["options"].get("column"):
+                print(printable(f"  --column {shlex.quote(column)}"), file=sys.stderr)
+        return status
     if given.json:
         print(json.dumps(answer, indent=2))
     else:
+        for note in answer.get("notes", ()):
+            print(printable(note), file=sys.stderr)
         for change in answer["changes"]:
             print(printable(f"{change['lab']}: {change['message']}"))
         print(answer["message"])

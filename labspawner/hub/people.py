@@ -1,5 +1,6 @@
 """The hub's users and groups, as the use cases see them."""
 
+from collections.abc import Collection
 from weakref import WeakValueDictionary
 
 from jupyterhub import orm
@@ -37,6 +38,10 @@ class HubPeople:
     def find(self, user: str) -> Person | None:
         row = self._users.find(self._handler.db, user)
         return person_of(row) if row else None
+
+    def existing(self, users: Collection[str]) -> set[str]:
+        query = self._handler.db.query(orm.User.name).filter(orm.User.name.in_(users))
+        return {name for (name,) in query}
 
     def in_group(self, group: str) -> list[str]:
         row = orm.Group.find(self._handler.db, group)

@@ -63,6 +63,9 @@ class Listed(NamedTuple):
 class People(Protocol):
     def find(self, user: str) -> Person | None: ...
 
+    def existing(self, users: Collection[str]) -> set[str]:
+        """Those of some names that the hub has a user for. It is one query, so give hundreds."""
+
     def in_group(self, group: str) -> list[str]: ...
 
     def normalize_name(self, user: str, field: str) -> str:

@@ -1,4 +1,4 @@
-"""What a file says that labs and their members should be. `roster_files` reads one."""
+"""What a file says that labs and their members should be. `files` reads one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

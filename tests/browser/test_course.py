@@ -19,7 +19,6 @@ def test_a_teacher_sets_up_a_course_and_a_student_joins_by_link(hub, browser, pa
     (tmp_path / "class.csv").write_text("Login\tRole\nNúñez\tViewer\n", "utf-16")
     button(page, "Import a roster").click()
     field(page, "Or upload a CSV file").set_input_files(tmp_path / "class.csv")
-    button(page, "Show the changes").click()
     expect(page.get_by_role("dialog")).to_contain_text("Give núñez the role viewer")
     assert len(lab.roles()) == 1
     button(page, "Apply").click()

@@ -319,6 +319,9 @@ class Hub:
             return self._notebooks.get((user, name))
         return Person(user, frozenset(self.groups[user])) if user in self.groups else None
 
+    def existing(self, users):
+        return self.groups.keys() & users
+
     def in_group(self, group):
         return [user for user, groups in self.groups.items() if group in groups]
 

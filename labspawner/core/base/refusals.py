@@ -136,6 +136,7 @@ class FixKind(StrEnum):
     GROW_WORKSPACE = "grow_workspace"
     OTHER_SIZE = "other_size"
     ANYWAY = "anyway"
+    OTHER_COLUMN = "other_column"
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,17 @@ _LABELS = {
     "workspace_of": _("Workspace"),
 }
 # These are the request as a whole, or their problems say all.
-_UNLABELLED = {"address", "body", "code", "confirm", "grow_workspace", "read_only", "stop_first"}
+_UNLABELLED = {
+    "address",
+    "body",
+    "code",
+    "column",
+    "confirm",
+    "digest",
+    "grow_workspace",
+    "read_only",
+    "stop_first",
+}
 
 
 def labelled(value: Value) -> Value:

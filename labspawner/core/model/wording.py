@@ -259,7 +259,7 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
     yield from (
         fix.advice
         for fix in refusal.fixes
-        if fix is firsts[fix.kind] or fix.kind is FixKind.OTHER_SIZE
+        if fix is firsts[fix.kind] or fix.kind in (FixKind.OTHER_SIZE, FixKind.OTHER_COLUMN)
     )
     shortages = [reason for reason in refusal.reasons if isinstance(reason, Shortage)]
     codes = {shortage.code for shortage in shortages}

@@ -10,6 +10,7 @@ from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.objects.labs import budget_fields, member_list
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.locks import KeyedLocks
@@ -22,7 +23,7 @@ from labspawner.core.admission.sizing import (
     grant_budget,
     refuse_if_too_many_labs,
 )
-from labspawner.core.base.fields import Fields, Name, read
+from labspawner.core.base.fields import Fields, Name, ShortText, read
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import Text, _, moment, quoted, written
 from labspawner.core.model.events import Action, Events, size_details
@@ -33,14 +34,19 @@ from labspawner.core.model.wording import explain
 from labspawner.operations.access import LabAccess, require
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.labs.members import Members, member_details
+from labspawner.operations.labs.roster_report import Change, RosterReport, digest_of
 from labspawner.operations.labs.settings import (
     LabSettings,
     end_fields,
     member_limit_fields,
     refuse_if_past,
 )
-from labspawner.roster.files import read_roster
+from labspawner.operations.servers import People
+from labspawner.roster.files import Reading, read_roster
+from labspawner.roster.logins import Choice, ask
 from labspawner.roster.wanted import Listed, WantedLab, at_row
+
+_USERS_IN_A_QUERY = 500
 
 
 class _Asked(Fields):
@@ -50,22 +56,17 @@ class _Asked(Fields):
     lab: Name | None = None
     dry_run: bool = False
     prune: bool = False
+    column: ShortText | None = None
+    digest: ShortText | None = None
 
-    def content(self) -> bytes:
+    def content(self) -> bytes | str:
         if self.file is None:
-            return (self.text or "").encode(errors="replace")
+            # JSON can have half a surrogate pair, which nothing else can.
+            return (self.text or "").encode(errors="replace").decode()
         try:
             return base64.b64decode(self.file, validate=True)
         except ValueError:
             raise invalid("file", _("It must be in base64.")) from None
-
-
-@dataclass(frozen=True)
-class Change:
-    lab: str
-    text: Text
-    action: Action
-    details: Mapping[str, Any]
 
 
 @dataclass
@@ -75,10 +76,13 @@ class _Draft:
     lab: Lab
     is_new: bool
     fields: Json = field(default_factory=dict)
+    members_before: frozenset[str] = frozenset()
     changes: list[Change] = field(default_factory=list)
+    listed: dict[Member, bool] = field(default_factory=dict)
+    """Each member that the file lists, and whether they are so already."""
 
-    def note(self, text: Text, action: Action, **details: Any) -> None:
-        self.changes.append(Change(self.lab.name, text, action, details))
+    def note(self, text: Text, action: Action, *, takes_away: bool = False, **details: Any) -> None:
+        self.changes.append(Change(self.lab.name, text, action, details, takes_away))
 
 
 @dataclass(frozen=True)
@@ -91,15 +95,17 @@ class Rosters:
     lab_settings: LabSettings
     lifecycle: LabLifecycle
     members: Members
+    people: People
 
-    async def apply(
-        self, caller: Person, body: object, only: str | None = None
-    ) -> tuple[list[Change], bool]:
-        """The changes, and whether they were made. Nothing is written until all is checked."""
+    async def apply(self, caller: Person, body: object, only: str | None = None) -> RosterReport:
+        """Nothing is written until all is checked."""
         if only:
             self.access.lab(caller, only, Role.OWNER)
         asked = read(_Asked, body)
-        wanted = (await asyncio.to_thread(read_roster, asked.content(), only or asked.lab)).labs
+        reading = await asyncio.to_thread(
+            read_roster, asked.content(), only or asked.lab, asked.column
+        )
+        wanted = reading.labs
         names = [each.name for each in wanted]
         if only and names != [only]:
             raise invalid("file", _("It names labs other than {lab}.", lab=only))
@@ -114,19 +120,46 @@ class Rosters:
                 with _about_lab(each.name):
                     drafts.append(await self._draft(caller, each, asked.prune, drafts))
                 await asyncio.sleep(0)
+            if asked.prune and asked.column is None:
+                await asyncio.to_thread(_refuse_to_prune_by_another_column, reading, drafts)
+            if asked.digest not in (None, digest_of(_changes_of(drafts))):
+                raise _changed_since_the_preview()
             for index, each in enumerate([] if asked.dry_run else wanted):
                 try:
                     await self._write(caller, drafts[index])
                 except Outdated:
-                    drafts[index] = await self._draft_again_and_write(caller, each, asked.prune)
-        return [change for draft in drafts for change in draft.changes], not asked.dry_run
+                    drafts[index] = await self._draft_again_and_write(
+                        caller, each, asked, drafts[index]
+                    )
+        return await self._report(asked, reading, drafts)
+
+    async def _report(self, asked: _Asked, reading: Reading, drafts: list[_Draft]) -> RosterReport:
+        listed = [each for draft in drafts for each in draft.listed.items()]
+        users = list({each.name: None for each, _is_so in listed if each.kind == "user"})
+        groups = {each.name: None for each, _is_so in listed if each.kind == "group"}
+        existing: set[str] = set()
+        async for start in yielding(range(0, len(users), _USERS_IN_A_QUERY)):
+            existing |= self.people.existing(users[start : start + _USERS_IN_A_QUERY])
+        return RosterReport(
+            reading,
+            _changes_of(drafts),
+            is_applied=not asked.dry_run,
+            unchanged=list({each.name: None for each, is_so in listed if is_so}),
+            unknown_users=[name for name in users if name not in existing],
+            empty_groups=[
+                name async for name in yielding(groups) if not self.people.in_group(name)
+            ],
+            has_unread_text=bool(asked.text) and asked.file is not None,
+        )
 
     @redone_if_outdated
     async def _draft_again_and_write(
-        self, caller: Person, wanted: WantedLab, prune: bool
+        self, caller: Person, wanted: WantedLab, asked: _Asked, earlier: _Draft
     ) -> _Draft:
         with _about_lab(wanted.name):
-            draft = await self._draft(caller, wanted, prune, [])
+            draft = await self._draft(caller, wanted, asked.prune, [])
+        if asked.digest and draft.changes != earlier.changes:
+            raise _changed_since_the_preview()
         await self._write(caller, draft)
         return draft
 
@@ -274,19 +307,17 @@ class Rosters:
                 raise invalid("owner", _("It is required."))
             after["user", caller.name] = Member("user", caller.name, Role.OWNER)
         self.members.validate(draft.lab, list(after.values()))
+        draft.members_before = frozenset(name for kind, name in before if kind == "user")
+        draft.listed = {each: before.get(key) == each for key, each in listed.items()}
         for key, member in after.items():
-            if before.get(key) != member:
-                text = _(
-                    "Give {name} the role {role}", name=member.name, role=ROLE_NAMES[member.role]
-                )
-                text = (
-                    _("{change}, until {time}", change=text, time=moment(member.ends))
-                    if member.ends
-                    else text
-                )
-                draft.note(text, Action.MEMBER_SET, **member_details(member, before.get(key)))
+            if (earlier := before.get(key)) != member:
+                demotes = earlier is not None and earlier.role is Role.OWNER
+                details = member_details(member, earlier)
+                text = _membership_in_words(member, demotes=demotes)
+                draft.note(text, Action.MEMBER_SET, takes_away=demotes, **details)
         for kind, name in sorted(before.keys() - after.keys()):
-            draft.note(_("Remove {name}", name=name), Action.MEMBER_REMOVED, **{kind: name})
+            text = _("Remove {name}", name=name)
+            draft.note(text, Action.MEMBER_REMOVED, takes_away=True, **{kind: name})
         if after != before:
             draft.fields["members"] = member_list(after.values())
             draft.lab = draft.lab.with_members(after.values(), self.events.clock())
@@ -311,6 +342,42 @@ class Rosters:
                 await self.lab_store.replace(draft.lab, draft.fields)
         for change in draft.changes:
             self.events.publish(change.action, caller.name, name, **change.details)
+
+
+def _changes_of(drafts: list[_Draft]) -> list[Change]:
+    return [change for draft in drafts for change in draft.changes]
+
+
+def _changed_since_the_preview() -> Refusal:
+    text = _("The changes are no longer those that were shown. Look at them again.")
+    return invalid("digest", text)
+
+
+def _membership_in_words(member: Member, *, demotes: bool) -> Text:
+    text = _("Give {name} the role {role}", name=member.name, role=ROLE_NAMES[member.role])
+    if demotes:
+        text = _("{change} in place of owner", change=text)
+    if member.ends:
+        text = _("{change}, until {time}", change=text, time=moment(member.ends))
+    return text
+
+
+def _refuse_to_prune_by_another_column(reading: Reading, drafts: list[_Draft]) -> None:
+    """Ask for the column if another reading of the file would keep more of the members."""
+    removes = any(each.action is Action.MEMBER_REMOVED for each in _changes_of(drafts))
+    if reading.chosen is None or not removes:
+        return
+    members = {name.casefold() for draft in drafts for name in draft.members_before}
+
+    def kept_by(choice: Choice) -> int:
+        return len(members.intersection(map(str.casefold, choice.names)))
+
+    if any(kept_by(each) > kept_by(reading.chosen) for each in reading.other_choices):
+        text = _(
+            "With {choice}, members would be removed whom the file has elsewhere.",
+            choice=reading.chosen.title,
+        )
+        raise ask(text, reading.choices)
 
 
 @contextmanager

@@ -161,3 +161,17 @@ def test_abandoned_labs_and_volumes_are_listed_and_deleted_once_confirmed(hub, a
     hub.admin.post("lab-admin/abandoned", {"items": listed(), "confirm": "3"}).expect(202)
     assert [each["name"] for each in lab.volumes() if each["kind"] == "data"] == ["needed"]
     eventually(lambda: ana.get(idle.path).status == 404)
+
+
+def test_the_command_lists_the_columns_and_tells_how_it_read_the_file(hub, ana, ben, lab):
+    def apply(*flags):
+        text = f"Name,Kennung\nTotal,\nBen,{ben.name}\nMaya,maya-to-come"
+        return hub.command(ana, "apply", "-", "--lab", lab.name, *flags, input=text)
+
+    unclear = apply()
+    assert unclear.returncode == 1
+    assert unclear.stderr.splitlines()[1:] == ["  --column Name", "  --column Kennung"]
+    done = apply("--column", "Kennung")
+    assert "Row 2 has no user name, and is skipped: “Total”" in done.stderr
+    assert done.stderr.endswith("may yet sign in with it: maya-to-come.\n")
+    assert lab.roles().keys() == {ana.name, ben.name, "maya-to-come"}

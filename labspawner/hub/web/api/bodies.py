@@ -95,6 +95,13 @@ class Roster(_Described):
     lab: Name | None = None
     dry_run: bool = False
     prune: bool = False
+    column: Annotated[
+        ShortText | None,
+        Field(description="The heading or number of the user names' column, or `none`."),
+    ] = None
+    digest: Annotated[
+        ShortText | None, Field(description="A dry run's. Any other changes are then refused.")
+    ] = None
 
 
 class HomeCopy(_Described):

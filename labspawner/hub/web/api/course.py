@@ -1,17 +1,17 @@
 """Routes for what a course needs: a lab's settings, invitations and rosters."""
 
 from labspawner.core.admission.lab_defaults import MemberLimit
-from labspawner.core.base.text import _, ngettext
+from labspawner.core.base.text import _
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.labs import (
-    AppliedModel,
     InvitationModel,
     LabModel,
     invitation_model,
 )
+from labspawner.hub.web.api.responses.rosters import AppliedModel, applied_model
 from labspawner.operations.labs.invitations import Invitations
 from labspawner.operations.labs.roster import Rosters
 from labspawner.operations.labs.settings import LabSettings
@@ -82,22 +82,5 @@ class RosterHandler(LabsAPIHandler):
 
     @operation("Apply a roster: to the lab in the path, or else to several", body=bodies.Roster)
     async def post(self, lab: str | None = None) -> AppliedModel:
-        changes, applied = await self.use(Rosters).apply(self.caller, self.json_body(), lab)
-        if not changes:
-            summary = _("Nothing needs to change.")
-        elif applied:
-            summary = ngettext(
-                "{count} change was made.", "{count} changes were made.", len(changes)
-            )
-        else:
-            summary = ngettext(
-                "{count} change would be made.", "{count} changes would be made.", len(changes)
-            )
-        return {
-            "applied": applied,
-            "changes": [
-                {"lab": each.lab, "action": each.action, "message": self.language.say(each.text)}
-                for each in changes
-            ],
-            "message": self.language.say(summary),
-        }
+        report = await self.use(Rosters).apply(self.caller, self.json_body(), lab)
+        return applied_model(report, self.language)

@@ -3,14 +3,20 @@ import { call, hubUrl, labPath } from "./api.js";
 import { sendAll } from "./bulk.js";
 import { Dialog } from "./dialog.js";
 import { clearNotice, showNotice } from "./notice.js";
+import { RosterDialog } from "./roster.js";
 import { SizeDialog } from "./sizing.js";
 import { targetsOf, ticked } from "./tables.js";
 
 const dialogs = new Map();
 
+function kindOf(element) {
+  if (element.querySelector("[data-preview]")) return RosterDialog;
+  return element.querySelector("[data-custom]") ? SizeDialog : Dialog;
+}
+
 export function dialogNamed(id) {
   const element = document.getElementById(id);
-  if (!dialogs.has(id)) dialogs.set(id, new (element.querySelector("[data-custom]") ? SizeDialog : Dialog)(element));
+  if (!dialogs.has(id)) dialogs.set(id, new (kindOf(element))(element));
   return dialogs.get(id);
 }
 

@@ -1,4 +1,5 @@
 // A modal that sends one request, and stays open with the reason if it is refused.
+// A subclass that sends a `dry_run` has `showDryRun(answer)`.
 import { call } from "./api.js";
 import { forInput, fromInput } from "./dates.js";
 import { clearFieldErrors, showFieldErrors } from "./errors.js";
@@ -159,7 +160,7 @@ export class Dialog {
       this.button.focus();
       this.showRefusal(answer.body);
     } else if (body.dry_run) {
-      showNotice(this.notice, "info", answer.body);
+      this.showDryRun(answer.body);
     } else if (this.element.querySelector("[data-shown-once]")) {
       this.modal.show();
       this.showOnce(answer.body);
@@ -169,9 +170,13 @@ export class Dialog {
     }
   }
 
+  takeFix(options) {
+    this.submit(options);
+  }
+
   showRefusal(refusal) {
     const rest = showFieldErrors(this.element, refusal, (key) => this.controlFor(key));
-    if (rest.message) showNotice(this.notice, "danger", rest, (fixed) => this.submit(fixed));
+    if (rest.message) showNotice(this.notice, "danger", rest, (fixed) => this.takeFix(fixed));
     else clearNotice(this.notice);
     rest.controls[0]?.focus();
   }

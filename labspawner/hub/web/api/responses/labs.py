@@ -85,20 +85,6 @@ class InvitationModel(TypedDict):
     message: NotRequired[str]
 
 
-class ChangeModel(TypedDict):
-    lab: str
-    action: str
-    message: str
-
-
-class AppliedModel(TypedDict):
-    """The changes that a roster made, or would make."""
-
-    applied: bool
-    changes: list[ChangeModel]
-    message: str
-
-
 def lab_model(
     lab: Lab, snapshot: Snapshot, caller: Person, latest: Problem | None, language: Language
 ) -> LabModel:
