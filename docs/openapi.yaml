@@ -159,6 +159,16 @@ paths:
       schema: {type: string}
     put:
       summary: Give a user a role
+      parameters:
+      - name: new
+        in: query
+        description: '`true`: what is named is meant to be new, so tell if it is not.'
+        schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -172,6 +182,12 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Remove a user
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
@@ -187,6 +203,16 @@ paths:
       schema: {type: string}
     put:
       summary: Give a group a role
+      parameters:
+      - name: new
+        in: query
+        description: '`true`: what is named is meant to be new, so tell if it is not.'
+        schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -266,6 +292,12 @@ paths:
       schema: {type: string}
     put:
       summary: Set a lab's limit for each member
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -384,7 +416,7 @@ paths:
           description: Done
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Lab'}
+              schema: {$ref: '#/components/schemas/Joined'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/roster:
     parameters:
@@ -437,6 +469,10 @@ paths:
         description: '`start`, the default; `save`, whose fixes are bodies for replacing a notebook''s
           options; or `job`, with the body of the caller''s own job, in which what to run may be left
           out.'
+        schema: {type: string}
+      - name: new
+        in: query
+        description: '`true`: what is named is meant to be new, so tell if it is not.'
         schema: {type: string}
       requestBody:
         content:
@@ -508,6 +544,10 @@ paths:
         in: query
         description: Act for this user, whose servers the caller may start.
         schema: {type: string}
+      - name: new
+        in: query
+        description: '`true`: what is named is meant to be new, so tell if it is not.'
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -571,6 +611,12 @@ paths:
       schema: {type: string}
     post:
       summary: Delete a stopped notebook
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -862,6 +908,11 @@ paths:
         description: The name of what is deleted, again.
         required: true
         schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Refusal'}
@@ -985,6 +1036,12 @@ paths:
       schema: {type: string}
     put:
       summary: Put a node into maintenance
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -1248,6 +1305,7 @@ components:
           items: {$ref: '#/components/schemas/GpuChoice'}
         form: {$ref: '#/components/schemas/Drawing'}
         waits: {type: boolean}
+        namesake: {$ref: '#/components/schemas/Namesake'}
       required: [fits, message, reasons, fixes, warnings, free, lab_vram, hints, has_workspace, defaults,
         gpu_models, form]
     Chosen:
@@ -1261,8 +1319,8 @@ components:
       additionalProperties: false
     Code:
       enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
-        below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, lab_full, tenant_full,
-        cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
+        below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, unconfirmed, lab_full,
+        tenant_full, cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
       type: string
     Column:
       description: A way to read the user names. A request's `column` asks for it.
@@ -1520,6 +1578,44 @@ components:
     JobState:
       enum: [waiting, starting, running, succeeded, failed, cancelled]
       type: string
+    Joined:
+      description: The lab. `note` tells a member that the link did not raise their role.
+      type: object
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        size:
+          type: [string, 'null']
+        namespace: {type: string}
+        state: {$ref: '#/components/schemas/LabState'}
+        budget: {$ref: '#/components/schemas/Amounts'}
+        used: {$ref: '#/components/schemas/Amounts'}
+        members:
+          type: array
+          items: {$ref: '#/components/schemas/Member'}
+        role:
+          anyOf:
+          - {$ref: '#/components/schemas/Role'}
+          - {type: 'null'}
+        suspended: {type: boolean}
+        defaults: {type: object, additionalProperties: true}
+        member_limit: {$ref: '#/components/schemas/LimitPerMember'}
+        ends:
+          type: [string, 'null']
+        boost:
+          anyOf:
+          - {$ref: '#/components/schemas/Boost'}
+          - {type: 'null'}
+        problem:
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+        warning:
+          type: [string, 'null']
+        note:
+          type: [string, 'null']
+      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, defaults,
+        member_limit, ends, boost, problem, warning, note]
     Lab:
       description: A lab, with the caller's own `role` in it.
       type: object
@@ -1759,6 +1855,15 @@ components:
         tenant: {type: string}
       required: [tenant]
       additionalProperties: false
+    Namesake:
+      description: 'With `new`: a name that would do, and the `lab` of the notebook that has the given
+        one.'
+      type: object
+      properties:
+        free_name: {type: string}
+        lab:
+          type: [string, 'null']
+      required: [free_name, lab]
     NewBoost:
       type: object
       properties:

@@ -1,7 +1,7 @@
 """What happens to a lab on a date: warnings, ends, and boosts that lapse."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
@@ -138,10 +138,18 @@ class ExpiryController(Controller[str]):
         members = [due.whose] if due.whose else lab.members
         if due.action is Action.BOOST_ENDED:
             members = [each for each in members if each.role is Role.OWNER]
-        people = self._people
-        for user in {
+        users = self._users_of(members)
+        if due.whose and (end := due.whose.ends):
+            # Another membership may keep someone in.
+            users -= self._users_of(
+                each for each in lab.members if each.role_at(end) is not Role.VIEWER
+            )
+        for user in users:
+            self._notifier.send(user, due.text, lab.name, due.cause)
+
+    def _users_of(self, members: Iterable[Member]) -> set[str]:
+        return {
             user
             for each in members
-            for user in ([each.name] if each.kind == "user" else people.in_group(each.name))
-        }:
-            self._notifier.send(user, due.text, lab.name, due.cause)
+            for user in ([each.name] if each.kind == "user" else self._people.in_group(each.name))
+        }

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from weakref import WeakValueDictionary
 
 from jupyterhub import orm
+from sqlalchemy import func
 from sqlalchemy.orm import Session
 
 from labspawner.core.base.refusals import invalid
@@ -42,6 +43,11 @@ class HubPeople:
     def existing(self, users: Collection[str]) -> set[str]:
         query = self._handler.db.query(orm.User.name).filter(orm.User.name.in_(users))
         return {name for (name,) in query}
+
+    def group_named(self, name: str) -> str | None:
+        is_alike = func.lower(orm.Group.name) == func.lower(name)
+        found = [each for (each,) in self._handler.db.query(orm.Group.name).filter(is_alike)]
+        return name if name in found else next(iter(found), None)
 
     def in_group(self, group: str) -> list[str]:
         row = orm.Group.find(self._handler.db, group)

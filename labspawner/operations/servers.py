@@ -66,6 +66,9 @@ class People(Protocol):
     def existing(self, users: Collection[str]) -> set[str]:
         """Those of some names that the hub has a user for. It is one query, so give hundreds."""
 
+    def group_named(self, name: str) -> str | None:
+        """The hub's group of this name, or else one whose name differs only in case."""
+
     def in_group(self, group: str) -> list[str]: ...
 
     def normalize_name(self, user: str, field: str) -> str:

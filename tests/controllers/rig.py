@@ -322,6 +322,12 @@ class Hub:
     def existing(self, users):
         return self.groups.keys() & users
 
+    def group_named(self, name):
+        every = {group for groups in self.groups.values() for group in groups}
+        return (
+            name if name in every else next((g for g in every if g.lower() == name.lower()), None)
+        )
+
     def in_group(self, group):
         return [user for user, groups in self.groups.items() if group in groups]
 

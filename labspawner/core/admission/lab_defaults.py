@@ -64,7 +64,12 @@ def is_kept_from_writing(lab: Lab, person: Person, volume: Volume) -> bool:
 
 
 def default_mounts(lab: Lab) -> list[dict[str, Any]]:
-    listed = lab.defaults.get("volumes")
+    return mounts_in(lab.defaults)
+
+
+def mounts_in(options: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The volumes that stored options name. They may have been written with kubectl."""
+    listed = options.get("volumes")
     return [
         each
         for each in (listed if isinstance(listed, list) else ())

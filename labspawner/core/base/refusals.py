@@ -24,6 +24,7 @@ class Code(StrEnum):
     LAB_TOO_SMALL = "lab_too_small"
     TENANT_TOO_SMALL = "tenant_too_small"
     NO_SUCH_HARDWARE = "no_such_hardware"
+    UNCONFIRMED = "unconfirmed"
     # It may pass later.
     LAB_FULL = "lab_full"
     TENANT_FULL = "tenant_full"

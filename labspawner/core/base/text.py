@@ -6,7 +6,7 @@ Values travel beside the message, never inside it, so users' text is never a for
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
 from gettext import NullTranslations
@@ -59,6 +59,13 @@ def ngettext(singular: str, plural: str, count: float, /, **values: Value) -> Te
 
 def all_of(items: Iterable[Value]) -> Listing:
     return Listing(tuple(items), "and")
+
+
+def some_of(items: Sequence[Value], most: int) -> Listing:
+    """All of a few, or else the first and "3 more"."""
+    if len(items) <= most:
+        return all_of(items)
+    return all_of([*items[:most], ngettext("{count} more", "{count} more", len(items) - most)])
 
 
 def one_of(items: Iterable[Value]) -> Listing:

@@ -85,8 +85,11 @@ class Invitations:
         self.events.publish(Action.INVITATION_REVOKED, caller.name, name, id=id, role=role.value)
 
     @redone_if_outdated
-    async def accept(self, caller: Person, name: str, body: object) -> Lab:
-        """Someone who is listed already keeps their entry, so a link undoes no demotion or end."""
+    async def accept(self, caller: Person, name: str, body: object) -> tuple[Lab, Role]:
+        """The lab, and the role that the link is for.
+
+        Someone who is listed already keeps their entry, so a link undoes no demotion or end.
+        """
         digest = _digest(read(_Code, body).code)
         async with self.locks.held(name):
             lab = self.cache.snapshot().labs.get(name)
@@ -111,7 +114,7 @@ class Invitations:
                     id=found[0].id,
                     role=found[0].role.value,
                 )
-        return self.access.lab(caller, name)
+        return self.access.lab(caller, name), found[0].role
 
     def _open(self, lab: Lab) -> list[Invitation]:
         return [each for each in lab.invitations if self.events.clock() < each.expires]

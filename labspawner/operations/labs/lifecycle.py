@@ -127,6 +127,8 @@ class LabLifecycle:
     async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
         async with self.locks.held(name):
             lab = self.access.lab(caller, name, Role.OWNER)
+            if lab.suspended and lab.suspension and not caller.admin:
+                raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
             if confirmation != name:
                 text = _(
                     "Deleting a lab also deletes all its volumes and files, for good. "

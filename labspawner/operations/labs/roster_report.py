@@ -1,11 +1,11 @@
 """What a roster changed or would change, and how its file was read."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from labspawner.core.base.text import Listing, Text, _, all_of, ngettext, quoted
+from labspawner.core.base.text import Text, _, ngettext, quoted, some_of
 from labspawner.core.model.events import Action
 from labspawner.core.model.labs import ROLE_NAMES
 from labspawner.roster.files import Reading
@@ -65,20 +65,18 @@ class RosterReport:
                 "Row {number} has no user name, and is skipped: {text}", number=number, text=text
             )
         if rest := [str(number) for number, _cells in skipped[_MOST_IN_A_NOTE:]]:
-            yield _("These rows are skipped too: {numbers}.", numbers=_some_of(rest))
+            yield _(
+                "These rows are skipped too: {numbers}.", numbers=some_of(rest, _MOST_IN_A_NOTE)
+            )
         if self.unknown_users:
             yield ngettext(
                 "{count} name matches no user, though someone may yet sign in with it: {names}.",
                 "{count} names match no user, though people may yet sign in with them: {names}.",
                 len(self.unknown_users),
-                names=_some_of(self.unknown_users),
+                names=some_of(self.unknown_users, _MOST_IN_A_NOTE),
             )
         if self.empty_groups:
-            yield _("These groups have nobody in them: {names}.", names=_some_of(self.empty_groups))
-
-
-def _some_of(names: Sequence[str]) -> Listing:
-    if len(names) <= _MOST_IN_A_NOTE:
-        return all_of(names)
-    more = ngettext("{count} more", "{count} more", len(names) - _MOST_IN_A_NOTE)
-    return all_of([*names[:_MOST_IN_A_NOTE], more])
+            yield _(
+                "These groups have nobody in them: {names}.",
+                names=some_of(self.empty_groups, _MOST_IN_A_NOTE),
+            )

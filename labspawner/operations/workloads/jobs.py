@@ -340,9 +340,13 @@ class Jobs:
 
     def _seen(self, caller: Person, job: Job) -> SeenJob:
         state, standing, workload = self.state_of(job), None, None
+        is_private = job.user != caller.name and not caller.admin
+        if is_private:
+            # People put tokens in commands.
+            job = replace(job, spec=job.spec.model_copy(update={"command": None}))
         if outcome := job.outcome:
             # The details are the end of its log.
-            if outcome.problem and job.user != caller.name and not caller.admin:
+            if outcome.problem and is_private:
                 job = replace(
                     job, outcome=replace(outcome, problem=replace(outcome.problem, details=""))
                 )

@@ -2,7 +2,7 @@
 
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import PAGING, Query, operation
+from labspawner.hub.web.api.operation import PAGING, SEEN, Query, operation
 from labspawner.hub.web.api.responses.capacity import (
     CapacityModel,
     NodeModel,
@@ -15,6 +15,7 @@ from labspawner.hub.web.api.responses.volumes import DeletedModel, UnusedModel, 
 from labspawner.operations.activity.audit import AuditQueries
 from labspawner.operations.admin.abandoned import Abandoned
 from labspawner.operations.admin.maintenance import NodeMaintenance
+from labspawner.operations.consequences import Consequences
 
 _ACTIVITY_FILTERS = (
     Query("actor", "Only what this user did."),
@@ -55,8 +56,9 @@ class CapacityHandler(LabsAPIHandler):
 
 
 class MaintenanceHandler(LabsAPIHandler):
-    @operation("Put a node into maintenance", body=bodies.NewMaintenance)
+    @operation("Put a node into maintenance", query=[SEEN], body=bodies.NewMaintenance)
     async def put(self, node: str) -> NodeModel:
+        self.ask_first(self.use(Consequences).beginning_maintenance(self.caller, self.json_body()))
         use = await self.use(NodeMaintenance).begin(self.caller, node, self.json_body())
         return node_model(use)
 

@@ -11,12 +11,13 @@ from tornado.web import HTTPError
 
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.refusals import invalid
-from labspawner.core.base.text import _
+from labspawner.core.base.text import Text, _
 from labspawner.core.model.labs import Lab
 from labspawner.hub.web.api.responses.labs import LabModel, lab_model
 from labspawner.hub.web.api.responses.refusals import refusal_model
 from labspawner.hub.web.handlers import LabsHandler, refusal_for
 from labspawner.operations.access import lacks_access_scope
+from labspawner.operations.consequences import refuse_unless_seen
 
 _RETRY_AFTER = {429: 30, 503: 5}
 
@@ -43,6 +44,15 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         if not isinstance(body, dict):
             raise invalid("body", _("It must be an object of names and values."))
         return body
+
+    def ask_first(self, consequences: Iterable[Text]) -> None:
+        """Refuse once with these, if the caller wants to be asked. Otherwise none is worked out."""
+        if (seen := self.get_query_argument("seen", None)) is not None:
+            refuse_unless_seen(consequences, seen)
+
+    @property
+    def is_meant_to_be_new(self) -> bool:
+        return bool(self.get_query_argument("new", None) == "true")
 
     def answer(self, body: Mapping[str, object], status: int) -> None:
         self.set_status(status)

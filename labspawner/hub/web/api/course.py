@@ -2,16 +2,19 @@
 
 from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.text import _
+from labspawner.core.model.labs import ROLE_NAMES
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.operation import SEEN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.labs import (
     InvitationModel,
+    JoinedModel,
     LabModel,
     invitation_model,
 )
 from labspawner.hub.web.api.responses.rosters import AppliedModel, applied_model
+from labspawner.operations.consequences import Consequences
 from labspawner.operations.labs.invitations import Invitations
 from labspawner.operations.labs.roster import Rosters
 from labspawner.operations.labs.settings import LabSettings
@@ -25,8 +28,9 @@ class DefaultsHandler(LabsAPIHandler):
 
 
 class MemberLimitHandler(LabsAPIHandler):
-    @operation("Set a lab's limit for each member", body=MemberLimit)
+    @operation("Set a lab's limit for each member", query=[SEEN], body=MemberLimit)
     async def put(self, lab: str) -> LabModel:
+        self.ask_first(self.use(Consequences).limiting_members(self.caller, lab, self.json_body()))
         changed = await self.use(LabSettings).set_member_limit(self.caller, lab, self.json_body())
         return self.lab_model(changed)
 
@@ -72,9 +76,18 @@ class InvitationHandler(LabsAPIHandler):
 
 class JoinHandler(LabsAPIHandler):
     @operation("Join by an invitation", body=bodies.InvitationCode)
-    async def post(self, lab: str) -> LabModel:
-        joined = await self.use(Invitations).accept(self.caller, lab, self.json_body())
-        return self.lab_model(joined)
+    async def post(self, lab: str) -> JoinedModel:
+        joined, offered = await self.use(Invitations).accept(self.caller, lab, self.json_body())
+        role, note = joined.role_of(self.caller), None
+        if role and role.rank < offered.rank:
+            text = _(
+                "You are in this lab already, as {role}, and a link does not change that. Ask an "
+                "owner for the role {offered}.",
+                role=ROLE_NAMES[role],
+                offered=ROLE_NAMES[offered],
+            )
+            note = self.language.say(text)
+        return {**self.lab_model(joined), "note": note}
 
 
 class RosterHandler(LabsAPIHandler):

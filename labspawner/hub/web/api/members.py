@@ -2,9 +2,10 @@
 
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.operation import NEW, SEEN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.labs import LabModel, MemberModel, member_models
+from labspawner.operations.consequences import Consequences
 from labspawner.operations.labs.members import Members
 
 
@@ -15,19 +16,24 @@ class MemberListHandler(LabsAPIHandler):
 
 
 class MemberHandler(LabsAPIHandler):
-    @operation("Give a user a role", body=bodies.Membership)
+    @operation("Give a user a role", query=[NEW, SEEN], body=bodies.Membership)
     async def put(self, lab: str, name: str) -> LabModel:
+        if self.is_meant_to_be_new:
+            self.ask_first(self.use(Consequences).adding_a_member(self.caller, lab, "user", name))
         changed = await self.use(Members).set(self.caller, lab, "user", name, self.json_body())
         return self.lab_model(changed)
 
-    @operation("Remove a user", status=204)
+    @operation("Remove a user", query=[SEEN], status=204)
     async def delete(self, lab: str, name: str) -> None:
+        self.ask_first(self.use(Consequences).removing_a_member(self.caller, lab, name))
         await self.use(Members).remove(self.caller, lab, "user", name)
 
 
 class GroupHandler(LabsAPIHandler):
-    @operation("Give a group a role", body=bodies.Membership)
+    @operation("Give a group a role", query=[NEW, SEEN], body=bodies.Membership)
     async def put(self, lab: str, name: str) -> LabModel:
+        if self.is_meant_to_be_new:
+            self.ask_first(self.use(Consequences).adding_a_member(self.caller, lab, "group", name))
         changed = await self.use(Members).set(self.caller, lab, "group", name, self.json_body())
         return self.lab_model(changed)
 

@@ -10,14 +10,16 @@ from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import Query, operation
+from labspawner.hub.web.api.operation import NEW, SEEN, Query, operation
 from labspawner.hub.web.api.responses.common import EmptyModel, Items
 from labspawner.hub.web.api.responses.form import CheckModel, drawing_model, job_message
 from labspawner.hub.web.api.responses.notices import ToldModel
 from labspawner.hub.web.api.responses.verdicts import decision_model, form_model
 from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
+from labspawner.operations.consequences import Consequences
 from labspawner.operations.servers import Notebook
 from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.namesakes import Namesake, Namesakes
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
 from labspawner.operations.workloads.notebook_list import NotebookList
 from labspawner.operations.workloads.notebooks import Notebooks
@@ -52,6 +54,14 @@ class _NotebookRoute(LabsAPIHandler):
             raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
         return self._owner(), server_name(name), options
 
+    def namesake(self, lab: str) -> Namesake | None:
+        """What is in the way of the body's name, if the notebook is meant to be new."""
+        if not self.is_meant_to_be_new:
+            return None
+        user, _name, _options = self.launch_body()
+        given = self.json_body().get("name") or ""
+        return self.use(Namesakes).of(self.lab(self.launcher, lab), user, given)
+
     def accepted(self, notebook: Notebook | None) -> NotebookModel:
         """The notebook, or an empty object if nothing is left of it by now."""
         return self.model(notebook) if notebook else cast(NotebookModel, {})
@@ -71,7 +81,7 @@ class _NotebookRoute(LabsAPIHandler):
 
 class CheckHandler(_NotebookRoute):
     @operation(
-        "Would this launch fit?", query=[_USER, _FOR], body=bodies.Launch | bodies.Submission
+        "Would this launch fit?", query=[_USER, _FOR, NEW], body=bodies.Launch | bodies.Submission
     )
     async def post(self, lab: str) -> CheckModel:
         match self.get_query_argument("for", "start"):
@@ -91,15 +101,23 @@ class CheckHandler(_NotebookRoute):
         )
         if is_for_saving and isinstance(verdict, Refusal):
             verdict = for_saving(verdict)
+        if namesake := self.namesake(lab):
+            verdict = namesake.refusal()
         existing = self.servers.find(user, name) if name else None
         found = self.lab(self.launcher, lab)
-        return self._model(
+        model = self._model(
             found,
             request,
             verdict,
             leaves_home=bool(existing and existing.has_home and not existing.lab_id),
             replaces_an_orphan=self.use(Orphans).named(found, user, name) is not None,
         )
+        if namesake:
+            model["namesake"] = {
+                "free_name": namesake.free_name,
+                "lab": namesake.lab.name if namesake.lab else None,
+            }
+        return model
 
     async def _check_job(self, lab: str) -> CheckModel:
         job, request, verdict = await self.use(Jobs).check(
@@ -167,8 +185,10 @@ class NotebookListHandler(_NotebookRoute):
         notebooks = await listing.seen_by(self.caller, found, listing.of(found))
         return {"items": [notebook_model(each, self.language) for each in notebooks]}
 
-    @operation("Launch a notebook", query=[_USER], body=bodies.Launch, status=202)
+    @operation("Launch a notebook", query=[_USER, NEW], body=bodies.Launch, status=202)
     async def post(self, lab: str) -> NotebookModel:
+        if namesake := self.namesake(lab):
+            raise namesake.refusal()
         launched = await self.use(Notebooks).launch(self.launcher, lab, *self.launch_body())
         return self.accepted(launched)
 
@@ -191,11 +211,12 @@ class NotebookHandler(_NotebookRoute):
 
 
 class RemovalHandler(_NotebookRoute):
-    @operation("Delete a stopped notebook", body=bodies.Removal, status=204)
+    @operation("Delete a stopped notebook", query=[SEEN], body=bodies.Removal, status=204)
     async def post(self, lab: str, user: str, name: str) -> None:
-        await self.use(NotebookEditing).remove(
-            self.caller, lab, user, server_name(name), self.json_body()
-        )
+        notebook, body = (self.caller, lab, user, server_name(name)), self.json_body()
+        if body.get("workspace") == "delete":
+            self.ask_first(self.use(Consequences).deleting_a_notebooks_workspace(*notebook))
+        await self.use(NotebookEditing).remove(*notebook, body)
 
 
 class ShareHandler(_NotebookRoute):

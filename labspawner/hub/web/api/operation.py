@@ -27,6 +27,12 @@ PAGING = (
     Query("limit", "The most to return.", "integer"),
 )
 CONFIRM = Query("confirm", "The name of what is deleted, again.", required=True)
+SEEN = Query(
+    "seen",
+    "Be asked first. If the change would do more than it says, it is refused as `unconfirmed`, "
+    "with a fix that has the value to send here. Begin with an empty one.",
+)
+NEW = Query("new", "`true`: what is named is meant to be new, so tell if it is not.")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from labspawner.core.admission.storage import NewVolume, VolumeChanges
 from labspawner.core.base.refusals import Refusal
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import CONFIRM, operation
+from labspawner.hub.web.api.operation import CONFIRM, SEEN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.volumes import (
     OwnWorkspaceModel,
@@ -14,6 +14,7 @@ from labspawner.hub.web.api.responses.volumes import (
     own_workspace_model,
     volume_model,
 )
+from labspawner.operations.consequences import Consequences
 from labspawner.operations.storage.home_copies import HomeCopies
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.storage.workspaces import Workspaces
@@ -41,9 +42,10 @@ class VolumeHandler(LabsAPIHandler):
         changed = await self.use(Volumes).change(self.caller, lab, name, self.json_body())
         return volume_model(changed, self.language)
 
-    @operation("Delete a volume", query=[CONFIRM], status=204)
+    @operation("Delete a volume", query=[CONFIRM, SEEN], status=204)
     async def delete(self, lab: str, name: str) -> None:
         found = self.lab(self.caller, lab)
+        self.ask_first(self.use(Consequences).deleting_a_volume(self.caller, lab, name))
         confirmation = self.get_query_argument("confirm", None)
         await self.use(Volumes).delete(self.caller, found, name, confirmation)
 

@@ -59,9 +59,9 @@ export function handleActions(refresh) {
 
   function actOnTicked(button) {
     const targets = targetsOf(button);
-    const send = (body) => {
+    const send = (body, query) => {
       refreshSoon();
-      return sendAll(targets, body);
+      return sendAll(targets, body, query);
     };
     // The button goes with the ticks.
     const opener = button.closest("[data-table]").querySelector("[type=search]");

@@ -8,17 +8,24 @@ const AT_ONCE = 3;
 
 const turnOf = ({ request }) => request.turn ?? 0;
 
+// What needs a confirmation of its own is left for its row.
+function whyNot(refusal) {
+  const [first] = refusal.reasons ?? [];
+  return first?.code === "unconfirmed" ? `${first.message} ${document.getElementById("labs-one-by-one").content.textContent}` : withLabels(refusal).message;
+}
+
 // Returns an answer that lists the rows for which it failed. Those stay ticked.
 // A request with a `turn` is sent once all with a lower one have been answered.
-export async function sendAll(targets, body) {
+export async function sendAll(targets, body, query) {
   const failures = [];
 
   async function work(left) {
     for (let target = left.shift(); target; target = left.shift()) {
       const { method, path, body: own } = target.request;
-      const answer = await call(method, `api/${path}`, method === "DELETE" ? undefined : { ...body, ...own });
+      const url = `api/${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(query)}`;
+      const answer = await call(method, url, method === "DELETE" ? undefined : { ...body, ...own });
       if (answer.ok) target.box.checked = false;
-      else failures.push({ message: `${target.name}: ${withLabels(answer.body).message}` });
+      else failures.push({ message: `${target.name}: ${whyNot(answer.body)}` });
     }
   }
 

@@ -123,8 +123,8 @@ export class CheckedForm {
     if (figures.form) this.showFigures(lab, figures, ok);
     this.verdict.showMeters(body.form?.meters ?? []);
     this.draw();
-    this.showCheck(this.markErrors(body));
     this.checkIn(body.reasons?.some(({ code }) => code === "lab_not_ready") ? PREPARING_MS : CALM_MS);
+    this.showCheck(this.markErrors(this.volumes.refusal({ isFinal: false }) ?? body));
   }
 
   showFigures(lab, answer, isOfThisForm) {
@@ -147,7 +147,8 @@ export class CheckedForm {
     if (this.verdict.isBusy) return undefined;
     this.stopChecking();
     this.verdict.setBusy(true);
-    const { ok, body } = await send();
+    const refusal = this.volumes.refusal({ isFinal: true });
+    const { ok, body } = refusal ? { body: refusal } : await send();
     if (ok) return body;
     this.verdict.setBusy(false);
     this.showRefusal(body, onFix, onOffer);

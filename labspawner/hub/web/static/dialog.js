@@ -26,6 +26,7 @@ export class Dialog {
     this.initial = new Map(this.fields.map((field) => [field, field.value]));
     this.modal = new window.bootstrap.Modal(element);
     this.button.addEventListener("click", () => {
+      this.seen = "";
       if (this.isComplete()) this.submit(this.read());
     });
     this.also = element.querySelector("[data-also]");
@@ -40,7 +41,7 @@ export class Dialog {
       this.button.click();
     });
     element.addEventListener("shown.bs.modal", () => {
-      (element.querySelector(".modal-body input") ?? this.fields[0])?.focus();
+      (element.querySelector(".modal-body input:not([type=hidden])") ?? this.fields[0])?.focus();
     });
     element.addEventListener("hidden.bs.modal", () => this.opener?.focus());
   }
@@ -131,6 +132,11 @@ export class Dialog {
     return body;
   }
 
+  // The query by which the hub tells first what else a request would do, unless that was `seen`.
+  get caution() {
+    return "asksFirst" in this.element.dataset ? [["seen", this.seen]] : [];
+  }
+
   async sendRequest(body) {
     const path = [this.request.path, ...this.given("path").map(([, value]) => encodeURIComponent(value))];
     // A browser would resolve these away, and send the request somewhere else.
@@ -139,7 +145,7 @@ export class Dialog {
     }
     const upload = this.fields.find((field) => field.files?.length);
     const file = upload && { [upload.dataset.field]: await inBase64(upload.files[0]) };
-    const url = `${path.join("/")}?${new URLSearchParams(this.given("query"))}`;
+    const url = `${path.join("/")}?${new URLSearchParams([...this.given("query"), ...this.caution])}`;
     return call(this.request.method, url, { ...body, ...file, ...this.request.body });
   }
 
@@ -147,7 +153,7 @@ export class Dialog {
     if (this.button.disabled) return;
     this.setBusy(true);
     const { outcomes } = this;
-    const answer = await (this.send ? this.send(body) : this.sendRequest(body));
+    const answer = await (this.send ? this.send(body, this.caution) : this.sendRequest(body));
     // Closing it does not take the request back, and it may be open for another row by now.
     const isClosed = !this.element.matches(".show");
     if (outcomes !== this.outcomes || (isClosed && !answer.ok)) {
@@ -171,12 +177,14 @@ export class Dialog {
   }
 
   takeFix(options) {
-    this.submit(options);
+    if (!options.seen) return this.submit(options);
+    this.seen = options.seen;
+    if (this.isComplete()) this.submit(this.read());
   }
 
   showRefusal(refusal) {
     const rest = showFieldErrors(this.element, refusal, (key) => this.controlFor(key));
-    if (rest.message) showNotice(this.notice, "danger", rest, (fixed) => this.takeFix(fixed));
+    if (rest.message) showNotice(this.notice, rest.reasons?.[0]?.code === "unconfirmed" ? "warning" : "danger", rest, (fixed) => this.takeFix(fixed));
     else clearNotice(this.notice);
     rest.controls[0]?.focus();
   }

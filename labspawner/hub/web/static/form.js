@@ -1,6 +1,6 @@
 // A notebook's form: a launch that leaves nothing if it is refused, or an edit, or the site's own form.
 import { dialogNamed } from "./actions.js";
-import { call, labPath } from "./api.js";
+import { call, hubUrl, labPath } from "./api.js";
 import { CheckedForm } from "./checked_form.js";
 import { showNotice } from "./notice.js";
 import { SpawnAddresses } from "./spawn_addresses.js";
@@ -44,6 +44,7 @@ class NotebookForm extends CheckedForm {
 
   draw() {
     super.draw();
+    if (!this.fields.lab) this.showNamesake();
     this.fields.get("as-defaults").hidden = !this.fields.get("lab").selectedOptions[0]?.matches("[data-owned]");
     // Outside a lab, Enter must find the hub's or the site's button first.
     this.button.type = this.fields.lab ? "submit" : "button";
@@ -56,14 +57,28 @@ class NotebookForm extends CheckedForm {
   }
 
   send(route, options, query = {}) {
-    return this.post(route, { ...options, name: this.addresses.name }, { user: this.user, ...query });
+    // Where the name can be typed, it is for a new notebook.
+    const isNew = route !== "ask" && this.fields.get("name-field")?.hidden === false;
+    return this.post(route, { ...options, name: this.addresses.name }, { user: this.user, ...(isNew && { new: true }), ...query });
   }
 
   ask(options) {
     return this.send("check", options, this.isEditing ? { for: "save" } : {});
   }
 
+  // Without a name, the default notebook would move here from its own lab.
+  showNamesake(namesake) {
+    const [field, link] = [this.fields.get("name"), this.fields.get("namesake")];
+    if (!field) return;
+    link.hidden = !namesake?.lab || this.user !== window.jhdata.user;
+    if (!link.hidden) link.href = hubUrl(["labs", namesake.lab, "edit", this.addresses.name || "-"].map(encodeURIComponent).join("/"));
+    if (!namesake || field.value || field === document.activeElement) return;
+    field.value = namesake.free_name;
+    this.changed();
+  }
+
   showCheck(body) {
+    this.showNamesake(body.namesake);
     const onFix = (options) => (this.isEditing ? this.save(options) : this.launch(options));
     this.verdict.show(body.fits && !body.warnings.length ? "success" : "warning", body, onFix, (kind) => this.takeOffer(kind));
   }

@@ -12,6 +12,6 @@ if (signIn) location.replace(signIn);
 
 button.addEventListener("click", async () => {
   const { ok, body } = await call("POST", labPath(lab, "join"), { code: sessionStorage.getItem(key) ?? "-" });
-  if (ok) location.assign(hubUrl(`labs/${encodeURIComponent(lab)}`));
-  else showNotice(document.getElementById("labs-notice"), "danger", body);
+  if (ok && !body.note) return location.assign(hubUrl(`labs/${encodeURIComponent(lab)}`));
+  showNotice(document.getElementById("labs-notice"), ok ? "info" : "danger", ok ? { message: body.note } : body);
 });

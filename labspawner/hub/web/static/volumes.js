@@ -12,6 +12,7 @@ export class VolumeList {
     this.list = element.querySelector("ul");
     this.chosen = JSON.parse(element.dataset.chosen)?.filter((each) => typeof each?.name === "string");
     this.rows = [];
+    this.takenNames = [];
     this.loading = Promise.resolve();
     element.querySelector("[data-add-volume]").addEventListener("click", () => this.add({}, { size: USUAL_SIZE }).name.focus());
     element.addEventListener("input", () => this.rows.forEach(showWhatApplies));
@@ -45,7 +46,9 @@ export class VolumeList {
   async load(lab, chosen) {
     const answer = lab ? await call("GET", labPath(lab, "volumes")) : { body: {} };
     if (lab !== this.lab) return;
-    const volumes = (answer.body.items ?? []).filter(({ kind }) => kind === "data");
+    const all = answer.body.items ?? [];
+    const volumes = all.filter(({ kind }) => kind === "data");
+    this.takenNames = all.flatMap(({ name, label }) => [name, label]);
     this.rows = [];
     this.list.replaceChildren();
     for (const volume of volumes) this.add(volume, chosen.find(({ name }) => name === volume.name));
@@ -61,6 +64,13 @@ export class VolumeList {
     Object.assign(row, { isNew: !volume.name, isLocked: volume.read_only });
     item.querySelector("[data-title]").textContent = volume.name;
     item.querySelector(row.isNew ? "[data-existing]" : "[data-new]").remove();
+    row.remove.hidden = !row.isNew;
+    row.remove.addEventListener("click", () => {
+      item.remove();
+      this.rows.splice(this.rows.indexOf(row), 1);
+      this.element.querySelector("[data-add-volume]").focus();
+      this.element.dispatchEvent(new Event("input", { bubbles: true }));
+    });
     row.name.value = volume.name ?? mount.name ?? "";
     row.mounted.dataset.says = row.name.value;
     row.size.value = spelledOut(String(mount?.size ?? ""));
@@ -81,8 +91,20 @@ export class VolumeList {
     return this.mounted.map(mountOf);
   }
 
+  // The hub would mount a volume of a taken name, and never hear of a row that has none.
+  refusal({ isFinal }) {
+    const { taken, nameless } = this.element.dataset;
+    const reasons = this.rows.flatMap(({ isNew, name }, index) => {
+      const given = name.value.trim();
+      const problem = isNew && (given ? this.takenNames.includes(given) && taken : isFinal && nameless);
+      return problem ? [{ field: `new-volume.${index}`, problem, message: "", labelled: problem }] : [];
+    });
+    return reasons.length ? { message: "", reasons } : undefined;
+  }
+
   // The control for a key such as "volumes.0.name".
   control(key) {
+    if (key.startsWith("new-volume.")) return this.rows[key.split(".")[1]].name;
     const [, index, part] = key.match(/^volumes\.(\d+)\.?(.*)$/) ?? [];
     const row = this.mounted[index];
     if (!row) return undefined;

@@ -58,6 +58,13 @@ class DrawingModel(TypedDict):
     hardware: list[HardwareCardModel]
 
 
+class NamesakeModel(TypedDict):
+    """With `new`: a name that would do, and the `lab` of the notebook that has the given one."""
+
+    free_name: str
+    lab: str | None
+
+
 class CheckModel(VerdictModel):
     """Whether a launch fits, and what a form for it shows.
 
@@ -67,6 +74,7 @@ class CheckModel(VerdictModel):
 
     form: DrawingModel
     waits: NotRequired[bool]
+    namesake: NotRequired[NamesakeModel]
 
 
 def drawing_model(

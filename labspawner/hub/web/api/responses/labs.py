@@ -85,6 +85,12 @@ class InvitationModel(TypedDict):
     message: NotRequired[str]
 
 
+class JoinedModel(LabModel):
+    """The lab. `note` tells a member that the link did not raise their role."""
+
+    note: str | None
+
+
 def lab_model(
     lab: Lab, snapshot: Snapshot, caller: Person, latest: Problem | None, language: Language
 ) -> LabModel:

@@ -1,0 +1,92 @@
+"""Presses that would do more than they say."""
+
+from playwright.sync_api import expect
+
+from tests.rig.browser import button, field, link, unfold
+
+
+def test_a_new_notebook_takes_over_none_that_exists(hub, page, ana, lab):
+    other = ana.create_lab()
+    for name in ("-", "work"):
+        other.run(name, cpu=2)
+        other.stop(name)
+    page.goto(f"{hub.url}/hub/{lab.path}/launch")
+    name = field(page, "Notebook name")
+    expect(name).to_have_value(lab.name)
+
+    for reads_alike in ("default", "-"):
+        name.fill(reads_alike)
+        button(page, "Start").click()
+        expect(page.locator(".alert-danger")).to_be_visible()
+        expect(page.locator("[data-field-error]")).to_contain_text("the notebook without a name")
+    name.fill("work")
+    expect(page.locator("[data-field-error]")).to_have_text(
+        f"You already have this one, in lab {other.name}. "
+        "For a new one, choose a name such as work-2."
+    )
+    link(page, "Open that notebook's settings").click()
+    expect(field(page, "CPU")).to_have_value("2")
+    assert ana.get(f"{lab.path}/notebooks").body["items"] == []
+    lab.launch("work").expect(202)
+
+
+def test_a_new_volumes_row_needs_a_free_name_and_can_be_removed(hub, page, lab):
+    lab.create_volume("datasets").expect(201)
+    page.goto(f"{hub.url}/hub/{lab.path}/launch")
+    expect(unfold(page, "Data volumes").get_by_role("checkbox", name="datasets")).to_be_visible()
+    button(page, "Add a new data volume").click()
+    button(page, "Start").click()
+    name = field(page, "Name of the new volume")
+    expect(name).to_have_accessible_description("Give it a name, or remove the row.")
+    name.fill("datasets")
+    expect(page.locator("[data-field-error]")).to_contain_text("a volume of this name already")
+    button(page, "Remove this row").click()
+    expect(page.get_by_role("status")).to_contain_text("It fits")
+
+
+def test_what_needs_a_volume_is_told_before_it_is_deleted(hub, page, ana, lab):
+    lab.create_volume("datasets").expect(201)
+    mounts = [{"name": "datasets"}]
+    lab.run("work", volumes=mounts)
+    lab.stop("work")
+    lab.submit("later", "pass", volumes=mounts, not_before="2099-01-01T00:00Z").expect(202)
+    page.goto(f"{hub.url}/hub/{lab.path}?tab=volumes")
+    button(page, "More for datasets").click()
+    button(page, "Delete datasets").click()
+    dialog = page.get_by_role("dialog")
+    field(dialog, "Type its name to confirm").fill("datasets")
+    button(dialog, "Delete for good").click()
+    expect(dialog).to_contain_text(f"1 waiting job needs it: later ({ana.name}).")
+    expect(dialog).to_contain_text(f"would not start until edited: work ({ana.name}).")
+    ana.get(f"{lab.path}/volumes/datasets").expect(200)
+    button(dialog, "Go ahead").click()
+    expect(page.locator("[data-volume=datasets]")).to_have_count(0)
+
+
+def test_adding_a_member_again_is_told_and_so_is_a_link_that_changes_nothing(
+    hub, visit, page, ana, ben, lab
+):
+    lab.share(ben, "viewer")
+    page.goto(f"{hub.url}/hub/{lab.path}?tab=members")
+    button(page, "Add a member").click()
+    field(page, "Name").fill(ben.name)
+    button(page, "Add").click()
+    expect(page.get_by_role("dialog")).to_contain_text("is in this lab already, as viewer.")
+
+    invitation = ana.post(f"{lab.path}/invitations", {"role": "launcher"}).expect(201)
+    his = visit(hub, ben.name)
+    his.goto(hub.url + invitation.body["url"])
+    button(his, "Join").click()
+    expect(his.locator("#labs-notice")).to_contain_text("Ask an owner for the role launcher.")
+    assert lab.roles()[ben.name] == "viewer"
+
+
+def test_a_jobs_command_is_for_its_user_and_admins(hub, page, ana, ben, team_lab):
+    his = team_lab.as_(ben)
+    his.submit("later", "token = 's3cret'", not_before="2099-01-01T00:00Z").expect(202)
+    for path in (f"{team_lab.path}/jobs", f"{team_lab.path}/jobs/later"):
+        readers = [each for each in (ana, ben, hub.admin) if "s3cret" in each.get(path).text]
+        assert readers == [ben, hub.admin]
+    page.goto(f"{hub.url}/hub/{team_lab.path}/jobs/later")
+    expect(page.get_by_role("heading", level=1)).to_have_text("later")
+    assert "s3cret" not in page.content()
