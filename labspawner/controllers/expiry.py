@@ -1,7 +1,8 @@
 """What happens to a lab on a date: warnings, ends, and boosts that lapse."""
 
+import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
@@ -78,8 +79,10 @@ class ExpiryController(Controller[str]):
             if news or set(done) - {due.key for due in dues}:
                 note = {labelling.ANNOUNCED: json.dumps([due.key for due in passed])}
                 await self._store.change(lab, {"metadata": {"annotations": note}})
+        # Worked out once for a whole class that ends together.
+        staying = functools.cache(functools.partial(self._staying_after, lab))
         for due in news:
-            self._announce(lab, due, passed)
+            self._announce(lab, due, passed, staying)
         return min((due.time - self.clock() for due in dues if due.time > now), default=None)
 
     def _dues(self, lab: Lab) -> Iterator[_Due]:
@@ -129,7 +132,9 @@ class ExpiryController(Controller[str]):
                 Action.BOOST_ENDED,
             )
 
-    def _announce(self, lab: Lab, due: _Due, passed: list[_Due]) -> None:
+    def _announce(
+        self, lab: Lab, due: _Due, passed: list[_Due], staying: Callable[[datetime], set[str]]
+    ) -> None:
         if due.action:
             details = {due.whose.kind: due.whose.name} if due.whose else {}
             self._events.publish(due.action, None, lab.name, **details)
@@ -139,13 +144,14 @@ class ExpiryController(Controller[str]):
         if due.action is Action.BOOST_ENDED:
             members = [each for each in members if each.role is Role.OWNER]
         users = self._users_of(members)
-        if due.whose and (end := due.whose.ends):
-            # Another membership may keep someone in.
-            users -= self._users_of(
-                each for each in lab.members if each.role_at(end) is not Role.VIEWER
-            )
+        if due.whose and due.whose.ends:
+            users -= staying(due.whose.ends)
         for user in users:
             self._notifier.send(user, due.text, lab.name, due.cause)
+
+    def _staying_after(self, lab: Lab, end: datetime) -> set[str]:
+        """Those whom some membership lets launch after that time."""
+        return self._users_of(each for each in lab.members if each.role_at(end) is not Role.VIEWER)
 
     def _users_of(self, members: Iterable[Member]) -> set[str]:
         return {

@@ -7,6 +7,7 @@ from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.admission.lab_defaults import MemberLimit, default_mounts, mounts_in
+from labspawner.core.admission.storage import why_not_delete
 from labspawner.core.base.fields import End, Fields, read, take
 from labspawner.core.base.refusals import Code, Fix, FixKind, Kind, Objection, Refusal, invalid
 from labspawner.core.base.resources import Resource
@@ -51,33 +52,28 @@ class Consequences:
 
     def deleting_a_volume(self, caller: Person, lab_name: str, name: str) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name)
-        snapshot = self.cache.snapshot()
-        volume = snapshot.ledger.volume(lab.namespace, name)
-        # One that is mounted is refused, which says more.
-        if volume and not snapshot.mounted_by(volume):
-            yield from self._dependents(lab, volume)
-            notebook = volume.user and self.servers.find(volume.user, volume.notebook or "")
-            if notebook and notebook.lab_id == lab.id:
-                yield _(
-                    "Notebook {name} would next start with an empty workspace.",
-                    name=notebook.name or _("default"),
-                )
+        yield from self._of_deleting(caller, lab, self.cache.ledger.volume(lab.namespace, name))
 
     def deleting_a_notebooks_workspace(
         self, caller: Person, lab_name: str, user: str, name: str
     ) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name)
-        if workspace := self.cache.snapshot().workspace(lab, user, name):
-            yield from self._dependents(lab, workspace)
+        yield from self._of_deleting(caller, lab, self.cache.snapshot().workspace(lab, user, name))
 
     def adding_a_member(
         self, caller: Person, lab_name: str, kind: MemberKind, given: str
     ) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name, Role.OWNER)
-        if kind == "user" and not could_be_a_login(given):
-            text = _("It must be one user name. To add several, import a roster.")
-            raise invalid("user", text)
         name = self.members.normalized(kind, given)
+        if kind == "user" and not self.people.find(name):
+            if "," in name or ";" in name:
+                text = _("It must be one user name. To add several, import a roster.")
+                raise invalid("user", text)
+            if not could_be_a_login(name):
+                yield _(
+                    "{given} does not look like the name that someone signs in with.",
+                    given=quoted(name),
+                )
         listed = {(each.kind, each.name): each for each in lab.members}
         if earlier := listed.get((kind, name)):
             role: Text = ROLE_NAMES[earlier.role]
@@ -124,6 +120,14 @@ class Consequences:
         require_admin(caller)
         if take(_Deadline, body)[0].deadline <= self.clock():
             yield _("That deadline has passed, so everything on the node stops at once.")
+
+    def _of_deleting(self, caller: Person, lab: Lab, volume: Volume | None) -> Iterator[Text]:
+        """Nothing if the deletion is refused anyway, which says more."""
+        snapshot = self.cache.snapshot()
+        if volume is None or snapshot.mounted_by(volume):
+            return
+        if not why_not_delete(snapshot, lab, caller, volume, self.clock()):
+            yield from self._dependents(lab, volume)
 
     def _dependents(self, lab: Lab, volume: Volume) -> Iterator[Text]:
         def needs_it(user: str, options: Mapping[str, Any], home: str | None) -> bool:

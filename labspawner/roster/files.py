@@ -13,10 +13,17 @@ from labspawner.roster.logins import Choice
 from labspawner.roster.spreadsheet import Row, cleaned, decode
 from labspawner.roster.table import Table, find_table
 from labspawner.roster.wanted import Roster, WantedLab, at_row
-from labspawner.roster.words import COURSE_ROLE_OF, folded
+from labspawner.roster.words import (
+    ADDRESS_HEADINGS,
+    COURSE_ROLE_OF,
+    NAME_HEADINGS,
+    SURNAME_HEADINGS,
+    folded,
+)
 from labspawner.roster.yaml_file import from_yaml, is_yaml
 
 _MOST_ROWS = 10_000
+_MOST_COLUMNS = 1000
 
 
 @dataclass
@@ -52,6 +59,8 @@ def _from_csv(text: str, default_lab: str | None, column: str | None) -> Reading
     table = find_table(text, column)
     if len(table.rows) > _MOST_ROWS:
         raise too_long
+    if table.width > _MOST_COLUMNS:
+        raise invalid("file", _("It can have at most {most} columns.", most=_MOST_COLUMNS))
     if not table.rows:
         raise invalid("file", _("It lists nobody."))
     at = logins.login_column(table, column)
@@ -97,9 +106,15 @@ def _read_row(
     row = {key: cell for key, at in columns.items() if (cell := table.cell(cells, at))}
     if "user" in row or "user" not in columns:
         return row
-    # With more in it, it is a class list's: its group is a tutorial group, and no member.
+    if row.keys() & {"size", "tenant"} or ("group" in row and not _is_a_class_list(table)):
+        return row
     has_more = any(cell and at not in columns.values() for at, cell in enumerate(cells))
-    return {} if has_more and not row.keys() & {"size", "tenant"} else row
+    return {} if has_more else row
+
+
+def _is_a_class_list(table: Table) -> bool:
+    """Whether it has people's names or addresses. Its groups are tutorial groups, not members."""
+    return bool(table.under((*NAME_HEADINGS, *SURNAME_HEADINGS, *ADDRESS_HEADINGS)))
 
 
 def _note_role(reading: Reading, given: str) -> None:

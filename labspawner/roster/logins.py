@@ -106,24 +106,25 @@ def _likeliest(table: Table, filled: list[int]) -> list[int]:
     for headings in (("user",), words.LOGIN_HEADINGS, words.LESSER_LOGIN_HEADINGS):
         if found := under(headings):
             return found
+    if table.under(words.LOGIN_HEADINGS):
+        # It is empty, as GitHub Classroom's is until students have linked their accounts.
+        return [] if filled else table.under(words.LOGIN_HEADINGS)[:1]
     # In nbgrader's export, "id" is the name on the hub.
     if table.under(("lmsuserid",)) and (found := under(("id",))):
         return found
-    addresses = under(words.ADDRESS_HEADINGS) or [
-        at for at in filled if all("@" in cell for cell in table.column(at))
-    ]
-    if addresses:
-        ids = under(words.ID_HEADINGS)
+    ids, names = under(words.ID_HEADINGS), under(words.NAME_HEADINGS)
+    if addresses := under(words.ADDRESS_HEADINGS):
         return addresses + [at for at in ids if not _are_student_numbers(table.column(at))]
     if not filled:
         return table.under(words.USER_HEADINGS)[:1]
     # A name is a login only where nothing else could be, and no surname goes with it.
-    named = under((*words.NAME_HEADINGS, *words.ID_HEADINGS))
-    if not named or table.under(words.SURNAME_HEADINGS):
+    if table.under(words.SURNAME_HEADINGS) or not (names or ids):
         return []
-    if len(filled) > 1 and all(cell.istitle() for cell in table.column(named[0])):
+    if names and len(filled) > 1 and all(cell.istitle() for cell in table.column(names[0])):
         return []
-    return named + [at for at in filled if _tells_people_apart(table.column(at))]
+    if not names and table.known.keys() & {"group", "lab"}:
+        return []
+    return names + ids + [at for at in filled if _tells_people_apart(table.column(at))]
 
 
 def _other_headings(table: Table, places: list[int]) -> Iterator[Choice]:
@@ -133,16 +134,18 @@ def _other_headings(table: Table, places: list[int]) -> Iterator[Choice]:
         names = (*above, table.headings[0], *table.column(0))
         if all(map(could_be_a_login, names)):
             yield choice_of(Table([(0, [name]) for name in names]), 0)
-    elif not table.headings and table.rows[1:]:
-        headed = Table(table.rows[1:], table.rows[0][1])
-        for at in places:
-            if at < headed.width and _can_name_a_column(headed.headings[at]):
-                yield choice_of(headed, at)
+    elif not table.headings:
+        for top, (_number, cells) in enumerate(table.rows[:-1][:2]):
+            # A heading's word in the second row may be under a title.
+            if top == 0 or words.folded(cells[0]) in words.USER_HEADINGS:
+                headed = Table(table.rows[top + 1 :], cells)
+                usable = (at for at in places if at < len(cells) and _can_name_a_column(cells[at]))
+                yield from (choice_of(headed, at) for at in usable)
 
 
 def _unknown(table: Table) -> list[int]:
     known = table.known.values()
-    named = table.under(words.USER_HEADINGS)
+    named = table.under(words.USER_HEADINGS)[:_MOST_COLUMNS]
     return [
         at for at in sorted({*range(min(table.width, _MOST_COLUMNS)), *named}) if at not in known
     ]

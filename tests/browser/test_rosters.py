@@ -15,10 +15,10 @@ def open_the_dialog(hub, page, lab):
 def test_an_unclear_column_is_asked_for_and_a_removal_is_confirmed(hub, page, ana, ben, lab):
     lab.share(ben)
     dialog = open_the_dialog(hub, page, lab)
-    field(page, "Paste it").fill("Name,Student ID\nMaya,500123\n<b>Omar</b>,500124")
+    field(page, "Paste it").fill("Name,Student ID\nMaya,500123\n<b>Omar,500124")
     dialog.get_by_role("checkbox", name="Remove those who are not listed").check()
     button(dialog, "Apply").click()
-    button(dialog, "Use column “Name” (Maya, <b>Omar</b>)").click()
+    button(dialog, "Use column “Name” (Maya, <b>Omar)").click()
     expect(dialog).to_contain_text("Give maya the role launcher")
     field(page, "Read the user names from").select_option("Student ID")
     expect(dialog).to_contain_text("Give 500123 the role launcher")

@@ -56,7 +56,6 @@ def test_the_logins_are_found(text, separator):
         "Last Name,First Name,Email Address,Quiz\nDate,,,3-May-2030\nLopez,Ana,ana@uni.example,4",
         'Nombre,Apellido(s),"Número de ID","Dirección de correo"\nAna,López,,ana@uni.example',
         "Nome,Número de identificação,Endereço de e-mail\nAna,n5001,ana@uni.example",
-        "Name,Kontakt\nAna,ana@uni.example",
     ],
 )
 def test_addresses_come_before_names_and_student_numbers(text):
@@ -75,11 +74,22 @@ def test_a_tutorial_group_of_someone_without_a_login_is_no_member():
     assert users(text) == ["alopez"]
 
 
+def test_a_groups_row_can_have_a_note():
+    (lab,) = read_roster("user,group,role,notes\n,readers,viewer,tutors", "vision").labs
+    assert [each.group for each in lab.members] == ["readers"]
+
+
+def test_a_very_wide_table_is_refused():
+    assert "at most 1000 columns" in choices_after("email," * 2000 + "\na@x.y")[0]
+
+
 @pytest.mark.parametrize(
     ("text", "choices"),
     [
         (FIRST_NAMES, ["Name", "Student ID"]),
         ("name,number\nana,500123\nben,500124", ["name", "number"]),
+        ("Name,Advisor\nAna,prof@uni.example", ["Name", "Advisor"]),
+        ("identifier,github_username,name\nn5001,,", ["identifier"]),
         ("Username,NetID\nana,alopez", ["Username", "NetID"]),
         ("ID,Email\nalopez,ana@uni.example", ["ID", "Email"]),
         ("Email,Email\nana@uni.example,ana@home.example", ["Email", "2"]),
@@ -112,6 +122,7 @@ def test_a_bad_row_comes_with_the_other_columns():
 def test_a_list_can_be_read_with_its_first_line_as_a_name_or_as_a_heading():
     assert users("ana\nstudent\nben") == ["ana", "student", "ben"]
     assert users("student\nana", "none") == ["student", "ana"]
+    assert "name" in [each.column for each in read_roster("Physics101\nname\nana", "a").choices]
     titled = "Physics101\nana\nben"
     reading = read_roster(titled, "vision")
     assert [each.column for each in reading.choices] == ["none", "Physics101"]

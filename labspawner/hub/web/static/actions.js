@@ -59,9 +59,9 @@ export function handleActions(refresh) {
 
   function actOnTicked(button) {
     const targets = targetsOf(button);
-    const send = (body, query) => {
+    const send = (body, asksFirst) => {
       refreshSoon();
-      return sendAll(targets, body, query);
+      return sendAll(targets, body, asksFirst);
     };
     // The button goes with the ticks.
     const opener = button.closest("[data-table]").querySelector("[type=search]");

@@ -8,24 +8,33 @@ const AT_ONCE = 3;
 
 const turnOf = ({ request }) => request.turn ?? 0;
 
-// What needs a confirmation of its own is left for its row.
-function whyNot(refusal) {
-  const [first] = refusal.reasons ?? [];
-  return first?.code === "unconfirmed" ? `${first.message} ${document.getElementById("labs-one-by-one").content.textContent}` : withLabels(refusal).message;
+// With `asksFirst`, a row whose request would do more than it says is left for its own button.
+// One that only `tells` goes ahead. Returns whether it was done, and what there is to say.
+async function sendOne({ method, path, body: own, tells }, body, asksFirst) {
+  const send = (seen) => {
+    const query = asksFirst ? `${path.includes("?") ? "&" : "?"}seen=${seen}` : "";
+    return call(method, `api/${path}${query}`, method === "DELETE" ? undefined : { ...body, ...own });
+  };
+  let answer = await send("");
+  const [reason] = answer.body.reasons ?? [];
+  const consequence = reason?.code === "unconfirmed" && reason.message;
+  if (consequence && !tells) return { said: `${consequence} ${document.getElementById("labs-one-by-one").content.textContent}` };
+  if (consequence) answer = await send(answer.body.fixes[0].options.seen);
+  return { isDone: answer.ok, said: answer.ok ? consequence : withLabels(answer.body).message };
 }
 
 // Returns an answer that lists the rows for which it failed. Those stay ticked.
 // A request with a `turn` is sent once all with a lower one have been answered.
-export async function sendAll(targets, body, query) {
-  const failures = [];
+export async function sendAll(targets, body, asksFirst) {
+  const remarks = [];
+  let done = 0;
 
   async function work(left) {
     for (let target = left.shift(); target; target = left.shift()) {
-      const { method, path, body: own } = target.request;
-      const url = `api/${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(query)}`;
-      const answer = await call(method, url, method === "DELETE" ? undefined : { ...body, ...own });
-      if (answer.ok) target.box.checked = false;
-      else failures.push({ message: `${target.name}: ${whyNot(answer.body)}` });
+      const { isDone, said } = await sendOne(target.request, body, asksFirst);
+      if (isDone) target.box.checked = false;
+      done += Boolean(isDone);
+      if (said) remarks.push({ message: `${target.name}: ${said}` });
     }
   }
 
@@ -35,6 +44,6 @@ export async function sendAll(targets, body, query) {
   }
   showTicks();
   const wording = document.getElementById("labs-done-for").content.textContent;
-  const message = wording.replace("{done}", targets.length - failures.length).replace("{all}", targets.length);
-  return { ok: true, body: { message, changes: failures, tone: failures.length ? "warning" : "success" } };
+  const message = wording.replace("{done}", done).replace("{all}", targets.length);
+  return { ok: true, body: { message, changes: remarks, tone: remarks.length ? "warning" : "success" } };
 }

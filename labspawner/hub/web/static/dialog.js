@@ -132,9 +132,9 @@ export class Dialog {
     return body;
   }
 
-  // The query by which the hub tells first what else a request would do, unless that was `seen`.
-  get caution() {
-    return "asksFirst" in this.element.dataset ? [["seen", this.seen]] : [];
+  // Whether the hub is to tell first what else the request would do, unless that has been `seen`.
+  get asksFirst() {
+    return "asksFirst" in this.element.dataset;
   }
 
   async sendRequest(body) {
@@ -144,8 +144,11 @@ export class Dialog {
       return { ok: false, body: { message: document.getElementById("labs-bad-name").content.textContent } };
     }
     const upload = this.fields.find((field) => field.files?.length);
-    const file = upload && { [upload.dataset.field]: await inBase64(upload.files[0]) };
-    const url = `${path.join("/")}?${new URLSearchParams([...this.given("query"), ...this.caution])}`;
+    const content = upload && (await inBase64(upload.files[0]).catch(() => null));
+    // A browser does not read a file that has changed since it was chosen.
+    if (content === null) return { ok: false, body: { message: document.getElementById("labs-unreadable").content.textContent } };
+    const file = upload && { [upload.dataset.field]: content };
+    const url = `${path.join("/")}?${new URLSearchParams([...this.given("query"), ...(this.asksFirst ? [["seen", this.seen]] : [])])}`;
     return call(this.request.method, url, { ...body, ...file, ...this.request.body });
   }
 
@@ -153,7 +156,7 @@ export class Dialog {
     if (this.button.disabled) return;
     this.setBusy(true);
     const { outcomes } = this;
-    const answer = await (this.send ? this.send(body, this.caution) : this.sendRequest(body));
+    const answer = await (this.send ? this.send(body, this.asksFirst) : this.sendRequest(body));
     // Closing it does not take the request back, and it may be open for another row by now.
     const isClosed = !this.element.matches(".show");
     if (outcomes !== this.outcomes || (isClosed && !answer.ok)) {

@@ -42,6 +42,13 @@ class NotebookForm extends CheckedForm {
     super.prefill();
   }
 
+  changed(event) {
+    const name = this.fields.get("name");
+    // What was suggested was for the lab before.
+    if (event?.target === this.fields.get("lab") && this.suggested && name.value === this.suggested) name.value = "";
+    super.changed(event);
+  }
+
   draw() {
     super.draw();
     if (!this.fields.lab) this.showNamesake();
@@ -73,7 +80,7 @@ class NotebookForm extends CheckedForm {
     link.hidden = !namesake?.lab || this.user !== window.jhdata.user;
     if (!link.hidden) link.href = hubUrl(["labs", namesake.lab, "edit", this.addresses.name || "-"].map(encodeURIComponent).join("/"));
     if (!namesake || field.value || field === document.activeElement) return;
-    field.value = namesake.free_name;
+    field.value = this.suggested = namesake.free_name;
     this.changed();
   }
 

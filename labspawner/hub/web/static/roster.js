@@ -14,7 +14,7 @@ export class RosterDialog extends Dialog {
       if (target === this.confirmation) return;
       if (target === this.field("column")) this.column = target.value;
       else if (target !== this.field("prune")) this.column = undefined;
-      const wasShown = this.shown;
+      const wasShown = this.shown || this.button.disabled;
       this.forget();
       if (target.files?.length || (wasShown && target !== this.field("text"))) this.submit({ ...this.read(), dry_run: true });
     });
