@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.core.admission.lab_defaults import MemberLimit, default_mounts, mounts_in
 from labspawner.core.admission.storage import why_not_delete
 from labspawner.core.base.fields import End, Fields, read, take
@@ -18,7 +19,7 @@ from labspawner.core.model.labs import ROLE_NAMES, Lab, MemberKind, Person, Role
 from labspawner.core.model.options import read_options
 from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.labs.members import Members
-from labspawner.operations.servers import People, Servers
+from labspawner.operations.servers import Notebook, People, Servers
 from labspawner.roster.words import could_be_a_login
 
 _MOST_NAMED = 10
@@ -143,9 +144,13 @@ class Consequences:
             for job in workloads.sorted_jobs(lab.name).waiting
             if needs_it(job.user, job.options, job.spec.home)
         ]
+        saved: list[Notebook | WaitingNotebook] = [
+            *self.servers.notebooks(lab),
+            *workloads.notebooks_in(lab.id),
+        ]
         notebooks = {
             f"{each.name or DEFAULT_NOTEBOOK} ({each.user})"
-            for each in (*self.servers.notebooks(lab), *workloads.notebooks_in(lab.id))
+            for each in saved
             if needs_it(each.user, each.options, None)
         }
         if jobs:

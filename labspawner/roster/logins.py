@@ -108,7 +108,8 @@ def _likeliest(table: Table, filled: list[int]) -> list[int]:
             return found
     if table.under(words.LOGIN_HEADINGS):
         # It is empty, as GitHub Classroom's is until students have linked their accounts.
-        return [] if filled else table.under(words.LOGIN_HEADINGS)[:1]
+        is_ours = table.under(("user",)) or not filled
+        return table.under(words.LOGIN_HEADINGS)[:1] if is_ours else []
     # In nbgrader's export, "id" is the name on the hub.
     if table.under(("lmsuserid",)) and (found := under(("id",))):
         return found

@@ -17,7 +17,7 @@ def test_a_new_notebook_takes_over_none_that_exists(hub, page, ana, lab):
     for reads_alike in ("default", "-"):
         name.fill(reads_alike)
         button(page, "Start").click()
-        expect(page.locator(".alert-danger")).to_be_visible()
+        expect(page.locator("#labs-verdict .alert-danger")).to_be_visible()
         expect(page.locator("[data-field-error]")).to_contain_text("the notebook without a name")
     name.fill("work")
     expect(page.locator("[data-field-error]")).to_have_text(
