@@ -27,7 +27,8 @@ def test_a_new_notebook_takes_over_none_that_exists(hub, page, ana, lab):
     link(page, "Open that notebook's settings").click()
     expect(field(page, "CPU")).to_have_value("2")
     assert ana.get(f"{lab.path}/notebooks").body["items"] == []
-    lab.launch("work").expect(202)
+    # Without the form's parameter, the route starts it again as before.
+    other.launch("work", cpu=1).expect(202)
 
 
 def test_a_new_volumes_row_needs_a_free_name_and_can_be_removed(hub, page, lab):
