@@ -341,9 +341,9 @@ class Jobs:
     def _seen(self, caller: Person, job: Job) -> SeenJob:
         state, standing, workload = self.state_of(job), None, None
         is_private = job.user != caller.name and not caller.admin
-        if is_private:
-            # People put tokens in commands.
-            job = replace(job, spec=job.spec.model_copy(update={"command": None}))
+        if is_private and job.spec.command:
+            # People put tokens in commands. The key stays, for programs that read it.
+            job = replace(job, spec=job.spec.model_copy(update={"command": ["…"]}))
         if outcome := job.outcome:
             # The details are the end of its log.
             if outcome.problem and is_private:

@@ -62,7 +62,10 @@ def losses(old, new, where="", *, grows=False):
         for key, value in old.items():
             if grows and key == "message" and _is_a_longer_event(old, new):
                 continue
-            if key in new:
+            if key == "command" and not where.startswith(f"{old['user']}:"):
+                # Someone else's is withheld.
+                yield from losses(["…"], new.get(key), f"{where}.{key}")
+            elif key in new:
                 yield from losses(value, new[key], f"{where}.{key}", grows=grows)
             else:
                 yield f"{where}.{key} is gone"

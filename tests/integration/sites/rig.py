@@ -52,6 +52,8 @@ def form_and_pod_outside_labs(hub, namespace, person, fields):
         response = submit_spawn_form(hub, session, **fields)
         assert response.status_code == 302, response.text
     (pod,) = eventually(lambda: hub.kube.list("pods", namespace), lambda: hub.hub_log)
+    # JupyterHub itself answers 500 if it takes over a second to cancel the start.
+    eventually(lambda: person.delete(f"users/{person.name}/server").status != 500)
     person.hub_stop("")
     eventually(lambda: not hub.kube.list("pods", namespace))
     return form.partition('<br>\n          <div class="feedback')[0].strip(), _comparable(pod)
