@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import repeat
 
+import pytest
 import sqlalchemy as sa
 
 from labspawner.core.base.text import Text, _, to_stored
@@ -19,6 +20,12 @@ from labspawner.operations.activity.notifier import Notifier
 from tests.unit.history.builders import HOUR, START
 
 LOG = logging.getLogger("notices")
+
+
+@pytest.fixture(autouse=True)
+def _only_warnings(caplog):
+    """Or a migration's lines would be caught too, where an earlier test has lowered the level."""
+    caplog.set_level(logging.WARNING)
 
 
 @asynccontextmanager
