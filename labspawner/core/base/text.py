@@ -62,7 +62,7 @@ def all_of(items: Iterable[Value]) -> Listing:
 
 
 def some_of(items: Sequence[Value], most: int) -> Listing:
-    """All of a few, or else the first and "3 more"."""
+    """A list of at most `most` items, and then a count of the rest: "a, b and 3 more"."""
     if len(items) <= most:
         return all_of(items)
     return all_of([*items[:most], ngettext("{count} more", "{count} more", len(items) - most)])

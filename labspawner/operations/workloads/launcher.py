@@ -42,7 +42,7 @@ from labspawner.operations.workloads.senders import PodSender
 
 # After this many, the scheduler chooses: it may know of something that the ledger does not.
 MOST_PINNED_TRIES = 2
-# For a fix, which every check works out. Taking the fix asks all who wait.
+# How many waiters are tried before a stop is offered as a fix. Taking the fix tries them all.
 _MOST_WAITERS_ASKED = 6
 _TURNED_DOWN = (Code.CLUSTER_FULL, "unschedulable")
 
