@@ -60,6 +60,12 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     patch:
       summary: Resize a lab, or for an admin, move it to a tenant
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -75,12 +81,21 @@ paths:
               schema: {$ref: '#/components/schemas/Lab'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Delete a lab with its volumes
+      summary: Move a lab to the trash, with its volumes
       parameters:
       - name: confirm
         in: query
         description: The name of what is deleted, again.
         required: true
+        schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
         schema: {type: string}
       responses:
         '202':
@@ -169,6 +184,10 @@ paths:
         description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
           with a fix that has the value to send here. Begin with an empty one.
         schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -212,6 +231,10 @@ paths:
         in: query
         description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
           with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
         schema: {type: string}
       requestBody:
         content:
@@ -548,6 +571,10 @@ paths:
         in: query
         description: '`true`: what is named is meant to be new, so tell if it is not.'
         schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -588,6 +615,11 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Stop a notebook, or cancel its start
+      parameters:
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       responses:
         '202':
           description: Accepted
@@ -705,6 +737,16 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Cancel a job
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       responses:
         '202':
           description: Accepted
@@ -889,6 +931,12 @@ paths:
         default: {$ref: '#/components/responses/Refusal'}
     patch:
       summary: Grow, lock or reattach a volume
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -901,7 +949,7 @@ paths:
               schema: {$ref: '#/components/schemas/Volume'}
         default: {$ref: '#/components/responses/Refusal'}
     delete:
-      summary: Delete a volume
+      summary: Move a volume to the trash
       parameters:
       - name: confirm
         in: query
@@ -913,8 +961,86 @@ paths:
         description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
           with a fix that has the value to send here. Begin with an empty one.
         schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       responses:
         '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/volumes/{name}/files/{path}:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    - name: path
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A folder's listing or archive, or a file's bytes
+      parameters:
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
+      - name: search
+        in: query
+        description: Part of a name.
+        schema: {type: string}
+      - name: sort
+        in: query
+        description: '`name`, `size` or `modified`, after a `-` for the reverse.'
+        schema: {type: string}
+      - name: archive
+        in: query
+        description: '`true`: a folder''s files as a .tar.gz, in place of its listing.'
+        schema: {type: string}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Folder'}
+            application/octet-stream: {}
+        default: {$ref: '#/components/responses/Refusal'}
+    put:
+      summary: Upload a file, or a piece of one
+      parameters:
+      - name: overwrite
+        in: query
+        description: '`true`: replace a file that is there.'
+        schema: {type: string}
+      - name: size
+        in: query
+        description: The whole file's bytes, if it comes in several pieces.
+        schema: {type: integer}
+      - name: offset
+        in: query
+        description: Where this piece begins.
+        schema: {type: integer}
+      - name: upload
+        in: query
+        description: The id that the first piece was answered with.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        '201':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Upload'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/home-copy:
     parameters:
@@ -956,12 +1082,21 @@ paths:
       required: true
       schema: {type: string}
     delete:
-      summary: Delete one of the caller's workspaces
+      summary: Move one of the caller's workspaces to the trash
       parameters:
       - name: confirm
         in: query
         description: The name of what is deleted, again.
         required: true
+        schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
         schema: {type: string}
       responses:
         '204': {description: Done}
@@ -983,6 +1118,82 @@ paths:
           description: Done
           content:
             application/gzip: {}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-trash:
+    get:
+      summary: What the caller may bring back, the latest first
+      parameters:
+      - name: lab
+        in: query
+        description: Only the items of this lab.
+        schema: {type: string}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TrashItemList'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-trash/{id}:
+    parameters:
+    - name: id
+      in: path
+      required: true
+      schema: {type: string}
+    delete:
+      summary: Delete an item of the trash for good
+      parameters:
+      - name: confirm
+        in: query
+        description: The name of what is deleted, again.
+        required: true
+        schema: {type: string}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-trash/{id}/restore:
+    parameters:
+    - name: id
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Bring an item back from the trash
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Restoration'}
+      responses:
+        '201':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Restored'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/trash:
+    get:
+      summary: How much is in the trash
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TrashTotal'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Empty the trash
+      parameters:
+      - name: confirm
+        in: query
+        description: How many items the trash has.
+        required: true
+        schema: {type: string}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Deleted'}
         default: {$ref: '#/components/responses/Refusal'}
   /lab-admin/usage:
     get:
@@ -1082,7 +1293,13 @@ paths:
               schema: {$ref: '#/components/schemas/UnusedList'}
         default: {$ref: '#/components/responses/Refusal'}
     post:
-      summary: Delete unused labs and volumes
+      summary: Move unused labs and volumes to the trash
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
       requestBody:
         content:
           application/json:
@@ -1319,8 +1536,8 @@ components:
       additionalProperties: false
     Code:
       enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
-        below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, unconfirmed, lab_full,
-        tenant_full, cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
+        below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, unconfirmed, stale,
+        volume_full, lab_full, tenant_full, cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
       type: string
     Column:
       description: A way to read the user names. A request's `column` asks for it.
@@ -1394,6 +1611,19 @@ components:
     Enforcement:
       enum: [hardware, cooperative, none]
       type: string
+    Entry:
+      description: A name in a folder. `size` is a file's bytes, and `href` its exact path for an address.
+      type: object
+      properties:
+        name: {type: string}
+        kind:
+          enum: [file, folder, link, other]
+          type: string
+        size:
+          type: [integer, 'null']
+        modified: {type: string}
+        href: {type: string}
+      required: [name, kind, size, modified, href]
     Event:
       type: object
       properties:
@@ -1422,8 +1652,22 @@ components:
       required: [label, kind, options]
     FixKind:
       enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab,
-        grow_workspace, other_size, anyway, other_column]
+        grow_workspace, other_size, anyway, other_column, other_name, overwrite]
       type: string
+    Folder:
+      description: Part of a folder's `total` entries. `used_bytes` is null while they are being counted.
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Entry'}
+        total: {type: integer}
+        next_offset:
+          type: [integer, 'null']
+        used_bytes:
+          type: [integer, 'null']
+        free_bytes: {type: integer}
+      required: [items, total, next_offset, used_bytes, free_bytes]
     GpuChoice:
       type: object
       properties:
@@ -2147,6 +2391,27 @@ components:
     Resource:
       enum: [cpu, memory, vram, disk]
       type: string
+    Restoration:
+      type: object
+      properties:
+        name:
+          type: [string, 'null']
+      additionalProperties: false
+    Restored:
+      description: What was brought back, under the name that it has now.
+      type: object
+      properties:
+        id: {type: string}
+        kind:
+          enum: [volume, lab]
+          type: string
+        lab: {type: string}
+        name: {type: string}
+        label: {type: string}
+        user:
+          type: [string, 'null']
+        message: {type: string}
+      required: [id, kind, lab, name, label, user, message]
     Role:
       enum: [viewer, launcher, editor, owner]
       type: string
@@ -2315,6 +2580,40 @@ components:
           items: {type: string}
         message: {type: string}
       required: [told, told_earlier, message]
+    TrashItem:
+      description: A deleted lab or volume. A workspace has its `user`, and a `label` that is not its
+        name.
+      type: object
+      properties:
+        id: {type: string}
+        kind:
+          enum: [volume, lab]
+          type: string
+        lab: {type: string}
+        name: {type: string}
+        label: {type: string}
+        user:
+          type: [string, 'null']
+        size: {type: number}
+        deleted: {type: string}
+        deleted_by:
+          type: [string, 'null']
+        until: {type: string}
+        can_purge: {type: boolean}
+      required: [id, kind, lab, name, label, user, size, deleted, deleted_by, until, can_purge]
+    TrashItemList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/TrashItem'}
+      required: [items]
+    TrashTotal:
+      type: object
+      properties:
+        count: {type: integer}
+        size: {type: number}
+      required: [count, size]
     Unused:
       description: A volume that was not used for long, or with a null `volume`, a whole lab.
       type: object
@@ -2335,6 +2634,17 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Unused'}
       required: [items]
+    Upload:
+      description: An upload's id and its bytes so far. It has its `file` once it is whole.
+      type: object
+      properties:
+        upload: {type: string}
+        received: {type: integer}
+        file:
+          anyOf:
+          - {$ref: '#/components/schemas/Entry'}
+          - {type: 'null'}
+      required: [upload, received, file]
     Usage:
       type: object
       properties:
@@ -2414,6 +2724,7 @@ components:
       type: object
       properties:
         name: {type: string}
+        claim: {type: string}
         size: {type: number}
         kind:
           enum: [workspace, data]
@@ -2439,7 +2750,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Copy'}
           - {type: 'null'}
-      required: [name, size, kind, storage_class, access_mode, deleting, mounted_by]
+      required: [name, claim, size, kind, storage_class, access_mode, deleting, mounted_by]
     VolumeChanges:
       type: object
       properties:

@@ -8,6 +8,7 @@ from typing import Union, get_args, get_origin, get_type_hints
 import yaml
 
 from labspawner.hub.web.api import PATHS
+from labspawner.hub.web.api.operation import BYTES
 from labspawner.hub.web.api.responses.refusals import RefusalModel
 from tools.openapi_schemas import schemas_of
 
@@ -33,7 +34,7 @@ def document():
     for handler in PATHS.values():
         for method in _methods_of(handler).values():
             types += [method.operation.body, _response_type(method)]
-    schemas, named = schemas_of(dict.fromkeys(each for each in types if each is not None))
+    schemas, named = schemas_of(dict.fromkeys(each for each in types if each not in (None, BYTES)))
     return {
         "openapi": "3.1.0",
         "info": {
@@ -45,7 +46,7 @@ def document():
         "servers": [{"url": "/hub/api"}],
         "security": [{"token": []}],
         "paths": {
-            path.replace("?", ""): _path_item(path, handler, schemas)
+            re.sub(r"[?*]", "", path): _path_item(path, handler, schemas)
             for path, handler in PATHS.items()
         },
         "components": {
@@ -92,7 +93,9 @@ def _operation(method, schemas):
     operation = {"summary": declared.summary}
     if declared.query:
         operation["parameters"] = [_query_parameter(each) for each in declared.query]
-    if declared.body:
+    if declared.body == BYTES:
+        operation["requestBody"] = {"content": {BYTES: {}}}
+    elif declared.body:
         operation["requestBody"] = {"content": _json(schemas[declared.body])}
     operation["responses"] = {
         str(declared.status): _response(method, schemas),

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from labspawner.cli import apply, doctor, jobs, labs, manifests, sandbox
+from labspawner.cli import apply, backup, doctor, jobs, labs, manifests, sandbox
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("labspawner"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (sandbox, manifests, doctor, labs, apply, jobs):
+    for command in (sandbox, manifests, doctor, backup, labs, apply, jobs):
         summary = command.__doc__
         subparser = commands.add_parser(command.NAME, help=summary, description=summary)
         command.add_arguments(subparser)

@@ -1,19 +1,20 @@
-"""Telling a lab's members that it was suspended, resumed or deleted, or that they lost a role."""
+"""Telling a lab's members that it was suspended, deleted or is back, or that they lost a role."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.pacing import yielding
 from labspawner.controllers.runner import Controller
-from labspawner.core.base.text import Text, _
+from labspawner.core.base.text import Text, _, moment
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Clock, Event, Events
 from labspawner.core.model.labs import Lab, Role
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.servers import People
 
-_OF_THE_LAB = (Action.LAB_SUSPENDED, Action.LAB_RESUMED, Action.LAB_DELETED)
+_OF_THE_LAB = (Action.LAB_SUSPENDED, Action.LAB_RESUMED, Action.LAB_DELETED, Action.LAB_UNDELETED)
 _OF_MEMBERS = (Action.MEMBER_SET, Action.MEMBER_REMOVED)
 
 
@@ -101,6 +102,16 @@ class LabNewsController(Controller[str]):
 
 
 def _of_the_lab(event: Event, lab: Lab) -> tuple[CauseKind, Text] | None:
+    if event.action is Action.LAB_DELETED and (until := event.details.get("trash_until")):
+        text = _(
+            "{user} deleted lab {lab}. Until {time}, an owner can restore it with all its files.",
+            user=event.actor or _("An administrator"),
+            lab=lab.name,
+            time=moment(datetime.fromisoformat(until)),
+        )
+        return CauseKind.LAB_DELETED, text
+    if event.action is Action.LAB_UNDELETED:
+        return CauseKind.RESUMED, _("Lab {lab} is back, with all its files.", lab=lab.name)
     if event.action is Action.LAB_DELETED:
         text = _("Lab {lab} was deleted, with all its files.", lab=lab.name)
         if event.actor:

@@ -58,7 +58,7 @@ class LastUseController(Controller[tuple[str, str | None]]):
         if not (item := lab and labs.namespaces.get(lab.name)):
             return
         if claim:
-            volume = self._cache.ledger.volume(namespace, claim)
+            volume = self._cache.ledger.claim(namespace, claim)
             last = volume.last_used if volume else None
         else:
             last = labelling.last_used(item)

@@ -3,12 +3,18 @@
 from datetime import timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.cache.namespaces import chosen_for
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import NAMESPACES, Json
+from labspawner.cluster.client.api import NAMESPACES, QUOTAS, ROLE_BINDINGS, Json
+from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import labs as lab_objects
+from labspawner.cluster.objects.namespace_objects import closed
+from labspawner.cluster.objects.trash import read_deletion
+from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.namespaces import NamespaceStore
+from labspawner.cluster.stores.pods import PodStore
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
@@ -18,6 +24,7 @@ from labspawner.core.model.labs import Lab
 # A new namespace and its role binding take a moment to reach the API server's own caches,
 # so early errors are expected and are not shown.
 _PATIENCE = timedelta(seconds=5)
+_UNTIL_EMPTY = timedelta(seconds=0.5)
 
 
 class NamespaceController(Controller[str]):
@@ -27,12 +34,20 @@ class NamespaceController(Controller[str]):
     quiet_for = _PATIENCE
 
     def __init__(
-        self, cache: ClusterCache, store: NamespaceStore, lab_store: LabStore, clock: Clock
+        self,
+        cache: ClusterCache,
+        store: NamespaceStore,
+        lab_store: LabStore,
+        jobs: JobWriter,
+        pods: PodStore,
+        clock: Clock,
     ) -> None:
         super().__init__(clock)
         self._cache = cache
         self._store = store
         self._lab_store = lab_store
+        self._jobs = jobs
+        self._pods = pods
         self._lab_cache = cache.labs
         cache.changes.follow("lab", self.queue.add)
 
@@ -55,7 +70,13 @@ class NamespaceController(Controller[str]):
         item, namespace = self._lab_cache.objects.get(name), self._lab_cache.namespaces.get(name)
         confirmed = item is not None and lab_objects.is_deletion_confirmed(item)
         if namespace and (confirmed or lab_objects.is_deletion_confirmed(namespace)):
-            await self._store.delete(namespace)
+            deletion = read_deletion(item) if item else None
+            if item is None or deletion is None or _is_going(namespace):
+                await self._store.delete(namespace)
+            elif await self._close(self._lab_cache.described(name)):
+                await self._store.put_in_trash(namespace, item.get("spec", {}), deletion)
+            else:
+                self.queue.add(name, _UNTIL_EMPTY)
         elif item is None:
             return
         elif confirmed:
@@ -63,15 +84,42 @@ class NamespaceController(Controller[str]):
         elif not self._lab_cache.is_strangers(name):
             await self._build(item, self._lab_cache.described(name), namespace)
 
+    async def _close(self, lab: Lab) -> bool:
+        """End all that runs or waits in a deleted lab, and return whether nothing is left."""
+        cache = self._cache
+        for wanted, seen in self._lab_cache.namespace_objects(lab):
+            if wanted.collection is ROLE_BINDINGS and not (seen and wanted.matches(seen)):
+                await self._store.put_object(lab.namespace, wanted, seen is not None)
+            # Or someone else's controller would bring its pods back. A lab that never got a quota
+            # may be being deleted for that reason.
+            if wanted.collection is QUOTAS and seen and not closed(wanted).matches(seen):
+                await self._store.put_object(lab.namespace, closed(wanted), exists=True)
+        async for job in yielding(cache.workloads.jobs_in(lab.name)):
+            await self._jobs.delete(job)
+        async for workload in yielding(cache.ledger.workloads(lab.namespace)):
+            if workload.pod and not workload.is_leaving:
+                await self._pods.delete(workload, grace=None)
+        return not (cache.workloads.jobs_in(lab.name) or cache.ledger.workloads(lab.namespace))
+
+    async def _make_namespace(self, item: Json, lab: Lab) -> None:
+        """Nothing goes in until the watch shows it: one that exists may be a stranger's."""
+        trashed = self._lab_cache.all_namespaces.trashed.get(lab.namespace)
+        if not chosen_for(item) and (other := self._lab_store.other_namespace(lab.name)):
+            # Noted first, so that it is the same one whatever becomes of the usual one.
+            note = {"metadata": {"annotations": {labelling.NAMESPACE: other}}}
+            await self._lab_store.change(lab, note)
+        elif trashed is None:
+            site, labels = self._cache.site, self._cache.namespace_settings.namespace_labels
+            await self._store.create(lab_objects.namespace_manifest(item, lab, site, labels))
+        elif not _is_going(trashed):
+            await self._store.take_from_trash(trashed, lab.name)
+
     async def _build(self, item: Json, lab: Lab, namespace: Json | None) -> None:
-        if lab.problem or (namespace and labelling.is_deleting(namespace)):
+        if namespace is None and (lab.problem is None or chosen_for(item)):
+            await self._make_namespace(item, lab)
+        if lab.problem or namespace is None or labelling.is_deleting(namespace):
             return
         labels = self._cache.namespace_settings.namespace_labels
-        if namespace is None:
-            manifest = lab_objects.namespace_manifest(item, lab, self._cache.site, labels)
-            # Nothing goes in until the watch shows it: one that exists may be a stranger's.
-            await self._store.create(manifest)
-            return
         if any(labelling.labels_of(namespace).get(key) != value for key, value in labels.items()):
             await self._store.mark(lab.namespace, labels=labels)
         mirror = lab_objects.mirror_of(item)
@@ -87,7 +135,8 @@ class NamespaceController(Controller[str]):
         # A lab deleted as it was made can have a namespace that the watch has yet to show.
         path = NAMESPACES.path(name=self._lab_cache.described(ref.name).namespace)
         namespace = await self._cache.api.find(path)
-        if namespace is None or self._cache.site.lab_of(namespace) != ref.name:
+        is_its_own = namespace and self._cache.site.lab_of(namespace) == ref.name
+        if namespace is None or not is_its_own or read_deletion(namespace):
             await self._lab_store.delete(ref)
 
     async def _write_status(self, name: str) -> None:
@@ -97,3 +146,7 @@ class NamespaceController(Controller[str]):
         written = self._lab_cache.objects[name].get("status", {})
         if any(written.get(key) != value for key, value in status.items()):
             await self._lab_store.set_status(name, status)
+
+
+def _is_going(namespace: Json) -> bool:
+    return labelling.is_deleting(namespace) or lab_objects.is_deletion_confirmed(namespace)

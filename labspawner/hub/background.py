@@ -18,6 +18,7 @@ from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
 from labspawner.controllers.standby import StandbyController
 from labspawner.controllers.time_limits import TimeLimitController
+from labspawner.controllers.trash import TrashController
 from labspawner.hub.compat import account_listeners, patches
 from labspawner.hub.compat.handlers import handler_without_a_request
 from labspawner.hub.garbage import keep_collections_short
@@ -44,6 +45,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     StandbyController,
     NoticeController,
     LabNewsController,
+    TrashController,
 )
 
 

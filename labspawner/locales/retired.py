@@ -21,4 +21,15 @@ MESSAGES = (
     _("Reserved: {amounts}"),
     _("{resource} unknown"),
     _("unknown"),
+    _("Deleting a volume deletes its files for good. To confirm, give its name, {volume}."),
+    _(
+        "Deleting the workspace deletes its files for good. To confirm, give the notebook's name, "
+        "{name}."
+    ),
+    _(
+        "Deleting a lab also deletes all its volumes and files, for good. To confirm, give its "
+        "name, {lab}."
+    ),
+    _("This deletes files for good. To confirm, give the number of items, {number}."),
+    _("The files could not be read. Try again, or tell an administrator."),
 )

@@ -1,6 +1,6 @@
 """Finding a lab for someone who must have a role in it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,13 @@ from labspawner.core.base.text import _, quoted
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.operations.servers import People
+
+Ask = Callable[[], None]
+"""Refuses a change if its caller wants to be told something first."""
+
+
+def ask_nothing() -> None:
+    """The `Ask` of a caller who goes ahead."""
 
 
 @dataclass(frozen=True)

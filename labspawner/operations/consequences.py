@@ -1,28 +1,32 @@
 """What else a change would do, for a caller who wants to be asked before it is made."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.waiters import WaitingNotebook
+from labspawner.core.admission import trash
 from labspawner.core.admission.lab_defaults import MemberLimit, default_mounts, mounts_in
-from labspawner.core.admission.storage import why_not_delete
+from labspawner.core.admission.sizing import Sizing
 from labspawner.core.base.fields import End, Fields, read, take
 from labspawner.core.base.refusals import Code, Fix, FixKind, Kind, Objection, Refusal, invalid
-from labspawner.core.base.resources import Resource
+from labspawner.core.base.resources import NOTHING, Resource
 from labspawner.core.base.text import Text, _, all_of, moment, ngettext, quoted, sentences, some_of
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
+from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import ROLE_NAMES, Lab, MemberKind, Person, Role
 from labspawner.core.model.options import read_options
 from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.labs.members import Members
+from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import Notebook, People, Servers
 from labspawner.roster.words import could_be_a_login
 
 _MOST_NAMED = 10
+_WORK = (Kind.NOTEBOOK, Kind.JOB)
 
 
 class _Deadline(Fields):
@@ -49,17 +53,56 @@ class Consequences:
     members: Members
     people: People
     servers: Servers
+    waitlist: QueueManager
     clock: Clock
 
-    def deleting_a_volume(self, caller: Person, lab_name: str, name: str) -> Iterator[Text]:
-        lab = self.access.lab(caller, lab_name)
-        yield from self._of_deleting(caller, lab, self.cache.ledger.volume(lab.namespace, name))
+    def deleting_a_lab(self, caller: Person, name: str) -> Iterator[Text]:
+        lab, snapshot = self.access.lab(caller, name), self.cache.snapshot()
+        running = snapshot.ledger.workloads(lab.namespace) if lab.id else ()
+        work = [*(each for each in running if each.kind in _WORK), *self._waiting_in(lab)]
+        if others := sorted({each.user or "" for each in work} - {caller.name}):
+            yield _(
+                "Others have work here that runs or waits, and this ends it: {names}.",
+                names=some_of(others, _MOST_NAMED),
+            )
+        yield from trash.tell_of(trash.pushed_out_by_lab(snapshot, lab, caller))
 
-    def deleting_a_notebooks_workspace(
+    def resizing(self, caller: Person, name: str, body: Mapping[str, Any]) -> Iterator[Text]:
+        lab, asked = self.access.lab(caller, name, Role.OWNER), take(Sizing, body)[0]
+        sizes = self.cache.policy.sizes
+        if (
+            budget := asked.resources.resources()
+            if asked.resources
+            else sizes.get(asked.size or "")
+        ):
+            most = lab.boosted(budget)
+            yield from self._no_longer_fit(
+                lab, lambda _user: {each: most[each] for each in Resource}
+            )
+
+    def cancelling_a_job(self, lab: Lab, name: str) -> Iterator[Text]:
+        waiting = self.cache.workloads.sorted_jobs(lab.name).waiting
+        if after := [_named(job) for job in waiting if job.spec.after == name]:
+            yield ngettext(
+                "{count} job waits for it to succeed, and would fail: {names}.",
+                "{count} jobs wait for it to succeed, and would fail: {names}.",
+                len(after),
+                names=some_of(after, _MOST_NAMED),
+            )
+
+    def moving_a_workspace(self, lab: Lab, name: str, body: Mapping[str, Any]) -> Iterator[Text]:
+        volume = self.cache.ledger.volume(lab.namespace, name)
+        if volume and volume.kind is Kind.WORKSPACE and body.keys() & {"user", "notebook"}:
+            yield from self._jobs_that_need(lab, volume)
+
+    def deleting_a_volume(self, lab: Lab, name: str) -> Iterator[Text]:
+        yield from self._of_deleting(lab, self.cache.ledger.volume(lab.namespace, name))
+
+    def deleting_a_workspace(
         self, caller: Person, lab_name: str, user: str, name: str
     ) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name)
-        yield from self._of_deleting(caller, lab, self.cache.snapshot().workspace(lab, user, name))
+        yield from self._of_deleting(lab, self.cache.snapshot().workspace(lab, user, name))
 
     def adding_a_member(
         self, caller: Person, lab_name: str, kind: MemberKind, given: str
@@ -116,51 +159,31 @@ class Consequences:
                 "would be refused until they ask for less.",
                 amounts=all_of(over),
             )
+        yield from self._no_longer_fit(
+            lab,
+            lambda user: (
+                {} if lab.grants(self.people.find(user) or Person(user), Role.OWNER) else limit
+            ),
+        )
 
     def beginning_maintenance(self, caller: Person, body: Mapping[str, Any]) -> Iterator[Text]:
         require_admin(caller)
         if take(_Deadline, body)[0].deadline <= self.clock():
             yield _("That deadline has passed, so everything on the node stops at once.")
 
-    def _of_deleting(self, caller: Person, lab: Lab, volume: Volume | None) -> Iterator[Text]:
-        """Nothing if the deletion is refused anyway, which says more."""
-        snapshot = self.cache.snapshot()
-        if volume is None or snapshot.mounted_by(volume):
-            return
-        if not why_not_delete(snapshot, lab, caller, volume, self.clock()):
+    def _of_deleting(self, lab: Lab, volume: Volume | None) -> Iterator[Text]:
+        if volume:
             yield from self._dependents(lab, volume)
+            pushed_out = trash.pushed_out_by_volumes(self.cache.snapshot(), lab, volume.size)
+            yield from trash.tell_of(pushed_out)
 
     def _dependents(self, lab: Lab, volume: Volume) -> Iterator[Text]:
-        def needs_it(user: str, options: Mapping[str, Any], home: str | None) -> bool:
-            is_home = volume.kind is Kind.WORKSPACE and (user, home) == (
-                volume.user,
-                volume.notebook,
-            )
-            return is_home or any(each["name"] == volume.name for each in mounts_in(options))
-
-        workloads = self.cache.workloads
-        jobs = [
-            f"{job.name} ({job.user})"
-            for job in workloads.sorted_jobs(lab.name).waiting
-            if needs_it(job.user, job.options, job.spec.home)
-        ]
+        yield from self._jobs_that_need(lab, volume)
         saved: list[Notebook | WaitingNotebook] = [
             *self.servers.notebooks(lab),
-            *workloads.notebooks_in(lab.id),
+            *self.cache.workloads.notebooks_in(lab.id),
         ]
-        notebooks = {
-            f"{each.name or DEFAULT_NOTEBOOK} ({each.user})"
-            for each in saved
-            if needs_it(each.user, each.options, None)
-        }
-        if jobs:
-            yield ngettext(
-                "{count} waiting job needs it: {names}.",
-                "{count} waiting jobs need it: {names}.",
-                len(jobs),
-                names=some_of(jobs, _MOST_NAMED),
-            )
-        if notebooks:
+        if notebooks := {_named(each) for each in saved if _mounts(each.options, volume)}:
             yield ngettext(
                 "{count} notebook mounts it, and would not start until edited: {names}.",
                 "{count} notebooks mount it, and would not start until edited: {names}.",
@@ -169,6 +192,43 @@ class Consequences:
             )
         if any(each["name"] == volume.name for each in default_mounts(lab)):
             yield _("It is among the lab's defaults.")
+
+    def _jobs_that_need(self, lab: Lab, volume: Volume) -> Iterator[Text]:
+        whose = (volume.user, volume.notebook) if volume.kind is Kind.WORKSPACE else None
+        jobs = [
+            _named(job)
+            for job in self.cache.workloads.sorted_jobs(lab.name).waiting
+            if (job.user, job.spec.home) == whose or _mounts(job.options, volume)
+        ]
+        if jobs:
+            yield ngettext(
+                "{count} waiting job needs it: {names}.",
+                "{count} waiting jobs need it: {names}.",
+                len(jobs),
+                names=some_of(jobs, _MOST_NAMED),
+            )
+
+    def _no_longer_fit(
+        self, lab: Lab, limit_for: Callable[[str], Mapping[Any, int]]
+    ) -> Iterator[Text]:
+        """The notebooks and jobs that wait for more than a new limit allows."""
+
+        def is_too_large(entry: Job | WaitingNotebook) -> bool:
+            planned, limit = self.waitlist.planned(entry.key), limit_for(entry.user)
+            demand = planned.demand if planned else NOTHING
+            return any(demand[each] > limit.get(each, demand[each]) for each in Resource)
+
+        if too_large := [_named(each) for each in self._waiting_in(lab) if is_too_large(each)]:
+            yield ngettext(
+                "{count} entry of the waitlist asks for more, and could never start: {names}.",
+                "{count} entries of the waitlist ask for more, and could never start: {names}.",
+                len(too_large),
+                names=some_of(too_large, _MOST_NAMED),
+            )
+
+    def _waiting_in(self, lab: Lab) -> list[Job | WaitingNotebook]:
+        workloads = self.cache.workloads
+        return [*workloads.notebooks_in(lab.id), *workloads.sorted_jobs(lab.name).waiting]
 
     def _usual_amounts(self, lab: Lab) -> dict[Resource, int]:
         """What a launch that names nothing asks for, unless its environment has its own."""
@@ -182,3 +242,11 @@ class Consequences:
             # Without a default of the lab's, a workspace is made as small as the limit.
             Resource.DISK: (own.workspace and own.workspace.size) or 0,
         }
+
+
+def _named(work: Job | Notebook | WaitingNotebook) -> str:
+    return f"{work.name or DEFAULT_NOTEBOOK} ({work.user})"
+
+
+def _mounts(options: Mapping[str, Any], volume: Volume) -> bool:
+    return any(each["name"] == volume.name for each in mounts_in(options))

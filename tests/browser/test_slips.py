@@ -56,7 +56,7 @@ def test_what_needs_a_volume_is_told_before_it_is_deleted(hub, page, ana, lab):
     button(page, "Delete datasets").click()
     dialog = page.get_by_role("dialog")
     field(dialog, "Type its name to confirm").fill("datasets")
-    button(dialog, "Delete for good").click()
+    button(dialog, "Move to the trash").click()
     expect(dialog).to_contain_text(f"1 waiting job needs it: later ({ana.name}).")
     expect(dialog).to_contain_text(f"would not start until edited: work ({ana.name}).")
     ana.get(f"{lab.path}/volumes/datasets").expect(200)
@@ -91,3 +91,54 @@ def test_a_jobs_command_is_for_its_user_and_admins(hub, page, ana, ben, team_lab
     page.goto(f"{hub.url}/hub/{team_lab.path}/jobs/later")
     expect(page.get_by_role("heading", level=1)).to_have_text("later")
     assert "s3cret" not in page.content()
+
+
+def test_a_page_that_is_out_of_date_does_nothing_to_what_has_the_name_now(hub, page, ana, ben, lab):
+    def open_and_freeze(tab):
+        page.goto(f"{hub.url}/hub/{lab.path}?tab={tab}")
+
+    page.route(lambda url: "part=live" in url, lambda route: route.fulfill(status=304))
+    notice, dialog = page.locator("#labs-notice"), page.get_by_role("dialog")
+    lab.run("work")
+    open_and_freeze("notebooks")
+    lab.stop("work")
+    lab.run("work")
+    button(page, "Stop work").click()
+    expect(notice).to_contain_text("stopped and started again since this page was drawn")
+    assert lab.notebook("work")["state"] == "running"
+
+    lab.create_volume("data").expect(201)
+    open_and_freeze("volumes")
+    lab.delete_volume("data").expect(204)
+    lab.create_volume("data").expect(201)
+    button(page, "More for data").click()
+    button(page, "Delete data").click()
+    field(dialog, "Type its name to confirm").fill("data")
+    button(dialog, "Move to the trash").click()
+    expect(dialog).to_contain_text("another has that name now. Nothing was done.")
+
+    lab.share(ben)
+    open_and_freeze("members")
+    lab.unshare(ben).expect(204)
+    button(page, f"editor {ben.name}").click()
+    button(dialog, "Save").click()
+    expect(dialog).to_contain_text("was removed or given another role")
+    assert ben.name not in lab.roles()
+
+
+def test_what_waits_is_told_of_before_a_cancellation_or_a_shrink_ends_it(hub, page, ana, lab):
+    lab.submit("first", "pass", cpu=4, not_before="2099-01-01T00:00Z").expect(202)
+    lab.submit("second", "pass", after="first").expect(202)
+    page.goto(f"{hub.url}/hub/{lab.path}?tab=jobs")
+    button(page, f"Resize {lab.name}").click()
+    dialog = page.get_by_role("dialog")
+    field(dialog, "Size").select_option("S")
+    button(dialog, "Resize").click()
+    expect(dialog).to_contain_text(f"could never start: first ({ana.name}).")
+    button(dialog, "Cancel").click()
+
+    button(page, "Cancel first").click()
+    expect(page.locator("#labs-notice")).to_contain_text(f"would fail: second ({ana.name}).")
+    assert lab.job("first")["state"] == "waiting"
+    button(page, "Go ahead").click()
+    lab.until_job("first", "cancelled")

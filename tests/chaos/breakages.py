@@ -11,6 +11,10 @@ BREAKAGES = {
 import labspawner.core.admission.checks.tenant
 labspawner.core.admission.checks.tenant.tenant_shortages = lambda *arguments: ()
 """,
+    "trash": """
+from labspawner.operations.storage.purging import Purging
+Purging.new_deletion = lambda self, caller: None
+""",
     "lease": """
 from labspawner.controllers.lease import Lease
 async def ignore_the_holder(self, usual=Lease.renew):

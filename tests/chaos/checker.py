@@ -14,12 +14,11 @@ from tests.chaos.observer import (
     lab_of,
     notebook_of,
 )
+from tests.chaos.trash_checker import OBEYED_SECONDS, gone_for_good, wrongs_to_the_trash
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
 
 TENANT_CAP = {"cpu": 14, "memory": "40Gi", "vram": "56Gi"}
-# A request explains only what follows it soon, outages allowed for.
-_OBEYED_SECONDS = 120
 # A start can be cancelled just before its pod shows.
 _SEEN_LATE_SECONDS = 1
 # A request that was sent under the Lease can land for as long as the hub waits for its answer.
@@ -39,6 +38,7 @@ def check_the_record(department, observer):
         *_over_a_cap(history, journal),
         *_stopped_for_no_reason(history, journal),
         *_lost(department.sandbox.kube, history, observer.files, journal),
+        *wrongs_to_the_trash(history, journal),
         *_started_without_the_lease(history, journal),
         *wrongs_to_jobs(history, journal),
         *_exits_and_errors(department.sandbox, journal),
@@ -80,11 +80,11 @@ def _notebooks(client, lab):
         answer = client.get(f"labs/{lab}/notebooks")
         return answer.status != 503 and answer
 
-    return eventually(answered, deadline=_OBEYED_SECONDS).body.get("items", ())
+    return eventually(answered, deadline=OBEYED_SECONDS).body.get("items", ())
 
 
 def _over_a_cap(history, journal):
-    """At the moment that each pod or claim was made."""
+    """At the moment that each pod or claim was made, or a claim was restored."""
     specs, holdings = {}, defaultdict(dict)
     for change in history:
         metadata = change.item["metadata"]
@@ -93,11 +93,11 @@ def _over_a_cap(history, journal):
         if change.kind not in ("pod", "claim"):
             continue
         lab, held = lab_of(change.item), held_by(change.item)
-        is_new = metadata["uid"] not in holdings[lab]
+        is_new = not holdings[lab].get(metadata["uid"])
         holdings[lab][metadata["uid"]] = held
         if change.is_gone:
             del holdings[lab][metadata["uid"]]
-        elif is_new:
+        elif is_new and held:
             journal.count("Checked", f"{change.kind}s against caps")
             tenant = specs[lab]["tenant"]
             siblings = [name for name, spec in specs.items() if spec["tenant"] == tenant]
@@ -123,7 +123,7 @@ def _stopped_for_no_reason(history, journal):
         life = (
             max(
                 born.setdefault(uid, change.time) - _SEEN_LATE_SECONDS,
-                change.time - _OBEYED_SECONDS,
+                change.time - OBEYED_SECONDS,
             ),
             change.time,
         )
@@ -154,39 +154,21 @@ def _stopped_for_no_reason(history, journal):
 
 
 def _lost(kube, history, files, journal):
-    """Whatever went must have been deleted by someone, and all else must still be there."""
-    went = {}
-    for change in history:
-        if change.kind in ("lab", "claim") and (change.is_gone or is_leaving(change.item)):
-            metadata = change.item["metadata"]
-            key = (
-                (metadata["name"], None)
-                if change.kind == "lab"
-                else (lab_of(change.item), metadata["name"])
-            )
-            went.setdefault(key, change.time)
-            went.setdefault(change.item["spec"].get("volumeName"), change.time)
-
-    def was_deleted(lab, volume, key):
-        keys = ("lab", lab), ("volume", lab, volume)
-        return key in went and any(
-            journal.has(each, went[key] - _OBEYED_SECONDS, went[key]) for each in keys
-        )
-
+    """Whatever went must have been pushed out of the trash, and all else must still be there."""
+    went = gone_for_good(history, journal)
     for path, (lab, volume) in files.items():
         journal.count("Checked", "files")
-        is_there = (
-            path.parent.name not in went and path.exists() and path.read_text() == path.parent.name
-        )
-        if not (is_there or was_deleted(lab, volume, path.parent.name)):
+        is_there = path.exists() and path.read_text() == path.parent.name
+        if not went.get(path.parent.name, is_there):
             yield f"The file in {volume} of {lab} is lost"
-    for lab, volume in journal.created:
-        place = ("persistentvolumeclaims", f"{HUB_NAMESPACE}-lab-{lab}", volume)
-        if not (
-            was_deleted(lab, volume, (lab, volume))
-            or kube.get(*(place if volume else ("labs", HUB_NAMESPACE, lab)))
-        ):
-            yield f"{volume or 'The lab'} of {lab} is lost"
+    for lab, claim in journal.created:
+        namespace = f"{HUB_NAMESPACE}-lab-{lab}"
+        if claim:
+            is_kept = went.get((lab, claim)) or kube.get("persistentvolumeclaims", namespace, claim)
+        else:
+            is_kept = kube.get("labs", HUB_NAMESPACE, lab) or journal.has(("lab", lab), 0)
+        if not is_kept:
+            yield f"{claim or 'The lab'} of {lab} is lost"
 
 
 def _started_without_the_lease(history, journal):

@@ -15,6 +15,7 @@ from tests.rig.waiting import eventually
 MIB = 2**20
 _PATHS = {
     "lab": "apis/labspawner.io/v1/labs",
+    "namespace": "api/v1/namespaces",
     "pod": "api/v1/pods",
     "claim": "api/v1/persistentvolumeclaims",
     "job": "apis/batch/v1/jobs",
@@ -118,7 +119,8 @@ class Observer:
 
 
 def lab_of(item):
-    return item["metadata"]["namespace"].removeprefix("jupyterhub-lab-")
+    metadata = item["metadata"]
+    return (metadata.get("namespace") or metadata["name"]).removeprefix("jupyterhub-lab-")
 
 
 def notebook_of(pod):
@@ -152,6 +154,14 @@ def is_leaving(item):
     return "deletionTimestamp" in item["metadata"]
 
 
+def is_trashed(item):
+    return "labspawner.io/trashed" in item["metadata"].get("annotations", {})
+
+
+def size_of(claim):
+    return parse_quantity(claim["spec"]["resources"]["requests"]["storage"]) / MIB
+
+
 def amounts(written):
     """In cores and MiB."""
     return Counter(
@@ -170,7 +180,7 @@ def asked_for(options):
 
 def held_by(item):
     if "containers" not in item["spec"]:
-        return amounts({"disk": item["spec"]["resources"]["requests"]["storage"]})
+        return Counter() if is_trashed(item) else Counter(disk=size_of(item))
     held = Counter()
     if item["status"]["phase"] not in ("Succeeded", "Failed"):
         for container in item["spec"]["containers"]:

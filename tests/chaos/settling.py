@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 
 from tests.chaos.checker import TENANT_CAP
-from tests.chaos.observer import held_by, is_a_run, lab_of, notebook_of, outcome_of
+from tests.chaos.observer import held_by, is_a_run, is_trashed, lab_of, notebook_of, outcome_of
 from tests.chaos.waitlist_checker import Entry, overlooked
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
@@ -60,13 +60,20 @@ class Settling:
                 "used"
             ]:
                 yield f"{lab.name} is said to use {told['used']}, and uses {real}"
-        ours = {
-            each["metadata"]["name"]
-            for each in kube.list("namespaces")
-            if "-lab-" in each["metadata"]["name"]
-        }
-        for namespace in ours - {f"{HUB_NAMESPACE}-lab-{lab.name}" for lab in self._labs()}:
-            yield f"{namespace} has outlived its lab"
+        ours = [each for each in kube.list("namespaces") if "-lab-" in each["metadata"]["name"]]
+        live, deleted = (
+            {lab.name for lab in self._labs()},
+            set(map(lab_of, filter(is_trashed, ours))),
+        )
+        for lab in set(map(lab_of, ours)) - live - deleted:
+            yield f"The namespace of {lab} has outlived it"
+        for lab in deleted & set(map(lab_of, kube.list("pods") + kube.list("jobs"))):
+            yield f"{lab} is in the trash, and has pods or jobs"
+        claims = filter(is_trashed, kube.list("persistentvolumeclaims"))
+        real = Counter([*deleted, *(lab for lab in map(lab_of, claims) if lab in live)])
+        told = Counter(each["lab"] for each in self._admin.get("lab-trash").body["items"])
+        if told != real:
+            yield f"The trash is said to have {told}, and has {real}"
 
     def _unknown_pods(self):
         """Each is stopped as it is found, by an owner and by an admin in turn."""

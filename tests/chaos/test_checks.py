@@ -6,6 +6,9 @@ from itertools import combinations
 import pytest
 
 from tests.chaos.faults import KINDS, schedule
+from tests.chaos.journal import Journal
+from tests.chaos.observer import Change
+from tests.chaos.trash_checker import gone_for_good, wrongs_to_the_trash
 from tests.chaos.waitlist_checker import Entry, overlooked
 
 LABS = {
@@ -46,3 +49,33 @@ def test_an_entry_is_overlooked_if_it_fits_and_none_ahead_is_owed_the_room(waiti
     entries = [Entry(lab, None, {"options": {"cpu": cpu}}) for lab, cpu in waiting]
     found = overlooked(entries, LABS, {"cpu": 6}, [NODE], [IN_OPTICS])
     assert [each.lab for each in found] == expected
+
+
+def claim(name, *, is_trashed, is_gone=False):
+    notes = {"labspawner.io/trashed": "{}"} if is_trashed else {}
+    metadata = {
+        "name": name,
+        "uid": name,
+        "namespace": "jupyterhub-lab-optics",
+        "annotations": notes,
+    }
+    spec = {"resources": {"requests": {"storage": "6Gi"}}, "volumeName": name}
+    return Change(0, 10, "claim", is_gone, {"metadata": metadata, "spec": spec})
+
+
+def test_the_trash_takes_only_what_was_deleted_up_to_a_budget_and_nothing_goes_around_it():
+    lab = {"metadata": {"name": "optics", "uid": "lab"}, "spec": {"resources": {"disk": "10Gi"}}}
+    a, b = claim("a", is_trashed=True), claim("b", is_trashed=True)
+    pushed_out, skipped = (claim("a", is_trashed=each, is_gone=True) for each in (True, False))
+    journal = Journal()
+
+    def wrongs(*changes):
+        return " ".join(wrongs_to_the_trash([Change(0, 0, "lab", False, lab), *changes], journal))
+
+    assert "nobody asked" in wrongs(a)
+    assert not gone_for_good([pushed_out], journal)["a"]
+    for key in (("volume", "optics", "a"), ("volume", "optics", "b"), ("deletion", "optics")):
+        journal.note(key, 9, 11)
+    assert wrongs(a, pushed_out, b) == ""
+    assert "over its budget" in wrongs(a, b)
+    assert [gone_for_good([each], journal)["a"] for each in (pushed_out, skipped)] == [True, False]

@@ -15,6 +15,7 @@ _BACK_OFF_SECONDS = 0.5
 _WEIGHTS = {
     "create": 3, "share": 8, "unshare": 1, "launch": 20, "wait": 5, "stop": 20, "resize": 4,
     "submit": 4, "cancel": 1, "add_volume": 2, "delete_volume": 2, "delete": 1, "look": 6,
+    "restore": 2,
 }  # fmt: skip
 
 
@@ -27,6 +28,8 @@ class Department:
         """The length at which they keep it."""
         self.members = {}
         """For each lab, its owner and then the others."""
+        self.bereft = []
+        """The owners of the labs that were deleted."""
         self.serials = count()
         self.killed_at = None
         """While the hub is away."""
@@ -76,7 +79,9 @@ class Worker:
         # Half of the labs last for the whole run, and the rest come and go.
         if self._lab in list(self._department.members)[: _MOST_LABS // 2]:
             return
-        if self._in_lab(self._owner, "DELETE", f"?confirm={self._lab}", ends=("lab", self._lab)):
+        ends = [("lab", self._lab), ("deletion", self._lab), "lab deletion"]
+        if self._in_lab(self._owner, "DELETE", f"?confirm={self._lab}", ends=ends):
+            self._department.bereft.append(self._owner)
             self._department.members.pop(self._lab, None)
 
     def _share(self):
@@ -88,7 +93,7 @@ class Worker:
     def _unshare(self):
         member = self._member
         if self._in_lab(
-            self._owner, "DELETE", f"/members/{member}", ends=("member", self._lab, member)
+            self._owner, "DELETE", f"/members/{member}", ends=[("member", self._lab, member)]
         ):
             with suppress(KeyError, ValueError):
                 self._department.members[self._lab].remove(member)
@@ -100,7 +105,9 @@ class Worker:
         body = {"name": name, "wait": wait, "workspace": {"size": "2Gi"}, **self._amounts()}
         if random.random() < 0.3 and (volume := self._any("volumes", kind="data")):
             body["volumes"] = [{"name": volume["name"]}]
-        self._in_lab(self._member, "POST", "/notebooks", body, ends=("launch", self._member, name))
+        self._in_lab(
+            self._member, "POST", "/notebooks", body, ends=[("launch", self._member, name)]
+        )
 
     def _wait(self):
         self._launch(wait=True)
@@ -111,7 +118,7 @@ class Worker:
         ):
             user, name = each["user"], each["name"]
             who = self._random.choice([user, self._owner])
-            self._in_lab(who, "DELETE", f"/notebooks/{user}/{name}", ends=("stop", user, name))
+            self._in_lab(who, "DELETE", f"/notebooks/{user}/{name}", ends=[("stop", user, name)])
 
     def _submit(self):
         command = ["sleep", str(self._random.randint(0, 2))]
@@ -122,19 +129,27 @@ class Worker:
     def _cancel(self):
         if job := self._any("jobs", ended=None):
             name = job["name"]
-            self._in_lab(self._owner, "DELETE", f"/jobs/{name}", ends=("job", self._lab, name))
+            self._in_lab(self._owner, "DELETE", f"/jobs/{name}", ends=[("job", self._lab, name)])
 
     def _add_volume(self):
-        name = f"data-{next(self._department.serials)}"
-        if self._in_lab(self._member, "POST", "/volumes", {"name": name, "size": "5Gi"}):
-            self._journal.created.append((self._lab, name))
+        # Few names, so that some are those of volumes in the trash.
+        body = {"name": f"data-{self._random.randrange(4)}", "size": "5Gi"}
+        if volume := self._in_lab(self._member, "POST", "/volumes", body):
+            self._journal.created.append((self._lab, volume["claim"]))
 
     def _delete_volume(self):
         if volume := self._any("volumes", mounted_by=[]):
             name, who = volume["name"], volume.get("user") or self._owner
-            self._in_lab(
-                who, "DELETE", f"/volumes/{name}?confirm={name}", ends=("volume", self._lab, name)
-            )
+            ends = [("deletion", self._lab), ("volume", self._lab, name)]
+            self._in_lab(who, "DELETE", f"/volumes/{name}?confirm={name}", ends=ends)
+
+    def _restore(self):
+        owner = self._random.choice([self._owner, *self._department.bereft[-1:]])
+        items = (self._ask(owner, "GET", "lab-trash", is_a_glance=True) or {}).get("items")
+        if items and (item := self._random.choice(items)):
+            is_back = self._ask(owner, "POST", f"lab-trash/{item['id']}/restore")
+            if is_back and item["kind"] == "lab":
+                self._department.members[item["lab"]] = [owner]
 
     def _look(self):
         self._in_lab(self._member, "GET", self._random.choice(["", "/jobs", "/activity", "/usage"]))
@@ -161,10 +176,10 @@ class Worker:
         items = [each for each in listed.get("items", ()) if wanted.items() <= each.items()]
         return self._random.choice(items) if items else None
 
-    def _in_lab(self, user, method, path, body=None, ends=None):
+    def _in_lab(self, user, method, path, body=None, ends=()):
         return self._ask(user, method, f"labs/{self._lab}{path}", body, ends)
 
-    def _ask(self, user, method, path, body=None, ends=None, is_a_glance=False):
+    def _ask(self, user, method, path, body=None, ends=(), is_a_glance=False):
         """The answer, if it was a success. `ends` names what the request may put an end to."""
         department, journal, began = self._department, self._journal, time.time()
         try:
@@ -180,14 +195,14 @@ class Worker:
                 response.raise_for_status()
             answer = response.json() if response.content else {"done": True}
         except requests.RequestException as error:
-            if ends:
-                journal.note(ends, began)
+            for each in ends:
+                journal.note(each, began)
             if not (department.killed_at or journal.has("kill", began)):
                 journal.violation(f"{method} {path} got no answer from the hub: {error!r}")
             time.sleep(_BACK_OFF_SECONDS)
             return None
-        if ends and not 400 <= response.status_code < 500:
-            journal.note(ends, began)
+        for each in () if 400 <= response.status_code < 500 else ends:
+            journal.note(each, began)
         failures = [each.get("problem") for each in (answer, *answer.get("items", ()))]
         if not response.ok:
             failures.append({**answer, "code": (answer.get("reasons") or [{}])[0].get("code")})

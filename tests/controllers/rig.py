@@ -243,6 +243,14 @@ class Hub:
                 await self.runner.reconcile(controller, key)
         raise AssertionError(f"{due} come again with no pause")
 
+    async def driven(self, call):
+        """The result of a use case that waits for what the controllers do."""
+        task = asyncio.ensure_future(call)
+        while not task.done():
+            await asyncio.wait([task], timeout=0.001)
+            await self.run()
+        return task.result()
+
     @property
     def lab(self):
         return self.cache.labs.by_name["vision"]

@@ -7,6 +7,7 @@ from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.text import _, written
 from labspawner.operations.consequences import Consequences, refuse_unless_seen
 from labspawner.operations.labs.lifecycle import LabLifecycle
+from labspawner.operations.shown import WAITING, Shown
 from tests.controllers.rig import ADMIN, ANA, DAY, START, hub_with_a_lab
 from tests.unit.builders import words
 
@@ -90,3 +91,19 @@ async def test_only_an_admin_deletes_a_suspended_lab(hub):
         await lifecycle.delete(ANA, "vision", "vision")
     await lifecycle.delete(ADMIN, "vision", "vision")
     assert hub.lab.state == "deleting"
+
+
+async def test_a_button_for_a_wait_or_a_job_does_nothing_to_a_later_run(hub):
+    shown = hub.parts.get(Shown)
+    shown.notebook("vision", "ben", "work", WAITING)
+    hub.start_notebook("ben")
+    hub.start_job("ben")
+    shown.notebook("vision", "ben", "work", "launch-1")
+    shown.job(hub.lab, "train", hub.job().id)
+    for stale in (
+        lambda: shown.notebook("vision", "ben", "work", WAITING),
+        lambda: shown.job(hub.lab, "train", "an-earlier-one"),
+        lambda: shown.lab(hub.lab, "an-earlier-one"),
+    ):
+        with pytest.raises(Refusal, match=Code.STALE):
+            stale()

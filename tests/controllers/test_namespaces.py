@@ -3,6 +3,7 @@
 import pytest
 
 from labspawner.cluster.client.api import NAMESPACES, QUOTAS
+from labspawner.cluster.objects.labs import deletion_mark
 from labspawner.cluster.objects.namespace_objects import OBJECT_NAME
 from labspawner.core.model.labs import LabState
 from labspawner.operations.labs.lifecycle import LabLifecycle
@@ -64,5 +65,12 @@ async def test_only_a_confirmed_deletion_takes_the_namespace(hub):
     assert ITS_NAMESPACE in hub.api.objects
     await hub.apply()
     await hub.parts.get(LabLifecycle).delete(ANA, "vision", "vision")
+    await hub.run()
+    assert LAB not in hub.api.objects
+    assert list(hub.cache.labs.deleted_labs) == [NAMESPACE]
+
+
+async def test_a_deletion_that_an_earlier_release_began_is_finished_for_good(hub):
+    hub.api.put_as_other(LAB, deletion_mark(hub.api.objects[LAB]["metadata"]["uid"]))
     await hub.run()
     assert {LAB, ITS_NAMESPACE}.isdisjoint(hub.api.objects)

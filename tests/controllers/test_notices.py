@@ -436,7 +436,8 @@ async def test_a_deletion_is_all_that_is_left_of_a_lab_and_its_deleter_is_not_to
     await hub.parts.get(LabLifecycle).delete(ANA, "vision", "vision")
     (deleted,) = await items(hub, "ben")
     assert (deleted["message"], deleted["url"]) == (
-        "ana deleted lab vision, with all its files.",
+        "ana deleted lab vision. Until 2030-01-08 09:00 UTC, an owner can restore it with all its "
+        "files.",
         None,
     )
     assert await said(hub, "ana") == []

@@ -21,7 +21,10 @@ def closed(schema):
 
 
 def _prepared(document):
-    routes = {re.sub(r"{\w+}", "[^/]+", path): item for path, item in document["paths"].items()}
+    routes = {
+        re.sub(r"{\w+}", "[^/]+", path.replace("{path}", ".*")): item
+        for path, item in document["paths"].items()
+    }
     return routes, closed(document["components"])
 
 
@@ -51,6 +54,6 @@ def hold_against_the_document(method, path, answer):
                 else components["responses"]["Refusal"]
             )
             content = response.get("content", {}).get("application/json")
-            if content and "format=csv" not in path:
+            if content and "format=csv" not in path and not answer.is_a_file:
                 schema = {**closed(content["schema"]), "components": components}
                 Draft202012Validator(schema).validate(answer.body)

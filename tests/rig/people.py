@@ -21,6 +21,7 @@ def escape(name):
 class Answer:
     status: int
     text: str
+    is_a_file: bool = False
 
     @property
     def body(self):
@@ -62,7 +63,9 @@ class Client:
             headers={"Authorization": f"token {self.token}", **(headers or {})},
             timeout=120,
         )
-        answer = Answer(response.status_code, response.text)
+        answer = Answer(
+            response.status_code, response.text, "Content-Disposition" in response.headers
+        )
         hold_against_the_document(method, path, answer)
         return answer
 
@@ -252,6 +255,12 @@ class LabClient:
 
     def delete_volume(self, name):
         return self.client.delete(f"{self.path}/volumes/{name}?confirm={name}")
+
+    def files(self, volume, path=""):
+        return self.client.get(f"{self.path}/volumes/{volume}/files/{path}")
+
+    def upload(self, volume, path, content):
+        return self.client.call("PUT", f"{self.path}/volumes/{volume}/files/{path}", data=content)
 
     def folder_of(self, volume):
         """Where the sandbox keeps a volume's files."""

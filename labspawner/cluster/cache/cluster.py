@@ -36,7 +36,7 @@ from labspawner.core.base.refusals import unreachable
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
-from labspawner.core.model.holdings import StorageClass
+from labspawner.core.model.holdings import StorageClass, Volume
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.policy import Policy
 
@@ -49,8 +49,8 @@ _MOST_GONE_PODS = 256
 class ClusterCache:
     """All that the watches hold. `changes` announces each change under a topic.
 
-    The topics are `HEALTH`, `WORKLOADS`, and a name after "lab", "node", "pod", "claims" or
-    "events".
+    The topics are `HEALTH`, `WORKLOADS`, and a name after "lab", "namespace", "node", "pod",
+    "claims" or "events".
     """
 
     def __init__(
@@ -73,7 +73,14 @@ class ClusterCache:
         self.ledger = Ledger(policy.pools)
         self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
         self.events = EventCache()
-        self.labs = LabCache(site, policy, self._namespace_objects_for, self._lab_changed, clock)
+        self.labs = LabCache(
+            site,
+            policy,
+            self._namespace_objects_for,
+            self._lab_changed,
+            lambda namespace: self.changes.announce(("namespace", namespace)),
+            clock,
+        )
         self.nodes = NodeCache(
             self.ledger, gpus, policy.passing_taints, self._refresh_all_labs, self.changes, log
         )
@@ -104,6 +111,7 @@ class ClusterCache:
             self._storage_classes,
             self.labs.lost_labs,
             site.namespace,
+            self.labs.deleted_labs,
         )
         self._watch = partial(Watch, api, log=log, on_health=lambda: self.changes.announce(HEALTH))
         self.pod_watch = self._watch(kube.PODS.path(), self._put_pod, self._drop_pod)
@@ -187,6 +195,7 @@ class ClusterCache:
             defaults,
             forbidden,
             settings.cluster_queue,
+            sum(each.size for each in self.ledger.trash(lab.namespace)),
         )
 
     def _enter_pod(self, pod: Json) -> None:
@@ -252,12 +261,21 @@ class ClusterCache:
         self.ledger.reach.pop(ref.name, None)
 
     def _put_claim(self, claim: Json) -> None:
-        self.ledger.put_volume(read_volume(claim))
-        self.changes.announce(("claims", claim["metadata"]["namespace"]))
+        volume = read_volume(claim)
+        earlier = self.ledger.claim(volume.namespace, volume.claim)
+        self.ledger.put_volume(volume)
+        self._claim_changed(volume.namespace, earlier, volume)
 
     def _drop_claim(self, ref: Ref) -> None:
+        earlier = self.ledger.claim(ref.namespace, ref.name)
         self.ledger.drop_volume(ref.namespace, ref.name)
-        self.changes.announce(("claims", ref.namespace))
+        self._claim_changed(ref.namespace, earlier)
+
+    def _claim_changed(self, namespace: str, *versions: Volume | None) -> None:
+        # A lab's quota has room for its trash.
+        if any(each and each.deletion for each in versions):
+            self.labs.refresh_labs_at(namespace)
+        self.changes.announce(("claims", namespace))
 
     def _put_class(self, item: Json) -> None:
         self._storage_classes[item["metadata"]["name"]] = read_storage_class(item)

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from secrets import token_hex
 from typing import TypeVar
 
 from labspawner.cluster.client.api import Json
@@ -43,6 +44,9 @@ HOME_COPY = "labspawner.io/home-copy"
 ANNOUNCED = "labspawner.io/announced"
 LAB_ID = "labspawner.io/lab-id"
 LAB_SPEC = "labspawner.io/lab-spec"
+NAME = "labspawner.io/name"
+NAMESPACE = "labspawner.io/namespace"
+TRASHED = "labspawner.io/trashed"
 DELETION_CONFIRMED = "labspawner.io/deletion-confirmed"
 
 
@@ -118,6 +122,10 @@ class Site:
                 "lowercase letters, digits and hyphens that ends in a hyphen."
             )
         return faults
+
+    def other_namespace(self, lab: str) -> str:
+        """A namespace for a lab whose usual one is taken. No lab's name has two hyphens."""
+        return f"{(self.prefix + lab)[:55].rstrip('-')}--{token_hex(3)}"
 
     def labels(self, lab: str) -> dict[str, str]:
         return {FORMAT: FORMAT_VERSION, HUB: self.namespace, LAB: lab}

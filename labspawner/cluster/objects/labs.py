@@ -7,6 +7,7 @@ from datetime import datetime
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import LABS, Json
+from labspawner.cluster.objects.trash import deletion_note
 from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.fields import Budget, End, Fields, read
 from labspawner.core.base.refusals import Problem, Refusal, invalid
@@ -14,6 +15,7 @@ from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.base.text import _, quoted, written
 from labspawner.core.model.labs import Boost, Invitation, Lab, LabState, Member, MemberKind, Role
 from labspawner.core.model.policy import DEFAULT_TENANT, Policy
+from labspawner.core.model.trash import Deletion
 from labspawner.core.model.wording import explain
 
 
@@ -97,12 +99,20 @@ def lab_id_of(namespace: Json) -> str:
     return labelling.annotations_of(namespace).get(labelling.LAB_ID, uid)
 
 
-def deletion_mark(uid: str) -> Json:
-    return {"metadata": {"uid": uid, "annotations": {labelling.DELETION_CONFIRMED: uid}}}
+def deletion_mark(uid: str, deletion: Deletion | None = None) -> Json:
+    """The patch that confirms a deletion. A `Lab` object with a `deletion` goes to the trash."""
+    marks = {
+        labelling.DELETION_CONFIRMED: uid,
+        **(deletion_note(deletion, uid) if deletion else {}),
+    }
+    return {"metadata": {"uid": uid, "annotations": marks}}
 
 
-def lab_manifest(name: str, spec: Json) -> Json:
-    return {"apiVersion": LABS.version, "kind": "Lab", "metadata": {"name": name}, "spec": spec}
+def lab_manifest(name: str, spec: Json, namespace: str | None = None) -> Json:
+    """A new `Lab` object, with its `namespace` if that is not the usual one."""
+    chosen = {"annotations": {labelling.NAMESPACE: namespace}} if namespace else {}
+    metadata = {"name": name, **chosen}
+    return {"apiVersion": LABS.version, "kind": "Lab", "metadata": metadata, "spec": spec}
 
 
 def budget_fields(size: str | None, budget: Resources) -> Json:
@@ -170,6 +180,8 @@ def namespace_manifest(
 ) -> Json:
     # No owner reference: losing the Lab object must not take the volumes with it.
     annotations = {labelling.LAB_ID: item["metadata"]["uid"], labelling.LAB_SPEC: mirror_of(item)}
+    if lab.namespace != site.prefix + lab.name:
+        annotations[labelling.NAMESPACE] = lab.namespace
     labels = site.labels(lab.name) | {key: value for key, value in more_labels.items() if value}
     metadata = {"name": lab.namespace, "labels": labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}

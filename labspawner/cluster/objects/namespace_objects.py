@@ -1,7 +1,7 @@
 """What every lab's namespace holds, so that Kubernetes backs the ledger up."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from labspawner.cluster.client.api import (
@@ -20,6 +20,7 @@ from labspawner.core.base.resources import Resources
 from labspawner.core.model.labs import Lab
 
 OBJECT_NAME = "labspawner"
+STORAGE = "requests.storage"
 NAMESPACE_OBJECTS = (ROLE_BINDINGS, QUOTAS, LIMIT_RANGES, NETWORK_POLICIES)
 
 
@@ -41,13 +42,14 @@ class NamespaceObject:
             return bool(wanted["spec"].items() <= seen["spec"].items())
         return bool(seen["spec"] == wanted["spec"])
 
-    def in_force(self, seen: Json | None) -> bool:
-        if seen is None or not self.matches(seen):
-            return False
-        if self.collection is not QUOTAS:
-            return True
+    def in_force(self, seen: Json | None, *, but_for: Set[str] = frozenset()) -> bool:
+        """Whether it is there and enforced. A quota's amounts may differ for the keys `but_for`."""
+        if seen is None or self.collection is not QUOTAS:
+            return seen is not None and self.matches(seen)
+        wanted = _quota_terms(self.manifest["spec"], but_for)
         # Admission reads the status, and lets everything through until a controller fills it in.
-        return _exact(seen["enforced"]) == _exact(seen["spec"]["hard"])
+        enforced = {**seen["spec"], "hard": seen["enforced"]}
+        return wanted == _quota_terms(seen["spec"], but_for) == _quota_terms(enforced, but_for)
 
 
 def compared_fields(item: Json) -> Json:
@@ -65,8 +67,12 @@ def namespace_objects_of(
     container_defaults: Resources,
     forbidden_classes: Iterable[str],
     cluster_queue: str = "",
+    trash: int = 0,
 ) -> list[NamespaceObject]:
-    """A lab's objects. The role binding is first, since it lets the hub write the others."""
+    """A lab's objects. The role binding is first, since it lets the hub write the others.
+
+    `trash` is the size of its deleted claims, which Kubernetes goes on counting.
+    """
 
     def one(collection: Collection, kind: str, **content: object) -> NamespaceObject:
         metadata = {
@@ -80,7 +86,7 @@ def namespace_objects_of(
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
     defaults = container_amounts(container_defaults)
     limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
-    hard = {**_hard(lab.budget, forbidden_classes), **gpu_quota}
+    hard = {**_hard(lab.budget + Resources(disk=trash), forbidden_classes), **gpu_quota}
     objects = [
         one(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
         one(QUOTAS, "ResourceQuota", spec={"hard": hard}),
@@ -93,6 +99,12 @@ def namespace_objects_of(
     return objects
 
 
+def closed(quota: NamespaceObject) -> NamespaceObject:
+    """A quota that admits nothing new, for a lab in the trash."""
+    hard = dict.fromkeys(("pods", "count/jobs.batch", "persistentvolumeclaims"), "0")
+    return replace(quota, manifest={**quota.manifest, "spec": {"hard": hard}})
+
+
 def container_amounts(amounts: Resources) -> dict[str, str]:
     written = amounts.compact()
     return {"cpu": written["cpu"], "memory": written["memory"]}
@@ -101,7 +113,7 @@ def container_amounts(amounts: Resources) -> dict[str, str]:
 def _hard(budget: Resources, forbidden_classes: Iterable[str]) -> dict[str, str]:
     # Not the limits, which an environment may set far above what it reserves.
     hard = {f"requests.{key}": amount for key, amount in container_amounts(budget).items()}
-    hard["requests.storage"] = budget.compact()["disk"]
+    hard[STORAGE] = budget.compact()["disk"]
     for name in forbidden_classes:
         hard[f"{name}.storageclass.storage.k8s.io/persistentvolumeclaims"] = "0"
         hard[f"{name}.storageclass.storage.k8s.io/requests.storage"] = "0"
@@ -113,8 +125,9 @@ def _exact(amounts: Mapping[str, str]) -> dict[str, Fraction]:
     return {key: exact(amount) for key, amount in amounts.items()}
 
 
-def _quota_terms(spec: Json) -> Json:
-    return {**spec, "hard": _exact(spec.get("hard", {}))}
+def _quota_terms(spec: Json, but_for: Set[str] = frozenset()) -> Json:
+    hard = _exact(spec.get("hard", {}))
+    return {**spec, "hard": {key: None if key in but_for else hard[key] for key in hard}}
 
 
 def _limit_terms(spec: Json) -> list[Json]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import whole
+from labspawner.cluster.objects.trash import read_deletion
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.holdings import Access, StorageClass, Volume
@@ -20,7 +21,7 @@ def read_volume(claim: Json) -> Volume:
     annotations = labelling.annotations_of(claim)
     is_workspace = labelling.labels_of(claim).get(labelling.KIND) == Kind.WORKSPACE
     return Volume(
-        name=metadata["name"],
+        name=annotations.get(labelling.NAME) or metadata["name"],
         namespace=metadata["namespace"],
         kind=Kind.WORKSPACE if is_workspace else Kind.DATA,
         size=whole(spec["resources"]["requests"]["storage"]),
@@ -37,6 +38,8 @@ def read_volume(claim: Json) -> Volume:
         backing=spec.get("volumeName"),
         last_used=labelling.last_used(claim),
         home_copy=annotations.get(labelling.HOME_COPY),
+        claim=metadata["name"],
+        deletion=read_deletion(claim),
     )
 
 
@@ -50,13 +53,22 @@ def read_storage_class(item: Json) -> StorageClass:
     )
 
 
+def naming(volume: Volume) -> dict[str, str | None]:
+    """The annotations that say what a volume is called, and whose it is."""
+    return {
+        labelling.NAME: None if volume.name == volume.claim else volume.name,
+        labelling.USER: volume.user,
+        labelling.NOTEBOOK: volume.notebook,
+    }
+
+
 def claim_manifest(volume: Volume, labels: dict[str, str]) -> Json:
-    annotations = {labelling.USER: volume.user, labelling.NOTEBOOK: volume.notebook}
+    annotations = naming(volume)
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
         "metadata": {
-            "name": volume.name,
+            "name": volume.claim,
             "namespace": volume.namespace,
             "labels": {**labels, labelling.KIND: volume.kind.value},
             "annotations": {key: text for key, text in annotations.items() if text is not None},

@@ -1,11 +1,16 @@
 """Deleting what a launch made, and nothing else."""
 
 import asyncio
+from collections.abc import Iterable
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
+from labspawner.core.model.holdings import Volume
+
+HELPER_GRACE = 2
+"""Seconds in which a helper pod removes what it has half written."""
 
 
 def launch_of(item: Json | None) -> str | None:
@@ -40,6 +45,29 @@ async def delete_if_made_by(
             cache.log.warning("Cannot delete %s yet: %s", path, error)
         await asyncio.sleep(next(waits))
     return False
+
+
+async def remove_idle_helpers(
+    cache: ClusterCache, volumes: Iterable[Volume], unless_on: str | None = None
+) -> None:
+    """Remove the helper pods that only keep these volumes at hand, but for those on one node."""
+    ledger = cache.ledger
+    helpers = [
+        each
+        for volume in volumes
+        for each in ledger.workloads(volume.namespace)
+        if volume.claim in each.claims
+        and each.launch in ledger.idle_helpers
+        and not (each.scheduled and each.assignment and each.assignment.node == unless_on)
+    ]
+    # At once, so that no transfer begins on one that is about to go.
+    cache.followed.difference_update(each.launch for each in helpers)
+    await asyncio.gather(
+        *(
+            remove_pod(cache, each.namespace, each.pod, each.launch, HELPER_GRACE)
+            for each in helpers
+        )
+    )
 
 
 async def remove_pod(

@@ -166,7 +166,7 @@ class StartupWatch:
             self._pull_error = pull_error_of(pod) or self._pull_error
             return Facts(pod, events, pull_error=self._pull_error)
         claims = {
-            name: cache.ledger.volume(self._namespace, name) for name in claims_of(pod["spec"])
+            name: cache.ledger.claim(self._namespace, name) for name in claims_of(pod["spec"])
         }
         pools = cache.policy.pools
         needs = measure(pod, cache.gpus, cache.priority_classes).needs if pools else None

@@ -10,6 +10,7 @@ from labspawner.cluster.pods import homes
 from labspawner.cluster.pods.builder import default_to_home
 from labspawner.cluster.pods.homes import WORKSPACE_VOLUME
 from labspawner.core.base.paths import HOME, is_within, moved
+from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.request import Mount, Plan
 from labspawner.core.model.site_storage import SiteMount
 
@@ -19,7 +20,9 @@ DEFAULT_FS_GROUP = 100
 _FOLDER_KEYS = ("subPath", "subPathExpr")
 
 
-def mount_storage(spec: Json, plan: Plan, claims: SiteClaims, *, fs_group: bool = True) -> None:
+def mount_storage(
+    spec: Json, plan: Plan, claims: SiteClaims, ledger: Ledger, *, fs_group: bool = True
+) -> None:
     main = spec["containers"][0]
     home = homes.home_of(spec)
     main.setdefault("volumeMounts", [])
@@ -40,6 +43,10 @@ def mount_storage(spec: Json, plan: Plan, claims: SiteClaims, *, fs_group: bool 
         if each["name"] in used
         or not (each["name"] in used_before or "persistentVolumeClaim" in each)
     ]
+    for claim in filter(None, (each.get("persistentVolumeClaim") for each in spec["volumes"])):
+        # The operator names a data volume, and a claim of that name may be in the trash.
+        if volume := ledger.volume(plan.lab.namespace, claim["claimName"]):
+            claim["claimName"] = volume.claim
     spec["volumes"].append({"name": WORKSPACE_VOLUME, **source})
     _mount_data_volumes(spec, plan.mounts, home)
     if fs_group:
@@ -52,7 +59,7 @@ def _home_volume(
 ) -> tuple[Mapping[str, Any], Json]:
     """The source of the volume at /home/jovyan, and the keys of a mount that choose its folder."""
     if plan.workspace:
-        return {"persistentVolumeClaim": {"claimName": plan.workspace.name}}, {}
+        return {"persistentVolumeClaim": {"claimName": plan.workspace.claim}}, {}
     if declared:
         return _site_source(declared), _folder(declared.sub_path)
     if mount := homes.site_home(spec, claims):
@@ -100,7 +107,7 @@ def _mount_data_volumes(spec: Json, mounts: Sequence[Mount], home: str) -> None:
     main = spec["containers"][0]
     for index, mount in enumerate(mounts):
         name = f"labspawner-volume-{index}"
-        claim = {"claimName": mount.volume.name, "readOnly": mount.read_only}
+        claim = {"claimName": mount.volume.claim, "readOnly": mount.read_only}
         spec["volumes"].append({"name": name, "persistentVolumeClaim": claim})
         main["volumeMounts"] += [
             {"name": name, "mountPath": path, "readOnly": mount.read_only}

@@ -12,10 +12,15 @@ from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.objects.references import references_in
 from labspawner.cluster.objects.volumes import claim_manifest
 from labspawner.cluster.pods.diagnosis.rejection import is_lagging, why_it_was_rejected
-from labspawner.cluster.pods.removal import delete_if_made_by, find_if_made_by, launch_of
+from labspawner.cluster.pods.removal import (
+    delete_if_made_by,
+    find_if_made_by,
+    launch_of,
+    remove_idle_helpers,
+)
 from labspawner.core.base.refusals import Code, Failure, Problem
 from labspawner.core.base.text import _
-from labspawner.core.model.holdings import Volume
+from labspawner.core.model.holdings import Access, Volume
 from labspawner.core.model.request import Plan
 
 PATIENCE_SECONDS = 30
@@ -132,11 +137,19 @@ class Submission:
     async def _prepare(self) -> None:
         labels = {**self._cache.site.labels(self._plan.lab.name), labelling.LAUNCH: self._launch}
         await self._sender.make_way()
+        await self._free_its_volumes()
         await self._renew_copies()
         await self._create_what_its_cards_need()
         for volume in self._plan.new_volumes:
             self._claims_sent.append(volume)
             await self._create(claim_manifest(volume, labels))
+
+    async def _free_its_volumes(self) -> None:
+        """A volume that serves one node at a time may be on another, for a look at its files."""
+        plan = self._plan
+        volumes = filter(None, [plan.workspace, *(each.volume for each in plan.mounts)])
+        tied = [each for each in volumes if each.access is not Access.MANY_NODES]
+        await remove_idle_helpers(self._cache, tied, plan.tie.node if plan.tie else None)
 
     async def _create_what_its_cards_need(self) -> None:
         """Other launches share these objects, so they stay, and one that is there will do."""
@@ -213,14 +226,14 @@ class Submission:
             others = (
                 each for each in ledger.workloads(volume.namespace) if each.id != self._launch
             )
-            if any(volume.name in other.claims for other in others):
+            if any(volume.claim in other.claims for other in others):
                 continue
-            path = CLAIMS.path(volume.namespace, volume.name)
+            path = CLAIMS.path(volume.namespace, volume.claim)
             if await delete_if_made_by(self._cache, path, self._launch):
                 deleted.append(volume)
         await changes.until(
             topic,
-            lambda: not any(ledger.volume(each.namespace, each.name) for each in deleted),
+            lambda: not any(ledger.claim(each.namespace, each.claim) for each in deleted),
             PATIENCE_SECONDS,
         )
 

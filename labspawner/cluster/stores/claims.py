@@ -11,10 +11,13 @@ from labspawner.cluster.client.api import CLAIMS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.pods import claims_of, has_ended
-from labspawner.cluster.objects.volumes import claim_manifest
+from labspawner.cluster.objects.trash import deletion_note
+from labspawner.cluster.objects.volumes import claim_manifest, naming
+from labspawner.cluster.pods.removal import remove_idle_helpers
 from labspawner.cluster.stores.writes import WATCH_SECONDS, kubernetes_errors
 from labspawner.core.base.refusals import unreachable
 from labspawner.core.model.holdings import Volume
+from labspawner.core.model.trash import Deletion
 
 # The quota frees a deleted claim a moment after our watch does.
 _LAG_SECONDS = 8
@@ -49,14 +52,37 @@ class ClaimStore:
         """`meaning` gives the fields of `Volume` as they will read afterwards."""
         await self._patch(volume, {"metadata": {"annotations": annotations}}, meaning)
 
-    async def delete(self, volume: Volume) -> None:
-        path = CLAIMS.path(volume.namespace, volume.name)
+    async def put_in_trash(
+        self, volume: Volume, deletion: Deletion, make_room: Callable[[], Awaitable[None]]
+    ) -> None:
+        """Its name and its share of the budget are free only once the watch shows the write."""
         with self._ledger.amending(volume, deleting=True):
+            await remove_idle_helpers(self._cache, [volume])
+            await make_room()
+            changes = {"metadata": {"annotations": deletion_note(deletion, volume.uid)}}
+            await self._patch_until(volume, changes, {"deletion": deletion})
+
+    async def restore(self, trashed: Volume, restored: Volume) -> None:
+        """Take a claim out of the trash, with the name and notebook of `restored`."""
+        meaning: Json = {"deletion": None, "name": restored.name, "notebook": restored.notebook}
+        changes = {"metadata": {"annotations": naming(restored) | deletion_note(None, None)}}
+        try:
+            with self._ledger.amending(trashed, restoring=True, **meaning):
+                await self._patch_until(trashed, changes, meaning)
+        finally:
+            self._cache.labs.refresh_labs_at(trashed.namespace)
+
+    async def delete(self, volume: Volume) -> None:
+        path = CLAIMS.path(volume.namespace, volume.claim)
+        with self._ledger.amending(volume, deleting=True):
+            await remove_idle_helpers(self._cache, [volume])
             await self._write(lambda: self._api.delete(path, uid=volume.uid))
             await self._remove_ended_pods(volume)
             if not await self.until(volume, lambda seen: seen is None or seen.deleting):
                 raise unreachable()
-            await self.until(volume, lambda seen: seen is None)
+            # Nobody waits for the name or the room of one in the trash.
+            if volume.deletion is None:
+                await self.until(volume, lambda seen: seen is None)
 
     async def until(self, volume: Volume, condition: Callable[[Volume | None], bool]) -> bool:
         return await self._cache.changes.until(
@@ -66,16 +92,19 @@ class ClaimStore:
         )
 
     async def _patch(self, volume: Volume, changes: Json, meaning: Mapping[str, Any]) -> None:
+        with self._ledger.amending(volume, **meaning):
+            await self._patch_until(volume, changes, meaning)
+
+    async def _patch_until(self, volume: Volume, changes: Json, meaning: Mapping[str, Any]) -> None:
         changes = {**changes, "metadata": {**changes.get("metadata", {}), "uid": volume.uid}}
-        path = CLAIMS.path(volume.namespace, volume.name)
+        path = CLAIMS.path(volume.namespace, volume.claim)
 
         def shows_it(seen: Volume | None) -> bool:
             return seen is None or all(getattr(seen, key) == meaning[key] for key in meaning)
 
-        with self._ledger.amending(volume, **meaning):
-            await self._write(lambda: self._api.patch(path, changes))
-            if not await self.until(volume, shows_it):
-                raise unreachable()
+        await self._write(lambda: self._api.patch(path, changes))
+        if not await self.until(volume, shows_it):
+            raise unreachable()
 
     async def _remove_ended_pods(self, volume: Volume) -> None:
         """Kubernetes keeps a claim for as long as any pod names it. The cache lacks old jobs'."""
@@ -88,7 +117,7 @@ class ClaimStore:
             while True:
                 page = await self._api.get(PODS.path(volume.namespace), **query)
                 for pod in filter(has_ended, page["items"]):
-                    if volume.name in claims_of(pod["spec"]):
+                    if volume.claim in claims_of(pod["spec"]):
                         ref = Ref.of(pod)
                         await self._api.delete(PODS.path(ref.namespace, ref.name), uid=ref.uid)
                 if not (cursor := page["metadata"].get("continue")):

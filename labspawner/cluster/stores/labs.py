@@ -17,11 +17,18 @@ class LabStore:
     def __init__(self, cache: ClusterCache) -> None:
         self._cache = cache
 
-    async def create(self, name: str, spec: Json) -> None:
-        path = LABS.path(self._cache.site.namespace)
+    async def create(self, name: str, spec: Json, namespace: str | None = None) -> None:
+        """With the `namespace` of a deleted lab, this restores that."""
+        manifest = lab_manifest(name, spec, namespace or self.other_namespace(name))
         with kubernetes_errors(self._cache):
-            written = await self._cache.api.create(path, lab_manifest(name, spec))
+            written = await self._cache.api.create(LABS.path(self._cache.site.namespace), manifest)
         await self._until_seen(written)
+
+    def other_namespace(self, name: str) -> str | None:
+        """A namespace for a lab that has none, if an earlier lab keeps the usual one."""
+        labs, site = self._cache.labs, self._cache.site
+        is_taken = labs.all_namespaces.is_anothers(site.prefix + name, name)
+        return site.other_namespace(name) if is_taken and name not in labs.namespaces else None
 
     async def change(self, lab: Lab, changes: Json) -> None:
         """Write what was decided on `lab`. Raises `Outdated` if its object has changed since."""
@@ -49,13 +56,16 @@ class LabStore:
         await self._cache.api.delete(LABS.path(ref.namespace, ref.name), uid=ref.uid)
 
     async def until_in_force(self, name: str) -> None:
-        """Wait for a new budget's quota, so that a launch can follow at once."""
-        labs = self._cache.labs.by_name
-        await self._cache.changes.until(
-            ("lab", name),
-            lambda: name not in labs or labs[name].state is not LabState.PREPARING,
-            WATCH_SECONDS,
-        )
+        """Wait for a changed quota, so that a launch or a new volume can follow at once."""
+        labs = self._cache.labs
+
+        def is_settled() -> bool:
+            lab = labs.by_name.get(name)
+            if lab and lab.state is LabState.READY:
+                return labs.has_exact_quota(lab)
+            return lab is None or lab.state is not LabState.PREPARING
+
+        await self._cache.changes.until(("lab", name), is_settled, WATCH_SECONDS)
 
     async def _until_seen(self, written: Json) -> None:
         metadata = written["metadata"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
@@ -9,7 +10,9 @@ from labspawner.cluster.client.api import CLAIMS, LOCAL_QUEUES, NAMESPACES, Json
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import deletion_mark, is_deletion_confirmed, mirror_of
 from labspawner.cluster.objects.namespace_objects import NamespaceObject
-from labspawner.cluster.stores.writes import patch_version
+from labspawner.cluster.objects.trash import deletion_note
+from labspawner.cluster.stores.writes import patch_version, until_seen
+from labspawner.core.model.trash import Deletion
 
 
 class NamespaceStore:
@@ -24,15 +27,18 @@ class NamespaceStore:
         """Set some of its `labels` or `annotations`."""
         await self._api.patch(NAMESPACES.path(name=namespace), {"metadata": metadata})
 
-    async def change_mirror(self, lab: str, spec: Json) -> None:
-        """Replace the copy of a lost lab's spec. Raises `Outdated` if the cache was behind."""
-        cache = self._cache
-        seen = cache.labs.namespaces[lab]["metadata"]
-        changes = {"metadata": {"annotations": {labelling.LAB_SPEC: mirror_of({"spec": spec})}}}
-        path, version = NAMESPACES.path(name=seen["name"]), seen["resourceVersion"]
-        await patch_version(
-            cache, path, version, changes, ("lab", lab), lambda: cache.labs.namespaces.get(lab)
-        )
+    async def change_mirror(self, namespace: Json, spec: Json) -> None:
+        """Replace the copy of a lost or deleted lab's spec."""
+        await self._change(namespace, annotations={labelling.LAB_SPEC: mirror_of({"spec": spec})})
+
+    async def put_in_trash(self, namespace: Json, spec: Json, deletion: Deletion) -> None:
+        notes = deletion_note(deletion, Ref.of(namespace).uid)
+        notes[labelling.LAB_SPEC] = mirror_of({"spec": spec})
+        await self._change(namespace, annotations=notes)
+
+    async def take_from_trash(self, namespace: Json, lab: str) -> None:
+        notes = deletion_note(None, None) | {labelling.NAMESPACE: Ref.of(namespace).name}
+        await self._change(namespace, annotations=notes, labels={labelling.LAB: lab})
 
     async def note_use(self, namespace: str, claim: str | None, day: date) -> None:
         """Note the last use of a claim, or with None of the namespace, unless that is denied."""
@@ -64,8 +70,19 @@ class NamespaceStore:
         ref = Ref.of(namespace)
         path = NAMESPACES.path(name=ref.name)
         if not is_deletion_confirmed(namespace):
-            await self._api.patch(path, deletion_mark(ref.uid))
+            # Only as it was read: a lab in the trash may have been restored since.
+            await self._change(namespace, **deletion_mark(ref.uid)["metadata"])
         await self._api.delete(path, uid=ref.uid)
+
+    async def _change(self, namespace: Json, **metadata: Mapping[str, str | None]) -> None:
+        """Set some of its marks. Raises `Outdated` if the cache was behind."""
+        cache, name = self._cache, Ref.of(namespace).name
+        path, version = NAMESPACES.path(name=name), namespace["metadata"]["resourceVersion"]
+        cached = partial(cache.labs.all_namespaces.get, name)
+        await patch_version(
+            cache, path, version, {"metadata": metadata}, ("namespace", name), cached
+        )
+        await until_seen(cache, ("namespace", name), lambda: cached() is not namespace)
 
     async def _create_unless_there(self, collection: str, manifest: Json) -> bool:
         try:

@@ -30,7 +30,7 @@ class PodStore:
         )
         await until_seen(cache, topic, is_seen)
 
-    async def delete(self, workload: Workload, grace: int) -> None:
+    async def delete(self, workload: Workload, grace: int | None) -> None:
         path = PODS.path(workload.namespace, workload.pod)
         with kubernetes_errors(self._cache):
             await self._cache.api.delete(path, uid=workload.id, grace=grace)

@@ -18,9 +18,10 @@ from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node
 from labspawner.cluster.pods.binding import DO_NOT_DISRUPT
 from labspawner.cluster.pods.cards import NO_CARDS
-from labspawner.cluster.pods.removal import launch_of, remove_pod
+from labspawner.cluster.pods.removal import HELPER_GRACE, launch_of, remove_pod
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
-from labspawner.cluster.scripts.archive_server import PORT
+from labspawner.cluster.pods.storage import DEFAULT_FS_GROUP
+from labspawner.cluster.scripts.file_server import PORT
 from labspawner.core.base.paths import HOME
 from labspawner.core.base.refusals import Kind
 from labspawner.core.model.holdings import Access, Volume
@@ -39,27 +40,34 @@ class Helper:
     script: str
     volume: Volume
     basics: Json
+    is_writable: bool = False
+    folder: str = ""
+    """The part of the volume that it mounts."""
     token: str = field(default_factory=secrets.token_hex, repr=False)
+    launch: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def name(self) -> str:
+        # People can have their homes in folders of one claim.
+        whose = f"{self.volume.claim}/{self.volume.user}/{self.is_writable}"
+        return f"{self.kind}-{sha256(whose.encode(errors='replace')).hexdigest()[:16]}"
+
+    @property
+    def pod_key(self) -> str:
+        return f"{self.volume.namespace}/{self.name}"
 
     @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": self.token}
 
     @asynccontextmanager
-    async def running(
-        self, labels: Mapping[str, str], mount: Json, **variables: str
-    ) -> AsyncIterator[str]:
+    async def running(self, labels: Mapping[str, str], **variables: str) -> AsyncIterator[str]:
         """Run the pod for the length of the block, and give its address."""
         cache = self.cache
-        namespace = self.volume.namespace
-        launch = uuid4().hex
-        # People can have their homes in folders of one claim.
-        whose = sha256(f"{self.volume.name}/{self.volume.user}".encode(errors="replace"))
-        name = f"{self.kind}-{whose.hexdigest()[:16]}"
-        key = f"{namespace}/{name}"
-        spec = self._spec(mount, variables)
+        namespace, name, key, launch = self.volume.namespace, self.name, self.pod_key, self.launch
+        spec = self._spec(variables)
         if leftover := launch_of(cache.pods.get(key)):
-            await remove_pod(cache, namespace, name, leftover, grace=0)
+            await remove_pod(cache, namespace, name, leftover, HELPER_GRACE)
         self._choose_nodes(spec)
         queue = cache.namespace_settings.queue_label if labelling.LAB in labels else {}
         metadata = {
@@ -77,23 +85,29 @@ class Helper:
                 )
             yield url
         finally:
-            await remove_pod(cache, namespace, name, launch, grace=0)
+            await remove_pod(cache, namespace, name, launch, HELPER_GRACE)
             cache.followed.discard(launch)
 
     def _choose_nodes(self, spec: Json) -> None:
         """Keep it to the node that has its volume, or else off those in maintenance."""
         cache = self.cache
-        for other in cache.snapshot().mounted_by(self.volume)[:1]:
-            is_tied = other.scheduled and self.volume.access is not Access.MANY_NODES
+        for other in cache.ledger.workloads(self.volume.namespace):
+            is_tied = (
+                self.volume.claim in other.claims and self.volume.access is not Access.MANY_NODES
+            )
             if is_tied and other.assignment and other.assignment.node in cache.ledger.nodes:
                 keep_to_node(spec, cache.ledger.nodes[other.assignment.node])
                 return
         keep_off_nodes(spec, cache.nodes.closed, cache.ledger.fleet)
 
-    def _spec(self, mount: Json, variables: Mapping[str, str]) -> Json:
+    def _spec(self, variables: Mapping[str, str]) -> Json:
         # Zero, which the quota does not charge: a full lab must not keep anyone from their files.
         nothing = {"cpu": "0", "memory": "0"}
         source = files("labspawner.cluster.scripts").joinpath(self.script).read_text()
+        mount = {"readOnly": not self.is_writable, "subPath": self.folder}
+        security = self.basics["securityContext"]
+        if self.is_writable and security["fsGroup"] is None and self.cache.policy.fs_group:
+            security = {**security, "fsGroup": DEFAULT_FS_GROUP}
         container = {
             **self.basics["containers"][0],
             "name": self.kind,
@@ -113,9 +127,10 @@ class Helper:
         }
         return {
             **self.basics,
+            "securityContext": security,
             "containers": [container],
             "volumes": [
-                {"name": "files", "persistentVolumeClaim": {"claimName": self.volume.name}}
+                {"name": "files", "persistentVolumeClaim": {"claimName": self.volume.claim}}
             ],
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
@@ -130,7 +145,7 @@ async def remove_leftovers(cache: ClusterCache) -> None:
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
         is_ours = each.pod_key in cache.pods
         if is_helper and is_ours and each.launch not in cache.followed:
-            await remove_pod(cache, each.namespace, each.pod, each.launch, grace=0)
+            await remove_pod(cache, each.namespace, each.pod, each.launch, HELPER_GRACE)
 
 
 def _url(pod: Json) -> str:

@@ -11,7 +11,6 @@ import aiohttp
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
-from labspawner.cluster.pods.storage import DEFAULT_FS_GROUP
 from labspawner.cluster.transfer.helper_pods import PATIENCE, Helper
 from labspawner.core.base.refusals import DISK_FULL, Failure, Kind, Problem
 from labspawner.core.base.resources import MIB, Resource
@@ -31,19 +30,13 @@ async def copy_home(
 ) -> Json:
     """Copy `home`, a claim and a folder in it, and return the receiving end's counts."""
     claim, folder = home
-    security = basics["securityContext"]
-    if security["fsGroup"] is None and cache.policy.fs_group:
-        security = {**security, "fsGroup": DEFAULT_FS_GROUP}
-    writer = Helper(
-        cache, Kind.COPY.value, _SCRIPT, workspace, {**basics, "securityContext": security}
-    )
-    reader = Helper(cache, Kind.COPY.value, _SCRIPT, replace(claim, user=workspace.user), basics)
+    theirs = replace(claim, user=workspace.user)
+    writer = Helper(cache, Kind.COPY.value, _SCRIPT, workspace, basics, is_writable=True)
+    reader = Helper(cache, Kind.COPY.value, _SCRIPT, theirs, basics, folder=folder)
     async with (
-        writer.running(cache.site.labels(lab), {}) as destination,
+        writer.running(cache.site.labels(lab)) as destination,
         # With a notebook's labels, by which the chart's network policies let the hub reach it.
-        reader.running(
-            cache.namespace_settings.notebook_labels, {"readOnly": True, "subPath": folder}
-        ) as origin,
+        reader.running(cache.namespace_settings.notebook_labels) as origin,
         aiohttp.request(
             "GET", origin, headers=reader.headers, timeout=PATIENCE, raise_for_status=True
         ) as sent,

@@ -55,7 +55,7 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             lab.namespace,
             footprint.demand,
             footprint.needs,
-            claims=tuple(volume.name for volume in volumes),
+            claims=tuple(volume.claim for volume in volumes),
         )
 
     return [
@@ -206,7 +206,7 @@ def new_workspace(snapshot: Snapshot, lab: Lab, request: Request, home: str) -> 
     usual = snapshot.policy.launch_defaults.disk
     names = (workspace_name(request.user, home, attempt) for attempt in count())
     return Volume(
-        name=next(name for name in names if not snapshot.ledger.volume(lab.namespace, name)),
+        name=next(name for name in names if not snapshot.ledger.claim(lab.namespace, name)),
         namespace=lab.namespace,
         kind=Kind.WORKSPACE,
         size=asked.size or min(usual, lab.limit_for(request.person).get("disk", usual)),

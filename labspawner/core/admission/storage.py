@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import count
 
 from labspawner.core.admission.checks.lab import lab_shortages
 from labspawner.core.admission.checks.member import over_member_limit
@@ -59,22 +60,28 @@ def new_data_volume(
         parse_name(name)
     except BadInput as error:
         raise invalid(f"{within}name", error.text) from None
-    if snapshot.ledger.volume(lab.namespace, name):
-        text = _("Lab {lab} already has a volume named {name}.", lab=lab.name, name=name)
-        raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
-    if (
-        sum(each.kind is Kind.DATA for each in snapshot.ledger.volumes(lab.namespace))
-        >= MOST_DATA_VOLUMES
-    ):
-        text = _("A lab can have {most} data volumes. Delete one first.", most=MOST_DATA_VOLUMES)
-        raise refuse(Code.OVER_LIMIT, text)
+    refuse_another_data_volume(snapshot, lab, name)
     shared = snapshot.shared_storage_classes
     if chosen is None:
         chosen = next(iter(shared or snapshot.allowed_storage_classes), None)
     else:
         allowed_storage_class(snapshot, chosen, f"{within}storage_class")
     access = Access.MANY_NODES if chosen in shared else Access.ONE_NODE
-    return Volume(name, lab.namespace, Kind.DATA, size, chosen, access=access)
+    # A claim cannot be renamed, so one in the trash keeps its name. No user's has two hyphens.
+    claims = (f"{name}--{number}" if number > 1 else name for number in count(1))
+    claim = next(each for each in claims if not snapshot.ledger.claim(lab.namespace, each))
+    return Volume(name, lab.namespace, Kind.DATA, size, chosen, access=access, claim=claim)
+
+
+def refuse_another_data_volume(snapshot: Snapshot, lab: Lab, name: str) -> None:
+    """Refuse if the lab has a volume of this name, or as many as it may have."""
+    if snapshot.ledger.volume(lab.namespace, name):
+        text = _("Lab {lab} already has a volume named {name}.", lab=lab.name, name=name)
+        raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
+    volumes = snapshot.ledger.volumes(lab.namespace)
+    if sum(each.kind is Kind.DATA for each in volumes) >= MOST_DATA_VOLUMES:
+        text = _("A lab can have {most} data volumes. Delete one first.", most=MOST_DATA_VOLUMES)
+        raise refuse(Code.OVER_LIMIT, text)
 
 
 def refuse_unless_disk_is_free(
@@ -112,6 +119,8 @@ def validate_growth(
 def refuse_if_changing(snapshot: Snapshot, volume: Volume) -> None:
     if volume.deleting:
         text = _("{volume} is being deleted. Try again in a moment.", volume=volume.label)
+    elif volume.restoring:
+        text = _("{volume} is being restored. Try again in a moment.", volume=volume.label)
     elif any(each.kind is Kind.COPY for each in snapshot.mounted_by(volume)):
         text = _(
             "A home is being copied into {volume}. Try again when that is done.",
@@ -175,8 +184,8 @@ def is_own(volume: Volume, person: Person) -> bool:
     return volume.kind is Kind.WORKSPACE and person.name is not None and volume.user == person.name
 
 
-def notebook_name(given: str) -> str:
+def notebook_name(given: str, field: str = "notebook") -> str:
     try:
         return "" if given == DEFAULT_NOTEBOOK else parse_name(given)
     except BadInput as error:
-        raise invalid("notebook", error.text) from None
+        raise invalid(field, error.text) from None

@@ -5,6 +5,8 @@ It is JupyterHub 6's rule for servers, which also makes a valid part of a Kubern
 
 import re
 import unicodedata
+from collections.abc import Callable
+from itertools import count
 
 from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.text import _, quoted, sentences
@@ -26,6 +28,13 @@ def nearest_name(text: str) -> str | None:
     if name[:1].isdigit():
         name = f"x-{name}"
     return name[:LONGEST_NAME].rstrip("-") or None
+
+
+def free_name(like: str, is_taken: Callable[[str], object]) -> str:
+    """The first of "train", "train-2", "train-3", … that is not taken."""
+    stem = like[: LONGEST_NAME - 4].rstrip("-")
+    names = (f"{stem}-{number}" if number > 1 else like for number in count(1))
+    return next(name for name in names if not is_taken(name))
 
 
 def parse_name(given: object) -> str:

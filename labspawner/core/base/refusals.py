@@ -25,6 +25,8 @@ class Code(StrEnum):
     TENANT_TOO_SMALL = "tenant_too_small"
     NO_SUCH_HARDWARE = "no_such_hardware"
     UNCONFIRMED = "unconfirmed"
+    STALE = "stale"
+    VOLUME_FULL = "volume_full"
     # It may pass later.
     LAB_FULL = "lab_full"
     TENANT_FULL = "tenant_full"
@@ -138,6 +140,8 @@ class FixKind(StrEnum):
     OTHER_SIZE = "other_size"
     ANYWAY = "anyway"
     OTHER_COLUMN = "other_column"
+    OTHER_NAME = "other_name"
+    OVERWRITE = "overwrite"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from operator import attrgetter
 from labspawner.core.base.text import Text, _, ngettext
 
 CORE = 1000
+KIB = 2**10
 MIB = 2**20
 GIB = 2**30
 
@@ -61,6 +62,17 @@ class Resource(StrEnum):
                 return _("{amount} of VRAM", amount=words)
             case Resource.DISK:
                 return _("{amount} of disk", amount=words)
+
+
+def bytes_in_words(count: int) -> Text:
+    """The size of some files, rounded: "512 bytes", "1.5 MiB"."""
+    if count >= GIB:
+        return _("{number} GiB", number=round(count / GIB, 1))
+    if count >= MIB:
+        return _("{number} MiB", number=round(count / MIB, 1))
+    if count >= KIB:
+        return _("{number} KiB", number=round(count / KIB))
+    return ngettext("{count} byte", "{count} bytes", count)
 
 
 RESOURCE_NAMES = {

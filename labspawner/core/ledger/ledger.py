@@ -28,6 +28,8 @@ class Ledger:
         self.packing = Packing()
         self.reach: dict[str, Affinity] = {}
         """The node affinity of each persistent volume that only some nodes can use."""
+        self.idle_helpers: set[str] = set()
+        """The launch ids of helper pods that give their volume up to whoever needs it."""
         self._workloads: dict[str, Workload] = {}
         self._in_namespace: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self._unplaced: dict[str, None] = {}
@@ -38,6 +40,10 @@ class Ledger:
         self.journal: Journal | None = None
         """Where changes are noted, while anyone wants to know of them."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
+        """By namespace and claim, as `_trash` is."""
+        self._trash: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
+        self._renamed: dict[tuple[str, str], Volume] = {}
+        """By namespace and name, the volumes whose claim has another."""
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
         self._volumes_of: defaultdict[str, dict[tuple[str, str], Volume]] = defaultdict(dict)
@@ -81,10 +87,25 @@ class Ledger:
         return self._volumes_of.get(user, {}).values()
 
     def volume(self, namespace: str, name: str) -> Volume | None:
-        return self._volumes.get(namespace, {}).get(name)
+        """The volume that people know by this name."""
+        found = self._volumes.get(namespace, {}).get(name)
+        return found if found and found.name == name else self._renamed.get((namespace, name))
+
+    def claim(self, namespace: str, claim: str) -> Volume | None:
+        """The volume that Kubernetes knows by this name, also if it is in the trash."""
+        live = self._volumes.get(namespace, {}).get(claim)
+        return live or self._trash.get(namespace, {}).get(claim)
+
+    def trash(self, namespace: str) -> Collection[Volume]:
+        """The deleted volumes whose claims remain. They draw on no budget."""
+        return self._trash.get(namespace, {}).values()
+
+    @property
+    def namespaces_with_trash(self) -> Collection[str]:
+        return self._trash.keys()
 
     def is_reserved(self, volume: Volume) -> bool:
-        return (volume.namespace, volume.name) in self._reserved_volumes
+        return (volume.namespace, volume.claim) in self._reserved_volumes
 
     def put_node(self, node: Node) -> None:
         if node != self.nodes.get(node.name):
@@ -155,53 +176,63 @@ class Ledger:
         return workload
 
     def put_volume(self, volume: Volume) -> None:
-        self.drop_volume(volume.namespace, volume.name)
-        if amendment := self._amendments.get(key := (volume.namespace, volume.name)):
+        self.drop_volume(volume.namespace, volume.claim)
+        if amendment := self._amendments.get(key := (volume.namespace, volume.claim)):
             self._amendments[key] = volume, amendment[1]
             volume = replace(volume, **amendment[1])
-        self._volumes[volume.namespace][volume.name] = volume
-        self._volumes_of[volume.user or ""][volume.namespace, volume.name] = volume
+        if volume.deletion:
+            self._trash[volume.namespace][volume.claim] = volume
+            return
+        self._volumes[volume.namespace][volume.claim] = volume
+        self._volumes_of[volume.user or ""][key] = volume
+        if volume.name != volume.claim:
+            self._renamed[volume.namespace, volume.name] = volume
         self._charge(volume.namespace, Resources(disk=volume.size))
         if self.journal:
             self.journal.note_volumes(volume.namespace)
 
-    def drop_volume(self, namespace: str, name: str) -> None:
-        if (volume := self.volume(namespace, name)) is not None:
-            self._reserved_volumes.discard((namespace, name))
-            _discard(self._volumes, namespace, name)
-            _discard(self._volumes_of, volume.user or "", (namespace, name))
+    def drop_volume(self, namespace: str, claim: str) -> None:
+        volume = self.claim(namespace, claim)
+        if volume and volume.deletion:
+            _discard(self._trash, namespace, claim)
+        elif volume:
+            self._reserved_volumes.discard((namespace, claim))
+            _discard(self._volumes, namespace, claim)
+            _discard(self._volumes_of, volume.user or "", (namespace, claim))
+            if self._renamed.get((namespace, volume.name)) is volume:
+                del self._renamed[namespace, volume.name]
             self._charge(namespace, Resources(disk=-volume.size))
             if self.journal:
                 self.journal.note_volumes(namespace)
 
     def reserve_volume(self, volume: Volume) -> None:
         self.put_volume(volume)
-        self._reserved_volumes.add((volume.namespace, volume.name))
+        self._reserved_volumes.add((volume.namespace, volume.claim))
 
     def release_volume(self, volume: Volume) -> None:
         """End a reservation. A volume that has been observed since stays."""
         if self.is_reserved(volume):
-            self.drop_volume(volume.namespace, volume.name)
+            self.drop_volume(volume.namespace, volume.claim)
 
     @contextmanager
     def amending(self, volume: Volume, **changes: Any) -> Iterator[None]:
         """Let decisions see a change while it is being written. Afterwards, what was observed."""
-        key = volume.namespace, volume.name
+        key = volume.namespace, volume.claim
         self._amendments[key] = volume, changes
         self.put_volume(volume)
         try:
             yield
         finally:
             observed, _changes = self._amendments.pop(key)
-            if self.volume(*key):
+            if self.claim(*key):
                 self.put_volume(observed)
 
     def observed(self, volume: Volume) -> Volume | None:
         """The volume as it was last seen, without any change that is under way."""
-        current = self.volume(volume.namespace, volume.name)
+        current = self.claim(volume.namespace, volume.claim)
         if current is None or self.is_reserved(current):
             return None
-        return self._amendments.get((volume.namespace, volume.name), (current,))[0]
+        return self._amendments.get((volume.namespace, volume.claim), (current,))[0]
 
     def place_pending(self) -> None:
         """Guess a node and cards for pods that have none yet, so that their room is not free."""
@@ -268,9 +299,10 @@ class Ledger:
             copy.fleet.put(node)
         for workload in self.all_workloads:
             copy._add(workload)
-        copy.reach = self.reach
+        copy.reach, copy.idle_helpers = self.reach, self.idle_helpers
         copy._used = dict(self._used)
         copy._volumes, copy._volumes_of = self._volumes, self._volumes_of
+        copy._trash, copy._renamed = self._trash, self._renamed
         return copy
 
     def _charge(self, namespace: str, change: Resources) -> None:

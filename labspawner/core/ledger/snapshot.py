@@ -31,6 +31,8 @@ class Snapshot:
     """The labs whose `Lab` object is gone. What is in their namespaces still counts."""
     hub_namespace: str = ""
     """Where the servers that are in no lab run."""
+    deleted_labs: Mapping[str, Lab] = field(default_factory=dict)
+    """The labs in the trash or on their way there, by namespace."""
     reserved: Reservations | None = None
     """What is kept for those ahead in the waitlist. It is not free, and is never part of `used`."""
     lines: Lines | None = None
@@ -97,8 +99,11 @@ class Snapshot:
         return None
 
     def mounted_by(self, volume: Volume) -> list[Workload]:
-        workloads = self.ledger.workloads(volume.namespace)
-        return [workload for workload in workloads if volume.name in workload.claims]
+        return [
+            each
+            for each in self.ledger.workloads(volume.namespace)
+            if volume.claim in each.claims and each.launch not in self.ledger.idle_helpers
+        ]
 
     @property
     def has_gpus(self) -> bool:

@@ -9,9 +9,12 @@ from enum import StrEnum
 from typing import Any
 
 from labspawner.core.base.refusals import Problem, Refusal, Shortage
-from labspawner.core.base.resources import Resources
+from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import to_stored
+from labspawner.core.model.holdings import Volume
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Plan
+from labspawner.core.model.trash import Deletion
 from labspawner.core.model.wording import as_problem
 
 Clock = Callable[[], datetime]
@@ -29,6 +32,8 @@ class Action(StrEnum):
     LAB_MOVED = "lab_moved"
     LAB_DELETED = "lab_deleted"
     LAB_RESTORED = "lab_restored"
+    LAB_UNDELETED = "lab_undeleted"
+    LAB_PURGED = "lab_purged"
     LAB_SUSPENDED = "lab_suspended"
     LAB_RESUMED = "lab_resumed"
     LAB_END_SET = "lab_end_set"
@@ -50,6 +55,8 @@ class Action(StrEnum):
     VOLUME_LOCKED = "volume_locked"
     VOLUME_UNLOCKED = "volume_unlocked"
     VOLUME_DELETED = "volume_deleted"
+    VOLUME_UNDELETED = "volume_undeleted"
+    VOLUME_PURGED = "volume_purged"
     WORKSPACE_MOVED = "workspace_moved"
     WORKSPACE_DOWNLOADED = "workspace_downloaded"
     HOME_COPIED = "home_copied"
@@ -122,6 +129,24 @@ def size_details(size: str | None, budget: Resources | None) -> dict[str, Any]:
     return {"size": size, **(budget.public() if budget else {})}
 
 
+def volume_details(volume: Volume, size: int) -> dict[str, Any]:
+    """A volume as an event's details, at the size that it has or is to get."""
+    details: dict[str, Any] = {
+        "name": volume.label,
+        "user": volume.user,
+        "disk": Resource.DISK.public(size),
+    }
+    if volume.former_user:
+        details["former_user"] = volume.former_user
+    if size != volume.size:
+        details["earlier"] = {"disk": Resource.DISK.public(volume.size)}
+    return details
+
+
+def trash_details(deletion: Deletion | None) -> dict[str, Any]:
+    return {"trash_until": deletion.until.isoformat()} if deletion else {}
+
+
 class Events:
     """Publishes events. Listeners are called synchronously, so they must hand slow work off."""
 
@@ -137,13 +162,19 @@ class Events:
         self._listeners.append(listener)
 
     def publish(self, action: Action, actor: str | None, lab: str, /, **details: Any) -> None:
-        event = Event(self.clock(), action, actor, lab, self._id_of(lab), details)
+        self._tell(Event(self.clock(), action, actor, lab, self._id_of(lab), details))
+
+    def publish_for(self, lab: Lab, action: Action, actor: str | None, /, **details: Any) -> None:
+        """Publish an event of a lab that may have been deleted, and whose name may be another's."""
+        self._tell(Event(self.clock(), action, actor, lab.name, lab.id, details))
+
+    def _tell(self, event: Event) -> None:
         for listener in self._listeners:
             try:
                 listener(event)
             except Exception:
                 # What the event reports has already happened, and must not look as if it failed.
-                self._log.exception("A listener failed on %s in lab %r", action, lab)
+                self._log.exception("A listener failed on %s in lab %r", event.action, event.lab)
 
     @contextmanager
     def refusals(

@@ -10,6 +10,7 @@ from labspawner.core.base.names import nearest_name
 from labspawner.core.base.refusals import Holder, Kind
 from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.model.hardware import Assignment, Needs
+from labspawner.core.model.trash import Deletion
 
 DEFAULT_NOTEBOOK = "-"
 """How the default server, whose name is empty, is written in paths and lists."""
@@ -35,6 +36,7 @@ class Workload:
     needs: Needs
     assignment: Assignment | None = None
     claims: tuple[str, ...] = ()
+    """The `claim` of each volume that it mounts."""
     scheduled: bool = False
     """Whether `assignment` is the scheduler's choice, and no longer our guess."""
     pod: str = ""
@@ -98,6 +100,15 @@ class Volume:
     last_used: datetime | None = None
     home_copy: str | None = None
     """How the latest copy of a home into it went, as it is stored."""
+    claim: str = ""
+    """Its name in Kubernetes, which is `name` unless a claim in the trash had that first."""
+    deletion: Deletion | None = None
+    """Set while it is in the trash."""
+    restoring: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.claim:
+            object.__setattr__(self, "claim", self.name)
 
     @property
     def label(self) -> str:

@@ -1,4 +1,4 @@
-"""Labs by name, and found as quickly by namespace, tenant or member."""
+"""Labs by name, and found as quickly by id, namespace, tenant or member."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -32,6 +32,9 @@ class LabTable(dict[str, Lab]):
         for name in self._names.get(("namespace", namespace), ()):
             return self[name]
         return None
+
+    def with_id(self, id: str | None) -> Lab | None:
+        return next(iter(self._under([("id", id or "")])), None)
 
     def of_tenant(self, tenant: str) -> list[Lab]:
         return self._under([("tenant", tenant)])
@@ -75,3 +78,4 @@ def _keys(lab: Lab) -> Iterator[tuple[str, str]]:
     # Without an id, the namespace is missing or is a stranger's.
     if lab.id:
         yield "namespace", lab.namespace
+        yield "id", lab.id

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.base.text import _, moment
+from labspawner.core.model.trash import Deletion
 
 
 class Role(StrEnum):
@@ -115,6 +116,8 @@ class Lab:
     """Whether an administrator set `ends`, so that owners cannot put it off."""
     has_ended: bool = False
     boost: Boost | None = None
+    deletion: Deletion | None = None
+    """Set while it is in the trash, or on its way there."""
     version: str = field(default="", compare=False)
     """The resourceVersion of the object that it was read from."""
 

@@ -26,6 +26,14 @@ def particulars(event: Event) -> list[Text]:
         said.append(_("Until {time}.", time=moment(datetime.fromisoformat(until))))
     if tell := _TELLERS.get(event.action):
         said.extend(tell(event))
+    if kept := details.get("trash_until"):
+        said.append(
+            _("It went to the trash until {time}.", time=moment(datetime.fromisoformat(kept)))
+        )
+    if details.get("pushed_out"):
+        said.append(_("The trash was full."))
+    if former := details.get("former_name"):
+        said.append(_("Its name was {name}.", name=former))
     if reason := details.get("reason"):
         said.append(_("Reason: {reason}", reason=reason))
     return said
@@ -269,6 +277,8 @@ _TELLERS: dict[Action, Callable[[Event], Iterator[Text]]] = {
     Action.MAINTENANCE_BEGAN: _maintenance,
     Action.VOLUME_GROWN: _volume_grown,
     Action.VOLUME_DELETED: _volume_deleted,
+    Action.VOLUME_UNDELETED: _whose,
+    Action.VOLUME_PURGED: _volume_deleted,
     Action.WORKSPACE_MOVED: _workspace_moved,
     Action.WORKSPACE_DOWNLOADED: _whose,
     Action.LAUNCHED: _got,

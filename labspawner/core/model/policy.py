@@ -117,6 +117,7 @@ class Policy:
     home_storage_class: str | None = None
     group_grace: timedelta = timedelta(hours=72)
     former_member_period: timedelta = timedelta(days=30)
+    trash_period: timedelta = timedelta(days=7)
     pools: tuple[Pool, ...] = ()
     slow_start: timedelta = timedelta(hours=1)
     partitions: Mapping[str, Partition] = field(default_factory=dict)

@@ -139,6 +139,14 @@ class Labs(Configurable):
         help="How long a former member's workspace is safe from deletion by the lab's owners.",
     ).tag(config=True)
 
+    trash_days = Float(
+        7,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="How long a deleted volume, workspace or lab can be brought back. With 0 a deletion "
+        "is for good at once.",
+    ).tag(config=True)
+
     history_url = Unicode(
         help="The SQLAlchemy URL of the history database. By default `labspawner.sqlite` beside "
         "the hub's SQLite file, or in the hub's working folder. It may be the hub's own PostgreSQL."
@@ -379,6 +387,7 @@ class Labs(Configurable):
             home_storage_class=home_storage_class,
             group_grace=timedelta(hours=self.group_grace_hours),
             former_member_period=timedelta(days=self.former_member_days),
+            trash_period=timedelta(days=self.trash_days),
             pools=tuple(pool.named(name) for name, pool in self._pools.items()),
             slow_start=timedelta(minutes=self.slow_start_minutes),
             partitions=self._partitions(),

@@ -63,7 +63,7 @@ def _put_notebook_first(spec: Json) -> None:
 async def _see_new_claims(spec: Json, namespace: str, cache: ClusterCache) -> None:
     """Wait for the watch to show claims that a hook has just made, so that none seems missing."""
     for claim, _path in read_layout(spec, cache.site_claims).claims:
-        is_seen = partial(cache.ledger.volume, namespace, claim)
+        is_seen = partial(cache.ledger.claim, namespace, claim)
         with suppress(KubeError):
             if not is_seen() and await cache.api.find(CLAIMS.path(namespace, claim)):
                 await cache.changes.until(("claims", namespace), is_seen, REQUEST_SECONDS)

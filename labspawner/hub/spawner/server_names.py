@@ -1,11 +1,10 @@
 """Server names that JupyterHub would confuse with those of another user."""
 
-from itertools import count
 from typing import Any
 
 from sqlalchemy.orm import Session
 
-from labspawner.core.base.names import LONGEST_NAME
+from labspawner.core.base.names import free_name
 from labspawner.core.base.refusals import Code, Objection, Refusal
 from labspawner.core.base.text import _
 from labspawner.hub.compat.protocols import HubHandler, HubUser
@@ -32,15 +31,12 @@ def refuse_ambiguous_start(handler: HubHandler, user: HubUser, name: str, option
 
 
 def _refusal(db: Session, user: HubUser, name: str) -> Refusal:
-    stem = name[: LONGEST_NAME - 4].rstrip("-") or "notebook"
-    free = next(
-        each
-        for each in (f"{stem}-{number}" for number in count(2))
-        if each not in user.orm_spawners and not any(servers_with_same_client(db, user.name, each))
-    )
+    def is_taken(each: str) -> bool:
+        return each in user.orm_spawners or any(servers_with_same_client(db, user.name, each))
+
     text = _(
         "JupyterHub cannot tell this notebook from another user's, because of their names. "
         "Name it {free}.",
-        free=free,
+        free=free_name(name or "notebook", is_taken),
     )
     return Refusal([Objection(Code.NAME_TAKEN, text, "name")])

@@ -46,6 +46,8 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
             Action.VOLUME_LOCKED: _("Volume locked"),
             Action.VOLUME_UNLOCKED: _("Volume unlocked"),
             Action.VOLUME_DELETED: _("Volume deleted"),
+            Action.VOLUME_UNDELETED: _("Volume restored"),
+            Action.VOLUME_PURGED: _("Volume deleted for good"),
             Action.WORKSPACE_MOVED: _("Workspace attached"),
             Action.WORKSPACE_DOWNLOADED: _("Workspace downloaded"),
             Action.HOME_COPIED: _("Home copied"),
@@ -81,6 +83,8 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
             Action.LAB_ENDED: _("Lab ended"),
             Action.LAB_RESTORED: _("Record rebuilt"),
             Action.LAB_DELETED: _("Lab deleted"),
+            Action.LAB_UNDELETED: _("Lab restored"),
+            Action.LAB_PURGED: _("Lab deleted for good"),
         },
     ),
 )

@@ -73,7 +73,7 @@ class Causes:
         if cause and cause.kind is CauseKind.SHUT_OUT:
             return _is_shut_out(_lab_named(self.cache, notice.lab), recipient)
         if cause and cause.kind is CauseKind.LAB_DELETED:
-            return True
+            return not self._was_restored(notice)
         if notice.lab and lab is None:
             return False
         if notice.asker:
@@ -153,6 +153,10 @@ class Causes:
                 return True
             case unknown:
                 assert_never(unknown)
+
+    def _was_restored(self, notice: Notice) -> bool:
+        lab = self.cache.labs.by_name.with_id(notice.lab_id)
+        return lab is not None and lab.state is not LabState.DELETING
 
     def _run(self, cause: Cause, notice: Notice) -> Workload | None:
         theirs = self.cache.ledger.workloads_of(cause.holder or notice.recipient)

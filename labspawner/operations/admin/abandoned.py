@@ -1,5 +1,6 @@
 """Labs and volumes that nobody has used for long, and deleting them in bulk."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,13 +10,14 @@ from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
+from labspawner.core.admission import trash
 from labspawner.core.base.fields import Fields, ShortText, read
-from labspawner.core.base.refusals import Code, invalid, refuse
+from labspawner.core.base.refusals import Code, refuse
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.events import Events
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, LabState, Person
-from labspawner.operations.access import LabAccess, require_admin
+from labspawner.operations.access import Ask, LabAccess, require_admin
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.storage.volumes import Volumes
 
@@ -67,20 +69,26 @@ class Abandoned:
         )
         return period, sorted(unused, key=lambda each: (-each.size, each.last_used))
 
-    async def delete(self, caller: Person, body: object) -> int:
+    def pushed_out(self, caller: Person, body: object) -> Iterator[trash.Item]:
+        """What a deletion with this body would push out of the trash."""
+        snapshot, sizes = self.cache.snapshot(), Counter[str]()
+        for each in dict.fromkeys(read(_Deletion, body).items):
+            lab = self.access.lab(caller, each.lab)
+            volume = snapshot.ledger.volume(lab.namespace, each.volume or "")
+            sizes[lab.name] += volume.size if volume else snapshot.used(lab).disk
+        for name, size in sizes.items():
+            yield from trash.pushed_out_by_volumes(snapshot, snapshot.labs[name], size)
+
+    async def delete(self, caller: Person, body: object, ask: Ask) -> int:
         require_admin(caller)
         asked = read(_Deletion, body)
         chosen = list(dict.fromkeys(asked.items))
         if asked.confirm != str(len(chosen)):
-            raise invalid(
-                "confirm",
-                _(
-                    "This deletes files for good. To confirm, give the number of items, {number}.",
-                    number=len(chosen),
-                ),
-            )
+            text = _("To confirm, give the number of items, {number}.", number=len(chosen))
+            raise self.volumes.purging.unconfirmed([], text)
         for each in chosen:
             self._still_unused(caller, each, asked.days)
+        ask()
         for each in chosen:
             # Once more, since someone may have come back while the others were deleted.
             lab = self._still_unused(caller, each, asked.days)

@@ -24,6 +24,7 @@ from labspawner.core.model.jobs import JobState
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.servers import Servers
+from labspawner.operations.storage.purging import trash_lock
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 
@@ -113,6 +114,8 @@ class Accounts:
             if await self._in_workspaces(name, change) or was_listed:
                 action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
                 self.events.publish(action, None, name, user=change.name, name=change.new_name)
+        for namespace in list(lab_cache.all_namespaces.trashed):
+            await self._in_deleted_lab(namespace, change)
 
     @redone_if_outdated
     async def _in_running_work(self, user: str, new_name: str) -> None:
@@ -159,16 +162,31 @@ class Accounts:
                 return False
             if item:
                 await self.lab_store.change(lab_cache.by_name[lab], {"spec": {"members": members}})
-            else:
-                await self.namespaces.change_mirror(lab, {**spec, "members": members})
+            elif namespace:
+                await self.namespaces.change_mirror(namespace, {**spec, "members": members})
         return True
 
+    @redone_if_outdated
+    async def _in_deleted_lab(self, name: str, change: AccountChange) -> None:
+        """A later user of the name must get neither the lab nor a workspace when it is restored."""
+        if lab := self.cache.labs.deleted_labs.get(name):
+            await self._in_claims(lab.name, name, change)
+        namespace = self.cache.labs.all_namespaces.trashed.get(name)
+        spec = lab_objects.mirrored_spec(namespace) if namespace else None
+        if namespace and spec and (members := _members_after(spec, change)) is not None:
+            await self.namespaces.change_mirror(namespace, {**spec, "members": members})
+
     async def _in_workspaces(self, lab: str, change: AccountChange) -> bool:
-        ledger, namespace = self.cache.ledger, self.cache.labs.namespaces.get(lab)
-        volumes = ledger.volumes(namespace["metadata"]["name"]) if namespace else ()
+        if namespace := self.cache.labs.namespaces.get(lab):
+            return await self._in_claims(lab, namespace["metadata"]["name"], change)
+        return False
+
+    async def _in_claims(self, lab: str, namespace: str, change: AccountChange) -> bool:
+        ledger = self.cache.ledger
+        volumes = (*ledger.volumes(namespace), *ledger.trash(namespace))
         theirs = [volume for volume in volumes if volume.user == change.name]
         for each in theirs:
-            async with self.locks.held(lab, each.name):
+            async with self.locks.held(lab, each.name), self.locks.held(*trash_lock(namespace)):
                 if (volume := ledger.observed(each)) is None:
                     continue
                 marks = {labelling.USER: change.new_name}

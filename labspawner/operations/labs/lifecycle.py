@@ -21,13 +21,15 @@ from labspawner.core.admission.sizing import (
     refuse_if_too_many_labs,
     without_boost,
 )
+from labspawner.core.admission.trash import pushed_out_by_lab
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action, Events, size_details
+from labspawner.core.model.events import Action, Events, size_details, trash_details
 from labspawner.core.model.labs import Lab, LabState, Member, Person, Role
-from labspawner.operations.access import LAB_WAS_DELETED, LabAccess, require_admin
+from labspawner.operations.access import LAB_WAS_DELETED, Ask, LabAccess, ask_nothing, require_admin
 from labspawner.operations.servers import People, Servers
+from labspawner.operations.storage.purging import Purging
 
 
 class _Suspension(Fields):
@@ -47,6 +49,7 @@ class LabLifecycle:
     events: Events
     servers: Servers
     people: People
+    purging: Purging
 
     def list(self, caller: Person, search: str = "") -> list[Lab]:
         """`search` is part of the name of the lab, its tenant, or one of its members."""
@@ -124,24 +127,33 @@ class LabLifecycle:
         return self.access.lab(caller, name)
 
     @redone_if_outdated
-    async def delete(self, caller: Person, name: str, confirmation: str | None) -> None:
-        async with self.locks.held(name):
+    async def delete(
+        self, caller: Person, name: str, confirmation: str | None, ask: Ask = ask_nothing
+    ) -> None:
+        """Move it to the trash. `ask` comes last of the checks, while nothing else can change."""
+        async with (
+            # By person too, so that several at once cannot pass the limit on their deleted labs.
+            self.locks.held("", "creator", caller.name or ""),
+            self.locks.held(name),
+            self.purging.held(self.access.lab(caller, name, Role.OWNER)),
+        ):
             lab = self.access.lab(caller, name, Role.OWNER)
             if lab.suspended and lab.suspension and not caller.admin:
                 raise refuse(Code.NOT_ALLOWED, lab.suspension.text)
+            pushed_out = pushed_out_by_lab(self.cache.snapshot(), lab, caller)
             if confirmation != name:
-                text = _(
-                    "Deleting a lab also deletes all its volumes and files, for good. "
-                    "To confirm, give its name, {lab}.",
-                    lab=name,
-                )
-                raise invalid("confirm", text)
+                whole = _("Deleting a lab also deletes all its volumes and files.")
+                text = _("To confirm, give its name, {name}.", name=name)
+                raise self.purging.unconfirmed(pushed_out, whole, text)
             if lab.state is LabState.DELETING:
                 return
+            ask()
             uid = self.cache.labs.objects[name]["metadata"]["uid"]
-            await self.lab_store.change(lab, lab_objects.deletion_mark(uid))
-        details = size_details(lab.size, lab.own_budget)
-        self.events.publish(Action.LAB_DELETED, caller.name, name, **details)
+            deletion = self.purging.new_deletion(caller)
+            await self.purging.push_out(pushed_out, caller)
+            await self.lab_store.change(lab, lab_objects.deletion_mark(uid, deletion))
+        details = size_details(lab.size, lab.own_budget) | trash_details(deletion)
+        self.events.publish_for(lab, Action.LAB_DELETED, caller.name, **details)
         notebooks = self.servers.notebooks(lab)
         await asyncio.gather(
             *(
@@ -213,6 +225,8 @@ class LabLifecycle:
     async def refuse_if_strangers(self, name: str) -> None:
         # Asked directly: a namespace made a moment ago may not have reached the watch.
         namespace = self.cache.site.prefix + name
+        if self.cache.labs.all_namespaces.is_anothers(namespace, name):
+            return
         with kubernetes_errors(self.cache):
             if await self.cache.api.find(NAMESPACES.path(name=namespace)):
                 raise Refusal([Objection(Code.NAME_TAKEN, namespace_taken(namespace).text, "name")])

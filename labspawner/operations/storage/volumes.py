@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.locks import KeyedLocks
-from labspawner.core.admission import storage
+from labspawner.core.admission import storage, trash
 from labspawner.core.admission.checks.membership import not_ready, refuse_unless_usable
 from labspawner.core.base.fields import read
 from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted
-from labspawner.core.model.events import Action, Events
+from labspawner.core.model.events import Action, Events, trash_details, volume_details
 from labspawner.core.model.holdings import Volume, Workload
 from labspawner.core.model.labs import Lab, LabState, Person, Role
-from labspawner.operations.access import LabAccess, require, require_admin
+from labspawner.operations.access import Ask, LabAccess, ask_nothing, require, require_admin
 from labspawner.operations.servers import People, Servers
 from labspawner.operations.storage.home_copies import CopyState, HomeCopies
+from labspawner.operations.storage.purging import Purging
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Volumes:
     servers: Servers
     people: People
     home_copies: HomeCopies
+    purging: Purging
 
     def all(self, caller: Person, lab_name: str) -> list[Listed]:
         lab = self.access.lab(caller, lab_name)
@@ -100,22 +102,28 @@ class Volumes:
                 await self._move(caller, lab, volume, asked)
         return self.get(caller, lab_name, name)
 
-    async def delete(self, caller: Person, lab: Lab, name: str, confirmation: str | None) -> None:
-        async with self.locks.held(lab.name, name):
+    async def delete(
+        self, caller: Person, lab: Lab, name: str, confirmation: str | None, ask: Ask = ask_nothing
+    ) -> None:
+        """Move it to the trash. `ask` comes last of the checks, while nothing else can change."""
+        async with self.locks.held(lab.name, name), self.purging.held(lab):
             volume, snapshot = self._find(lab, name), self.cache.snapshot()
+            pushed_out = trash.pushed_out_by_volumes(snapshot, lab, volume.size)
             if why := storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()):
                 raise refuse(Code.NOT_ALLOWED, why)
             if confirmation not in (volume.name, volume.label):
-                text = _(
-                    "Deleting a volume deletes its files for good. To confirm, give its name, "
-                    "{volume}.",
-                    volume=volume.label,
-                )
-                raise invalid("confirm", text)
+                text = _("To confirm, give its name, {name}.", name=volume.label)
+                raise self.purging.unconfirmed(pushed_out, text)
             storage.refuse_if_mounted(snapshot, volume, caller)
             storage.refuse_if_changing(snapshot, volume)
-            await self.claims.delete(volume)
-        self._publish(Action.VOLUME_DELETED, caller, lab, volume, volume.size)
+            ask()
+            if deletion := self.purging.new_deletion(caller):
+                make_room = partial(self.purging.push_out, pushed_out, caller)
+                await self.claims.put_in_trash(volume, deletion, make_room)
+            else:
+                await self.claims.delete(volume)
+        details = volume_details(volume, volume.size) | trash_details(deletion)
+        self.events.publish(Action.VOLUME_DELETED, caller.name, lab.name, **details)
 
     async def _grow(self, caller: Person, lab: Lab, volume: Volume, size: int) -> None:
         if not storage.may_grow(lab, caller, volume):
@@ -126,7 +134,9 @@ class Volumes:
         if storage_class and not storage_class.binds_late:
             await self.claims.until(volume, lambda seen: seen is None or seen.bound)
         lab, volume = self.access.lab(caller, lab.name), self._find(lab, volume.name)
-        with self.events.refusals(caller.name, lab.name, volume.kind, **_details(volume, size)):
+        with self.events.refusals(
+            caller.name, lab.name, volume.kind, **volume_details(volume, size)
+        ):
             refuse_unless_usable(lab)
             storage.validate_growth(self.cache.snapshot(), lab, caller, volume, size)
         await self.claims.grow(volume, size)
@@ -192,18 +202,4 @@ class Volumes:
         return bool(notebook and notebook.lab_id == lab.id)
 
     def _publish(self, action: Action, caller: Person, lab: Lab, volume: Volume, size: int) -> None:
-        self.events.publish(action, caller.name, lab.name, **_details(volume, size))
-
-
-def _details(volume: Volume, size: int) -> dict[str, Any]:
-    """A volume as an event's details, at the size that it has or is to get."""
-    details: dict[str, Any] = {
-        "name": volume.label,
-        "user": volume.user,
-        "disk": Resource.DISK.public(size),
-    }
-    if volume.former_user:
-        details["former_user"] = volume.former_user
-    if size != volume.size:
-        details["earlier"] = {"disk": Resource.DISK.public(volume.size)}
-    return details
+        self.events.publish(action, caller.name, lab.name, **volume_details(volume, size))

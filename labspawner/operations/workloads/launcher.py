@@ -225,9 +225,9 @@ class Launcher:
         self._decide_again(
             launch, replace(self._as_built(launch.request, launch.plan, pod), person=person)
         )
-        plan = launch.plan
+        cache, plan = self._cache, launch.plan
         mount_storage(
-            pod["spec"], plan, self._cache.site_claims, fs_group=self._cache.policy.fs_group
+            pod["spec"], plan, cache.site_claims, cache.ledger, fs_group=cache.policy.fs_group
         )
         self._direct(launch, pod)
         launch.submission = Submission(

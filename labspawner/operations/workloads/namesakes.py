@@ -1,11 +1,10 @@
 """Keeping a notebook that is meant to be new from taking over one that exists."""
 
 from dataclasses import dataclass
-from itertools import count
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.objects.waiters import object_name
-from labspawner.core.base.names import LONGEST_NAME
+from labspawner.core.base.names import free_name
 from labspawner.core.base.refusals import Code, Objection, Refusal
 from labspawner.core.base.text import Text, _
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
@@ -67,9 +66,8 @@ class Namesakes:
         return lab if notebook and lab and lab.id == notebook.lab_id else None
 
     def _free_name(self, lab: Lab, user: str, like: str) -> str:
-        def is_free(name: str) -> bool:
-            is_taken = self.servers.find(user, name) or self._lab_of(user, name)
-            return not (is_taken or name == "default" or snapshot.workspace(lab, user, name))
+        def is_taken(name: str) -> object:
+            notebook = self.servers.find(user, name) or self._lab_of(user, name)
+            return notebook or name == "default" or self.cache.snapshot().workspace(lab, user, name)
 
-        snapshot, stem = self.cache.snapshot(), like[: LONGEST_NAME - 4].rstrip("-")
-        return next(filter(is_free, (f"{stem}-{n}" if n > 1 else stem for n in count(1))))
+        return free_name(like, is_taken)

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.core.admission.storage import why_not_delete
+from labspawner.core.admission.trash import pushed_out_by_volumes
 from labspawner.core.base.fields import Fields, read
-from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
+from labspawner.core.base.refusals import Code, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Lab, Person, Role
-from labspawner.operations.access import LabAccess, in_lab, require
+from labspawner.operations.access import Ask, LabAccess, in_lab, require
 from labspawner.operations.servers import Notebook, NotebookState, Servers
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.workloads.launcher import Launcher
@@ -52,7 +53,7 @@ class NotebookEditing:
         return self.notebooks.existing(lab, user, name)
 
     async def remove(
-        self, caller: Person, lab_name: str, user: str, name: str, body: object
+        self, caller: Person, lab_name: str, user: str, name: str, body: object, ask: Ask
     ) -> None:
         lab, snapshot = self.access.lab(caller, lab_name), self.cache.snapshot()
         if user != caller.name:
@@ -63,13 +64,10 @@ class NotebookEditing:
             if why := why_not_delete(snapshot, lab, caller, workspace, self.events.clock()):
                 raise refuse(Code.NOT_ALLOWED, why)
             if asked.confirm not in (name or "default", workspace.label, workspace.name):
-                text = _(
-                    "Deleting the workspace deletes its files for good. To confirm, give the "
-                    "notebook's name, {name}.",
-                    name=name or "default",
-                )
-                raise invalid("confirm", text)
-            await self.volumes.delete(caller, lab, workspace.name, workspace.name)
+                text = _("To confirm, give the notebook's name, {name}.", name=name or "default")
+                pushed_out = pushed_out_by_volumes(snapshot, lab, workspace.size)
+                raise self.volumes.purging.unconfirmed(pushed_out, text)
+            await self.volumes.delete(caller, lab, workspace.name, workspace.name, ask)
         self.servers.remove(self._stopped(lab, user, name))
         self._publish(Action.NOTEBOOK_REMOVED, caller, lab, notebook)
 

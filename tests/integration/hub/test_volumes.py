@@ -145,7 +145,7 @@ def test_a_kept_workspace_is_listed_counted_and_openly_reused(ana, lab):
     remove = lab.notebook_path("exp2") + "/remove"
     ana.post(remove, {"workspace": "delete"}).refused(400, "invalid_option")
     ana.post(remove, {"workspace": "delete", "confirm": "exp2"}).expect(204)
-    assert (lab.claims(), lab.notebooks()) == ([], [])
+    assert (lab.volumes(), lab.notebooks()) == ([], [])
 
 
 def test_a_stopped_notebook_is_edited_without_starting_it(ana, lab):

@@ -8,6 +8,7 @@ import pytest
 from labspawner.cluster.cache.site_claims import SiteClaims, read_export
 from labspawner.cluster.pods import homes
 from labspawner.cluster.pods.storage import mount_storage
+from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.policy import Policy
 from labspawner.core.model.request import Template
 from tests.unit.builders import World, node
@@ -40,7 +41,7 @@ def in_a_lab(spec, keeps_site_homes=True, **options):
     plan = world.check(template=Template(layout=homes.read_layout(spec, claims)), **options)
     if reasons := getattr(plan, "reasons", None):
         return str(reasons[0].text)
-    mount_storage(spec, plan, claims)
+    mount_storage(spec, plan, claims, Ledger())
 
     def shown(mount):
         volume = homes.volume_of(spec, mount)

@@ -6,17 +6,20 @@ from labspawner.hub.web.api import (
     admin,
     availability,
     course,
+    files,
     jobs,
     labs,
     members,
     notebooks,
     notices,
     reports,
+    trash,
     volumes,
 )
 from labspawner.hub.web.api.base import LabsAPIHandler
 
-# A handler's methods take the {parameters} in order. One that ends in "?" can be left out.
+# A handler's methods take the {parameters} in order. One that ends in "?" can be left out, and
+# one that ends in "*" can also have slashes.
 PATHS: dict[str, type[LabsAPIHandler]] = {
     "/labs": labs.LabListHandler,
     "/labs/{lab}": labs.LabHandler,
@@ -52,10 +55,15 @@ PATHS: dict[str, type[LabsAPIHandler]] = {
     "/labs/{lab}/usage": reports.UsageHandler,
     "/labs/{lab}/volumes": volumes.VolumeListHandler,
     "/labs/{lab}/volumes/{name}": volumes.VolumeHandler,
+    "/labs/{lab}/volumes/{name}/files/{path*}": files.FileHandler,
     "/labs/{lab}/home-copy": volumes.HomeCopyHandler,
     "/lab-workspaces": volumes.WorkspaceListHandler,
     "/lab-workspaces/{lab}/{name}": volumes.WorkspaceHandler,
-    "/lab-workspaces/{lab}/{name}/archive": volumes.ArchiveHandler,
+    "/lab-workspaces/{lab}/{name}/archive": files.ArchiveHandler,
+    "/lab-trash": trash.TrashHandler,
+    "/lab-trash/{id}": trash.ItemHandler,
+    "/lab-trash/{id}/restore": trash.RestoreHandler,
+    "/lab-admin/trash": trash.AdminHandler,
     "/lab-admin/usage": reports.UsageHandler,
     "/lab-admin/capacity": admin.CapacityHandler,
     "/lab-admin/nodes/{node}/maintenance": admin.MaintenanceHandler,
@@ -67,6 +75,7 @@ PATHS: dict[str, type[LabsAPIHandler]] = {
 def _pattern(path: str) -> str:
     """The regular expression by which Tornado matches a path."""
     path = re.sub(r"/{\w+\?}", "(?:/([^/]*))?", path)
+    path = re.sub(r"/{\w+\*}", "(?:/(.*))?", path)
     return "/api" + re.sub(r"{\w+}", "([^/]+)", path)
 
 

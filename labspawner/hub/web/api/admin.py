@@ -1,5 +1,6 @@
 """Routes for what happened, and for the whole cluster's capacity."""
 
+from labspawner.core.admission.trash import tell_of
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import PAGING, SEEN, Query, operation
@@ -76,6 +77,13 @@ class AbandonedHandler(LabsAPIHandler):
         offset, limit = self.get_api_pagination()
         return {"items": list(map(unused_model, unused[offset : offset + limit]))}
 
-    @operation("Delete unused labs and volumes", body=bodies.Deletion, status=202)
+    @operation(
+        "Move unused labs and volumes to the trash", query=[SEEN], body=bodies.Deletion, status=202
+    )
     async def post(self) -> DeletedModel:
-        return {"deleted": await self.use(Abandoned).delete(self.caller, self.json_body())}
+        abandoned, body = self.use(Abandoned), self.json_body()
+
+        def ask() -> None:
+            self.ask_first(tell_of(list(abandoned.pushed_out(self.caller, body))))
+
+        return {"deleted": await abandoned.delete(self.caller, body, ask)}

@@ -51,6 +51,12 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
             refuse_unless_seen(consequences, seen)
 
     @property
+    def shown(self) -> str | None:
+        """What the caller's page showed of the thing that the request names."""
+        given: str | None = self.get_query_argument("shown", None)
+        return given or None
+
+    @property
     def is_meant_to_be_new(self) -> bool:
         return bool(self.get_query_argument("new", None) == "true")
 

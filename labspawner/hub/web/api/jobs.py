@@ -3,9 +3,11 @@
 from labspawner.cluster.client.pacing import yielding
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import operation
+from labspawner.hub.web.api.operation import SEEN, SHOWN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.workloads import JobModel, job_model
+from labspawner.operations.consequences import Consequences
+from labspawner.operations.shown import Shown
 from labspawner.operations.workloads.jobs import Jobs
 
 
@@ -28,8 +30,11 @@ class JobHandler(LabsAPIHandler):
     def get(self, lab: str, name: str) -> JobModel:
         return job_model(self.use(Jobs).get(self.caller, lab, name), self.language)
 
-    @operation("Cancel a job", status=202)
+    @operation("Cancel a job", query=[SEEN, SHOWN], status=202)
     async def delete(self, lab: str, name: str) -> JobModel:
+        found = self.lab(self.caller, lab)
+        self.use(Shown).job(found, name, self.shown)
+        self.ask_first(self.use(Consequences).cancelling_a_job(found, name))
         return job_model(await self.use(Jobs).cancel(self.caller, lab, name), self.language)
 
 

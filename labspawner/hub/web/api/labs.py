@@ -3,9 +3,11 @@
 from labspawner.core.admission.sizing import NewLab, Sizing
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import CONFIRM, PAGING, Query, operation
+from labspawner.hub.web.api.operation import CONFIRM, PAGING, SEEN, SHOWN, Query, operation
 from labspawner.hub.web.api.responses.labs import DeletingLabModel, LabModel, LabPageModel
+from labspawner.operations.consequences import Consequences
 from labspawner.operations.labs.lifecycle import LabLifecycle
+from labspawner.operations.shown import Shown
 
 _SEARCH = Query("search", "Part of the name of a lab, its tenant or one of its members.")
 
@@ -35,15 +37,26 @@ class LabHandler(_LabRoute):
     def get(self, name: str) -> LabModel:
         return self.lab_model(self.lab(self.caller, name))
 
-    @operation("Resize a lab, or for an admin, move it to a tenant", body=Sizing | bodies.Move)
+    @operation(
+        "Resize a lab, or for an admin, move it to a tenant",
+        query=[SEEN],
+        body=Sizing | bodies.Move,
+    )
     async def patch(self, name: str) -> LabModel:
         body = self.json_body()
+        self.ask_first(self.use(Consequences).resizing(self.caller, name, body))
         change = self.labs.move if "tenant" in body else self.labs.resize
         return self.lab_model(await change(self.caller, name, body))
 
-    @operation("Delete a lab with its volumes", query=[CONFIRM], status=202)
+    @operation(
+        "Move a lab to the trash, with its volumes", query=[CONFIRM, SEEN, SHOWN], status=202
+    )
     async def delete(self, name: str) -> DeletingLabModel:
-        await self.labs.delete(self.caller, name, self.get_query_argument("confirm", None))
+        def ask() -> None:
+            self.use(Shown).lab(self.lab(self.caller, name), self.shown)
+            self.ask_first(self.use(Consequences).deleting_a_lab(self.caller, name))
+
+        await self.labs.delete(self.caller, name, self.get_query_argument("confirm", None), ask)
         return {"name": name, "state": "deleting"}
 
 

@@ -2,11 +2,12 @@
 
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import NEW, SEEN, operation
+from labspawner.hub.web.api.operation import NEW, SEEN, SHOWN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.labs import LabModel, MemberModel, member_models
 from labspawner.operations.consequences import Consequences
 from labspawner.operations.labs.members import Members
+from labspawner.operations.shown import Shown
 
 
 class MemberListHandler(LabsAPIHandler):
@@ -16,8 +17,9 @@ class MemberListHandler(LabsAPIHandler):
 
 
 class MemberHandler(LabsAPIHandler):
-    @operation("Give a user a role", query=[NEW, SEEN], body=bodies.Membership)
+    @operation("Give a user a role", query=[NEW, SEEN, SHOWN], body=bodies.Membership)
     async def put(self, lab: str, name: str) -> LabModel:
+        self.use(Shown).member(self.lab(self.caller, lab), "user", name, self.shown)
         if self.is_meant_to_be_new:
             self.ask_first(self.use(Consequences).adding_a_member(self.caller, lab, "user", name))
         changed = await self.use(Members).set(self.caller, lab, "user", name, self.json_body())
@@ -30,8 +32,9 @@ class MemberHandler(LabsAPIHandler):
 
 
 class GroupHandler(LabsAPIHandler):
-    @operation("Give a group a role", query=[NEW, SEEN], body=bodies.Membership)
+    @operation("Give a group a role", query=[NEW, SEEN, SHOWN], body=bodies.Membership)
     async def put(self, lab: str, name: str) -> LabModel:
+        self.use(Shown).member(self.lab(self.caller, lab), "group", name, self.shown)
         if self.is_meant_to_be_new:
             self.ask_first(self.use(Consequences).adding_a_member(self.caller, lab, "group", name))
         changed = await self.use(Members).set(self.caller, lab, "group", name, self.json_body())

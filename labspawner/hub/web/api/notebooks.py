@@ -1,5 +1,6 @@
 """Routes for checking, launching, listing and stopping notebooks."""
 
+from functools import partial
 from typing import Any, cast
 
 from labspawner.core.admission.fixes.rewording import for_saving
@@ -10,7 +11,7 @@ from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import NEW, SEEN, Query, operation
+from labspawner.hub.web.api.operation import NEW, SEEN, SHOWN, Query, operation
 from labspawner.hub.web.api.responses.common import EmptyModel, Items
 from labspawner.hub.web.api.responses.form import CheckModel, drawing_model, job_message
 from labspawner.hub.web.api.responses.notices import ToldModel
@@ -18,6 +19,7 @@ from labspawner.hub.web.api.responses.verdicts import decision_model, form_model
 from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
 from labspawner.operations.consequences import Consequences
 from labspawner.operations.servers import Notebook
+from labspawner.operations.shown import Shown
 from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.namesakes import Namesake, Namesakes
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
@@ -42,6 +44,11 @@ class _NotebookRoute(LabsAPIHandler):
         if self.caller.admin or user == self.caller.name:
             return self.caller
         return self.people.find(user) or self.caller
+
+    def _refuse_if_stale(self, lab: str, user: str, name: str) -> None:
+        if self.shown and user != self.caller.name:
+            self.lab(self.caller, lab)
+        self.use(Shown).notebook(lab, user, name, self.shown)
 
     def launch_body(self) -> tuple[str, str, dict[str, Any]]:
         """The notebook's user and name, and its options."""
@@ -185,17 +192,20 @@ class NotebookListHandler(_NotebookRoute):
         notebooks = await listing.seen_by(self.caller, found, listing.of(found))
         return {"items": [notebook_model(each, self.language) for each in notebooks]}
 
-    @operation("Launch a notebook", query=[_USER, NEW], body=bodies.Launch, status=202)
+    @operation("Launch a notebook", query=[_USER, NEW, SHOWN], body=bodies.Launch, status=202)
     async def post(self, lab: str) -> NotebookModel:
         if namesake := self.namesake(lab):
             raise namesake.refusal()
-        launched = await self.use(Notebooks).launch(self.launcher, lab, *self.launch_body())
+        user, name, options = self.launch_body()
+        self._refuse_if_stale(lab, user, name)
+        launched = await self.use(Notebooks).launch(self.launcher, lab, user, name, options)
         return self.accepted(launched)
 
 
 class NotebookHandler(_NotebookRoute):
-    @operation("Stop a notebook, or cancel its start", status=202)
+    @operation("Stop a notebook, or cancel its start", query=[SHOWN], status=202)
     async def delete(self, lab: str, user: str, name: str | None) -> NotebookModel:
+        self._refuse_if_stale(lab, user, server_name(name))
         stopped = await self.use(Notebooks).stop(self.caller, lab, user, server_name(name))
         return self.accepted(stopped)
 
@@ -214,9 +224,8 @@ class RemovalHandler(_NotebookRoute):
     @operation("Delete a stopped notebook", query=[SEEN], body=bodies.Removal, status=204)
     async def post(self, lab: str, user: str, name: str) -> None:
         notebook, body = (self.caller, lab, user, server_name(name)), self.json_body()
-        if body.get("workspace") == "delete":
-            self.ask_first(self.use(Consequences).deleting_a_notebooks_workspace(*notebook))
-        await self.use(NotebookEditing).remove(*notebook, body)
+        ask = partial(self.ask_first, self.use(Consequences).deleting_a_workspace(*notebook))
+        await self.use(NotebookEditing).remove(*notebook, body, ask)
 
 
 class ShareHandler(_NotebookRoute):

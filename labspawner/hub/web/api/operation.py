@@ -8,6 +8,8 @@ from typing import Literal
 
 from labspawner.hub.web.api.base import LabsAPIHandler
 
+BYTES = "application/octet-stream"
+
 Answer = Mapping[str, object] | None
 Method = Callable[..., Answer | Awaitable[Answer]]
 
@@ -31,6 +33,9 @@ SEEN = Query(
     "seen",
     "Be asked first. If the change would do more than it says, it is refused as `unconfirmed`, "
     "with a fix that has the value to send here. Begin with an empty one.",
+)
+SHOWN = Query(
+    "shown", "What a page showed under this name. If that has changed, it is refused as `stale`."
 )
 NEW = Query("new", "`true`: what is named is meant to be new, so tell if it is not.")
 
@@ -56,9 +61,9 @@ def operation(
 ) -> Callable[[Method], Callable[..., Awaitable[None]]]:
     """Declare a method, and send what it returns as JSON with `status`.
 
-    Its return type is the documented response. `query` and `body` (a pydantic model, or a union
-    of them) only describe: the use case reads the body, once it has checked the caller's role.
-    A method that has no content, or writes it itself (as with another `media` type), returns None.
+    Its return type is the documented response. `query` and `body` (a pydantic model, a union of
+    them, or `BYTES`) only describe: the use case reads the body, once it has checked the caller's
+    role. A method that has no content, or writes it itself (as with another `media`), returns None.
     """
 
     def decorate(method: Method) -> Callable[..., Awaitable[None]]:

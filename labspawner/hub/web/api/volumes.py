@@ -1,12 +1,10 @@
 """Routes for a lab's volumes, and for a person's own workspaces wherever they are."""
 
-from tornado.iostream import StreamClosedError
-
 from labspawner.core.admission.storage import NewVolume, VolumeChanges
-from labspawner.core.base.refusals import Refusal
+from labspawner.core.model.labs import Lab
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import CONFIRM, SEEN, operation
+from labspawner.hub.web.api.operation import CONFIRM, SEEN, SHOWN, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.volumes import (
     OwnWorkspaceModel,
@@ -15,6 +13,7 @@ from labspawner.hub.web.api.responses.volumes import (
     volume_model,
 )
 from labspawner.operations.consequences import Consequences
+from labspawner.operations.shown import Shown
 from labspawner.operations.storage.home_copies import HomeCopies
 from labspawner.operations.storage.volumes import Volumes
 from labspawner.operations.storage.workspaces import Workspaces
@@ -37,17 +36,17 @@ class VolumeHandler(LabsAPIHandler):
     def get(self, lab: str, name: str) -> VolumeModel:
         return volume_model(self.use(Volumes).get(self.caller, lab, name), self.language)
 
-    @operation("Grow, lock or reattach a volume", body=VolumeChanges)
+    @operation("Grow, lock or reattach a volume", query=[SEEN], body=VolumeChanges)
     async def patch(self, lab: str, name: str) -> VolumeModel:
-        changed = await self.use(Volumes).change(self.caller, lab, name, self.json_body())
+        found, body = self.lab(self.caller, lab), self.json_body()
+        self.ask_first(self.use(Consequences).moving_a_workspace(found, name, body))
+        changed = await self.use(Volumes).change(self.caller, lab, name, body)
         return volume_model(changed, self.language)
 
-    @operation("Delete a volume", query=[CONFIRM, SEEN], status=204)
+    @operation("Move a volume to the trash", query=[CONFIRM, SEEN, SHOWN], status=204)
     async def delete(self, lab: str, name: str) -> None:
         found = self.lab(self.caller, lab)
-        self.ask_first(self.use(Consequences).deleting_a_volume(self.caller, lab, name))
-        confirmation = self.get_query_argument("confirm", None)
-        await self.use(Volumes).delete(self.caller, found, name, confirmation)
+        await _delete(self, found, name)
 
 
 class HomeCopyHandler(LabsAPIHandler):
@@ -70,35 +69,18 @@ class WorkspaceListHandler(LabsAPIHandler):
 
 
 class WorkspaceHandler(LabsAPIHandler):
-    @operation("Delete one of the caller's workspaces", query=[CONFIRM], status=204)
+    @operation(
+        "Move one of the caller's workspaces to the trash", query=[CONFIRM, SEEN, SHOWN], status=204
+    )
     async def delete(self, lab: str, name: str) -> None:
         found, _volume = self.use(Workspaces).find(self.caller, lab, name)
-        confirmation = self.get_query_argument("confirm", None)
-        await self.use(Volumes).delete(self.caller, found, name, confirmation)
+        await _delete(self, found, name)
 
 
-class ArchiveHandler(LabsAPIHandler):
-    @operation("A workspace's files", media="application/gzip")
-    async def get(self, lab_name: str, name: str) -> None:
-        workspaces = self.use(Workspaces)
-        lab, volume = workspaces.find(self.caller, lab_name, name)
-        self.require_access_to_own_servers()
-        has_begun = False
-        try:
-            async with workspaces.download(self.caller, lab, volume) as chunks:
-                self.set_header("Content-Type", "application/gzip")
-                # A claim's name is only letters, digits, dots and hyphens.
-                self.set_header(
-                    "Content-Disposition", f'attachment; filename="{volume.name}.tar.gz"'
-                )
-                async for chunk in chunks:
-                    has_begun = True
-                    self.write(chunk)
-                    await self.flush()
-        except StreamClosedError:
-            return
-        except Refusal:
-            if not has_begun:
-                raise
-            # Ending the answer properly would pass a part off as the whole.
-            self.request.connection.close()
+async def _delete(handler: LabsAPIHandler, lab: Lab, name: str) -> None:
+    def ask() -> None:
+        handler.use(Shown).volume(lab, name, handler.shown)
+        handler.ask_first(handler.use(Consequences).deleting_a_volume(lab, name))
+
+    confirmation = handler.get_query_argument("confirm", None)
+    await handler.use(Volumes).delete(handler.caller, lab, name, confirmation, ask)

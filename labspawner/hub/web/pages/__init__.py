@@ -3,7 +3,7 @@
 from tornado.web import StaticFileHandler
 
 from labspawner.hub.web.links import LINK_PAGE
-from labspawner.hub.web.pages import admin, job, join, lab, labs, launch, limits, link
+from labspawner.hub.web.pages import admin, files, job, join, lab, labs, launch, limits, link, trash
 from labspawner.hub.web.rendering import STATIC
 
 
@@ -19,10 +19,12 @@ ROUTES = [
     (r"/labs/([^/]+)/submit", launch.SubmitPage),
     (r"/labs/([^/]+)/edit/([^/]+)", launch.EditPage),
     (r"/labs/([^/]+)/jobs/([^/]+)", job.JobPage),
+    (r"/labs/([^/]+)/volumes/([^/]+)/files(?:/(.*))?", files.FilesPage),
     (r"/labs/([^/]+)/join", join.JoinPage),
     (f"/{LINK_PAGE}", link.LinkPage),
     (r"/lab-availability", labs.AvailabilityPart),
     (r"/lab-limits", limits.LimitsPage),
+    (r"/lab-trash", trash.TrashPage),
     (r"/admin/labs", admin.AdminPanel),
     (r"/admin/labs/summary", admin.AdminSummary),
     (r"/labspawner-static/[0-9a-f]+/(.*)", VersionedFiles, {"path": str(STATIC)}),

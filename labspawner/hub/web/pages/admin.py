@@ -16,6 +16,7 @@ from labspawner.hub.web.form_choices import STATE_NAMES, shown_state
 from labspawner.hub.web.gauges import Gauge, chips, gauge, shown_resources
 from labspawner.hub.web.pages import history_tabs
 from labspawner.hub.web.pages.base import LivePage
+from labspawner.hub.web.pages.trash import trash_tab
 from labspawner.hub.web.tables import table
 from labspawner.operations.access import require_admin
 from labspawner.operations.activity.audit import AuditQueries
@@ -25,6 +26,7 @@ from labspawner.operations.labs.members import Members
 from labspawner.operations.queue.availability import Availability
 from labspawner.operations.workloads.orphans import Orphans
 
+_TABS = ("labs", "nodes", "waitlist", "usage", "abandoned", "trash", "refusals", "audit")
 _MOST_WITH_ORPHANS = 20
 # Each has a gauge for every card, split by holder.
 _NODES_ON_A_PAGE = 15
@@ -48,7 +50,7 @@ class AdminPanel(LivePage):
         return self.query.get("search", "")
 
     async def live(self) -> str:
-        tab = self.tab("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
+        tab = self.tab(*_TABS)
         require_admin(self.caller)
         context = {"search": self.search, **await self._context_of(tab), **_headline(self)}
         # A full table takes as long to draw as its rows took to gather.
@@ -65,6 +67,8 @@ class AdminPanel(LivePage):
                 return await self._waitlist()
             case "abandoned":
                 return self._abandoned()
+            case "trash":
+                return trash_tab(self)
             case "usage":
                 return await history_tabs.usage_tab(self, None)
         return await history_tabs.audit_tab(self, only_refusals=tab == "refusals")

@@ -14,6 +14,7 @@ from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value
+from labspawner.core.model.causes import run_id
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import ROLE_NAMES, Lab, Role
 from labspawner.core.model.leases import announced_end
@@ -67,6 +68,8 @@ class Page(LabsHandler):
             "without_gpu": without_gpu,
             "announced_end": announced_end,
             "pipelines_url": self.runtime.cache.policy.pipelines_url,
+            "trash_period": self.runtime.cache.policy.trash_period,
+            "run_id": run_id,
             "node_warning": self._node_warning,
             "reserved_in_short": reserved_in_short,
             "used_of": used_of,

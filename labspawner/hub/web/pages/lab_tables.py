@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from labspawner.core.admission.files import why_not_read
+from labspawner.core.admission.trash import may_restore, volumes_in
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resource
 from labspawner.core.base.text import _
@@ -82,8 +84,8 @@ async def jobs_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
 
 def volumes_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
     """Data volumes come first, and then the reader's own workspaces."""
-    me = page.caller
-    volumes = page.runtime.cache.ledger.volumes(lab.namespace) if lab.id else ()
+    me, snapshot = page.caller, page.runtime.cache.snapshot()
+    volumes = snapshot.ledger.volumes(lab.namespace) if lab.id else ()
     view = table(
         sorted(
             volumes,
@@ -102,6 +104,8 @@ def volumes_tab(page: LivePage, lab: Lab) -> dict[str, Any]:
     return {
         "view": view,
         "volumes": [page.use(Volumes).listed(me, lab, each) for each in view.rows],
+        "may_read": lambda volume: not why_not_read(lab, me, volume),
+        "in_trash": sum(may_restore(each, me) for each in volumes_in(snapshot, lab)),
         "holder": lambda workload: holder_name(workload.holder(Resource.DISK), me.name),
     }
 

@@ -1,5 +1,5 @@
 // Buttons that say in their attributes which request they send. parts.html writes them.
-import { call, hubUrl, labPath } from "./api.js";
+import { call, hubUrl, labPath, withQuery } from "./api.js";
 import { sendAll } from "./bulk.js";
 import { Dialog } from "./dialog.js";
 import { clearNotice, showNotice } from "./notice.js";
@@ -25,16 +25,17 @@ export function handleActions(refresh) {
   // A stop is answered only when it is over, and the page should show it begin.
   const refreshSoon = () => setTimeout(refresh, 100);
 
-  async function sendAtOnce(request, fix = {}) {
+  async function sendAtOnce(request, { seen = "", ...fix } = {}) {
     clearNotice(notice);
     refreshSoon();
     // A fix can name another lab.
     const path = fix.lab ? labPath(fix.lab, "notebooks") : request.path;
-    const answer = await call(request.method, path, request.body && { ...fix, ...request.body });
+    const answer = await call(request.method, request.asksFirst ? withQuery(path, [["seen", seen]]) : path, request.body && { ...fix, ...request.body });
     if (!answer.ok) {
       const retry = (fixed) => sendAtOnce(request, fixed);
       const ask = () => sendAtOnce({ ...request, path: path.replace(/notebooks$/, "ask") }, fix);
-      showNotice(notice, "danger", answer.body, retry, (kind) => (kind === "ask" ? ask() : retry({ ...fix, wait: true })));
+      const tone = answer.body.reasons?.[0]?.code === "unconfirmed" ? "warning" : "danger";
+      showNotice(notice, tone, answer.body, retry, (kind) => (kind === "ask" ? ask() : retry({ ...fix, wait: true })));
     } else if (answer.body.message) {
       showNotice(notice, "info", answer.body);
     }
@@ -50,7 +51,7 @@ export function handleActions(refresh) {
 
   function actOnOne(button) {
     const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
-    const request = { method, path, body: body && JSON.parse(body) };
+    const request = { method, path, body: body && JSON.parse(body), asksFirst: "asksFirst" in button.dataset };
     request.body?.items?.push(...ticked(button.closest("[data-table]")).map((box) => JSON.parse(box.dataset.requests)));
     if (!dialog) return sendAtOnce(request);
     const opener = button.closest(".dropdown")?.firstElementChild ?? button;

@@ -7,6 +7,12 @@ export const hubUrl = (path) => window.jhdata.base_url + path;
 
 export const labPath = (...parts) => ["api/labs", ...parts.map(encodeURIComponent)].join("/");
 
+// The path with these parameters, beside any that it has.
+export function withQuery(path, parameters) {
+  const [address, own] = path.split("?");
+  return `${address}?${new URLSearchParams([...new URLSearchParams(own), ...parameters])}`;
+}
+
 // Leaving a page cancels its requests, which is no sign of a lost hub.
 let isLeaving = false;
 window.addEventListener("beforeunload", () => {

@@ -1,5 +1,5 @@
 // One action on several rows. Each row's own request is sent, so each is judged as it would be alone.
-import { call } from "./api.js";
+import { call, withQuery } from "./api.js";
 import { withLabels } from "./errors.js";
 import { showTicks } from "./tables.js";
 
@@ -11,10 +11,8 @@ const turnOf = ({ request }) => request.turn ?? 0;
 // With `asksFirst`, a row whose request would do more than it says is left for its own button.
 // One that only `tells` goes ahead. Returns whether it was done, and what there is to say.
 async function sendOne({ method, path, body: own, tells }, body, asksFirst) {
-  const send = (seen) => {
-    const query = asksFirst ? `${path.includes("?") ? "&" : "?"}seen=${seen}` : "";
-    return call(method, `api/${path}${query}`, method === "DELETE" ? undefined : { ...body, ...own });
-  };
+  const send = (seen) =>
+    call(method, withQuery(`api/${path}`, asksFirst ? [["seen", seen]] : []), method === "DELETE" ? undefined : { ...body, ...own });
   let answer = await send("");
   const [reason] = answer.body.reasons ?? [];
   const consequence = reason?.code === "unconfirmed" && reason.message;

@@ -1,6 +1,6 @@
 // A modal that sends one request, and stays open with the reason if it is refused.
 // A subclass that sends a `dry_run` has `showDryRun(answer)`.
-import { call } from "./api.js";
+import { call, withQuery } from "./api.js";
 import { forInput, fromInput } from "./dates.js";
 import { clearFieldErrors, showFieldErrors } from "./errors.js";
 import { clearNotice, showNotice } from "./notice.js";
@@ -26,7 +26,7 @@ export class Dialog {
     this.initial = new Map(this.fields.map((field) => [field, field.value]));
     this.modal = new window.bootstrap.Modal(element);
     this.button.addEventListener("click", () => {
-      this.seen = "";
+      [this.seen, this.fixed] = ["", null];
       if (this.isComplete()) this.submit(this.read());
     });
     this.also = element.querySelector("[data-also]");
@@ -148,7 +148,7 @@ export class Dialog {
     // A browser does not read a file that has changed since it was chosen.
     if (content === null) return { ok: false, body: { message: document.getElementById("labs-unreadable").content.textContent } };
     const file = upload && { [upload.dataset.field]: content };
-    const url = `${path.join("/")}?${new URLSearchParams([...this.given("query"), ...(this.asksFirst ? [["seen", this.seen]] : [])])}`;
+    const url = withQuery(path.join("/"), [...this.given("query"), ...(this.asksFirst ? [["seen", this.seen]] : [])]);
     return call(this.request.method, url, { ...body, ...file, ...this.request.body });
   }
 
@@ -180,9 +180,9 @@ export class Dialog {
   }
 
   takeFix(options) {
-    if (!options.seen) return this.submit(options);
-    this.seen = options.seen;
-    if (this.isComplete()) this.submit(this.read());
+    if (options.seen) this.seen = options.seen;
+    else this.fixed = options;
+    if (this.fixed || this.isComplete()) this.submit(this.fixed ?? this.read());
   }
 
   showRefusal(refusal) {

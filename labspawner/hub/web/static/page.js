@@ -9,6 +9,8 @@ if (live) {
   const refresh = keepLive(live);
   handleActions(refresh);
   handleTables(refresh);
+  const uploads = document.getElementById("labs-uploads");
+  if (uploads) import("./uploads.js").then(({ handleUploads }) => handleUploads(uploads, refresh));
 }
 
 // What is free changes with everyone's work, so it is polled apart: the rest is then seldom drawn.

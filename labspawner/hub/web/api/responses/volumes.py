@@ -30,6 +30,7 @@ class VolumeModel(TypedDict):
     """A data volume, with `read_only` and `warning`, or a workspace, with the keys after those."""
 
     name: str
+    claim: str
     size: float
     kind: Literal["workspace", "data"]
     storage_class: str | None
@@ -72,6 +73,7 @@ def volume_model(listed: Listed, language: Language) -> VolumeModel:
     volume = listed.volume
     model: VolumeModel = {
         "name": volume.name,
+        "claim": volume.claim,
         "size": Resource.DISK.public(volume.size),
         "kind": "data" if volume.kind is Kind.DATA else "workspace",
         "storage_class": volume.storage_class,
