@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks import at_size, classroom, deadline, hubs, launches, placement, short_jobs
+from benchmarks import at_size, classroom, deadline, files, hubs, launches, placement, short_jobs
 from benchmarks.figures import print_table
 from tests.rig.sandbox import Sandbox
 
@@ -16,6 +16,7 @@ PARTS = {
     "placement": (placement.measure, None),
     "launches": (launches.measure, hubs.CLUSTER),
     "jobs": (short_jobs.measure, hubs.CLUSTER),
+    "files": (files.measure, hubs.CLUSTER),
     "class": (classroom.measure, hubs.CLUSTER),
     "deadline": (deadline.SMALL.measure, deadline.SMALL.cluster),
     "large-deadline": (deadline.LARGE.measure, deadline.LARGE.cluster),
