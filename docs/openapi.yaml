@@ -1188,6 +1188,10 @@ paths:
         description: How many items the trash has.
         required: true
         schema: {type: string}
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       responses:
         '200':
           description: Done

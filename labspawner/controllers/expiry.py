@@ -9,9 +9,9 @@ from hashlib import sha256
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.labs import read_end
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.resources import NOTHING

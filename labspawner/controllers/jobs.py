@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client.api import EVENTS, JOBS, Json, KubeError
 from labspawner.cluster.client.labelling import is_deleting
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import jobs as job_objects
 from labspawner.cluster.pods.diagnosis import ending
@@ -20,7 +21,6 @@ from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.pods.submission import ANOTHER_HUB_ACTS
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller

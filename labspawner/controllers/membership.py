@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.stores.claims import ClaimStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.evictions import ASK_EVERY, EvictionController
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind, Problem
@@ -157,7 +157,9 @@ class MembershipController(Controller[str]):
         async for each in yielding(ledger.volumes(lab.namespace)):
             async with self._locks.held(lab.name, each.name):
                 volume = ledger.observed(each)
-                if volume is None or volume.kind is not Kind.WORKSPACE or volume.user is None:
+                if volume is None or volume.deletion or volume.user is None:
+                    continue
+                if volume.kind is not Kind.WORKSPACE:
                     continue
                 # Someone whom the hub does not know may have been lost with its database.
                 unknown = Person(volume.user, frozenset(lab.groups))

@@ -1,15 +1,15 @@
 """Makes each lab's namespace match its `Lab` object, from whatever state it is in."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.namespaces import chosen_for
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import NAMESPACES, QUOTAS, ROLE_BINDINGS, Json
+from labspawner.cluster.client.api import NAMESPACES, Json
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import labs as lab_objects
-from labspawner.cluster.objects.namespace_objects import closed
 from labspawner.cluster.objects.trash import read_deletion
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.labs import LabStore
@@ -20,6 +20,7 @@ from labspawner.core.base.refusals import Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Clock
 from labspawner.core.model.labs import Lab
+from labspawner.core.model.trash import Deletion
 
 # A new namespace and its role binding take a moment to reach the API server's own caches,
 # so early errors are expected and are not shown.
@@ -74,9 +75,12 @@ class NamespaceController(Controller[str]):
             if item is None or deletion is None or _is_going(namespace):
                 await self._store.delete(namespace)
             elif await self._close(self._lab_cache.described(name)):
-                await self._store.put_in_trash(namespace, item.get("spec", {}), deletion)
+                await self._store.put_in_trash(
+                    namespace, item.get("spec", {}), self._kept(deletion)
+                )
             else:
-                self.queue.add(name, _UNTIL_EMPTY)
+                took = self.clock() - deletion.time
+                self.queue.add(name, min(max(_UNTIL_EMPTY, took / 4), timedelta(minutes=1)))
         elif item is None:
             return
         elif confirmed:
@@ -84,21 +88,25 @@ class NamespaceController(Controller[str]):
         elif not self._lab_cache.is_strangers(name):
             await self._build(item, self._lab_cache.described(name), namespace)
 
+    def _kept(self, deletion: Deletion) -> Deletion:
+        """A lab cannot be restored until it is empty. If that took long, its time begins now."""
+        now, period = self.clock(), deletion.until - deletion.time
+        return (
+            replace(deletion, until=now + period) if now > deletion.time + period / 2 else deletion
+        )
+
     async def _close(self, lab: Lab) -> bool:
         """End all that runs or waits in a deleted lab, and return whether nothing is left."""
         cache = self._cache
-        for wanted, seen in self._lab_cache.namespace_objects(lab):
-            if wanted.collection is ROLE_BINDINGS and not (seen and wanted.matches(seen)):
-                await self._store.put_object(lab.namespace, wanted, seen is not None)
-            # Or someone else's controller would bring its pods back. A lab that never got a quota
-            # may be being deleted for that reason.
-            if wanted.collection is QUOTAS and seen and not closed(wanted).matches(seen):
-                await self._store.put_object(lab.namespace, closed(wanted), exists=True)
+        await self._store.close(lab)
         async for job in yielding(cache.workloads.jobs_in(lab.name)):
             await self._jobs.delete(job)
         async for workload in yielding(cache.ledger.workloads(lab.namespace)):
-            if workload.pod and not workload.is_leaving:
-                await self._pods.delete(workload, grace=None)
+            node = cache.ledger.nodes.get(workload.assignment.node if workload.assignment else "")
+            # A silent node would never confirm that the pod has gone.
+            is_abrupt = workload.scheduled and not (node and node.answers)
+            if workload.pod and (is_abrupt or not workload.is_leaving):
+                await self._pods.delete(workload, grace=0 if is_abrupt else None)
         return not (cache.workloads.jobs_in(lab.name) or cache.ledger.workloads(lab.namespace))
 
     async def _make_namespace(self, item: Json, lab: Lab) -> None:

@@ -49,6 +49,9 @@ class TrashController(Controller[str]):
         if (lab := labs.by_name.at(namespace) or labs.deleted_labs.get(namespace)) is None:
             return None
         async with self._purging.held(lab):
+            if namespace in labs.all_namespaces.trashed and not labs.is_restoring(namespace):
+                # One from a backup lacks the hub's rights to its claims.
+                await self._namespaces.close(lab)
             for item in self._items(lab):
                 if item.deletion.is_from_a_backup:
                     await self._renew(item)

@@ -17,6 +17,7 @@ from labspawner.core.base.names import parse_name
 from labspawner.core.base.refusals import (
     HOOK_REFUSED,
     Code,
+    Failure,
     Kind,
     Problem,
     Refusal,
@@ -35,13 +36,14 @@ from labspawner.hub.runtime import Runtime
 from labspawner.hub.spawner.environments import default_overrides
 from labspawner.hub.spawner.hooked_drafts import hooked, pod_after_hooks, run_hooks_after_stop
 from labspawner.hub.spawner.launch_request import offered_profiles, read_request
-from labspawner.hub.spawner.notebook_pod import pod_basics
+from labspawner.hub.spawner.notebook_pod import as_jupyters_user, pod_basics
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import home_claim
 from labspawner.hub.spawner.saved_state import SavedState, lab_id_in
 from labspawner.hub.spawner.server_names import refuse_if_ambiguous
 from labspawner.hub.spawner.server_record import ServerRecord
 from labspawner.hub.spawner.site_code import (
+    START_FAILED,
     has_form_code,
     hooks_may_refuse,
     problem_of,
@@ -252,6 +254,17 @@ class HubServers:
         draft = await self._draft_for_files(user, "", namespace)
         async with hooked(draft):
             yield await pod_basics(draft)
+
+    @asynccontextmanager
+    async def file_server_basics(
+        self, user: str, namespace: str, kind: Kind
+    ) -> AsyncIterator[Json]:
+        draft = await self._draft_for_files(user, "", namespace)
+        async with hooked(draft) as passed:
+            # Among other people's files, the default user might be able to do more than this one.
+            if not passed and kind is not Kind.WORKSPACE:
+                raise Failure(START_FAILED)
+            yield await as_jupyters_user(await pod_basics(draft), draft)
 
     async def home_claim(self, user: str, name: str, namespace: str) -> tuple[str, str]:
         if name and name not in self._user(user).orm_spawners:

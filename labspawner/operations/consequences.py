@@ -95,14 +95,14 @@ class Consequences:
         if volume and volume.kind is Kind.WORKSPACE and body.keys() & {"user", "notebook"}:
             yield from self._jobs_that_need(lab, volume)
 
-    def deleting_a_volume(self, lab: Lab, name: str) -> Iterator[Text]:
-        yield from self._of_deleting(lab, self.cache.ledger.volume(lab.namespace, name))
+    def deleting_a_volume(self, caller: Person, lab: Lab, name: str) -> Iterator[Text]:
+        yield from self._of_deleting(caller, lab, self.cache.ledger.volume(lab.namespace, name))
 
     def deleting_a_workspace(
         self, caller: Person, lab_name: str, user: str, name: str
     ) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name)
-        yield from self._of_deleting(lab, self.cache.snapshot().workspace(lab, user, name))
+        yield from self._of_deleting(caller, lab, self.cache.snapshot().workspace(lab, user, name))
 
     def adding_a_member(
         self, caller: Person, lab_name: str, kind: MemberKind, given: str
@@ -171,10 +171,12 @@ class Consequences:
         if take(_Deadline, body)[0].deadline <= self.clock():
             yield _("That deadline has passed, so everything on the node stops at once.")
 
-    def _of_deleting(self, lab: Lab, volume: Volume | None) -> Iterator[Text]:
+    def _of_deleting(self, caller: Person, lab: Lab, volume: Volume | None) -> Iterator[Text]:
         if volume:
             yield from self._dependents(lab, volume)
-            pushed_out = trash.pushed_out_by_volumes(self.cache.snapshot(), lab, volume.size)
+            pushed_out = trash.pushed_out_by_volumes(
+                self.cache.snapshot(), lab, caller, [volume.size]
+            )
             yield from trash.tell_of(pushed_out)
 
     def _dependents(self, lab: Lab, volume: Volume) -> Iterator[Text]:

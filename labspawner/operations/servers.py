@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
 from labspawner.cluster.client.api import Json
-from labspawner.core.base.refusals import Problem
+from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.base.text import Text
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Lab, Person
@@ -135,6 +135,11 @@ class Servers(Protocol):
 
     def pod_basics(self, user: str, namespace: str) -> AbstractAsyncContextManager[Json]:
         """A pod's spec with only the image, user and placement of this person's notebooks."""
+
+    def file_server_basics(
+        self, user: str, namespace: str, kind: Kind
+    ) -> AbstractAsyncContextManager[Json]:
+        """The same, with the user that Jupyter runs as, for a volume of this kind."""
 
     async def home_claim(self, user: str, name: str, namespace: str) -> tuple[str, str]:
         """The claim that this server has for its home outside labs, and the folder in it.

@@ -1,8 +1,10 @@
 """Telling whether a request is for what its page showed, or for a later thing of that name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.core.admission.trash import Item
 from labspawner.core.base.refusals import Code, Kind, refuse
 from labspawner.core.base.text import Text, _
 from labspawner.core.model.causes import run_id
@@ -38,6 +40,11 @@ class Shown:
 
     def lab(self, lab: Lab, shown: str | None) -> None:
         _compare(shown, lab.id, _another(lab.name))
+
+    def trash(self, latest_first: Sequence[Item], shown: str | None) -> None:
+        """A trash is shown by its latest item."""
+        text = _("More has come into the trash since this page was drawn.")
+        _compare(shown, latest_first[0].id if latest_first else shown, text)
 
     def member(self, lab: Lab, kind: MemberKind, name: str, shown: str | None) -> None:
         roles = {each.role.value for each in lab.members if (each.kind, each.name) == (kind, name)}

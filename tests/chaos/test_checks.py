@@ -65,7 +65,7 @@ def claim(name, *, is_trashed, is_gone=False):
 
 def test_the_trash_takes_only_what_was_deleted_up_to_a_budget_and_nothing_goes_around_it():
     lab = {"metadata": {"name": "optics", "uid": "lab"}, "spec": {"resources": {"disk": "10Gi"}}}
-    a, b = claim("a", is_trashed=True), claim("b", is_trashed=True)
+    a, b, *more = (claim(name, is_trashed=True) for name in "abcde")
     pushed_out, skipped = (claim("a", is_trashed=each, is_gone=True) for each in (True, False))
     journal = Journal()
 
@@ -74,8 +74,9 @@ def test_the_trash_takes_only_what_was_deleted_up_to_a_budget_and_nothing_goes_a
 
     assert "nobody asked" in wrongs(a)
     assert not gone_for_good([pushed_out], journal)["a"]
-    for key in (("volume", "optics", "a"), ("volume", "optics", "b"), ("deletion", "optics")):
+    for key in (*(("volume", "optics", name) for name in "abcde"), ("deletion", "optics")):
         journal.note(key, 9, 11)
-    assert wrongs(a, pushed_out, b) == ""
-    assert "over its budget" in wrongs(a, b)
+    assert wrongs(a, b, pushed_out) == ""
+    assert "which had room" in wrongs(a, pushed_out)
+    assert "over its budget" in wrongs(a, b, *more)
     assert [gone_for_good([each], journal)["a"] for each in (pushed_out, skipped)] == [True, False]

@@ -1,6 +1,6 @@
 """What must hold for the trash: nothing is lost but through it, and it is no free storage."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tests.chaos.observer import amounts, is_leaving, is_trashed, lab_of, size_of
 
@@ -9,8 +9,8 @@ OBEYED_SECONDS = 120
 
 
 def wrongs_to_the_trash(history, journal):
-    """Judged as each claim or namespace enters the trash."""
-    budgets, held, trashed = defaultdict(list), defaultdict(dict), set()
+    """Judged as each claim or namespace enters the trash, or leaves it for good."""
+    budgets, held, trashed, overfull = defaultdict(list), defaultdict(dict), set(), Counter()
     for change in history:
         item, uid = change.item, change.item["metadata"]["uid"]
         name = item["metadata"]["name"]
@@ -19,25 +19,29 @@ def wrongs_to_the_trash(history, journal):
         if change.kind not in ("claim", "namespace"):
             continue
         lab, is_in = lab_of(item), is_trashed(item) and not (change.is_gone or is_leaving(item))
-        has_entered = is_in and uid not in trashed
+        was_in, before = uid in trashed, sum(held[lab].values())
         (trashed.add if is_in else trashed.discard)(uid)
         held[lab].pop(uid, None)
         if is_in and change.kind == "claim":
             held[lab][uid] = size_of(item)
-        if not has_entered:
+        if is_in == was_in:
             continue
-        journal.count("Checked", "deletions into the trash")
         since = change.time - OBEYED_SECONDS
-        asked = ("volume", lab, name.partition("--")[0]) if change.kind == "claim" else ("lab", lab)
-        if not journal.has(asked, since, change.time):
-            yield f"{name} of {lab} went to the trash, and nobody asked"
-        # A resize can come between the decision and its write.
-        most = max([budgets[lab][-1][1], *(disk for time, disk in budgets[lab] if time > since)])
-        earlier = [disk for time, disk in budgets[lab] if time <= since][-1:]
-        if uid in held[lab] and (total := sum(held[lab].values())) > max(
-            most, *earlier, held[lab][uid]
-        ):
-            yield f"The trash of {lab} holds {total} MiB, over its budget of {most}"
+        # A resize can come between a decision and its write.
+        recent = [disk for time, disk in budgets[lab] if time <= since][-1:]
+        recent += [disk for time, disk in budgets[lab] if time > since]
+        if is_in:
+            journal.count("Checked", "deletions into the trash")
+            asked = ("volume", lab, name.partition("--")[0]) if uid in held[lab] else ("lab", lab)
+            if not journal.has(asked, since, change.time):
+                yield f"{name} of {lab} went to the trash, and nobody asked"
+            # A fault or a shrink can leave it too full, until the next deletion.
+            overfull[lab] = (overfull[lab] + 1) * (before > max(recent) and len(held[lab]) > 2)
+            if overfull[lab] > 2:
+                yield f"The trash of {lab} stays at {before} MiB, over its budget"
+        elif change.kind == "claim" and is_trashed(item) and before <= min(recent):
+            if not journal.has(("lab", lab), 0, change.time):
+                yield f"{name} was pushed out of the trash of {lab}, which had room"
 
 
 def gone_for_good(history, journal):

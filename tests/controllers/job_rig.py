@@ -10,12 +10,12 @@ from uuid import uuid4
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import JOBS, LEASES
 from labspawner.cluster.client.labelling import Site
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.install.manifests import LEASE_NAME
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.cluster.pods.builder import label_pod
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.jobs import JobController
 from labspawner.controllers.lease import Lease
 from labspawner.core.base.refusals import Kind

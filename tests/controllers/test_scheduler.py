@@ -11,8 +11,8 @@ import pytest
 from labspawner.cluster.cache import workloads
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.changes import Changes
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.client.watch import Ref
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.controllers.runner import Runner
 from labspawner.controllers.scheduler import Scheduler
 from labspawner.core.admission.admit import admit

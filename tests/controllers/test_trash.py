@@ -10,6 +10,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, LABS, NAMESPACES, QUOTAS
 from labspawner.cluster.objects.namespace_objects import OBJECT_NAME
 from labspawner.controllers.trash import TrashController
+from labspawner.core.admission.trash import pushed_out_by_volumes
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import GIB, Resource
 from labspawner.core.model.labs import LabState, Person
@@ -192,13 +193,56 @@ async def test_the_trash_holds_one_budget_and_says_first_what_goes(hub, earlier,
         await hub.create(f"v{number}", gib)
         await hub.delete(f"v{number}")
     await hub.create("new", size)
-    told = " ".join(map(str, hub.parts.get(Consequences).deleting_a_volume(hub.lab, "new")))
+    told = " ".join(map(str, hub.parts.get(Consequences).deleting_a_volume(ANA, hub.lab, "new")))
     with pytest.raises(Refusal) as unconfirmed:
         await hub.parts.get(Volumes).delete(ANA, hub.lab, "new", None)
     for text in (told, words(unconfirmed.value)):
         assert [name for name in ("v0", "v1") if name in text] == pushed_out
     await hub.delete("new")
     assert set(hub.trash()) == {"new", "v0", "v1"} - set(pushed_out)
+
+
+async def test_what_the_deleter_could_not_have_deleted_is_pushed_out_last(hub):
+    hub.add_workspace("carla")
+    await hub.delete("carla", CARLA)
+    for name, gib in (("scratch", 49), ("more", 1)):
+        await hub.create(name, gib)
+        await hub.delete(name, BEN)
+    assert hub.trash() == ["more", "carla"]
+
+
+async def test_a_deletion_that_fails_pushes_nothing_out(hub):
+    await hub.create("old", 40)
+    await hub.delete("old")
+    await hub.create("new", 20)
+    hub.api.errors["persistentvolumeclaims/new"] = DENIED
+    with pytest.raises(Refusal):
+        await hub.delete("new")
+    assert hub.trash() == ["old"]
+
+
+async def test_several_deletions_push_out_just_what_was_told(hub):
+    for name, gib in (("small", 5), ("large", 40)):
+        await hub.create(name, gib)
+        await hub.delete(name)
+    told = pushed_out_by_volumes(hub.cache.snapshot(), hub.lab, ANA, [10 * GIB] * 2)
+    for name in ("a", "b"):
+        await hub.create(name)
+        await hub.delete(name)
+    assert [each.name for each in told] == ["small", "large"]
+    assert hub.trash() == ["b", "a"]
+
+
+async def test_a_lab_that_was_slow_to_empty_gets_its_days_from_then(hub):
+    hub.start_job("ben")
+    hub.api.errors["/pods/"] = DENIED
+    await hub.delete_lab()
+    await hub.run(8 * DAY)
+    hub.api.errors.clear()
+    await hub.run(MINUTE)
+    await hub.run(6 * DAY)
+    await hub.restore("vision")
+    assert hub.lab.namespace == NAMESPACE
 
 
 async def test_shrinking_a_lab_deletes_nothing_from_its_trash(hub):

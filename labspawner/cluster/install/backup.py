@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.labs import is_deletion_confirmed
+from labspawner.cluster.objects.trash import read_deletion
 
 # With these, Kubernetes would take a claim for bound to a volume that has forgotten it, and the hub
 # would take the copies of its Secrets for present.
@@ -38,7 +39,14 @@ def objects_to_save(items: Iterable[Json], site: labelling.Site) -> list[Json]:
     ]
     bound = {each["spec"].get("volumeName") for each in claims}
     volumes = [each for each in of_kind("PersistentVolume") if each["metadata"]["name"] in bound]
-    labs = [each for each in of_kind("Lab") if each["metadata"]["namespace"] == site.namespace]
+    live = {site.lab_of(each) for each in namespaces if read_deletion(each) is None}
+    labs = [
+        each
+        for each in of_kind("Lab")
+        if each["metadata"]["namespace"] == site.namespace
+        # One that is being deleted comes back whole, unless its files have left it already.
+        and (each["metadata"]["name"] in live or not is_deletion_confirmed(each))
+    ]
     return list(map(_without_identity, [*namespaces, *volumes, *claims, *labs]))
 
 

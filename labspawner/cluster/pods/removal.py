@@ -9,8 +9,9 @@ from labspawner.cluster.client.api import PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
 from labspawner.core.model.holdings import Volume
 
-HELPER_GRACE = 2
-"""Seconds in which a helper pod removes what it has half written."""
+# Seconds in which a helper pod removes what it has half written, and until its node must say so.
+_HELPER_GRACE = 2
+_HELPER_PATIENCE = 10
 
 
 def launch_of(item: Json | None) -> str | None:
@@ -47,6 +48,15 @@ async def delete_if_made_by(
     return False
 
 
+async def remove_helper(cache: ClusterCache, namespace: str, name: str, launch: str) -> None:
+    """Delete a helper pod, by force if its node stays silent."""
+    try:
+        async with asyncio.timeout(_HELPER_PATIENCE):
+            await remove_pod(cache, namespace, name, launch, _HELPER_GRACE)
+    except TimeoutError:
+        await remove_pod(cache, namespace, name, launch, grace=0)
+
+
 async def remove_idle_helpers(
     cache: ClusterCache, volumes: Iterable[Volume], unless_on: str | None = None
 ) -> None:
@@ -63,10 +73,7 @@ async def remove_idle_helpers(
     # At once, so that no transfer begins on one that is about to go.
     cache.followed.difference_update(each.launch for each in helpers)
     await asyncio.gather(
-        *(
-            remove_pod(cache, each.namespace, each.pod, each.launch, HELPER_GRACE)
-            for each in helpers
-        )
+        *(remove_helper(cache, each.namespace, each.pod, each.launch) for each in helpers)
     )
 
 

@@ -2,7 +2,7 @@
 
 It may use only the standard library of whichever Python 3 the notebook image has. A path is
 walked one name at a time from open folders, so no link leads out, even one that is swapped in
-meanwhile. GET lists, sends or packs; POST asks whether an upload may begin; PUT takes one in.
+meanwhile. GET lists, sends or packs. POST takes an upload in, or only checks that it may begin.
 """
 
 import errno
@@ -108,8 +108,9 @@ def _entry(name: str, status: os.stat_result) -> "dict[str, Any]":
     return {"name": name, "kind": kind, "size": size, "modified": status.st_mtime}
 
 
-def _is_hidden(name: str) -> bool:
-    return name == "lost+found" or name.startswith(_PART)
+def _is_hidden(name: str, folder: int) -> bool:
+    is_the_disks = name == "lost+found" and os.path.samestat(os.fstat(folder), os.stat("."))  # noqa: PTH116
+    return is_the_disks or name.startswith(_PART)
 
 
 def listing(folder: int, query: "dict[str, str]") -> "dict[str, Any]":
@@ -133,7 +134,9 @@ def listing(folder: int, query: "dict[str, str]") -> "dict[str, Any]":
         for each in entries:
             if each.name.startswith(_PART):
                 _remove_if_stale(each.name, folder)
-            if not _is_hidden(each.name) and all(word in each.name.casefold() for word in words):
+            if not _is_hidden(each.name, folder) and all(
+                word in each.name.casefold() for word in words
+            ):
                 found.append(order(each))
     found.sort(reverse=is_reversed)
     offset = int(query["offset"])
@@ -198,11 +201,12 @@ class _Padded:
 def pack(archive: tarfile.TarFile, top: int, root: str) -> None:
     """Add a folder's files and links. Those that could not be read whole are listed beside it."""
     unread: list[str] = []
+    first_names: dict[int, str] = {}
     for path, folders, files, folder in os.fwalk(".", dir_fd=top):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        for name in sorted(each for each in folders + files if not _is_hidden(each)):
+        folders[:] = [name for name in folders if not _is_hidden(name, folder)]
+        for name in sorted(each for each in folders + files if not _is_hidden(each, folder)):
             inner = os.path.normpath(f"{path}/{name}")
-            if not _add(archive, f"{root}/{inner}", name, folder):
+            if not _add(archive, f"{root}/{inner}", name, folder, first_names):
                 unread.append(inner)
             # It would keep a record of each entry.
             archive.members.clear()  # type: ignore[attr-defined]
@@ -213,7 +217,10 @@ def pack(archive: tarfile.TarFile, top: int, root: str) -> None:
         archive.addfile(entry, io.BytesIO(names))
 
 
-def _add(archive: tarfile.TarFile, path: str, name: str, folder: int) -> bool:
+def _add(
+    archive: tarfile.TarFile, path: str, name: str, folder: int, first_names: "dict[int, str]"
+) -> bool:
+    """Add one entry, and return whether it is whole. `first_names` are hard links', by inode."""
     entry = tarfile.TarInfo(path)
     with ExitStack() as opened:
         try:
@@ -222,8 +229,12 @@ def _add(archive: tarfile.TarFile, path: str, name: str, folder: int) -> bool:
                 entry.type, entry.linkname = tarfile.SYMTYPE, os.readlink(name, dir_fd=folder)
             elif stat.S_ISDIR(status.st_mode):
                 entry.type = tarfile.DIRTYPE
+            elif status.st_ino in first_names:
+                entry.type, entry.linkname = tarfile.LNKTYPE, first_names[status.st_ino]
             elif stat.S_ISREG(status.st_mode):
                 entry.size, file = status.st_size, opened.enter_context(_open_file(name, folder))
+                if status.st_nlink > 1:
+                    first_names[status.st_ino] = path
             else:
                 return True
         except OSError as error:
@@ -232,7 +243,7 @@ def _add(archive: tarfile.TarFile, path: str, name: str, folder: int) -> bool:
         entry.uid, entry.gid = status.st_uid, status.st_gid
         if not entry.isreg():
             archive.addfile(entry)
-            return entry.issym() or os.access(name, os.R_OK | os.X_OK, dir_fd=folder)
+            return not entry.isdir() or os.access(name, os.R_OK | os.X_OK, dir_fd=folder)
         content: Any = _Padded(file)
         archive.addfile(entry, content)
         return not content.was_short
@@ -251,6 +262,8 @@ class Upload:
 
     def check(self) -> None:
         """Raise the error that it would end in, as far as that can be told now."""
+        if any(name.startswith(_PART) for name in self.names):
+            raise OSError(errno.EINVAL, "")
         walk = self._walk
         walk.follow(self.names[:-1])
         mode = _mode_of(walk.rest[0] if walk.rest else self.names[-1], walk.folder)
@@ -285,7 +298,12 @@ class Upload:
         elif stat.S_ISREG(mode := _mode_of(name, walk.folder)):
             with suppress(PermissionError):
                 os.fchmod(file, mode & 0o777)
-        os.rename(self._part, name, src_dir_fd=self._home, dst_dir_fd=walk.folder)
+        try:
+            os.rename(self._part, name, src_dir_fd=self._home, dst_dir_fd=walk.folder)
+        except OSError:
+            if not self._overwrite:
+                os.unlink(name, dir_fd=walk.folder)
+            raise
         return _entry(name, os.fstat(file))
 
     def close(self) -> None:
@@ -330,9 +348,7 @@ class Files(BaseHTTPRequestHandler):
         self._serve(self._read)
 
     def do_POST(self) -> None:
-        self._serve(self._check)
-
-    def do_PUT(self) -> None:
+        # Not PUT, which a client may send again after a break, with what is left of its body.
         self._serve(self._write)
 
     def log_message(self, *_arguments: Any) -> None:
@@ -346,7 +362,7 @@ class Files(BaseHTTPRequestHandler):
             return
         Files.heard = time.monotonic()
         self.query = dict(parse_qsl(self.path.partition("?")[2], errors="surrogateescape"))
-        self._body = self._blocks() if self.command == "PUT" else iter(())
+        self._body = self._blocks() if "upload" in self.query else iter(())
         with suppress(EOFError, ConnectionError):
             try:
                 method([name for name in self.query.get("path", "").split("/") if name])
@@ -398,6 +414,9 @@ class Files(BaseHTTPRequestHandler):
 
     def _write(self, names: "list[str]") -> None:
         """Take a file, or a piece of one of `size` bytes. Whatever goes wrong ends the upload."""
+        if "upload" not in self.query:
+            self._check(names)
+            return
         id, offset, size = self.query["upload"], int(self.query["offset"]), self.query.get("size")
         upload = paused.pop(id, None) or Upload(names, "overwrite" in self.query)
         is_open, free = False, self._free()

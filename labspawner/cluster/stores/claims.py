@@ -52,13 +52,10 @@ class ClaimStore:
         """`meaning` gives the fields of `Volume` as they will read afterwards."""
         await self._patch(volume, {"metadata": {"annotations": annotations}}, meaning)
 
-    async def put_in_trash(
-        self, volume: Volume, deletion: Deletion, make_room: Callable[[], Awaitable[None]]
-    ) -> None:
-        """Its name and its share of the budget are free only once the watch shows the write."""
+    async def put_in_trash(self, volume: Volume, deletion: Deletion) -> None:
+        """Note a deletion on a claim. Its name and its room are free once the watch shows that."""
         with self._ledger.amending(volume, deleting=True):
             await remove_idle_helpers(self._cache, [volume])
-            await make_room()
             changes = {"metadata": {"annotations": deletion_note(deletion, volume.uid)}}
             await self._patch_until(volume, changes, {"deletion": deletion})
 

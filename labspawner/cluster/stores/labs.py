@@ -18,7 +18,7 @@ class LabStore:
         self._cache = cache
 
     async def create(self, name: str, spec: Json, namespace: str | None = None) -> None:
-        """With the `namespace` of a deleted lab, this restores that."""
+        """Create a `Lab` object. One with a deleted lab's `namespace` restores that lab."""
         manifest = lab_manifest(name, spec, namespace or self.other_namespace(name))
         with kubernetes_errors(self._cache):
             written = await self._cache.api.create(LABS.path(self._cache.site.namespace), manifest)

@@ -6,12 +6,21 @@ from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import CLAIMS, LOCAL_QUEUES, NAMESPACES, Json, KubeError
+from labspawner.cluster.client.api import (
+    CLAIMS,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    QUOTAS,
+    ROLE_BINDINGS,
+    Json,
+    KubeError,
+)
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects.labs import deletion_mark, is_deletion_confirmed, mirror_of
-from labspawner.cluster.objects.namespace_objects import NamespaceObject
+from labspawner.cluster.objects.namespace_objects import NamespaceObject, closed
 from labspawner.cluster.objects.trash import deletion_note
 from labspawner.cluster.stores.writes import patch_version, until_seen
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.trash import Deletion
 
 
@@ -63,6 +72,19 @@ class NamespaceStore:
             await self._api.delete(path, uid=Ref.of(found).uid)
         elif found:
             await self._api.patch(path, {"metadata": wanted.manifest["metadata"]})
+
+    async def close(self, lab: Lab) -> None:
+        """Give a deleted lab's namespace the hub's own rights, and a quota that admits nothing."""
+        for wanted, seen in self._cache.labs.namespace_objects(lab):
+            if wanted.collection is ROLE_BINDINGS and not (seen and wanted.matches(seen)):
+                await self.put_object(lab.namespace, wanted, seen is not None)
+            if wanted.collection is QUOTAS and not (seen and closed(wanted).matches(seen)):
+                try:
+                    await self.put_object(lab.namespace, closed(wanted), seen is not None)
+                except KubeError as error:
+                    # The lab may be being deleted because it is denied a quota.
+                    if error.is_transient:
+                        raise
 
     async def delete(self, namespace: Json) -> None:
         if labelling.is_deleting(namespace):

@@ -69,7 +69,7 @@ class FileCalls:
         self, chunks: AsyncIterable[bytes], **query: str | int
     ) -> tuple[int, Entry | None]:
         """Send a file or a piece. Returns the bytes received so far, and the file once whole."""
-        async with self._call("PUT", query, chunks) as response:
+        async with self._call("POST", query, chunks) as response:
             answer = await response.json(content_type=None)
         return answer["received"], answer["entry"] and _entry(answer["entry"])
 

@@ -7,13 +7,14 @@ a launch or a deletion removes it. While it moves a file, it holds the volume as
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.pods.removal import launch_of, remove_idle_helpers
 from labspawner.cluster.transfer.helper_pods import Helper
 from labspawner.core.admission.storage import refuse_if_changing, refuse_if_mounted
@@ -26,13 +27,14 @@ from labspawner.core.model.labs import Person
 MOST_FOR_ONE_PERSON = 4
 _KEPT_SECONDS = 60
 _BETWEEN_PIECES_SECONDS = 15
-_PLACEMENT_SECONDS = 20
+_UPLOAD_SECONDS = 600
+_PLACEMENT_SECONDS = 10
 
 Basics = Callable[[], AbstractAsyncContextManager[Json]]
 
 
 class Key(NamedTuple):
-    """A pod serves one person, as whom it runs."""
+    """What tells one file server from another. Each runs as its one user."""
 
     namespace: str
     claim: str
@@ -50,12 +52,20 @@ class FileServer:
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     users: int = 0
     transfers: int = 0
-    held_until: float = 0
+    paused: dict[str, float] = field(default_factory=dict)
+    """When each upload that waits for another piece had its last."""
     kept_until: float = 0
     is_closing: bool = False
 
-    def hold_for_another_piece(self, is_expected: bool) -> None:
-        self.held_until = time.monotonic() + _BETWEEN_PIECES_SECONDS if is_expected else 0
+    def expect_another_piece(self, upload: str) -> None:
+        self.paused[upload] = time.monotonic()
+
+    def had_a_piece_within(self, seconds: float) -> bool:
+        return any(time.monotonic() - each < seconds for each in self.paused.values())
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.users) or self.had_a_piece_within(_UPLOAD_SECONDS)
 
     def close(self) -> None:
         self.is_closing = True
@@ -65,6 +75,7 @@ class FileServer:
 class FileServers:
     def __init__(self, cache: ClusterCache) -> None:
         self._cache = cache
+        self._starts = KeyedLocks()
         self._servers: dict[Key, FileServer] = {}
 
     @asynccontextmanager
@@ -91,7 +102,7 @@ class FileServers:
             self._note_use(server)
             if keep:
                 server.kept_until = time.monotonic() + _KEPT_SECONDS
-            elif not server.users:
+            elif not server.is_needed:
                 server.close()
                 await asyncio.wait([server.task])
 
@@ -99,6 +110,9 @@ class FileServers:
         """Waits for the pod, which goes on starting if the caller gives up."""
         while True:
             await self._until_placed(volume)
+            # One that can write also reads.
+            writing = key._replace(is_writable=True)
+            key = writing if writing in self._servers else key
             server = self._servers.get(key) or self._start(key, lab, volume, basics)
             await server.is_up.wait()
             if server.is_closing or server.task.done() or not self._is_there(server):
@@ -129,9 +143,8 @@ class FileServers:
         if now is None or now.deletion or now.uid != volume.uid:
             raise refuse(Code.NOT_FOUND, _("It no longer exists."))
         refuse_if_changing(snapshot, now)
-        return volume.access is Access.MANY_NODES or all(
-            each.scheduled for each in snapshot.mounted_by(volume)
-        )
+        have_nodes = [each.scheduled for each in snapshot.mounted_by(volume)]
+        return volume.access is Access.MANY_NODES or not have_nodes or any(have_nodes)
 
     def _is_there(self, server: FileServer) -> bool:
         helper = server.helper
@@ -151,7 +164,7 @@ class FileServers:
             if other.user == key.user and not (server.is_closing or server.task.done())
         ]
         if len(theirs) >= MOST_FOR_ONE_PERSON:
-            unused = [each for each in theirs if each.url and not _is_busy(each)]
+            unused = [each for each in theirs if each.url and not each.is_needed]
             if not unused:
                 text = _("You are using too many volumes' files at once. Let a transfer finish.")
                 raise refuse(Code.HUB_BUSY, text)
@@ -165,9 +178,7 @@ class FileServers:
         self, key: Key, server: FileServer, lab: str, volume: Volume, basics: Basics
     ) -> None:
         cache = self._cache
-        if volume.access is Access.ONE_POD:
-            await remove_idle_helpers(cache, [volume])
-        async with basics() as spec:
+        async with basics() as spec, AsyncExitStack() as running:
             helper = server.helper = Helper(
                 cache,
                 "download",
@@ -177,17 +188,21 @@ class FileServers:
                 is_writable=key.is_writable,
             )
             cache.ledger.idle_helpers.add(helper.launch)
+            running.callback(cache.ledger.idle_helpers.discard, helper.launch)
             home = {"MOUNTED_AT": HOME} if volume.kind is Kind.WORKSPACE else {}
-            try:
-                async with helper.running(cache.site.labels(lab), **home) as server.url:
-                    server.kept_until = time.monotonic() + _KEPT_SECONDS
-                    server.is_up.set()
-                    await self._until_unused(server)
-            finally:
-                cache.ledger.idle_helpers.discard(helper.launch)
+            # One at a time for a single-node volume, so that the next goes to the first one's node.
+            is_shared = volume.access is Access.MANY_NODES
+            async with self._starts.held(*(map(str, key) if is_shared else key[:2])):
+                if volume.access is Access.ONE_POD:
+                    await remove_idle_helpers(cache, [volume])
+                pod = helper.running(cache.site.labels(lab), **home)
+                server.url = await running.enter_async_context(pod)
+            server.kept_until = time.monotonic() + _KEPT_SECONDS
+            server.is_up.set()
+            await self._until_unused(server)
 
     async def _until_unused(self, server: FileServer) -> None:
-        while not server.is_closing and (server.users or time.monotonic() < server.kept_until):
+        while not server.is_closing and (server.is_needed or time.monotonic() < server.kept_until):
             server.changed.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(server.changed.wait(), _BETWEEN_PIECES_SECONDS)
@@ -197,7 +212,7 @@ class FileServers:
     def _note_use(self, server: FileServer) -> None:
         if server.helper and not server.task.done():
             idle = self._cache.ledger.idle_helpers
-            if server.transfers or time.monotonic() < server.held_until:
+            if server.transfers or server.had_a_piece_within(_BETWEEN_PIECES_SECONDS):
                 idle.discard(server.helper.launch)
             else:
                 idle.add(server.helper.launch)
@@ -212,7 +227,3 @@ class FileServers:
                 del self._servers[key]
 
         asyncio.get_running_loop().call_later(_BETWEEN_PIECES_SECONDS if has_failed else 0, forget)
-
-
-def _is_busy(server: FileServer) -> bool:
-    return bool(server.users) or time.monotonic() < server.held_until

@@ -15,16 +15,16 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import PODS, Json
 from labspawner.cluster.client.pacing import yielding
-from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node
+from labspawner.cluster.client.scheduling import keep_off_nodes, keep_to_node, send_to_node
 from labspawner.cluster.pods.binding import DO_NOT_DISRUPT
 from labspawner.cluster.pods.cards import NO_CARDS
-from labspawner.cluster.pods.removal import HELPER_GRACE, launch_of, remove_pod
+from labspawner.cluster.pods.removal import launch_of, remove_helper
 from labspawner.cluster.pods.startup_watch import StageLog, StartupWatch, Timeouts
 from labspawner.cluster.pods.storage import DEFAULT_FS_GROUP
 from labspawner.cluster.scripts.file_server import PORT
 from labspawner.core.base.paths import HOME
 from labspawner.core.base.refusals import Kind
-from labspawner.core.model.holdings import Access, Volume
+from labspawner.core.model.holdings import Access, Volume, Workload
 
 PATIENCE = aiohttp.ClientTimeout(sock_connect=10, sock_read=3600)
 _START_SECONDS = 300
@@ -67,7 +67,7 @@ class Helper:
         namespace, name, key, launch = self.volume.namespace, self.name, self.pod_key, self.launch
         spec = self._spec(variables)
         if leftover := launch_of(cache.pods.get(key)):
-            await remove_pod(cache, namespace, name, leftover, HELPER_GRACE)
+            await remove_helper(cache, namespace, name, leftover)
         self._choose_nodes(spec)
         queue = cache.namespace_settings.queue_label if labelling.LAB in labels else {}
         metadata = {
@@ -85,29 +85,48 @@ class Helper:
                 )
             yield url
         finally:
-            await remove_pod(cache, namespace, name, launch, HELPER_GRACE)
+            await remove_helper(cache, namespace, name, launch)
             cache.followed.discard(launch)
 
     def _choose_nodes(self, spec: Json) -> None:
         """Keep it to the node that has its volume, or else off those in maintenance."""
         cache = self.cache
-        for other in cache.ledger.workloads(self.volume.namespace):
-            is_tied = (
-                self.volume.claim in other.claims and self.volume.access is not Access.MANY_NODES
-            )
-            if is_tied and other.assignment and other.assignment.node in cache.ledger.nodes:
-                keep_to_node(spec, cache.ledger.nodes[other.assignment.node])
+        nodes, volume = cache.ledger.nodes, self.volume
+        for other in () if volume.access is Access.MANY_NODES else self._others():
+            if other.scheduled and other.assignment and other.assignment.node in nodes:
+                keep_to_node(spec, nodes[other.assignment.node])
                 return
         keep_off_nodes(spec, cache.nodes.closed, cache.ledger.fleet)
+        lab = cache.labs.by_name.at(volume.namespace)
+        # A volume that is made for its first pod may stay on that node, or in its zone.
+        if lab and lab.budget.vram and not volume.backing:
+            with_cards = [each for each in nodes.values() if each.cards and each.available]
+            if best := max(with_cards, key=lambda each: len(each.cards), default=None):
+                send_to_node(spec, best, cache.ledger.fleet, must=False)
+
+    def _others(self) -> list[Workload]:
+        """The pods that have its volume mounted."""
+        workloads = self.cache.ledger.workloads(self.volume.namespace)
+        return [each for each in workloads if self.volume.claim in each.claims]
+
+    def _security(self) -> Json:
+        """The pod's groups. With another `fsGroup` than before, Kubernetes changes every file's."""
+        security, pods = self.basics["securityContext"], self.cache.pods
+        in_use = (pods.get(each.pod_key) for each in self._others() if each.kind is not Kind.POD)
+        theirs = [each["spec"].get("securityContext", {}).get("fsGroup") for each in in_use if each]
+        group = next(iter(theirs), security["fsGroup"])
+        if group is None and not theirs and self.cache.policy.fs_group:
+            group = DEFAULT_FS_GROUP
+        if self.is_writable:
+            return {**security, "fsGroup": group}
+        groups = [*(security["supplementalGroups"] or ()), *([] if group is None else [group])]
+        return {**security, "fsGroup": None, "supplementalGroups": groups}
 
     def _spec(self, variables: Mapping[str, str]) -> Json:
         # Zero, which the quota does not charge: a full lab must not keep anyone from their files.
         nothing = {"cpu": "0", "memory": "0"}
         source = files("labspawner.cluster.scripts").joinpath(self.script).read_text()
         mount = {"readOnly": not self.is_writable, "subPath": self.folder}
-        security = self.basics["securityContext"]
-        if self.is_writable and security["fsGroup"] is None and self.cache.policy.fs_group:
-            security = {**security, "fsGroup": DEFAULT_FS_GROUP}
         container = {
             **self.basics["containers"][0],
             "name": self.kind,
@@ -127,7 +146,7 @@ class Helper:
         }
         return {
             **self.basics,
-            "securityContext": security,
+            "securityContext": self._security(),
             "containers": [container],
             "volumes": [
                 {"name": "files", "persistentVolumeClaim": {"claimName": self.volume.claim}}
@@ -145,7 +164,7 @@ async def remove_leftovers(cache: ClusterCache) -> None:
         is_helper = each.launch and each.kind in (Kind.POD, Kind.COPY)
         is_ours = each.pod_key in cache.pods
         if is_helper and is_ours and each.launch not in cache.followed:
-            await remove_pod(cache, each.namespace, each.pod, each.launch, HELPER_GRACE)
+            await remove_helper(cache, each.namespace, each.pod, each.launch)
 
 
 def _url(pod: Json) -> str:

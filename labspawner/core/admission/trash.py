@@ -8,6 +8,7 @@ that their live ones have.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from labspawner.core.admission.storage import is_own, may_grow
 from labspawner.core.base.refusals import Kind
@@ -90,18 +91,27 @@ def may_purge(item: Item, person: Person) -> bool:
     return item.lab.grants(person, Role.OWNER) and not item.lab.suspended
 
 
-def pushed_out_by_volumes(snapshot: Snapshot, lab: Lab, size: int) -> list[Item]:
-    """What has to go for good, so that volumes of this size fit in the lab's trash."""
+def pushed_out_by_volumes(
+    snapshot: Snapshot, lab: Lab, person: Person, sizes: Iterable[int]
+) -> list[Item]:
+    """What has to go for good as someone deletes volumes of these sizes, one after another.
+
+    What they could not have deleted themselves goes last.
+    """
     if not snapshot.policy.trash_period:
         return []
-    return _beyond(volumes_in(snapshot, lab), lab.budget.disk - size)
+    held = sorted(volumes_in(snapshot, lab), key=lambda each: not may_restore(each, person))
+    going: list[Item] = []
+    for size in accumulate(sizes):
+        going += _beyond([each for each in held if each not in going], lab.budget.disk - size)
+    return going
 
 
 def pushed_out_by_lab(snapshot: Snapshot, lab: Lab, person: Person) -> list[Item]:
     """What has to go for good, so that the whole lab fits in the trash."""
     if not snapshot.policy.trash_period:
         return []
-    own = pushed_out_by_volumes(snapshot, lab, snapshot.used(lab).disk)
+    own = pushed_out_by_volumes(snapshot, lab, person, [snapshot.used(lab).disk])
     if person.admin:
         return own
     tenant = snapshot.policy.tenant(lab.tenant)
@@ -130,7 +140,7 @@ def tell_of(pushed_out: Sequence[Item]) -> Iterator[Text]:
 
 
 def _beyond(held: Sequence[Item], room: int) -> list[Item]:
-    """The oldest items without which the rest fit in `room`, less any that could stay after all."""
+    """The first items without which the rest fit in `room`, less any that could stay after all."""
     excess, going = sum(each.size for each in held) - max(0, room), []
     for each in held:
         if excess > 0:

@@ -43,7 +43,7 @@ class Ledger:
         """By namespace and claim, as `_trash` is."""
         self._trash: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
         self._renamed: dict[tuple[str, str], Volume] = {}
-        """By namespace and name, the volumes whose claim has another."""
+        """The volumes whose claim is not named as they are, by namespace and name."""
         self._reserved_volumes: set[tuple[str, str]] = set()
         self._amendments: dict[tuple[str, str], tuple[Volume, dict[str, Any]]] = {}
         self._volumes_of: defaultdict[str, dict[tuple[str, str], Volume]] = defaultdict(dict)

@@ -109,19 +109,17 @@ async def pod_basics(spawner: HubSpawner) -> Json:
     of_pod, of_container = [
         to_json(await identity(f"{part}_security_context")) or {} for part in ("pod", "container")
     ]
-    # What a strict cluster asks for. The kubelet can check the first only against a number.
-    keys = ["runAsNonRoot", "seccompProfile", "seLinuxOptions"]
-    if (of_pod | of_container).get("runAsNonRoot"):
-        keys += ["runAsUser", "runAsGroup"]
+    # Its user, and what a strict cluster asks for.
+    keys = ["runAsNonRoot", "seccompProfile", "seLinuxOptions", "runAsUser", "runAsGroup"]
     own = {key: (of_pod | of_container)[key] for key in keys if key in of_pod | of_container}
     if dropped := of_container.get("capabilities", {}).get("drop"):
         own["capabilities"] = {"drop": dropped}
     security = {
         "runAsUser": await identity("uid"),
         "runAsGroup": await identity("gid"),
-        "fsGroup": await identity("fs_gid"),
+        "fsGroup": of_pod.get("fsGroup", await identity("fs_gid")),
         "fsGroupChangePolicy": "OnRootMismatch",
-        "supplementalGroups": await identity("supplemental_gids"),
+        "supplementalGroups": of_pod.get("supplementalGroups", await identity("supplemental_gids")),
     }
     secrets = traits["image_pull_secrets"]
     names = [secrets] if isinstance(secrets, str) else secrets
@@ -133,3 +131,16 @@ async def pod_basics(spawner: HubSpawner) -> Json:
         "imagePullSecrets": [{"name": each} if isinstance(each, str) else each for each in names],
         "tolerations": [*as_manifests(V1Toleration, traits["tolerations"]), *TOLERATIONS],
     }
+
+
+async def as_jupyters_user(basics: Json, spawner: HubSpawner) -> Json:
+    """Drop root as the Docker Stacks' entry point would, which a helper pod does not run."""
+    own = basics["containers"][0]["securityContext"]
+    if own.get("runAsUser", basics["securityContext"]["runAsUser"]) != 0:
+        return basics
+    variables = Overlay(spawner, [default_overrides(await profiles_of(spawner))])["environment"]
+    for name, key in (("NB_UID", "runAsUser"), ("NB_GID", "runAsGroup")):
+        given = variables.get(name, "")
+        if (number := str(given(spawner) if callable(given) else given)).isdecimal():
+            own[key] = int(number)
+    return basics

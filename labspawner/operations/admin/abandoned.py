@@ -1,6 +1,6 @@
 """Labs and volumes that nobody has used for long, and deleting them in bulk."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -71,13 +71,15 @@ class Abandoned:
 
     def pushed_out(self, caller: Person, body: object) -> Iterator[trash.Item]:
         """What a deletion with this body would push out of the trash."""
-        snapshot, sizes = self.cache.snapshot(), Counter[str]()
+        snapshot, sizes = self.cache.snapshot(), defaultdict[str, list[int]](list)
         for each in dict.fromkeys(read(_Deletion, body).items):
             lab = self.access.lab(caller, each.lab)
             volume = snapshot.ledger.volume(lab.namespace, each.volume or "")
-            sizes[lab.name] += volume.size if volume else snapshot.used(lab).disk
-        for name, size in sizes.items():
-            yield from trash.pushed_out_by_volumes(snapshot, snapshot.labs[name], size)
+            sizes[lab.name].append(volume.size if volume else snapshot.used(lab).disk)
+        for name in sizes:
+            yield from trash.pushed_out_by_volumes(
+                snapshot, snapshot.labs[name], caller, sizes[name]
+            )
 
     async def delete(self, caller: Person, body: object, ask: Ask) -> int:
         require_admin(caller)

@@ -9,11 +9,11 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.namespaces import NamespaceStore
 from labspawner.cluster.stores.pods import PodStore
 from labspawner.cluster.stores.writes import redone_if_outdated
@@ -109,6 +109,9 @@ class Accounts:
         if change.new_name:
             await self._in_running_work(change.name, change.new_name)
         await self._in_waitlist_and_jobs(change)
+        # Before and after the others, since a lab may enter or leave the trash meanwhile.
+        for namespace in list(lab_cache.all_namespaces.trashed):
+            await self._in_deleted_lab(namespace, change)
         for name in sorted({*lab_cache.by_name, *lab_cache.namespaces}):
             was_listed = await self._in_members(name, change)
             if await self._in_workspaces(name, change) or was_listed:

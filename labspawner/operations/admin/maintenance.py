@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.nodes import NodeStore
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, refuse

@@ -7,9 +7,9 @@ from hashlib import sha256
 from typing import Literal
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.labs import invitation_list
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.base.fields import End, Fields, ShortText, read
 from labspawner.core.base.refusals import Code, refuse

@@ -8,9 +8,9 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.labs import namespace_taken
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import NAMESPACES
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects import labs as lab_objects
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import kubernetes_errors, redone_if_outdated
 from labspawner.core.admission.checks.membership import not_ready
 from labspawner.core.admission.sizing import (
@@ -150,8 +150,8 @@ class LabLifecycle:
             ask()
             uid = self.cache.labs.objects[name]["metadata"]["uid"]
             deletion = self.purging.new_deletion(caller)
-            await self.purging.push_out(pushed_out, caller)
             await self.lab_store.change(lab, lab_objects.deletion_mark(uid, deletion))
+            await self.purging.push_out(pushed_out, caller)
         details = size_details(lab.size, lab.own_budget) | trash_details(deletion)
         self.events.publish_for(lab, Action.LAB_DELETED, caller.name, **details)
         notebooks = self.servers.notebooks(lab)

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.labs import member_list
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.base.fields import End, Fields, ShortText, read

@@ -10,10 +10,10 @@ from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.client.pacing import yielding
 from labspawner.cluster.objects.labs import budget_fields, member_list
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import Outdated, redone_if_outdated
 from labspawner.core.admission.checks.membership import not_ready, refuse_if_invalid
 from labspawner.core.admission.sizing import (

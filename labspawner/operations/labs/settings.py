@@ -9,8 +9,8 @@ from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.admission.checks.membership import refuse_if_invalid
 from labspawner.core.admission.lab_defaults import MemberLimit, limit_as

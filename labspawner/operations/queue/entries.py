@@ -9,8 +9,8 @@ from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.waiters import WaiterStore
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import Text, _, moment, sentences

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeError
-from labspawner.cluster.stores.locks import KeyedLocks
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.transfer.file_calls import Download, FileCalls
 from labspawner.cluster.transfer.file_servers import FileServers, Key
 from labspawner.core.admission.files import why_not_read, why_not_write
@@ -152,13 +152,15 @@ class Files:
             raise invalid("offset", _("A later piece needs its upload's id and size."))
         query: dict[str, str | int] = {"overwrite": 1} if asked.overwrite else {}
         upload = (asked.upload or "") if asked.offset else token_hex(8)
-        async with self._calls(opened, path, is_transfer=True) as calls:
+        async with self._calls(opened, path, is_transfer=True, is_writable=True) as calls:
             if not asked.offset:
                 await calls.check_upload(**query, size=asked.size or length or 0)
             if asked.size is not None:
                 query["size"] = asked.size
+            calls.server.paused.pop(upload, None)
             count, entry = await calls.write(chunks, **query, upload=upload, offset=asked.offset)
-            calls.server.hold_for_another_piece(entry is None)
+            if entry is None:
+                calls.server.expect_another_piece(upload)
         return Received(upload, count, entry)
 
     def _is_unmade(self, volume: Volume) -> bool:
@@ -174,12 +176,17 @@ class Files:
 
     @asynccontextmanager
     async def _calls(
-        self, opened: Opened, path: tuple[str, ...], *, is_transfer: bool, keep: bool = True
+        self,
+        opened: Opened,
+        path: tuple[str, ...],
+        *,
+        is_transfer: bool,
+        is_writable: bool = False,
+        keep: bool = True,
     ) -> AsyncIterator[FileCalls]:
         lab, volume, user = opened.lab, opened.volume, opened.person.name or ""
-        is_writable = keep and not why_not_write(lab, opened.person, volume)
         key = Key(volume.namespace, volume.claim, user, is_writable)
-        basics = partial(self.servers.pod_basics, user, lab.namespace)
+        basics = partial(self.servers.file_server_basics, user, lab.namespace, volume.kind)
         try:
             async with self.file_servers.use(
                 key, lab.name, volume, basics, is_transfer=is_transfer, keep=keep

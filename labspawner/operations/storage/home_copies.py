@@ -10,8 +10,8 @@ from typing import Any, Literal
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.claims import ClaimStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.transfer.home_copy import copy_home
 from labspawner.core.admission.checks.membership import lab_to_launch_in
 from labspawner.core.admission.planning import new_workspace

@@ -1,13 +1,13 @@
 """What deletions share: the note for the trash, and deleting its items for good."""
 
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.claims import ClaimStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.namespaces import NamespaceStore
 from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.core.admission.trash import Item, tell_of
@@ -48,24 +48,27 @@ class Purging:
         return invalid("confirm", sentences([*before, *for_good, *tell_of(pushed_out), how]))
 
     async def push_out(self, items: Sequence[Item], caller: Person) -> None:
-        """Make room in the trash, whose lock the caller holds."""
+        """Make room for what has just come into the trash, whose lock the caller holds.
+
+        That deletion stands whatever happens here. What cannot go now goes at the next one.
+        """
         for item in items:
-            if item.volume:
-                await self.purge(item, caller.name, pushed_out=True)
-            else:
-                async with self.held(item.lab):
+            with suppress(Refusal):
+                async with nullcontext() if item.volume else self.held(item.lab):
                     await self.purge(item, caller.name, pushed_out=True)
 
     async def purge(self, item: Item, actor: str | None, **details: Any) -> None:
-        """Delete an item for good, unless it has left the trash. The caller holds its lock."""
+        """Delete an item for good, unless it has left the trash since. The caller holds its lock."""
         lab, labs = item.lab, self.cache.labs
         if item.volume:
             volume = self.cache.ledger.observed(item.volume)
-            if volume and volume.uid == item.id and volume.deletion and not volume.deleting:
+            if volume and volume.deletion == item.deletion and not volume.deleting:
                 await self.claims.delete(volume)
                 details |= volume_details(volume, volume.size)
                 self.events.publish_for(lab, Action.VOLUME_PURGED, actor, **details)
-        elif lab.namespace in labs.deleted_labs and not labs.is_restoring(lab.namespace):
+            return
+        now = labs.deleted_labs.get(lab.namespace)
+        if now and now.deletion == item.deletion and not labs.is_restoring(lab.namespace):
             if (namespace := labs.all_namespaces.trashed.get(lab.namespace)) is None:
                 raise refuse(Code.LAB_NOT_READY, STILL_BEING_DELETED)
             with kubernetes_errors(self.cache):

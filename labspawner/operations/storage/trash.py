@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.labs import mirrored_spec
 from labspawner.cluster.stores.claims import ClaimStore
 from labspawner.cluster.stores.labs import LabStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.cluster.stores.writes import WATCH_SECONDS, until_seen
 from labspawner.core.admission import storage, trash
 from labspawner.core.admission.checks.tenant import tenant_shortages
@@ -32,7 +32,7 @@ from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Events, volume_details
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, Person
-from labspawner.operations.access import require_admin
+from labspawner.operations.access import Ask, ask_nothing, require_admin
 from labspawner.operations.labs.lifecycle import LabLifecycle
 from labspawner.operations.storage.purging import STILL_BEING_DELETED, Purging
 
@@ -78,18 +78,20 @@ class Trash:
         async with self.purging.held(item.lab):
             await self.purging.purge(self._find(caller, id), caller.name)
 
-    async def empty(self, caller: Person, confirmation: str | None) -> int:
-        """Delete all that is in the trash now. What comes in meanwhile stays."""
+    async def empty(self, caller: Person, confirmation: str | None, ask: Ask = ask_nothing) -> int:
+        """Delete all that is in the trash now. A lab whose work will not stop stays."""
         require_admin(caller)
-        items = self.items(caller)
+        ask()
+        items, deleted = self.items(caller), 0
         if confirmation != str(len(items)):
             text = _("To confirm, give the number of items, {number}.", number=len(items))
             raise invalid("confirm", text)
         for item in items:
-            await self._until_closed(item)
-            async with self.purging.held(item.lab):
-                await self.purging.purge(item, caller.name)
-        return len(items)
+            if await self._is_closed(item):
+                async with self.purging.held(item.lab):
+                    await self.purging.purge(item, caller.name)
+                deleted += 1
+        return deleted
 
     async def _restore_volume(self, caller: Person, item: Item, wanted: Volume) -> Item:
         async with self.locks.held(item.lab.name, wanted.name), self.purging.held(item.lab):
@@ -145,17 +147,19 @@ class Trash:
             raise Refusal(shortages, subject=Kind.DATA, asker=caller.name)
 
     async def _until_closed(self, item: Item) -> None:
+        if not await self._is_closed(item):
+            raise refuse(Code.LAB_NOT_READY, STILL_BEING_DELETED)
+
+    async def _is_closed(self, item: Item) -> bool:
         """Wait for a deleted lab's work to stop, and for its `Lab` object to go."""
         labs, lab = self.cache.labs.by_name, item.lab
 
         def is_closed() -> bool:
             left = labs.get(lab.name)
-            return left is None or left.deletion != item.deletion
+            return not (left and left.deletion and left.deletion.time == item.deletion.time)
 
-        if item.volume is None and not await self.cache.changes.until(
-            ("lab", lab.name), is_closed, WATCH_SECONDS
-        ):
-            raise refuse(Code.LAB_NOT_READY, STILL_BEING_DELETED)
+        until = self.cache.changes.until
+        return bool(item.volume) or await until(("lab", lab.name), is_closed, WATCH_SECONDS)
 
     def _find(self, caller: Person, id: str) -> Item:
         for item in self.items(caller):

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.claims import ClaimStore
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission import storage, trash
 from labspawner.core.admission.checks.membership import not_ready, refuse_unless_usable
 from labspawner.core.base.fields import read
@@ -108,7 +107,7 @@ class Volumes:
         """Move it to the trash. `ask` comes last of the checks, while nothing else can change."""
         async with self.locks.held(lab.name, name), self.purging.held(lab):
             volume, snapshot = self._find(lab, name), self.cache.snapshot()
-            pushed_out = trash.pushed_out_by_volumes(snapshot, lab, volume.size)
+            pushed_out = trash.pushed_out_by_volumes(snapshot, lab, caller, [volume.size])
             if why := storage.why_not_delete(snapshot, lab, caller, volume, self.events.clock()):
                 raise refuse(Code.NOT_ALLOWED, why)
             if confirmation not in (volume.name, volume.label):
@@ -118,8 +117,8 @@ class Volumes:
             storage.refuse_if_changing(snapshot, volume)
             ask()
             if deletion := self.purging.new_deletion(caller):
-                make_room = partial(self.purging.push_out, pushed_out, caller)
-                await self.claims.put_in_trash(volume, deletion, make_room)
+                await self.claims.put_in_trash(volume, deletion)
+                await self.purging.push_out(pushed_out, caller)
             else:
                 await self.claims.delete(volume)
         details = volume_details(volume, volume.size) | trash_details(deletion)

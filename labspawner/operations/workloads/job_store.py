@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import PODS, KubeError
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.base.refusals import Problem, Refusal
 from labspawner.core.base.text import _, sentences
 from labspawner.core.model.causes import Cause, CauseKind

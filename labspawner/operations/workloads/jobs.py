@@ -8,10 +8,10 @@ from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
+from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.pods.diagnosis.unscheduled import QUEUED
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.cluster.stores.locks import KeyedLocks
 from labspawner.core.admission.fixes.rewording import for_a_job
 from labspawner.core.admission.planning import has_site_home, mounts_private_files
 from labspawner.core.admission.pre_launch import PreLaunch

@@ -65,7 +65,7 @@ class NotebookEditing:
                 raise refuse(Code.NOT_ALLOWED, why)
             if asked.confirm not in (name or "default", workspace.label, workspace.name):
                 text = _("To confirm, give the notebook's name, {name}.", name=name or "default")
-                pushed_out = pushed_out_by_volumes(snapshot, lab, workspace.size)
+                pushed_out = pushed_out_by_volumes(snapshot, lab, caller, [workspace.size])
                 raise self.volumes.purging.unconfirmed(pushed_out, text)
             await self.volumes.delete(caller, lab, workspace.name, workspace.name, ask)
         self.servers.remove(self._stopped(lab, user, name))

@@ -40,6 +40,8 @@ def test_labs_files_and_the_trash_are_restored_without_the_hubs_database(tmp_pat
         his.run("work")
         workspace = lab.workspace(ben)["name"]
         his.upload(workspace, "diary", b"private").expect(201)
+        deleted.create_volume("scratch").expect(201)
+        deleted.delete_volume("scratch").expect(204)
         ana.delete("labs/speech?confirm=speech").expect(202)
         eventually(lambda: ana.get("labs/speech").status == 404)
         before = lab.read()
@@ -57,6 +59,7 @@ def test_labs_files_and_the_trash_are_restored_without_the_hubs_database(tmp_pat
             "private",
             "shared",
         )
+        eventually(lambda: hub.kube.list("rolebindings", "jupyterhub-lab-speech"))
         for item in ana.get("lab-trash").body["items"]:
             ana.post(f"lab-trash/{item['id']}/restore", {"name": "old"}).expect(201)
         assert lab.files("old", "file").text == "in the trash"

@@ -135,6 +135,15 @@ async def test_links_are_followed_inside_the_volume_and_never_out_of_it(served):
     assert [each.read_text() for each in served.outside.iterdir()] == ["secret"]
 
 
+async def test_an_archive_keeps_hard_links_and_a_folder_named_like_the_disks_own(served):
+    (served.root / "old" / "lost+found").mkdir(parents=True)
+    (served.root / "a").write_text("once")
+    (served.root / "old" / "lost+found" / "b").hardlink_to(served.root / "a")
+    with tarfile.open(fileobj=io.BytesIO(await served.read(archive="data"))) as archive:
+        assert archive.getmember("data/old/lost+found/b").linkname == "data/a"
+    assert await refusal_of(served.write(".labspawner-upload-x", b"x")) is Code.INVALID_OPTION
+
+
 @pytest.mark.parametrize("path", ["..", "a/../../b", "a\0b", "a/" * 3000])
 def test_a_path_that_could_lead_elsewhere_is_refused(path):
     with pytest.raises(Refusal, match=Code.INVALID_OPTION):

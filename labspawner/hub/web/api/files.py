@@ -71,7 +71,7 @@ class _Sender(LabsAPIHandler):
         return None
 
     def compute_etag(self) -> None:
-        """None, which would be of the last chunk alone."""
+        """Give no ETag, since Tornado's would be of the last chunk alone."""
 
     def _describe(self, download: Download, name: str) -> None:
         """Whatever a file holds, no browser may show it as a page of the hub's."""

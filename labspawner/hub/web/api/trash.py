@@ -2,7 +2,7 @@
 
 from labspawner.core.base.resources import Resource
 from labspawner.hub.web.api.base import LabsAPIHandler
-from labspawner.hub.web.api.operation import CONFIRM, Query, operation
+from labspawner.hub.web.api.operation import CONFIRM, SHOWN, Query, operation
 from labspawner.hub.web.api.responses.common import Items
 from labspawner.hub.web.api.responses.trash import (
     RestoredModel,
@@ -13,6 +13,7 @@ from labspawner.hub.web.api.responses.trash import (
 )
 from labspawner.hub.web.api.responses.volumes import DeletedModel
 from labspawner.operations.access import require_admin
+from labspawner.operations.shown import Shown
 from labspawner.operations.storage.trash import Restoration, Trash
 
 _LAB = Query("lab", "Only the items of this lab.")
@@ -48,7 +49,12 @@ class AdminHandler(LabsAPIHandler):
         size = sum(each.size for each in items)
         return {"count": len(items), "size": Resource.DISK.public(size)}
 
-    @operation("Empty the trash", query=[_COUNT])
+    @operation("Empty the trash", query=[_COUNT, SHOWN])
     async def delete(self) -> DeletedModel:
         confirmation = self.get_query_argument("confirm", None)
-        return {"deleted": await self.use(Trash).empty(self.caller, confirmation)}
+        trash = self.use(Trash)
+
+        def ask() -> None:
+            self.use(Shown).trash(trash.items(self.caller), self.shown)
+
+        return {"deleted": await trash.empty(self.caller, confirmation, ask)}

@@ -80,7 +80,7 @@ class WorkspaceHandler(LabsAPIHandler):
 async def _delete(handler: LabsAPIHandler, lab: Lab, name: str) -> None:
     def ask() -> None:
         handler.use(Shown).volume(lab, name, handler.shown)
-        handler.ask_first(handler.use(Consequences).deleting_a_volume(lab, name))
+        handler.ask_first(handler.use(Consequences).deleting_a_volume(handler.caller, lab, name))
 
     confirmation = handler.get_query_argument("confirm", None)
     await handler.use(Volumes).delete(handler.caller, lab, name, confirmation, ask)

@@ -32,6 +32,7 @@ def trash_tab(page: LivePage) -> dict[str, Any]:
     )
     return {
         "view": view,
+        "latest": items[0].id if items else "",
         "size": sum(each.size for each in items),
         "may_purge": lambda item: may_purge(item, page.caller),
     }
