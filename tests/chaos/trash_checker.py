@@ -39,8 +39,9 @@ def wrongs_to_the_trash(history, journal):
             overfull[lab] = (overfull[lab] + 1) * (before > max(recent) and len(held[lab]) > 2)
             if overfull[lab] > 2:
                 yield f"The trash of {lab} stays at {before} MiB, over its budget"
-        elif change.kind == "claim" and is_trashed(item) and before <= min(recent):
-            if not journal.has(("lab", lab), 0, change.time):
+        elif change.kind == "claim" and is_trashed(item):
+            is_with_its_lab = journal.has(("lab", lab), 0, change.time)
+            if before <= min(recent) and not is_with_its_lab:
                 yield f"{name} was pushed out of the trash of {lab}, which had room"
 
 

@@ -58,7 +58,7 @@ class Purging:
                     await self.purge(item, caller.name, pushed_out=True)
 
     async def purge(self, item: Item, actor: str | None, **details: Any) -> None:
-        """Delete an item for good, unless it has left the trash since. The caller holds its lock."""
+        """Delete an item for good, if it is still in the trash. The caller holds its lock."""
         lab, labs = item.lab, self.cache.labs
         if item.volume:
             volume = self.cache.ledger.observed(item.volume)
