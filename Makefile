@@ -2,10 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships.
-OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*"
-# The tests that depend most on JupyterHub's and KubeSpawner's own behaviour.
-TOUCH_UPSTREAM := $(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
+# The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships, and the
+# first JupyterLab 4.
+OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*" "jupyterlab==4.0.*"
+# The tests that depend most on those versions' own behaviour.
+TOUCH_UPSTREAM := tests/browser/test_jupyterlab.py \
+	$(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
 .PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours bench chaos lint messages docs screenshots
 

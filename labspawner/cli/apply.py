@@ -2,13 +2,13 @@
 
 import argparse
 import base64
-import json
 import shlex
 import sys
 from pathlib import Path
 
-from labspawner.cli.hub_client import add_hub_arguments, connect, printable, report
+from labspawner.cli.hub_client import add_hub_arguments, connect, report
 from labspawner.client.hub import HubError
+from labspawner.client.output import print_json, printable
 
 NAME = "apply"
 
@@ -53,7 +53,7 @@ def run(given: argparse.Namespace) -> int:
                 print(printable(f"  --column {shlex.quote(column)}"), file=sys.stderr)
         return status
     if given.json:
-        print(json.dumps(answer, indent=2))
+        print_json(answer)
     else:
         for note in answer.get("notes", ()):
             print(printable(note), file=sys.stderr)

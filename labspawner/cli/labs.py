@@ -1,12 +1,12 @@
 """List, create, share, resize and restore labs, through a hub's REST API."""
 
 import argparse
-import json
 from collections.abc import Callable
 from typing import Any
 
-from labspawner.cli.hub_client import add_action, connect, print_table, report
+from labspawner.cli.hub_client import add_action, connect, report
 from labspawner.client.hub import HubClient, HubError
+from labspawner.client.output import print_json, print_table, used_of_budget
 
 NAME = "labs"
 
@@ -52,7 +52,7 @@ def run(given: argparse.Namespace) -> int:
     except HubError as error:
         return report(NAME, error, as_json=given.json)
     if given.json:
-        print(json.dumps(answer, indent=2))
+        print_json(answer)
     elif given.work in (_share, _unshare):
         members = [
             [each.get("user") or f"{each['group']} (group)", each["role"]]
@@ -122,10 +122,7 @@ def _member(given: argparse.Namespace) -> tuple[str, ...]:
 
 def _row(lab: Answer) -> list[str]:
     def reading(key: str) -> str:
-        unit, suffix = (1, "") if key == "cpu" else (1024, "Gi")
-        return (
-            "/".join(f"{round(lab[side][key] / unit, 2):g}" for side in ("used", "budget")) + suffix
-        )
+        return "/".join(used_of_budget(lab, key)) + ("" if key == "cpu" else "Gi")
 
     state = "suspended" if lab["suspended"] else lab["state"]
     return [

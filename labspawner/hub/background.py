@@ -16,6 +16,7 @@ from labspawner.controllers.membership import MembershipController
 from labspawner.controllers.notices import NoticeController
 from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
+from labspawner.controllers.secrets import SecretController
 from labspawner.controllers.standby import StandbyController
 from labspawner.controllers.time_limits import TimeLimitController
 from labspawner.controllers.trash import TrashController
@@ -46,6 +47,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     NoticeController,
     LabNewsController,
     TrashController,
+    SecretController,
 )
 
 
@@ -54,6 +56,7 @@ async def run_in_hub(app: Any, runtime: Runtime) -> None:
     parts = runtime.parts.with_hub(HubServers(handler, runtime), HubPeople(handler, runtime.users))
     account_listeners.person_listeners.append(parts.get(MembershipController).notice_person)
     account_listeners.person_listeners.append(parts.get(Scheduler).notice_person)
+    account_listeners.person_listeners.append(parts.get(SecretController).notice_person)
     patches.before_user_deletion(app, parts.get(Accounts).stop_all_of)
     patches.before_each_start(refuse_ambiguous_start)
     patches.before_each_stop(_note_who_stops)

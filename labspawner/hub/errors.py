@@ -73,4 +73,6 @@ def language_of(handler: HubHandler | None) -> Language:
         return ENGLISH
     chosen = languages().get(handler.get_cookie(LANGUAGE_COOKIE, ""))
     language = chosen or negotiate(handler.request.headers.get("Accept-Language", "")[:200])
-    return in_zone(language, handler.get_cookie(ZONE_COOKIE, "")[:100])
+    # JupyterLab's requests come through its server, without the hub's cookies.
+    zone = handler.get_cookie(ZONE_COOKIE, "") or handler.request.headers.get("Time-Zone", "")
+    return in_zone(language, zone[:100])

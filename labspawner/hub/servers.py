@@ -85,6 +85,9 @@ class HubServers:
         row = owner and owner.orm_spawners.get(name)
         return self._notebook(row) if row else None
 
+    def why_it_stops(self, user: str, name: str) -> Problem | None:
+        return self._user(user).spawners[name].lab_record.why_it_stops
+
     def url_of(self, user: str, name: str) -> str:
         return str(
             url_path_join(
@@ -345,6 +348,7 @@ class HubServers:
             if spawner and state is NotebookState.STARTING
             else None,
             lab_name=saved.placement.lab if saved.placement else None,
+            launch=saved.run.launch if saved.run and state is not NotebookState.STOPPED else None,
         )
 
     def _state(self, row: orm.Spawner) -> NotebookState:

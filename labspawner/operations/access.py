@@ -37,13 +37,15 @@ class LabAccess:
 def lab_for(snapshot: Snapshot, name: str, person: Person, role: Role = Role.VIEWER) -> Lab:
     """The lab, if the person has this role in it. To an outsider it seems not to exist."""
     lab = snapshot.labs.get(name)
-    if lab is None or not lab.permits(person, Role.VIEWER):
+    if lab is None or not lab.permits(person, Role.VIEWER) or person.only_lab not in (None, name):
         raise refuse(Code.NOT_FOUND, _("You have no lab named {lab}.", lab=quoted(name)))
     require(lab, person, role)
     return lab
 
 
 def require(lab: Lab, person: Person, role: Role) -> None:
+    if person.only_lab and role.rank > Role.LAUNCHER.rank:
+        raise closed_to_runs()
     if lab.permits(person, role):
         return
     if role is Role.OWNER:
@@ -56,6 +58,13 @@ def require(lab: Lab, person: Person, role: Role) -> None:
 def require_admin(person: Person) -> None:
     if not person.admin:
         raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
+
+
+def closed_to_runs() -> Refusal:
+    text = _(
+        "A notebook's or job's token cannot do that. Use the hub's pages, or a token of your own."
+    )
+    return refuse(Code.NOT_ALLOWED, text)
 
 
 def lacks_access_scope() -> Refusal:

@@ -19,6 +19,7 @@ from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import ROLE_NAMES, Lab, MemberKind, Person, Role
 from labspawner.core.model.options import read_options
+from labspawner.core.model.variables import Secret
 from labspawner.operations.access import LabAccess, require_admin
 from labspawner.operations.labs.members import Members
 from labspawner.operations.queue.manager import QueueManager
@@ -103,6 +104,24 @@ class Consequences:
     ) -> Iterator[Text]:
         lab = self.access.lab(caller, lab_name)
         yield from self._of_deleting(caller, lab, self.cache.snapshot().workspace(lab, user, name))
+
+    def setting_a_secret(self, lab: Lab, name: str, user: str | None) -> Iterator[Text]:
+        if lab.secret(name, user):
+            yield _("There is a secret {name} already. This replaces its value.", name=name)
+
+    def deleting_a_secret(self, lab: Lab, secret: Secret) -> Iterator[Text]:
+        def needs_it(work: Job | Notebook | WaitingNotebook) -> bool:
+            named = work.options.get("secrets")
+            own, shared = lab.secret(secret.name, work.user), lab.secret(secret.name, None)
+            has_only_it = {own, shared} - {None} == {secret}
+            return isinstance(named, list) and secret.name in named and has_only_it
+
+        work = [*self._waiting_in(lab), *self.servers.notebooks(lab)]
+        if names := sorted({_named(each) for each in work if needs_it(each)}):
+            yield _(
+                "These name it, and would not start without it: {names}.",
+                names=some_of(names, _MOST_NAMED),
+            )
 
     def adding_a_member(
         self, caller: Person, lab_name: str, kind: MemberKind, given: str

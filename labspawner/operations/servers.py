@@ -44,6 +44,8 @@ class Notebook:
     is_orphan: bool = False
     lab_name: str | None = None
     """The name of the lab that it last ran in, which may have gone since."""
+    launch: str | None = None
+    """The id of the run that it has now."""
 
 
 class Listed(NamedTuple):

@@ -26,3 +26,4 @@ def test_from_signing_in_to_a_file_that_outlives_the_sandbox(visit, tmp_path):
         page = visit(sandbox, "ana")
         card = page.get_by_role("region", name="prueba-gpu")
         expect(start_again_and_read(page, sandbox, card, path)).to_have_text("hola")
+        expect(page.locator(".labspawner-status")).to_have_text("prueba-gpu · 12 / 12 GiB VRAM")

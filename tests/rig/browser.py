@@ -9,7 +9,8 @@ from tests.rig.waiting import DEADLINE_SECONDS
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Nothing but the sandbox is contacted.
-_FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+_HOSTS = "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+_FLAGS = [f"--host-resolver-rules={_HOSTS}", "--no-proxy-server"]
 _UNFOLD = """controls => controls
     .filter((each) => !each.closest(".modal"))
     .forEach((each) => each.closest("details")?.setAttribute("open", ""))"""

@@ -24,6 +24,7 @@ c.JupyterHub.ip = c.JupyterHub.hub_ip = "127.0.0.1"
 c.JupyterHub.port, c.JupyterHub.hub_port = {port}, {hub_port}
 c.ConfigurableHTTPProxy.api_url = "http://127.0.0.1:{proxy_port}"
 c.ConfigurableHTTPProxy.command = {proxy}
+c.JupyterHub.base_url = "{base_url}/"
 c.JupyterHub.cleanup_servers = False
 c.JupyterHub.allow_named_servers = True
 c.JupyterHub.tornado_settings = {{"slow_spawn_timeout": 0}}
@@ -38,7 +39,7 @@ c.KubeSpawner.volume_mounts = [{{"name": "home", "mountPath": "/home/jovyan"}}]
 
 
 class OtherHub(Hub):
-    def __init__(self, sandbox, folder, namespace):
+    def __init__(self, sandbox, folder, namespace, base_url=""):
         self.kube, self.directory, self.folder = sandbox.kube, sandbox.directory, folder
         self.report = {"password": "any"}
         self.process, self.kubeconfig = None, folder / "kubeconfig"
@@ -61,10 +62,10 @@ class OtherHub(Hub):
 
         ports = {name: claim_port() for name in ("port", "hub_port", "proxy_port")}
         proxy = [str(programs() / name) for name in ("node", "configurable-http-proxy")]
-        self.url, self.hub_port = f"http://127.0.0.1:{ports['port']}", ports["hub_port"]
+        self.url, self.hub_port = f"http://127.0.0.1:{ports['port']}{base_url}", ports["hub_port"]
         self.admin = Client(self, "admin", "token-of-the-other-admin")
         self._config = _CONFIG.format(
-            token=self.admin.token, namespace=namespace, proxy=proxy, **ports
+            token=self.admin.token, namespace=namespace, base_url=base_url, proxy=proxy, **ports
         )
 
     def __enter__(self):

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import requests
 
+from tests.rig.kube import environment
 from tests.rig.openapi import hold_against_the_document
 from tests.rig.waiting import eventually
 
@@ -277,6 +278,16 @@ class LabClient:
     def activity(self):
         events = self.client.get(f"{self.path}/activity").expect(200).body["items"]
         return [event["message"] for event in reversed(events)]
+
+    def as_run(self, name):
+        """The lab as a notebook or job of this name sees it, with its own token."""
+        (pod,) = [
+            each
+            for each in self.pods()
+            if each["metadata"]["annotations"]["labspawner.io/notebook"] == name
+        ]
+        token = environment(pod["spec"]["containers"][0])["LAB_TOKEN"]
+        return self.as_(Client(self.client.sandbox, self.client.name, token))
 
     def pods(self):
         return self.client.sandbox.kube.list("pods", self.namespace)

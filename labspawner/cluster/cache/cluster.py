@@ -98,6 +98,8 @@ class ClusterCache:
         """Told of each change to a pod in a lab's namespace, whoever made it."""
         self.pods = PodCache()
         """Whole objects by "namespace/name", for this hub's own pods, except finished jobs'."""
+        self.kit_given: dict[str, float] = {}
+        """For each lab's id, when the kit was last put into it, on the monotonic clock."""
         self.followed: set[str] = set()
         """The launch ids of the notebooks and helpers that this process looks after."""
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()

@@ -20,6 +20,7 @@ from labspawner.cluster.objects.namespace_objects import (
     NamespaceObject,
     compared_fields,
 )
+from labspawner.cluster.objects.secrets import read_secrets
 from labspawner.cluster.objects.trash import read_deletion
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import Resources
@@ -228,6 +229,7 @@ class LabCache:
             state=state,
             problem=problem,
             id=lab_id_of(namespace) if namespace else None,
+            secrets=read_secrets(namespace) if namespace else (),
             deletion=read_deletion(self.objects[name]) if state is LabState.DELETING else None,
         )
         self.by_name.put(lab)

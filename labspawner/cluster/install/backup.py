@@ -8,13 +8,14 @@ from labspawner.cluster.objects.labs import is_deletion_confirmed
 from labspawner.cluster.objects.trash import read_deletion
 
 # With these, Kubernetes would take a claim for bound to a volume that has forgotten it, and the hub
-# would take the copies of its Secrets for present.
+# would take its Secrets and their copies for present.
 _LEFT_OUT = (
     "pv.kubernetes.io/bind-completed",
     "pv.kubernetes.io/bound-by-controller",
     "volume.kubernetes.io/selected-node",
     "kubectl.kubernetes.io/last-applied-configuration",
     labelling.COPIES,
+    labelling.SECRETS,
 )
 
 

@@ -2,17 +2,19 @@
 
 import json
 from datetime import datetime, timedelta
-from importlib.resources import files
 from math import ceil
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, Json
 from labspawner.cluster.objects import kueue
+from labspawner.cluster.objects.kit import kit_of
+from labspawner.cluster.objects.pods import literal
+from labspawner.cluster.objects.sources import as_one_file
 from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.model.jobs import FalseStarts, Job, JobSpec, JobState, Outcome
 
 VERSION = 1
-_SUPERVISOR = files("labspawner.cluster.scripts").joinpath("job_supervisor.py").read_text()
+_SUPERVISOR = as_one_file("cluster.scripts.job_supervisor")
 _SPARE_SECONDS = 10
 _WAITLIST = "labspawner.io/waitlist"
 _HUBS_VARIABLES = ("JUPYTERHUB_", "JPY_")
@@ -94,10 +96,7 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
         str(job.spec.grace_seconds),
         job.spec.signal,
     ]
-    # Kubernetes would put a variable's value in place of "$(NAME)".
-    main["args"] = [
-        word.replace("$", "$$") for word in (*supervisor, *job.spec.command_line(job.name))
-    ]
+    main["args"] = list(map(literal, (*supervisor, *job.spec.command_line(job.name))))
     main["env"] = [
         each
         for each in main.get("env", ())
@@ -108,6 +107,8 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
         {"name": "LAB_JOB_REQUEUES", "value": str(job.requeues)},
         {"name": "PYTHONUNBUFFERED", "value": "1"},
     ]
+    if job.spec.command and job.spec.working_folder:
+        main["env"].append({"name": "LAB_FOLDER", "value": literal(job.spec.working_folder)})
     for key in ("ports", "livenessProbe", "readinessProbe", "startupProbe"):
         main.pop(key, None)
     # As sidecars, helpers end when the command does.
@@ -118,7 +119,8 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": job.spec.grace_seconds + _SPARE_SECONDS,
     }
-    pod["metadata"]["labels"].pop(_HUB_ACCESS, None)
+    if kit_of(spec) is None:
+        pod["metadata"]["labels"].pop(_HUB_ACCESS, None)
     pod["metadata"]["annotations"].pop(labelling.TIME_LIMIT, None)
     if time_limit:
         pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(seconds))

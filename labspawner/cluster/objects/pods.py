@@ -172,3 +172,13 @@ def _gpu_ask(spec: Json, gpus: Providers) -> GpuAsk | None:
         ask for ask, lasts in asks if lasts and not ask.vram and ask.resource == largest.resource
     )
     return replace(largest, count=max(largest.count, sum(ask.count for ask in alike)))
+
+
+def set_variables(container: Json, variables: Mapping[str, str]) -> None:
+    others = [each for each in container.get("env") or () if each["name"] not in variables]
+    container["env"] = others + [{"name": name, "value": variables[name]} for name in variables]
+
+
+def literal(text: str) -> str:
+    """Text for a variable or an argument, in which Kubernetes would otherwise expand "$(NAME)"."""
+    return text.replace("$", "$$")

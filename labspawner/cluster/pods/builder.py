@@ -1,12 +1,12 @@
 """Turning the operator's pod into a lab's pod. The main container is the first."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.quantities import whole
 from labspawner.cluster.objects.namespace_objects import container_amounts
-from labspawner.cluster.objects.pods import containers_of, limits_of, mount_at
+from labspawner.cluster.objects.pods import containers_of, limits_of, mount_at, set_variables
 from labspawner.core.base.resources import MIB, Resource, Resources
 from labspawner.core.model.policy import Configuration
 from labspawner.core.model.request import Plan
@@ -60,11 +60,6 @@ def configure(pod: Json, configuration: Configuration) -> None:
             "serviceAccountName": configuration.service_account,
             "automountServiceAccountToken": True,
         }
-
-
-def set_variables(container: Json, variables: Mapping[str, str]) -> None:
-    others = [each for each in container.get("env") or () if each["name"] not in variables]
-    container["env"] = others + [{"name": name, "value": variables[name]} for name in variables]
 
 
 def mount_shared_memory(spec: Json) -> None:

@@ -4,8 +4,7 @@ from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.gpus.resources import TOLERATIONS
-from labspawner.cluster.objects.pods import containers_of, limits_of
-from labspawner.cluster.pods.builder import set_variables
+from labspawner.cluster.objects.pods import containers_of, limits_of, set_variables
 from labspawner.core.base.resources import MIB
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.model.cards import CardKind, Vendor

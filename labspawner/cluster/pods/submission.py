@@ -9,9 +9,11 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, REQUEST_SECONDS, Json, KubeError, collection_of
 from labspawner.cluster.client.backoff import pauses
+from labspawner.cluster.objects.kit import kit_manifest, kit_of
 from labspawner.cluster.objects.references import references_in
 from labspawner.cluster.objects.volumes import claim_manifest
 from labspawner.cluster.pods.diagnosis.rejection import is_lagging, why_it_was_rejected
+from labspawner.cluster.pods.kits import needs_kit, note_kit
 from labspawner.cluster.pods.removal import (
     delete_if_made_by,
     find_if_made_by,
@@ -26,6 +28,7 @@ from labspawner.core.model.request import Plan
 PATIENCE_SECONDS = 30
 _LAG_SECONDS = 8
 ANOTHER_HUB_ACTS = _("The hub is being updated. Try again in a moment.")
+_CANCELLED = Problem("cancelled", _("It was cancelled."))
 
 
 class Leadership(Protocol):
@@ -139,10 +142,17 @@ class Submission:
         await self._sender.make_way()
         await self._free_its_volumes()
         await self._renew_copies()
+        await self._provide_kit()
         await self._create_what_its_cards_need()
         for volume in self._plan.new_volumes:
             self._claims_sent.append(volume)
             await self._create(claim_manifest(volume, labels))
+
+    async def _provide_kit(self) -> None:
+        cache, lab = self._cache, self._plan.lab
+        if kit_of(self._sender.pod["spec"]) and needs_kit(cache, lab):
+            await self._create_shared(kit_manifest(cache.site.labels(lab.name)))
+            await note_kit(cache, lab)
 
     async def _free_its_volumes(self) -> None:
         """A volume that serves one node at a time may be on another, for a look at its files."""
@@ -152,17 +162,28 @@ class Submission:
         await remove_idle_helpers(self._cache, tied, plan.tie.node if plan.tie else None)
 
     async def _create_what_its_cards_need(self) -> None:
-        """Other launches share these objects, so they stay, and one that is there will do."""
         cache, lab, cards = self._cache, self._plan.lab, self._plan.cards
         for manifest in (
             cache.gpus.of(cards[0]).objects_for(self._sender.pod, cards) if cards else ()
         ):
             manifest["metadata"]["labels"] = cache.site.labels(lab.name)
+            await self._create_shared(manifest)
+
+    async def _create_shared(self, manifest: Json) -> None:
+        """Create an object that other launches share, so it stays. One that is there will do."""
+        path = collection_of(manifest).path(self._plan.lab.namespace)
+        started, waits = time.monotonic(), pauses(longest=1)
+        while not self._withdrawn:
             try:
-                await cache.api.create(collection_of(manifest).path(lab.namespace), manifest)
+                await self._cache.api.create(path, manifest)
+                return
             except KubeError as error:
-                if error.reason != "AlreadyExists":
+                if error.reason == "AlreadyExists":
+                    return
+                if time.monotonic() - started >= _patience_with(error, in_doubt=False):
                     raise
+            await asyncio.sleep(next(waits))
+        raise Failure(_CANCELLED)
 
     async def _renew_copies(self) -> None:
         """Nothing watches a lab's copies, so this is when one that was deleted comes back."""
@@ -195,7 +216,7 @@ class Submission:
                 if time.monotonic() - started >= _patience_with(error, in_doubt):
                     raise
             await asyncio.sleep(next(waits))
-        raise Failure(Problem("cancelled", _("It was cancelled.")))
+        raise Failure(_CANCELLED)
 
     def _require_the_lease(self) -> None:
         """The tries can outlast it, and its next holder knows nothing of this reservation."""

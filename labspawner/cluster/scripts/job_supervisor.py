@@ -1,15 +1,20 @@
 """Runs as a job's first process, from its source text: keeps its time, and warns it of its end.
 
-It may use only the standard library of whichever Python 3 the image has.
+It may use only the standard library of whichever Python 3 the image has, and modules of ours that
+do the same, which are joined to it.
 """
 
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from labspawner.cluster.scripts.masking import Masker
+from labspawner.kit.variables import environment_for_work, secrets_given
 
 TIME_IS_UP = 124
 _TERMINATED = 128 + signal.SIGTERM
@@ -48,13 +53,41 @@ def warning_seconds(limit: float, grace: float) -> float:
     return min(grace, limit / 2)
 
 
+def _relay(output: int, masker: Masker) -> None:
+    while piece := os.read(output, 65536):
+        _print(masker.feed(piece))
+    _print(masker.finish())
+
+
+def _print(text: bytes) -> None:
+    # Not through sys.stdout, whose lock would stop Python from exiting while this thread has it.
+    while text:
+        text = text[os.write(1, text) :]
+
+
+def _start(command: "list[str]") -> "tuple[subprocess.Popen[bytes], threading.Thread]":
+    """The command's process, and the thread that prints its output."""
+    if folder := os.environ.get("LAB_FOLDER"):
+        os.chdir(Path.home() / folder)
+        os.environ["PWD"] = str(Path.cwd())
+    masker = Masker([*secrets_given().values(), os.environ.get("LAB_TOKEN", "")])
+    output, its_end = os.pipe()
+    variables = {**os.environ, **environment_for_work()}
+    child = subprocess.Popen(command, stdout=its_end, stderr=its_end, env=variables)
+    os.close(its_end)
+    relay = threading.Thread(target=_relay, args=(output, masker), daemon=True)
+    relay.start()
+    return child, relay
+
+
 def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -> int:
     told_to_stop: list[float] = []
     signal.signal(signal.SIGTERM, lambda _number, _frame: told_to_stop.append(time.monotonic()))
     try:
-        child = subprocess.Popen(command)
+        child, relay = _start(command)
     except OSError as error:
-        print(f"Cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        where = "" if error.filename in (None, command[0]) else f" in {error.filename}"
+        print(f"Cannot run {command[0]}{where}: {error.strerror}", file=sys.stderr)
         return 127
     end = time.monotonic() + limit
     is_warned = False
@@ -76,6 +109,8 @@ def _supervise(limit: float, grace: float, warning: int, command: "list[str]") -
     elif code == 0 and is_listening:
         # It was told to wrap up, so its work may well be unfinished.
         code = TIME_IS_UP
+    # A process that it left behind may keep the pipe open.
+    relay.join(_LAST_SECONDS)
     if told_to_stop:
         # The log goes with the pod, and the hub needs a moment to read its end.
         time.sleep(_LAST_SECONDS)

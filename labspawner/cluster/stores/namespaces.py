@@ -36,6 +36,10 @@ class NamespaceStore:
         """Set some of its `labels` or `annotations`."""
         await self._api.patch(NAMESPACES.path(name=namespace), {"metadata": metadata})
 
+    async def annotate(self, namespace: Json, notes: Mapping[str, str | None]) -> None:
+        """Set some annotations, if it is still as it was read."""
+        await self._change(namespace, annotations=notes)
+
     async def change_mirror(self, namespace: Json, spec: Json) -> None:
         """Replace the copy of a lost or deleted lab's spec."""
         await self._change(namespace, annotations={labelling.LAB_SPEC: mirror_of({"spec": spec})})

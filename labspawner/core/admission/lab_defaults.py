@@ -10,7 +10,7 @@ from labspawner.core.base.resources import Resource
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab, Person, Role
-from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.options import COMMON_KEYS, PERSONAL_KEYS
 
 _OF_A_GPU = ("vram", "gpu_model", "gpu_vendor")
 
@@ -38,11 +38,14 @@ def with_defaults(
     """Launch options over the lab's defaults. `usual_gpus` is the environment's own number."""
     if lab is None or not lab.defaults:
         return dict(given)
-    defaults = dict(lab.defaults)
+    # Only kubectl could have put variables there. A site's own option of that name is one value.
+    defaults = {
+        key: value
+        for key, value in lab.defaults.items()
+        if not (key in PERSONAL_KEYS and isinstance(value, dict | list))
+    }
     if given.get("profile") not in (None, "", defaults.get("profile")):
-        defaults = {
-            key: value for key, value in defaults.items() if key in LaunchOptions.model_fields
-        }
+        defaults = {key: value for key, value in defaults.items() if key in COMMON_KEYS}
     # One that has been deleted must not keep a whole class from starting.
     defaults["volumes"] = [
         each for each in default_mounts(lab) if ledger.volume(lab.namespace, each["name"])

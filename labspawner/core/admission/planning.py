@@ -7,6 +7,7 @@ from itertools import count
 from labspawner.core.admission.gpu_choice import Sizes, asks_to_try, read_ask
 from labspawner.core.admission.mounts import plan_mounts, tie_to_node
 from labspawner.core.admission.storage import allowed_storage_class, refuse_if_changing
+from labspawner.core.admission.variables import plan_secrets
 from labspawner.core.base.refusals import Kind, invalid
 from labspawner.core.base.resources import Resources
 from labspawner.core.base.text import Text, _, one_of, quoted
@@ -30,6 +31,7 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             raise invalid("profile", fault)
     validate_choice("partition", [options.partition], snapshot.policy.partitions)
     validate_choice("configurations", options.configurations or (), snapshot.policy.configurations)
+    secrets = plan_secrets(snapshot, lab, request)
     cpu, most_cpu = template.cpu.settle(options.cpu, defaults.cpu, lab.budget.cpu)
     memory, most_memory = template.memory.settle(options.memory, defaults.memory, lab.budget.memory)
     footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
@@ -73,6 +75,8 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             site_mounts=site,
             limits=Resources(most_cpu, most_memory),
             has_site_home=at_site and workspace is None,
+            variables=options.env or {},
+            secrets=secrets,
         )
         for footprint, gpu, is_whole in footprints
     ]
@@ -86,12 +90,13 @@ def has_site_home(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
 
 
 def mounts_private_files(snapshot: Snapshot, lab: Lab, request: Request) -> bool:
-    """Whether it would see files that only its user can open: a workspace or a home."""
+    """Whether it would see files that only its user can open: a workspace, a home, a secret."""
     named = (
         snapshot.ledger.volume(lab.namespace, each.name) for each in request.options.volumes or ()
     )
     return (
-        has_site_home(snapshot, lab, request)
+        bool(request.options.secrets)
+        or has_site_home(snapshot, lab, request)
         or request.template.layout.has_other_home
         or any(each.is_personal and each.serves(lab) for each in snapshot.policy.site_volumes)
         or any(each and each.kind is Kind.WORKSPACE for each in named)

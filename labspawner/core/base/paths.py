@@ -1,7 +1,6 @@
 """Where a volume may be mounted."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from labspawner.core.base.refusals import invalid
 from labspawner.core.base.text import _, quoted
@@ -103,13 +102,3 @@ def refuse_if_taken(path: str, homes: Sequence[str], mounts: Iterable[str], fiel
             other=quoted(other),
         )
         raise invalid(field, text)
-
-
-def volume_from_text(given: str) -> dict[str, Any]:
-    """A volume's options from `name`, `name:path` or `name:path:ro`, as in `docker run`."""
-    name, _colon, path = given.removesuffix(":ro").partition(":")
-    return {
-        "name": name,
-        **({"mount_path": path} if path else {}),
-        "read_only": given.endswith(":ro"),
-    }

@@ -44,6 +44,8 @@ _LINES = {
     Action.VOLUME_DELETED: _("{actor} deleted the volume {name}."),
     Action.VOLUME_UNDELETED: _("{actor} restored the volume {name} from the trash."),
     Action.VOLUME_PURGED: _("{actor} deleted the volume {name} from the trash, for good."),
+    Action.SECRET_SET: _("{actor} set the shared secret {name}."),
+    Action.SECRET_DELETED: _("{actor} deleted the shared secret {name}."),
     Action.WORKSPACE_MOVED: _("{actor} attached {volume} to {user}'s notebook {name}."),
     Action.WORKSPACE_DOWNLOADED: _("{actor} downloaded the workspace {name}."),
     Action.LAUNCHED: _("{actor} launched {notebook}."),

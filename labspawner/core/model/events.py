@@ -57,6 +57,8 @@ class Action(StrEnum):
     VOLUME_DELETED = "volume_deleted"
     VOLUME_UNDELETED = "volume_undeleted"
     VOLUME_PURGED = "volume_purged"
+    SECRET_SET = "secret_set"
+    SECRET_DELETED = "secret_deleted"
     WORKSPACE_MOVED = "workspace_moved"
     WORKSPACE_DOWNLOADED = "workspace_downloaded"
     HOME_COPIED = "home_copied"

@@ -19,6 +19,8 @@ from labspawner.core.model.hours import Hours
 from labspawner.core.model.policy import Partition
 from labspawner.core.model.request import Key
 
+YIELDING_KEYS = {"working_folder"}
+"""A job's keys that a site may have among its own options, which then come first."""
 _LONGEST_COMMAND = 16_000
 _YEAR_MINUTES = 366 * 24 * 60
 
@@ -65,6 +67,7 @@ class JobSpec(Fields):
     command: Annotated[list[str], Field(max_length=1000), AfterValidator(_runnable)] | None = None
     notebook: ShortText | None = None
     workspace_of: ShortText | None = None
+    working_folder: ShortText | None = None
     after: Name | None = None
     not_before: Annotated[ShortText, AfterValidator(_moment)] | None = None
     hours: Hours | None = None
@@ -94,7 +97,7 @@ class JobSpec(Fields):
         """The command to run. A notebook file's results go into a copy beside it."""
         if self.command:
             return self.command
-        path = normpath(join(HOME, self.notebook or ""))
+        path = normpath(join(HOME, self.working_folder or "", self.notebook or ""))
         output = f"--output={splitext(split(path)[1])[0]}.{name}.ipynb"
         # Relative to the home, which is the working folder. "./" keeps it from reading as a flag.
         if path.startswith(f"{HOME}/"):

@@ -10,6 +10,7 @@ from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.base.text import _, moment
 from labspawner.core.model.trash import Deletion
+from labspawner.core.model.variables import Secret
 
 
 class Role(StrEnum):
@@ -49,6 +50,8 @@ class Person:
     name: str | None
     groups: frozenset[str] = frozenset()
     admin: bool = False
+    only_lab: str | None = None
+    """With a run's token, the one lab in which they act, and there at most as a launcher."""
 
 
 MemberKind = Literal["user", "group"]
@@ -111,6 +114,7 @@ class Lab:
     member_limit: Mapping[str, int] = field(default_factory=dict)
     """The limit for each member but owners, by resource and `running`."""
     invitations: tuple[Invitation, ...] = ()
+    secrets: tuple[Secret, ...] = ()
     ends: datetime | None = None
     end_is_fixed: bool = False
     """Whether an administrator set `ends`, so that owners cannot put it off."""
@@ -167,6 +171,15 @@ class Lab:
             for kind in ("user", "group")
         )
         return replace(self, members=members, users=users, groups=groups)
+
+    def secret(self, name: str, user: str | None) -> Secret | None:
+        """A user's own secret, or with None a shared one."""
+        return next((one for one in self.secrets if (one.name, one.user) == (name, user)), None)
+
+    def secrets_for(self, user: str | None) -> list[Secret]:
+        """A user's own secrets and the shared ones, by name."""
+        theirs = (each for each in self.secrets if each.user in (user, None))
+        return sorted(theirs, key=lambda each: (each.name, each.user is None))
 
     def limit_for(self, person: Person) -> Mapping[str, int]:
         return {} if self.grants(person, Role.OWNER) else self.member_limit

@@ -9,6 +9,7 @@ from labspawner.core.base.fields import Fields, ShortText, Size, SomeCores, Some
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Vendor
+from labspawner.core.model.variables import MOST_VARIABLES, VariableName, Variables
 
 UNLISTED = "--unlisted-choice"
 """KubeSpawner's suffix for an environment's option that is typed in."""
@@ -47,6 +48,8 @@ class LaunchOptions(Fields):
     volumes: Annotated[list[VolumeOptions], Field(max_length=MOST_MOUNTS)] | None = None
     configurations: Annotated[list[ShortText], Field(max_length=MOST_MOUNTS)] | None = None
     partition: ShortText | None = None
+    env: Variables | None = None
+    secrets: Annotated[list[VariableName], Field(max_length=MOST_VARIABLES)] | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The options as the API takes them, so that reading them back changes nothing."""
@@ -58,6 +61,14 @@ class LaunchOptions(Fields):
             if "size" in volume:
                 volume["size"] = Resource.DISK.public(volume["size"])
         return options
+
+
+PERSONAL_KEYS = ("env", "secrets")
+"""The options that are for a person's own processes. No default sets them, and no hook sees them.
+
+A site or a profile that has an option of such a name keeps it, in place of ours.
+"""
+COMMON_KEYS = tuple(key for key in LaunchOptions.model_fields if key not in PERSONAL_KEYS)
 
 
 def read_options(given: Mapping[str, Any], choices: Mapping[str, Any]) -> LaunchOptions:

@@ -138,6 +138,7 @@ class Policy:
     binds_placement: bool = True
     passing_taints: tuple[str, ...] = ()
     fs_group: bool = True
+    has_kit: bool = True
     """Whether a pod with claims gets a default `fsGroup`."""
     pipeline_defaults: Resources = PIPELINE_DEFAULTS
 

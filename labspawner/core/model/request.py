@@ -13,6 +13,7 @@ from labspawner.core.model.holdings import Volume, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.options import LaunchOptions
 from labspawner.core.model.site_storage import SiteMount
+from labspawner.core.model.variables import Secret
 
 Key = tuple[Kind, str, str]
 
@@ -174,6 +175,8 @@ class Plan:
     """The most CPU and memory that the main container may use."""
     has_site_home: bool = False
     """Whether the person's own folder on the site's storage takes the workspace's place."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[Secret, ...] = ()
 
     @property
     def bursts(self) -> list[Resource]:

@@ -30,6 +30,7 @@ class HubUser(Hashable, Protocol):
     name: str
     groups: list[orm.Group]
     db: Session
+    settings: dict[str, Any]
     allow_named_servers: bool
     spawners: dict[str, HubSpawner]
     orm_spawners: dict[str, orm.Spawner]
@@ -49,6 +50,7 @@ class HubHandler(Protocol):
     allow_named_servers: bool
     slow_stop_timeout: float
 
+    def has_scope(self, scope: str, /) -> bool: ...
     def get_cookie(self, name: str, default: str) -> str: ...
     async def get_current_user_named_server_limit(self) -> int: ...
     async def spawn_single_user(self, user: HubUser, name: str, /, *, options: object) -> None: ...

@@ -246,6 +246,12 @@ class Labs(Configurable):
         "that work waits for such a node and is not refused for good.",
     ).tag(config=True)
 
+    notebook_kit = Bool(
+        True,
+        help="Whether labs' pods get [the `lab` command, its token and the JupyterLab extension]"
+        "(jupyterlab.md). Without them, only jobs can have variables and secrets.",
+    ).tag(config=True)
+
     default_fs_group = Bool(
         True,
         help="Whether a pod with volumes gets `fsGroup: 100` if `KubeSpawner.fs_gid` is not set. "
@@ -415,6 +421,7 @@ class Labs(Configurable):
             binds_placement=self.bind_placement,
             passing_taints=tuple(self._parse("passing_taints", list[ShortText])),
             fs_group=self.default_fs_group,
+            has_kit=self.notebook_kit,
             pipeline_defaults=Resources(steps.cpu, steps.memory),
             pipelines_url=self.web_address("pipelines_url"),
         )

@@ -17,8 +17,8 @@ from labspawner.core.base.paths import HOME
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, quoted
 from labspawner.core.model.hardware import Node, Pool, Taint
-from labspawner.core.model.jobs import JobSpec
-from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.jobs import YIELDING_KEYS, JobSpec
+from labspawner.core.model.options import COMMON_KEYS
 from labspawner.core.model.policy import (
     LABS_PER_PERSON,
     LAUNCH_DEFAULTS,
@@ -270,8 +270,8 @@ class SiteVolumeShape(VolumeSourceShape):
 _OUR_KEYS = {
     "name",
     "wait",
-    *LaunchOptions.model_fields,
-    *JobSpec.model_fields,
+    *COMMON_KEYS,
+    *(JobSpec.model_fields.keys() - YIELDING_KEYS),
     *PreLaunch.model_fields,
 }
 

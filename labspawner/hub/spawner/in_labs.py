@@ -17,7 +17,12 @@ from labspawner.hub.compat.account_listeners import pending_changes
 from labspawner.hub.errors import SpawnError, is_the_spawn_page, language_of
 from labspawner.hub.people import person_of
 from labspawner.hub.spawner.lab_run import LabRun
-from labspawner.hub.spawner.launch_request import read_request, validate_outside_labs, wants_a_lab
+from labspawner.hub.spawner.launch_request import (
+    read_request,
+    refuse_variables_without_access,
+    validate_outside_labs,
+    wants_a_lab,
+)
 from labspawner.hub.spawner.notebook_pod import build_pod
 from labspawner.hub.spawner.outside_labs import SpawnerOutsideLabs
 from labspawner.hub.spawner.saved_state import Placement, Run
@@ -55,6 +60,9 @@ class SpawnerInLabs(SpawnerOutsideLabs):
                 record.is_admitted = True
                 return
             pending_changes.refuse_for(self.user.name)
+            refuse_variables_without_access(
+                self.handler, self.user.name, self.name, options, record.saved.options
+            )
             request = await read_request(self, cache, self.name, options, record.saved.lab_id)
             launch = self.lab_runtime.launcher.begin(request)
         lab = launch.plan.lab

@@ -13,16 +13,17 @@ from labspawner.core.admission.lab_defaults import with_defaults
 from labspawner.core.base.refusals import Code, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.options import LaunchOptions, read_options
+from labspawner.core.model.options import COMMON_KEYS, PERSONAL_KEYS, read_options
 from labspawner.core.model.policy import NoLab
 from labspawner.core.model.request import Request
-from labspawner.hub.compat.protocols import HubSpawner
+from labspawner.hub.compat.protocols import HubHandler, HubSpawner
 from labspawner.hub.compat.spawner import profiles_of
 from labspawner.hub.people import person_of
 from labspawner.hub.spawner.environments import Environment, choose_environment, choose_site_options
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import gpus_of, read_template
 from labspawner.hub.spawner.site_code import has_form_code
+from labspawner.operations.access import lacks_access_scope
 
 
 def wants_a_lab(options: object) -> bool:
@@ -48,6 +49,9 @@ async def read_request(
     of_site = choose_site_options(site_options, given)
     ours = read_options(given, {**site_options, **environment.choices})
     profile = {"profile": environment.slug} if environment.slug else {}
+    # A hook that copied them into the container would hand them to an entry point that is root.
+    hidden = set(PERSONAL_KEYS).difference(site_options, environment.choices)
+    for_hooks = {key: value for key, value in given.items() if key not in hidden}
     return Request(
         id=uuid4().hex,
         person=person,
@@ -57,8 +61,22 @@ async def read_request(
         choices=environment.choices | {key: of_site[key] for key in of_site if key in given},
         belongs_to=belongs_to,
         actor=getattr(spawner.handler.current_user, "name", None) if spawner.handler else None,
-        user_options=given | of_site | profile,
+        user_options=for_hooks | of_site | profile,
     )
+
+
+def refuse_variables_without_access(
+    handler: HubHandler | None, user: str, name: str, options: Mapping[str, Any], saved: object
+) -> None:
+    """Variables can make a notebook run anything, so changing them takes the right to open it."""
+    variables = options.get("env")
+    is_as_saved = isinstance(saved, Mapping) and saved.get("env") == variables
+    # The waitlist's handler has no caller, and starts what was judged when it was asked for.
+    caller = getattr(handler.current_user, "name", None) if handler else None
+    if not (handler and caller and isinstance(variables, dict) and variables) or is_as_saved:
+        return
+    if not handler.has_scope(f"access:servers!server={user}/{name}"):
+        raise lacks_access_scope()
 
 
 async def offered_profiles(spawner: HubSpawner) -> list[Json]:
@@ -87,9 +105,7 @@ async def validate_outside_labs(
     try:
         if profiles := await profiles_of(spawner):
             environment = choose_environment(profiles, options)
-        ours = {
-            key: options[key] for key in LaunchOptions.model_fields if options.get(key, "") != ""
-        }
+        ours = {key: options[key] for key in COMMON_KEYS if options.get(key, "") != ""}
         read_options(ours, environment.choices)
     except Refusal:
         if is_stock:

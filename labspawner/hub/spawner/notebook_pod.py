@@ -13,6 +13,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import CLAIMS, REQUEST_SECONDS, Json, KubeError
 from labspawner.cluster.gpus.resources import TOLERATIONS
+from labspawner.cluster.objects.kit import give_variables, mount_kit
 from labspawner.cluster.pods import builder as pod_builder
 from labspawner.cluster.pods.cards import asks_for_cards, planned_limits, tolerate_gpu_nodes
 from labspawner.cluster.pods.homes import read_layout
@@ -20,6 +21,7 @@ from labspawner.core.base.resources import CORE
 from labspawner.core.model.request import Plan
 from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.compat.spawner import as_manifests, profiles_of, resolved, to_json
+from labspawner.hub.run_tokens import RunId, RunTokens
 from labspawner.hub.spawner.environments import default_overrides
 from labspawner.hub.spawner.pod_sketch import Overlay
 from labspawner.hub.spawner.pod_template import mark_own_claim
@@ -49,10 +51,19 @@ async def build_pod(spawner: HubSpawner, plan: Plan, cache: ClusterCache) -> Jso
         pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(limit.total_seconds()))
     pod["metadata"]["labels"] = cache.namespace_settings.queue_label | pod["metadata"]["labels"]
     pod_builder.mount_shared_memory(spec)
+    give_variables(spec, plan.variables, plan.secrets)
+    if policy.has_kit:
+        mount_kit(spec, plan.lab.name, _token_for(spawner, plan))
     if plan.gpu or asks_for_cards(pod, cache.gpus):
         tolerate_gpu_nodes(spec)
     await _see_new_claims(spec, plan.lab.namespace, cache)
     return pod
+
+
+def _token_for(spawner: HubSpawner, plan: Plan) -> str:
+    work = plan.workload
+    run = RunId(work.kind, plan.lab.id or "", work.user or "", work.name, work.id)
+    return RunTokens(spawner.user.settings["cookie_secret"]).token(run)
 
 
 def _put_notebook_first(spec: Json) -> None:

@@ -15,9 +15,10 @@ from labspawner.core.model.events import Action, problem_details
 from labspawner.core.model.wording import as_problem
 from labspawner.hub.compat.protocols import HubSpawner
 from labspawner.hub.spawner.saved_state import Placement, SavedState
+from labspawner.kit.tokens import TOKEN_PREFIX
 
 # After a restart the hub no longer knows a server's token, but a log may still show it.
-_TOKEN_IN_URL = re.compile(r"(?<=token=)\w+")
+_TOKEN = re.compile(rf"{TOKEN_PREFIX}[\w.-]+|(?<=token=)(?!{TOKEN_PREFIX})\w+")
 _remover: ContextVar[str | None] = ContextVar("remover", default=None)
 
 
@@ -97,7 +98,7 @@ class ServerRecord:
 
     def without_token(self, details: str) -> str:
         token = self._spawner.api_token
-        return _TOKEN_IN_URL.sub("…", details.replace(token, "…") if token else details)
+        return _TOKEN.sub("…", details.replace(token, "…") if token else details)
 
     def trouble(self) -> Problem | None:
         """The problem of a notebook that still runs: a silent node, or a restart."""
@@ -107,6 +108,11 @@ class ServerRecord:
     def expect_stop(self, actor: str | None, why: Problem | None) -> None:
         """Record who is about to stop it, and why. The first call counts."""
         self._stop = self._stop or (actor, why)
+
+    @property
+    def why_it_stops(self) -> Problem | None:
+        """The reason for the stop that is under way, or else for the last one."""
+        return self._stop[1] if self._stop else self.saved.problem
 
     def note_removal(self) -> None:
         self._publish(Action.NOTEBOOK_REMOVED, _remover.get(), None)

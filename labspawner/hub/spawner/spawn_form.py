@@ -1,6 +1,6 @@
 """The launch form on the hub's own spawn page."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +27,7 @@ from labspawner.hub.web.form_data import FormData
 class _Submitted:
     fields: dict[str, str]
     volumes: Any
+    personal: Mapping[str, Any]
     handler: HubHandler | None
 
 
@@ -65,15 +66,19 @@ class SpawnerWithForm(SpawnerInLabs):
         volumes = form_data.volumes_from_form(form)
         # Outside a lab the fields are the site's, whose "cpu" need not be ours.
         shown = fields if fields.get("lab") else {"lab": ""}
-        _submitted.set(_Submitted(shown, volumes, self.handler))
+        personal = form_data.variables_from_form(form)
+        _submitted.set(_Submitted(shown, volumes, personal, self.handler))
         if not fields.get("lab"):
             return super().run_options_from_form({key: form[key] for key in form if key != "lab"})
         options = form_data.options_from_fields(fields, self.lab_runtime.cache.policy.site_options)
-        return options | ({"volumes": volumes} if volumes else {})
+        return personal | options | ({"volumes": volumes} if volumes else {})
 
     def options_from_query(self, query: FormData) -> Any:
         if form_data.first_values(query).get("lab"):
-            return self.run_options_from_form(query)
+            # Someone else's link must not set a person's variables.
+            return self.run_options_from_form(
+                {key: query[key] for key in query if not key.startswith("labs-")}
+            )
         return super().options_from_query(query)
 
 
@@ -100,6 +105,7 @@ async def _render(template: str, spawner: HubSpawner, **own: Any) -> str:
     shown = _submitted.get() or _Submitted(
         form_data.spelled_out(form_data.fields_from_options(saved, cache.policy.site_options)),
         saved.get("volumes"),
+        saved,
         None,
     )
     context: dict[str, Any] = {"labs": {}, "choices": None, "unreachable": None}
@@ -121,6 +127,7 @@ async def _render(template: str, spawner: HubSpawner, **own: Any) -> str:
             for lab in labs
         }
         context["choices"] = lab_choices(cache, person)
+    variables, secrets = shown.personal.get("env"), shown.personal.get("secrets")
     return rendering.render(
         template,
         language_of(spawner.handler or shown.handler),
@@ -133,6 +140,9 @@ async def _render(template: str, spawner: HubSpawner, **own: Any) -> str:
         profiles=profiles,
         values=shown.fields,
         volumes=shown.volumes if isinstance(shown.volumes, list) else None,
+        variables=variables if isinstance(variables, dict) else {},
+        secrets=secrets if isinstance(secrets, list) else [],
+        has_variables=cache.policy.has_kit or own["is_job"],
         defaults=cache.policy.launch_defaults.typed(),
         choice_prefix=form_data.choice_prefix,
         **context,

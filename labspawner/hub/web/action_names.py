@@ -75,6 +75,8 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
             Action.LAB_MOVED: _("Tenant changed"),
             Action.DEFAULTS_SET: _("Defaults changed"),
             Action.MEMBER_LIMIT_SET: _("Member limit changed"),
+            Action.SECRET_SET: _("Shared secret set"),
+            Action.SECRET_DELETED: _("Shared secret deleted"),
             Action.BOOST_GRANTED: _("Boost granted"),
             Action.BOOST_ENDED: _("Boost ended"),
             Action.LAB_SUSPENDED: _("Lab suspended"),

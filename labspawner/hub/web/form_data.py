@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from labspawner.client.volumes import volume_from_text
 from labspawner.core.base.amounts import BadInput, parse_amount
-from labspawner.core.base.paths import volume_from_text
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.options import UNLISTED
 
@@ -56,6 +56,17 @@ def options_from_fields(fields: Mapping[str, str], site_keys: Collection[str]) -
 
 def volumes_from_form(form: FormData) -> list[dict[str, Any]]:
     return [volume_from_text(str(given)) for given in form.get("volume", ())]
+
+
+def variables_from_form(form: FormData) -> dict[str, Any]:
+    """`env` and `secrets`, from a form that was sent without its script."""
+    lines = (line for text in form.get("labs-env", ()) for line in str(text).splitlines())
+    pairs = (line.partition("=") for line in lines if line.strip())
+    options = {
+        "env": {name.strip(): value if sign else None for name, sign, value in pairs},
+        "secrets": list(map(str, form.get("labs-secret", ()))),
+    }
+    return {key: value for key, value in options.items() if value}
 
 
 def choices_from_fields(fields: Mapping[str, str]) -> dict[str, str]:

@@ -95,7 +95,11 @@ class Inbox:
         standing = [each for each in stacks if not is_known or self.causes.hold(each[0], caller)]
         if len(standing) < len(stacks):
             self.notifier.ask_for_review(caller.name or "")
-        return [each for each in standing if not each[0].is_closed]
+        return [
+            each
+            for each in standing
+            if not each[0].is_closed and caller.only_lab in (None, each[0].lab)
+        ]
 
     def _is_released(self, question: Notice) -> bool:
         # Its asker may have started by now, in the room that was released, and is still told.

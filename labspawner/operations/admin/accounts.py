@@ -16,6 +16,7 @@ from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.labs import LabStore
 from labspawner.cluster.stores.namespaces import NamespaceStore
 from labspawner.cluster.stores.pods import PodStore
+from labspawner.cluster.stores.secrets import SecretStore
 from labspawner.cluster.stores.writes import redone_if_outdated
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
 from labspawner.core.base.text import _
@@ -95,6 +96,7 @@ class Accounts:
     notifier: Notifier
     entries: QueueEntries
     job_store: JobStore
+    secrets: SecretStore
 
     async def stop_all_of(self, user: str) -> None:
         """The hub cannot delete a user whose named servers run."""
@@ -113,6 +115,8 @@ class Accounts:
         for namespace in list(lab_cache.all_namespaces.trashed):
             await self._in_deleted_lab(namespace, change)
         for name in sorted({*lab_cache.by_name, *lab_cache.namespaces}):
+            if item := lab_cache.namespaces.get(name):
+                await self._in_secrets(name, item["metadata"]["name"], change)
             was_listed = await self._in_members(name, change)
             if await self._in_workspaces(name, change) or was_listed:
                 action = Action.USER_RENAMED if change.new_name else Action.USER_DELETED
@@ -174,10 +178,20 @@ class Accounts:
         """A later user of the name must get neither the lab nor a workspace when it is restored."""
         if lab := self.cache.labs.deleted_labs.get(name):
             await self._in_claims(lab.name, name, change)
+            await self._in_secrets(lab.name, name, change)
         namespace = self.cache.labs.all_namespaces.trashed.get(name)
         spec = lab_objects.mirrored_spec(namespace) if namespace else None
         if namespace and spec and (members := _members_after(spec, change)) is not None:
             await self.namespaces.change_mirror(namespace, {**spec, "members": members})
+
+    async def _in_secrets(self, lab: str, namespace: str, change: AccountChange) -> None:
+        async with self.locks.held(lab, "secrets"):
+            if change.new_name:
+                await self.secrets.rename_user(namespace, change.name, change.new_name)
+            else:
+                listed = self.secrets.listed_in(namespace)
+                theirs = [each for each in listed if each.user == change.name]
+                await self.secrets.delete(namespace, theirs)
 
     async def _in_workspaces(self, lab: str, change: AccountChange) -> bool:
         if namespace := self.cache.labs.namespaces.get(lab):

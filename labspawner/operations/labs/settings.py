@@ -22,7 +22,7 @@ from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import _, quoted, written
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Lab, Person, Role
-from labspawner.core.model.options import UNLISTED, once_volumes_exist
+from labspawner.core.model.options import PERSONAL_KEYS, UNLISTED, once_volumes_exist
 from labspawner.operations.access import LabAccess, in_lab, require_admin
 from labspawner.operations.servers import Servers
 
@@ -116,6 +116,8 @@ class LabSettings:
             caller.name, "", in_lab(lab, given) | {"lab": None}
         )
         options, snapshot = request.options, self.cache.snapshot()
+        for key in (key for key in PERSONAL_KEYS if getattr(options, key) is not None):
+            raise invalid(key, _("Each person chooses their own, so it cannot be a default."))
         validate_choice("partition", [options.partition], snapshot.policy.partitions)
         validate_choice(
             "configurations", options.configurations or (), snapshot.policy.configurations

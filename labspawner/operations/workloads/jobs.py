@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -22,6 +23,7 @@ from labspawner.core.model.events import Action, Events, refusal_details
 from labspawner.core.model.jobs import Job, JobSpec, JobState, SortedJobs
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.request import Plan, Request
+from labspawner.core.model.variables import without_values
 from labspawner.history.job_logs import JobLogs
 from labspawner.operations.access import LabAccess, in_lab, lacks_access_scope, require, stopped_by
 from labspawner.operations.queue.entries import QueueEntries
@@ -72,10 +74,12 @@ class Jobs:
     entries: QueueEntries
 
     async def all(
-        self, caller: Person, lab_name: str, offset: int = 0, limit: int | None = None
+        self, caller: Person, lab_name: str, *, only_own: bool = False, limit: int | None = None
     ) -> list[SeenJob]:
         """The latest first."""
-        return await self.seen(caller, self.listing(caller, lab_name).latest_first[offset:][:limit])
+        jobs = self.listing(caller, lab_name).latest_first
+        chosen = (job for job in jobs if job.user == caller.name or not only_own)
+        return await self.seen(caller, list(islice(chosen, limit)))
 
     def listing(self, caller: Person, lab_name: str) -> SortedJobs:
         """A lab's jobs, to sort and filter. Only what `seen` makes of them is for showing."""
@@ -118,7 +122,7 @@ class Jobs:
             await self._queue(caller, lab, job, steps)
             return self.get(caller, lab_name, name)
         async with self.locks.held("", "handover", job.user, steps.stops):
-            notebook = self._to_stop(job, steps.stops)
+            notebook = self._to_stop(caller, lab, steps.stops)
             self._refuse_if_deferred(job)
             is_handed_over = notebook.state in (NotebookState.STOPPING, NotebookState.STOPPED)
             # A repeat that has a name is refused for that name.
@@ -143,7 +147,7 @@ class Jobs:
             raise lacks_access_scope()
         steps = PreLaunch(stop_first=asked.stop_first)
         if steps.stops is not None:
-            self._to_stop(job, steps.stops)
+            self._to_stop(caller, lab, steps.stops)
         verdict = self.launcher.check(request, replaces_its_pod=False, steps=steps)
         if isinstance(verdict, Refusal) and verdict.code is Code.INVALID_OPTION:
             raise verdict
@@ -168,7 +172,9 @@ class Jobs:
                 Code.NOT_ALLOWED, _("A job runs as a person, and this token belongs to none.")
             )
         asked, rest = take(_Submission, body)
+        of_site = {key: rest.pop(key) for key in self.cache.policy.site_options if key in rest}
         spec, options = take(JobSpec, rest)
+        options |= of_site
         name = asked.name or f"job-{uuid4().hex[:6]}"
         job = Job(
             uuid4().hex,
@@ -184,8 +190,9 @@ class Jobs:
         )
         return asked, spec, job
 
-    def _to_stop(self, job: Job, name: str) -> Notebook:
-        if (notebook := self.servers.find(job.user, name)) is None:
+    def _to_stop(self, caller: Person, lab: Lab, name: str) -> Notebook:
+        notebook = self.servers.find(caller.name or "", name)
+        if notebook is None or (caller.only_lab and notebook.lab_id != lab.id):
             raise invalid("stop_first", _("It no longer exists."))
         return notebook
 
@@ -341,6 +348,8 @@ class Jobs:
     def _seen(self, caller: Person, job: Job) -> SeenJob:
         state, standing, workload = self.state_of(job), None, None
         is_private = job.user != caller.name and not caller.admin
+        if is_private:
+            job = replace(job, options=without_values(job.options))
         if is_private and job.spec.command:
             # People put tokens in commands. The key stays, for programs that read it.
             job = replace(job, spec=job.spec.model_copy(update={"command": ["…"]}))

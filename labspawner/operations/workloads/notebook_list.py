@@ -13,6 +13,7 @@ from labspawner.core.base.refusals import DISK_FULL, OUT_OF_MEMORY, Fix, Kind, R
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.usage import UNKNOWN, Usage
+from labspawner.core.model.variables import without_values
 from labspawner.operations.queue.manager import QueueManager, Standing
 from labspawner.operations.servers import Listed, Notebook, NotebookState, Servers
 from labspawner.operations.workloads.launcher import Launcher
@@ -123,7 +124,8 @@ class NotebookList:
 
 
 def as_seen_by(caller: Person, notebook: Notebook) -> Notebook:
-    """A crash's details are the end of the notebook's log, which only its user may read."""
-    if notebook.problem is None or caller.admin or notebook.user == caller.name:
+    """Only its user may read its variables, and a crash's details, which are its log's end."""
+    if caller.admin or notebook.user == caller.name:
         return notebook
-    return replace(notebook, problem=replace(notebook.problem, details=""))
+    problem = notebook.problem and replace(notebook.problem, details="")
+    return replace(notebook, problem=problem, options=without_values(notebook.options))

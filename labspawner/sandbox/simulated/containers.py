@@ -11,12 +11,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from labspawner.cluster.client.api import Json
-from labspawner.core.base.paths import HOME
+from labspawner.core.base.paths import HOME, is_within, moved
 from labspawner.sandbox.processes import Child
 
 _SERVICE_URL = "JUPYTERHUB_SERVICE_URL"
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
 _PATH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
+_FOLDERS = ("LAB_KIT", "LAB_SECRETS", "JUPYTER_CONFIG_PATH")
 _SERVER = "jupyterhub-singleuser"
 
 
@@ -64,7 +65,7 @@ def absent_program(container: Json) -> str | None:
 class Runtime:
     """Starts containers.
 
-    With bubblewrap volumes are at their real paths, and without, only HOME.
+    With bubblewrap volumes are at their real paths, and without, only HOME and the kit are found.
     """
 
     def __init__(self, bubblewrap: Path | None) -> None:
@@ -101,6 +102,7 @@ class Runtime:
             **environment_of(container, address),
         }
         if self.bubblewrap is None:
+            env |= {name: _on_this_machine(env[name], mounts) for name in _FOLDERS if name in env}
             env["HOME"] = str(home.source)
             env["JUPYTER_RUNTIME_DIR"] = str(scratch / "runtime")
         if port := service_port(container):
@@ -130,6 +132,16 @@ class Runtime:
         for path in _python_folders():
             arguments += ["--ro-bind-try", path, path]
         return [*arguments, "--chdir", directory, "--"]
+
+
+def _on_this_machine(folders: str, mounts: Sequence[Mount]) -> str:
+    """A variable's folders, with those in mounts replaced by their sources."""
+
+    def source_of(folder: str) -> str:
+        holding = (each for each in mounts if is_within(folder, each.target))
+        return next((moved(folder, each.target, str(each.source)) for each in holding), folder)
+
+    return ":".join(map(source_of, folders.split(":")))
 
 
 def _lacking_room(target: str) -> Path:

@@ -18,8 +18,9 @@ async def device_plugins_objection(api: KubeApi, pod: Json) -> str | None:
 
 async def missing_for_volumes(api: KubeApi, pod: Json) -> str | None:
     for volume in pod["spec"].get("volumes", ()):
-        if missing := await _missing(api, pod, volume.get("secret"), volume.get("configMap")):
-            return f'MountVolume.SetUp failed for volume "{volume["name"]}" : {missing}'
+        for source in volume.get("projected", {}).get("sources", [volume]):
+            if missing := await _missing(api, pod, source.get("secret"), source.get("configMap")):
+                return f'MountVolume.SetUp failed for volume "{volume["name"]}" : {missing}'
     return None
 
 

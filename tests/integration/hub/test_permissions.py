@@ -72,6 +72,10 @@ LAB_ROUTES = [
     ("DELETE", "/jobs/train", None, OWNERS, 202),
     ("POST", "/jobs/train/again", None, set(), None),
     ("GET", "/jobs/train/logs", None, ADMINS, 200),
+    ("GET", "/secrets", None, MEMBERS, 200),
+    ("PUT", "/secrets/KEY", BAD, {"launcher", *EDITORS}, 400),
+    ("DELETE", "/secrets/KEY", None, set(ROLES), 404),
+    ("DELETE", "/secrets/KEY?shared=true", None, EDITORS, 404),
     ("GET", "/usage", None, MEMBERS, 200),
     ("POST", "/stop", None, OWNERS, 202),
     ("GET", "/activity", None, MEMBERS, 200),
@@ -90,6 +94,8 @@ OTHER_ROUTES = [
     ("GET", "lab-admin/trash", None, ADMINS, 200),
     ("DELETE", "lab-admin/trash", None, ADMINS, 400),
     ("GET", "lab-availability", None, EVERYONE, 200),
+    ("GET", "lab-run", None, set(), 200),
+    ("GET", "lab-run/status", None, set(), 200),
     ("GET", "lab-notices", None, EVERYONE, 200),
     ("POST", "lab-notices/x", BAD, EVERYONE, 400),
     ("DELETE", "lab-notices/x", None, EVERYONE, 404),
@@ -104,6 +110,21 @@ OTHER_ROUTES = [
     ("GET", "lab-admin/capacity", None, ADMINS, 200),
 ]
 TABLE = [(method, "labs/{lab}" + path, *rest) for method, path, *rest in LAB_ROUTES] + OTHER_ROUTES
+
+# All that a notebook's or job's own token is let in to. The run here is a second owner's.
+FOR_RUNS = {
+    *(
+        ("GET", "labs/{lab}" + path)
+        for path in ("", "/members", "/volumes", "/volumes/data", "/notebooks", "/jobs")
+    ),
+    *(("GET", "labs/{lab}" + path) for path in ("/jobs/train", "/secrets", "/usage", "/activity")),
+    ("POST", "labs/{lab}/check"),
+    ("POST", "labs/{lab}/jobs"),
+    ("PUT", "labs/{lab}/secrets/KEY"),
+    *(("GET", path) for path in ("lab-availability", "lab-notices", "lab-run", "lab-run/status")),
+    ("POST", "lab-notices/x"),
+    ("DELETE", "lab-notices/x"),
+}
 
 
 def test_the_table_has_every_route():
@@ -136,7 +157,14 @@ def test_each_caller_gets_what_their_role_allows_and_no_more(hub, ana, lab):
         "another service": Client(hub, None, "culler-token"),
         "nobody": Client(hub, None, "wrong"),
     }
-    wrong = []
+    of_an_owner = lab.share(hub.user(), "owner")
+    of_an_owner.run("theirs")
+    run, wrong = of_an_owner.as_run("theirs").client, []
+    # First, since the table stops everything.
+    for method, path, body, _let_in, status in TABLE:
+        answer = run.call(method, path.format(**names), body)
+        if answer.status != (status if (method, path) in FOR_RUNS else 403):
+            wrong.append(("a run", method, path, answer.status, answer.text))
     for method, path, body, let_in, status in TABLE:
         for who, client in callers.items():
             hidden = who == "outsider" and path.startswith("labs/{lab}") and "restore" not in path

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import requests
 import yaml
 
 from tests.rig.jupyter import run_code
@@ -16,12 +17,13 @@ command = [sys.executable, "-m", "jupyterhub_idle_culler", "--timeout=20", "--cu
 scopes = ["list:users", "read:users:activity", "read:servers", "delete:servers"]
 c.JupyterHub.services = [{"name": "culler", "command": command}]
 c.JupyterHub.load_roles = [{"name": "culler", "services": ["culler"], "scopes": scopes}]
+c.JupyterHub.last_activity_interval = 2
 c.KubeSpawner.environment = {"JUPYTERHUB_ACTIVITY_INTERVAL": "2"}
 """
 TRAIN = "open('notes', 'w').write('kept'); import threading; threading.Event().wait()"
 
 
-def test_it_frees_the_budget_keeps_the_files_and_spares_a_busy_kernel(tmp_path):
+def test_it_ignores_our_polls_keeps_the_files_and_spares_a_busy_kernel(tmp_path):
     with Sandbox(tmp_path, config=CONFIG, stub=False) as sandbox:
         lab = sandbox.user("ana").create_lab()
         lab.run("advised")
@@ -34,9 +36,16 @@ def test_it_frees_the_budget_keeps_the_files_and_spares_a_busy_kernel(tmp_path):
         for name, gpus in (("advised", 0), ("plain", 1)):
             lab.run(name, gpus=gpus)
             run_code(lab, name, TRAIN, wait=False)
-        eventually(
-            lambda: lab.notebook("plain")["state"] == "stopped", deadline=DEADLINE_SECONDS + 30
-        )
+        polled = f"{sandbox.url}/user/ana/plain/labspawner/api/lab-run/status"
+        answers = set()
+
+        def is_culled_though_polled():
+            headers = {"Authorization": f"token {lab.client.token}"}
+            answers.add(requests.get(polled, headers=headers, allow_redirects=False).status_code)
+            return lab.notebook("plain")["state"] == "stopped"
+
+        eventually(is_culled_though_polled, deadline=DEADLINE_SECONDS + 30)
+        assert 300 in answers
 
         assert lab.notebook("advised")["state"] == "running"
         assert lab.notebook("plain")["problem"]["message"] == "culler stopped it."

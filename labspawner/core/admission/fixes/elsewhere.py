@@ -44,8 +44,12 @@ def other_partition(trial: Trial, reasons: Sequence[Reason]) -> Iterator[Fix]:
 
 def other_labs(trial: Trial, asked: Plan, reasons: Sequence[Reason]) -> Iterator[Fix]:
     snapshot, request = trial.snapshot, trial.request
-    # Volumes belong to their lab, and a namesake in another would hold other files.
-    if request.options.volumes or any(each.code is Code.CLUSTER_FULL for each in reasons):
+    # Volumes and secrets belong to their lab, and a namesake in another would hold something else.
+    if (
+        request.options.volumes
+        or request.options.secrets
+        or any(each.code is Code.CLUSTER_FULL for each in reasons)
+    ):
         return
     labs = [
         lab

@@ -28,7 +28,9 @@ _DAYS = Query("days", "For how many days they were unused.")
 
 
 class ActivityHandler(LabsAPIHandler):
-    @operation("A lab's events, the latest first", query=(*_ACTIVITY_FILTERS, *PAGING))
+    @operation(
+        "A lab's events, the latest first", query=(*_ACTIVITY_FILTERS, *PAGING), for_runs=True
+    )
     async def get(self, lab: str) -> Items[EventModel]:
         filters = {
             each.name: self.get_query_argument(each.name, None) for each in _ACTIVITY_FILTERS

@@ -12,7 +12,7 @@ class AvailabilityHandler(LabsAPIHandler):
     def is_a_poll(self) -> bool:
         return "Authorization" not in self.request.headers
 
-    @operation("What is free of each card model")
+    @operation("What is free of each card model", for_runs=True)
     def get(self) -> Items[AvailabilityModel]:
         models = self.use(Availability).models()
         return {"items": [availability_model(each, self.language) for each in models]}

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from jupyterhub.apihandlers import APIHandler
@@ -12,11 +13,13 @@ from tornado.web import HTTPError
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.refusals import invalid
 from labspawner.core.base.text import Text, _
-from labspawner.core.model.labs import Lab
+from labspawner.core.model.labs import Lab, Person
 from labspawner.hub.web.api.responses.labs import LabModel, lab_model
 from labspawner.hub.web.api.responses.refusals import refusal_model
 from labspawner.hub.web.handlers import LabsHandler, refusal_for
-from labspawner.operations.access import lacks_access_scope
+from labspawner.hub.web.runs import Run, find_run
+from labspawner.kit.tokens import TOKEN_PREFIX
+from labspawner.operations.access import closed_to_runs, lacks_access_scope
 from labspawner.operations.consequences import refuse_unless_seen
 
 _RETRY_AFTER = {429: 30, 503: 5}
@@ -29,10 +32,40 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
         if self.is_a_poll:
             await next_turn()
         await super().prepare()
+        if self._run_token:
+            await self.runtime.first_sync()
         # Refuses before anything about the request is looked at.
         self.caller  # noqa: B018
         if not self.is_a_poll:
             await self.runtime.waitlist.catch_up()
+
+    @cached_property
+    def _run_token(self) -> str | None:
+        token: str | None = super().get_auth_token()
+        return token if token and token.startswith(TOKEN_PREFIX) else None
+
+    def get_auth_token(self) -> str | None:
+        """To the hub, a run's token is none, so that it has no scope."""
+        return None if self._run_token else super().get_auth_token()
+
+    def get_current_user_cookie(self) -> Any:
+        return None if self._run_token else super().get_current_user_cookie()
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The notebook or job whose token the request has, if it has such a token."""
+        return find_run(self, self._run_token) if self._run_token else None
+
+    @cached_property
+    def caller(self) -> Person:
+        if self._run_token is None:
+            return super().caller
+        method = getattr(self, (self.request.method or "").lower(), None)
+        declared = getattr(method, "operation", None)
+        if not (declared and declared.for_runs):
+            raise closed_to_runs()
+        assert self.run is not None
+        return self.run.person
 
     def json_body(self) -> dict[str, Any]:
         if len(self.request.body) > self.largest_body_kib * 1024:
@@ -58,7 +91,10 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
 
     @property
     def is_meant_to_be_new(self) -> bool:
-        return bool(self.get_query_argument("new", None) == "true")
+        return self.has_flag("new")
+
+    def has_flag(self, name: str) -> bool:
+        return bool(self.get_query_argument(name, None) == "true")
 
     def answer(self, body: Mapping[str, object], status: int) -> None:
         self.set_status(status)
@@ -93,6 +129,8 @@ class LabsAPIHandler(LabsHandler, APIHandler):  # type: ignore[misc]
     @property
     def may_open_files(self) -> bool:
         """Whether this token could open its user's notebooks, and so read their files."""
+        if self.run:
+            return self.run.may_open_files
         return bool(self.has_scope(f"access:servers!user={self.caller.name}"))
 
     def require_access_to_own_servers(self) -> None:

@@ -33,7 +33,7 @@ class LabListHandler(_LabRoute):
 
 
 class LabHandler(_LabRoute):
-    @operation("A lab")
+    @operation("A lab", for_runs=True)
     def get(self, name: str) -> LabModel:
         return self.lab_model(self.lab(self.caller, name))
 

@@ -11,7 +11,7 @@ from labspawner.operations.shown import Shown
 
 
 class MemberListHandler(LabsAPIHandler):
-    @operation("A lab's users and groups")
+    @operation("A lab's users and groups", for_runs=True)
     def get(self, name: str) -> Items[MemberModel]:
         return {"items": member_models(self.lab(self.caller, name))}
 

@@ -9,6 +9,7 @@ from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
+from labspawner.hub.spawner.launch_request import refuse_variables_without_access
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import NEW, SEEN, SHOWN, Query, operation
@@ -59,7 +60,12 @@ class _NotebookRoute(LabsAPIHandler):
         # The right to start someone's servers is not the right to resize their labs.
         if options.keys() & {"grow_lab", "grow_workspace"} and self.launcher != self.caller:
             raise refuse(Code.NOT_ALLOWED, _("Only an administrator can do that."))
+        self._guard_variables(self._owner(), server_name(name), options)
         return self._owner(), server_name(name), options
+
+    def _guard_variables(self, user: str, name: str, options: dict[str, Any]) -> None:
+        saved = self.servers.find(user, name) if "env" in options else None
+        refuse_variables_without_access(self, user, name, options, saved and saved.options)
 
     def namesake(self, lab: str) -> Namesake | None:
         """What is in the way of the body's name, if the notebook is meant to be new."""
@@ -88,7 +94,10 @@ class _NotebookRoute(LabsAPIHandler):
 
 class CheckHandler(_NotebookRoute):
     @operation(
-        "Would this launch fit?", query=[_USER, _FOR, NEW], body=bodies.Launch | bodies.Submission
+        "Would this launch fit?",
+        query=[_USER, _FOR, NEW],
+        body=bodies.Launch | bodies.Submission,
+        for_runs=True,
     )
     async def post(self, lab: str) -> CheckModel:
         match self.get_query_argument("for", "start"):
@@ -157,7 +166,11 @@ class CheckHandler(_NotebookRoute):
         )
         behind = self.runtime.waitlist.behind_everyone()
         beside = form_model(behind, lab, request, self.language)
-        drawing = drawing_model(behind, lab, request, verdict, beside["defaults"], self.language)
+        # Whoever starts someone else's notebook is not told the names of their secrets.
+        viewer = request.user if request.user == self.caller.name else None
+        drawing = drawing_model(
+            behind, lab, request, verdict, beside["defaults"], viewer, self.language
+        )
         return cast(CheckModel, {**decision, **beside, "form": drawing})
 
 
@@ -186,7 +199,7 @@ class AskHandler(_NotebookRoute):
 
 
 class NotebookListHandler(_NotebookRoute):
-    @operation("A lab's notebooks")
+    @operation("A lab's notebooks", for_runs=True)
     async def get(self, lab: str) -> Items[NotebookModel]:
         listing, found = self.use(NotebookList), self.lab(self.caller, lab)
         notebooks = await listing.seen_by(self.caller, found, listing.of(found))
@@ -211,6 +224,8 @@ class NotebookHandler(_NotebookRoute):
 
     @operation("Replace a stopped notebook's options", body=bodies.LaunchOptions)
     async def patch(self, lab: str, user: str, name: str | None) -> NotebookModel:
+        self.lab(self.caller, lab)
+        self._guard_variables(user, server_name(name), self.json_body())
         try:
             saved = await self.use(NotebookEditing).save(
                 self.caller, lab, user, server_name(name), self.json_body()

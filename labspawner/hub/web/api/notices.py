@@ -31,7 +31,7 @@ class NoticeListHandler(_NoticeRoute):
     def is_a_poll(self) -> bool:
         return self.request.method == "GET" and "Authorization" not in self.request.headers
 
-    @operation("The caller's notices", query=[_MERGED])
+    @operation("The caller's notices", query=[_MERGED], for_runs=True)
     async def get(self) -> NoticesModel:
         await self.runtime.first_sync()
         shown = await self.use(Inbox).read(self.caller, merged=self.merged)
@@ -44,11 +44,11 @@ class NoticeListHandler(_NoticeRoute):
 
 
 class NoticeHandler(_NoticeRoute):
-    @operation("Answer a notice", query=[_MERGED], body=Reply, status=204)
+    @operation("Answer a notice", query=[_MERGED], body=Reply, status=204, for_runs=True)
     async def post(self, id: str) -> None:
         reply = read(Reply, self.json_body())
         await self.use(Inbox).answer(self.caller, id, reply.answer, merged=self.merged)
 
-    @operation("Dismiss a notice", query=[_MERGED], status=204)
+    @operation("Dismiss a notice", query=[_MERGED], status=204, for_runs=True)
     async def delete(self, id: str) -> None:
         await self.use(Inbox).answer(self.caller, id, None, merged=self.merged)

@@ -49,6 +49,7 @@ class Operation:
     body: object
     status: int
     media: str | None
+    for_runs: bool
 
 
 def operation(
@@ -58,12 +59,14 @@ def operation(
     body: object = None,
     status: int = 200,
     media: str | None = None,
+    for_runs: bool = False,
 ) -> Callable[[Method], Callable[..., Awaitable[None]]]:
     """Declare a method, and send what it returns as JSON with `status`.
 
     Its return type is the documented response. `query` and `body` (a pydantic model, a union of
     them, or `BYTES`) only describe: the use case reads the body, once it has checked the caller's
     role. A method that has no content, or writes it itself (as with another `media`), returns None.
+    Only a method that is `for_runs` takes a notebook's or a job's own token.
     """
 
     def decorate(method: Method) -> Callable[..., Awaitable[None]]:
@@ -76,7 +79,7 @@ def operation(
             else:
                 handler.answer(answer, status)
 
-        serve.operation = Operation(summary, query, body, status, media)  # type: ignore[attr-defined]
+        serve.operation = Operation(summary, query, body, status, media, for_runs)  # type: ignore[attr-defined]
         return serve
 
     return decorate

@@ -28,7 +28,12 @@ _QUERY = (
 
 
 class UsageHandler(LabsAPIHandler):
-    @operation("The usage of the lab in the path, or else of all", query=_QUERY, media="text/csv")
+    @operation(
+        "The usage of the lab in the path, or else of all",
+        query=_QUERY,
+        media="text/csv",
+        for_runs=True,
+    )
     async def get(self, lab: str | None = None) -> UsageModel | None:
         query = {key: self.get_query_argument(key, None) for key in ("by", "days")}
         report = await self.use(Reports).report(self.caller, lab, query)

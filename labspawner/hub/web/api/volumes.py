@@ -20,7 +20,7 @@ from labspawner.operations.storage.workspaces import Workspaces
 
 
 class VolumeListHandler(LabsAPIHandler):
-    @operation("A lab's volumes")
+    @operation("A lab's volumes", for_runs=True)
     def get(self, lab: str) -> Items[VolumeModel]:
         volumes = self.use(Volumes).all(self.caller, lab)
         return {"items": [volume_model(each, self.language) for each in volumes]}
@@ -32,7 +32,7 @@ class VolumeListHandler(LabsAPIHandler):
 
 
 class VolumeHandler(LabsAPIHandler):
-    @operation("A volume")
+    @operation("A volume", for_runs=True)
     def get(self, lab: str, name: str) -> VolumeModel:
         return volume_model(self.use(Volumes).get(self.caller, lab, name), self.language)
 

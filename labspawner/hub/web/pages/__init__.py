@@ -3,7 +3,19 @@
 from tornado.web import StaticFileHandler
 
 from labspawner.hub.web.links import LINK_PAGE
-from labspawner.hub.web.pages import admin, files, job, join, lab, labs, launch, limits, link, trash
+from labspawner.hub.web.pages import (
+    admin,
+    files,
+    job,
+    join,
+    kit,
+    lab,
+    labs,
+    launch,
+    limits,
+    link,
+    trash,
+)
 from labspawner.hub.web.rendering import STATIC
 
 
@@ -23,6 +35,8 @@ ROUTES = [
     (r"/labs/([^/]+)/join", join.JoinPage),
     (f"/{LINK_PAGE}", link.LinkPage),
     (r"/lab-availability", labs.AvailabilityPart),
+    (r"/lab-command", kit.CommandFile),
+    (r"/lab-ending", kit.Ending),
     (r"/lab-limits", limits.LimitsPage),
     (r"/lab-trash", trash.TrashPage),
     (r"/admin/labs", admin.AdminPanel),

@@ -23,7 +23,7 @@ from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.labs.members import Members
 from labspawner.operations.workloads.notebook_list import NotebookList
 
-_TABS = ("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+_TABS = ("notebooks", "jobs", "volumes", "secrets", "members", "usage", "activity", "settings")
 
 _Sums = dict[Resource, tuple[tuple[Holder, ...], int | None]]
 """For each resource, who holds it and how much of it is really used."""
@@ -37,7 +37,7 @@ class LabPage(LivePage):
 
     def revision(self) -> object:
         # The others show the history database, or the progress of a copy.
-        if self.tab(*_TABS) not in ("notebooks", "jobs", "members", "settings"):
+        if self.tab(*_TABS) not in ("notebooks", "jobs", "secrets", "members", "settings"):
             return None
         return self.runtime.revisions.of(self.lab(self.caller, self.path_args[0]))
 
@@ -71,6 +71,8 @@ class LabPage(LivePage):
                 return await lab_tables.jobs_tab(self, lab)
             case "volumes":
                 return lab_tables.volumes_tab(self, lab)
+            case "secrets":
+                return {"secrets": lab.secrets_for(self.caller.name)}
             case "members":
                 return lab_tables.members_tab(self, lab)
             case "usage":

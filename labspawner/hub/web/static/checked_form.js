@@ -6,6 +6,7 @@ import { showSummaries, unfold } from "./folds.js";
 import { Hardware } from "./hardware.js";
 import "./language.js";
 import { keepForTheBackButton } from "./typed.js";
+import { Variables } from "./variables.js";
 import { Verdict } from "./verdict.js";
 import { VolumeList } from "./volumes.js";
 
@@ -24,6 +25,7 @@ export class CheckedForm {
     this.fields = new Fields(root);
     this.volumes = new VolumeList(this.fields.get("volumes"));
     this.hardware = this.fields.get("hardware") && new Hardware(this.fields.get("hardware"), this.fields);
+    this.variables = this.fields.get("env") && new Variables(this.fields);
     this.verdict = new Verdict(root);
     this.latest = 0;
     this.marked = [];
@@ -78,6 +80,7 @@ export class CheckedForm {
     this.verdict.panel.hidden = !this.fields.lab;
     this.fields.showWhatApplies();
     this.hardware?.showChosen();
+    this.variables?.summarize();
     showSummaries(this.root);
     this.showLinks(new URLSearchParams([...this.fields.forLink(), ...this.volumes.forLink(this.usualVolumes)]));
   }
@@ -87,7 +90,7 @@ export class CheckedForm {
     await this.volumes.showLab(this.fields.lab, usual);
     const mounts = this.volumes.options();
     // The lab's own are left out, so that a change to them reaches this notebook.
-    return { ...this.fields.options(), ...(written(mounts) === written(usual) ? {} : { volumes: mounts }) };
+    return { ...this.variables?.options(), ...this.fields.options(), ...(written(mounts) === written(usual) ? {} : { volumes: mounts }) };
   }
 
   // Sends to one of the lab's routes. A fix can name another lab.
@@ -130,12 +133,13 @@ export class CheckedForm {
   showFigures(lab, answer, isOfThisForm) {
     this.figuresOf = lab;
     this.hardware?.showOffers(answer.form.hardware);
+    this.variables?.offer(answer.form.secrets);
     if (isOfThisForm) this.fields.showCheck(answer);
   }
 
   // Puts each error at its field, and returns the body with the rest.
   markErrors(body) {
-    const rest = showFieldErrors(this.root, body, (key) => this.volumes.control(key) ?? this.fields.control(key));
+    const rest = showFieldErrors(this.root, body, (key) => this.volumes.control(key) ?? this.fields.control(key) ?? this.variables?.control(key));
     // A section that was closed over a known error stays closed.
     rest.controls.filter((each) => !this.marked.includes(each)).forEach(unfold);
     this.marked = rest.controls;

@@ -43,7 +43,11 @@ export class Dialog {
     element.addEventListener("shown.bs.modal", () => {
       (element.querySelector(".modal-body input:not([type=hidden])") ?? this.fields[0])?.focus();
     });
-    element.addEventListener("hidden.bs.modal", () => this.opener?.focus());
+    element.addEventListener("hidden.bs.modal", () => {
+      if (element.matches(".show")) return;
+      for (const secret of element.querySelectorAll("[data-secret]")) secret.value = "";
+      this.opener?.focus();
+    });
   }
 
   field(name) {

@@ -120,6 +120,10 @@ class NotebookForm extends CheckedForm {
     const { lab } = this.fields;
     // An empty field shows the present default, and so keeps it.
     const options = { ...(await call("GET", labPath(lab))).body.defaults, ...(await this.options()) };
+    // Variables and secrets are each person's own.
+    for (const [key, value] of Object.entries(this.variables?.options() ?? {})) {
+      if (JSON.stringify(options[key]) === JSON.stringify(value)) delete options[key];
+    }
     const saved = await this.attempt(() => call("PUT", labPath(lab, "defaults"), options));
     if (saved) location.assign(`${this.labPage}?tab=settings`);
   }

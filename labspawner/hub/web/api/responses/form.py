@@ -56,6 +56,7 @@ class DrawingModel(TypedDict):
     placeholders: dict[str, str]
     meters: list[MeterModel]
     hardware: list[HardwareCardModel]
+    secrets: list[str]
 
 
 class NamesakeModel(TypedDict):
@@ -83,6 +84,7 @@ def drawing_model(
     request: Request,
     decided: Plan | Refusal,
     defaults: Mapping[str, str | int | None],
+    viewer: str | None,
     language: Language,
 ) -> DrawingModel:
     given = {key: str(value) for key, value in defaults.items() if value is not None}
@@ -105,6 +107,7 @@ def drawing_model(
             }
             for card in cards
         ],
+        "secrets": sorted({each.name for each in lab.secrets_for(viewer)}),
     }
 
 

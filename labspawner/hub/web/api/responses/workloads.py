@@ -65,6 +65,7 @@ class JobSpecModel(TypedDict):
     command: NotRequired[list[str]]
     notebook: NotRequired[str]
     workspace_of: NotRequired[str]
+    working_folder: NotRequired[str]
     after: NotRequired[str]
     not_before: NotRequired[str]
     hours: NotRequired[JobHoursModel]

@@ -1,0 +1,251 @@
+"""The `lab` command. Saved as labclient.py, it is a Python module: see `Lab`."""
+
+from __future__ import annotations
+
+import argparse
+import getpass
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from labspawner.client.hub import HubError
+from labspawner.client.job_flags import add_job_flags, job_options
+from labspawner.client.lab import Lab
+from labspawner.client.output import (
+    exit_code_of,
+    print_error,
+    print_jobs,
+    print_json,
+    print_table,
+    printable,
+    used_of_budget,
+    why_of,
+)
+
+__all__ = ["HubError", "Lab"]
+
+_REFUSED = 1
+_TRY_LATER = 75
+_INTERRUPTED = 130
+_HELP = """\
+examples:
+  lab run --name train --gpus 1 -- python train.py
+  lab logs train --follow
+  lab secrets set HF_TOKEN && lab run --secret HF_TOKEN -- python fetch.py
+
+In a lab's notebooks and jobs it is signed in. Elsewhere, set LAB_URL to the hub's
+address and LAB_TOKEN to a token from the hub's Token page.
+
+exit codes:
+  0 done, 1 refused, 2 wrong usage, 75 not now: try again later.
+  `wait`, `--wait` and `--follow` exit as the job did.
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    if given.work is None:
+        parser.print_help()
+        return 2
+    try:
+        return int(given.work(Lab(given.lab), given) or 0)
+    except HubError as error:
+        print_error("lab", error, as_json=given.json)
+        return _TRY_LATER if error.is_temporary else _REFUSED
+    except TimeoutError as error:
+        print_error("lab", HubError({"message": str(error)}), as_json=given.json)
+        return _TRY_LATER
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lab",
+        description="See your lab's budget, and run jobs in it.",
+        epilog=_HELP,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(work=None, lab=None, json=False)
+    _add_common_flags(parser)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    _add_command(commands, "status", _status)
+    run = _add_command(commands, "run", _run, usage="lab run [flags] -- COMMAND ...")
+    add_job_flags(run)
+    run.add_argument("--fresh", action="store_true", help="take nothing from this notebook or job")
+    run.add_argument("--wait", action="store_true", help="until it ends, then exit as it did")
+    run.add_argument("-f", "--follow", action="store_true", help="the same, printing its output")
+    run.add_argument("command", nargs=argparse.REMAINDER, help="the program and its arguments")
+    jobs = _add_command(commands, "jobs", _jobs)
+    jobs.add_argument("--all", action="store_true", help="everyone's in the lab")
+    works = {"show": _show, "logs": _logs, "wait": _wait, "cancel": _cancel, "again": _again}
+    for name, work in works.items():
+        command = _add_command(commands, name, work)
+        command.add_argument("job", metavar="NAME", help="the job's name")
+        if work is _logs:
+            command.add_argument(
+                "-f", "--follow", action="store_true", help="until it ends, then exit as it did"
+            )
+        if work is _wait:
+            command.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit 75")
+
+    secrets = _add_command(commands, "secrets", _secrets)
+    actions = secrets.add_subparsers(title="actions", metavar="ACTION")
+    _add_command(actions, "list", _secrets)
+    for name, change in (("set", _set_secret), ("delete", _delete_secret)):
+        action = _add_command(actions, name, change)
+        action.add_argument("name", metavar="NAME", help="such as HF_TOKEN")
+        action.add_argument("--shared", action="store_true", help="the lab's, and not your own")
+    return parser
+
+
+def _add_command(
+    commands: Any, name: str, work: Callable[..., int | None], usage: str | None = None
+) -> argparse.ArgumentParser:
+    """Add a subcommand, described by the function that does it."""
+    summary = (work.__doc__ or "").partition("\n")[0]
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=work.__doc__, usage=usage, allow_abbrev=False
+    )
+    parser.set_defaults(work=work)
+    _add_common_flags(parser)
+    return parser
+
+
+def _add_common_flags(parser: argparse.ArgumentParser) -> None:
+    # With no default of their own, they count both before and after the subcommand.
+    unset = argparse.SUPPRESS
+    parser.add_argument("--lab", default=unset, help="outside a lab: which of yours ($LAB_NAME)")
+    parser.add_argument("--json", default=unset, action="store_true", help="print JSON")
+
+
+def _status(lab: Lab, given: argparse.Namespace) -> None:
+    """The lab's budget, and what is used of it."""
+    found = lab.status()
+    if given.json:
+        print_json(found)
+        return
+    state = "suspended" if found["suspended"] else found["state"]
+    print(printable(f"Lab {found['name']} is {state}. Your role: {found['role'] or 'none'}."))
+    labels = {"cpu": "CPUs", "memory": "Memory, GiB", "vram": "VRAM, GiB", "disk": "Disk, GiB"}
+    rows = [[label, *used_of_budget(found, key)] for key, label in labels.items()]
+    print_table([["", "USED", "BUDGET"], *rows])
+
+
+def _run(lab: Lab, given: argparse.Namespace) -> int:
+    """Submit a job, and print its name.
+
+    It gets this notebook's environment, workspace, volumes, variables, secrets and working folder.
+    Its CPU, memory and GPUs are the lab's defaults, unless you give them.
+    """
+    command = given.command[1:] if given.command[:1] == ["--"] else given.command
+    job = lab.run(command or None, inherit=not given.fresh, **job_options(given))
+    given.job, given.timeout = job["name"], None
+    if not given.json:
+        print(job["name"], file=sys.stderr if given.follow else sys.stdout, flush=True)
+        if job["waiting"]:
+            print(printable(why_of(job)), file=sys.stderr)
+    elif not (given.wait or given.follow):
+        print_json(job)
+    if given.follow:
+        return _logs(lab, given)
+    return _wait(lab, given) if given.wait else 0
+
+
+def _jobs(lab: Lab, given: argparse.Namespace) -> None:
+    """List your jobs, the latest first."""
+    jobs = lab.jobs(everyones=given.all)
+    if given.json:
+        print_json({"items": jobs})
+    else:
+        print_jobs(jobs)
+
+
+def _show(lab: Lab, given: argparse.Namespace) -> None:
+    """One job's state, and why it waits or failed."""
+    _print_job(lab.job(given.job), given)
+
+
+def _logs(lab: Lab, given: argparse.Namespace) -> int:
+    """Print a job's output."""
+    pieces = lab.follow(given.job) if given.follow else [lab.logs(given.job)]
+    if given.json:
+        print_json({"name": given.job, "log": "".join(pieces)})
+    else:
+        for piece in pieces:
+            print(piece, end="", flush=True)
+    return _exit_as(lab.wait(given.job)) if given.follow else 0
+
+
+def _wait(lab: Lab, given: argparse.Namespace) -> int:
+    """Wait until a job has ended, and exit as it did."""
+    job = lab.wait(given.job, given.timeout)
+    if given.json:
+        print_json(job)
+    return _exit_as(job)
+
+
+def _cancel(lab: Lab, given: argparse.Namespace) -> None:
+    """Stop a job, or take it out of the waitlist."""
+    _print_job(lab.cancel(given.job), given)
+
+
+def _again(lab: Lab, given: argparse.Namespace) -> None:
+    """Run a job that has ended once more."""
+    _print_job(lab.run_again(given.job), given)
+
+
+def _secrets(lab: Lab, given: argparse.Namespace) -> None:
+    """List, set or delete secrets. Their values cannot be read back."""
+    secrets = lab.secrets()
+    if given.json:
+        print_json({"items": secrets})
+        return
+    rows = [[one["name"], "shared" if one["shared"] else "yours", one["time"]] for one in secrets]
+    print_table([["NAME", "WHOSE", "SET"], *rows])
+
+
+def _set_secret(lab: Lab, given: argparse.Namespace) -> None:
+    """Set a secret. It asks for the value, or reads it from standard input."""
+    # Never an argument, which would stay in the shell's history.
+    if sys.stdin.isatty():
+        value = getpass.getpass(f"Value of {printable(given.name)}: ")
+    else:
+        # Bytes that are no text are left for the hub to refuse in words.
+        value = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+    secret = lab.set_secret(given.name, value, shared=given.shared)
+    if given.json:
+        print_json(secret)
+    else:
+        print(f"{given.name} is set. A job gets it with: lab run --secret {given.name}")
+
+
+def _delete_secret(lab: Lab, given: argparse.Namespace) -> None:
+    """Delete a secret. This takes a token of your own, and not a notebook's."""
+    lab.delete_secret(given.name, shared=given.shared)
+    if given.json:
+        print_json({})
+
+
+def _print_job(job: dict[str, Any], given: argparse.Namespace) -> None:
+    if given.json:
+        print_json(job)
+    else:
+        print_jobs([job])
+
+
+def _exit_as(job: dict[str, Any]) -> int:
+    if job["state"] != "succeeded":
+        ending = "was cancelled" if job["state"] == "cancelled" else "failed"
+        print(printable(f"lab: The job {job['name']} {ending}. {why_of(job)}"), file=sys.stderr)
+    return exit_code_of(job)
+
+
+if __name__ == "__main__":
+    # As other commands do, it ends quietly when `head` has read enough.
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    sys.exit(main())

@@ -1,0 +1,67 @@
+"""A job's options as flags."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from labspawner.client.volumes import volume_from_text
+
+_TEXT_FLAGS = {
+    "name": "by default a new one",
+    "notebook": "a notebook file to run, in place of a command",
+    "profile": "the environment",
+    "cpu": "cores, such as 0.5 or 4",
+    "memory": "such as 8Gi",
+    "vram": "per GPU, such as 10Gi",
+    "gpu_model": "as the launch form names it",
+    "partition": "if the hub has several",
+    "workspace_of": "the notebook whose workspace is its home",
+    "working_folder": "where the command runs",
+    "stop_first": "a notebook of yours to stop, once the job is in line for what that frees",
+    "after": "a job that must succeed first",
+    "not_before": "such as 2030-01-31T22:00Z",
+    "signal": "sent before its end (default: SIGUSR1)",
+}
+_NUMBER_FLAGS = {
+    "gpus": (int, "how many cards"),
+    "minutes": (float, "its time limit"),
+    "grace_seconds": (int, "how long before its end the signal comes (default: 60)"),
+}
+_LIST_FLAGS = {
+    "volumes": ("NAME[:PATH][:ro]", "a data volume to mount"),
+    "configurations": ("NAME", "one of the operator's configurations"),
+    "secrets": ("NAME", "a secret to give it, as a variable of that name"),
+}
+
+
+def add_job_flags(parser: argparse.ArgumentParser) -> None:
+    for key, meaning in _TEXT_FLAGS.items():
+        parser.add_argument(f"--{key.replace('_', '-')}", help=meaning)
+    for key, (kind, meaning) in _NUMBER_FLAGS.items():
+        parser.add_argument(f"--{key.replace('_', '-')}", type=kind, help=meaning)
+    for key, (shape, meaning) in _LIST_FLAGS.items():
+        parser.add_argument(f"--{key[:-1]}", action="append", dest=key, metavar=shape, help=meaning)
+    parser.add_argument(
+        "--env", action="append", type=_variable, metavar="NAME=VALUE", help="a variable to set"
+    )
+    parser.add_argument(
+        "--requeue", action="store_true", help="queue it again if it loses its node"
+    )
+
+
+def job_options(given: argparse.Namespace) -> dict[str, Any]:
+    """The options that the flags set. The others are None."""
+    keys = (*_TEXT_FLAGS, *_NUMBER_FLAGS, *_LIST_FLAGS, "requeue")
+    return {
+        **{key: getattr(given, key) for key in keys},
+        "volumes": given.volumes and list(map(volume_from_text, given.volumes)),
+        "env": given.env and dict(given.env),
+    }
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError("write NAME=VALUE")
+    return name, value
