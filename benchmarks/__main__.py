@@ -7,7 +7,17 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks import at_size, classroom, deadline, files, hubs, launches, placement, short_jobs
+from benchmarks import (
+    at_size,
+    classroom,
+    deadline,
+    files,
+    hubs,
+    kit,
+    launches,
+    placement,
+    short_jobs,
+)
 from benchmarks.figures import print_table
 from tests.rig.sandbox import Sandbox
 
@@ -18,6 +28,7 @@ PARTS = {
     "jobs": (short_jobs.measure, hubs.CLUSTER),
     "files": (files.measure, hubs.CLUSTER),
     "class": (classroom.measure, hubs.CLUSTER),
+    "kit": (kit.measure, hubs.CLUSTER),
     "deadline": (deadline.SMALL.measure, deadline.SMALL.cluster),
     "large-deadline": (deadline.LARGE.measure, deadline.LARGE.cluster),
     "size": (at_size.measure, hubs.CLUSTER),

@@ -696,6 +696,11 @@ paths:
       schema: {type: string}
     get:
       summary: A lab's jobs, the latest first
+      parameters:
+      - name: mine
+        in: query
+        description: '`true`, for only the caller''s own.'
+        schema: {type: string}
       responses:
         '200':
           description: Done
@@ -791,6 +796,94 @@ paths:
           content:
             text/plain:
               schema: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/secrets:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: The names of the caller's secrets in a lab, and of its shared ones
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/SecretList'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/secrets/{name}:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    put:
+      summary: Set a secret
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NewSecret'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Secret'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Delete a secret
+      parameters:
+      - name: shared
+        in: query
+        description: '`true`, in place of that key in the body.'
+        schema: {type: string}
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Whose'}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-run:
+    get:
+      summary: The notebook or job whose token this is
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Run'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-run/status:
+    get:
+      summary: What JupyterLab shows of its lab
+      parameters:
+      - name: panel
+        in: query
+        description: '`true`, for the side panel too.'
+        schema: {type: string}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Status'}
         default: {$ref: '#/components/responses/Refusal'}
   /lab-availability:
     get:
@@ -1601,7 +1694,10 @@ components:
         hardware:
           type: array
           items: {$ref: '#/components/schemas/HardwareCard'}
-      required: [headline, placeholders, meters, hardware]
+        secrets:
+          type: array
+          items: {type: string}
+      required: [headline, placeholders, meters, hardware, secrets]
     Empty:
       type: object
       properties: {}
@@ -1672,6 +1768,13 @@ components:
           type: [integer, 'null']
         free_bytes: {type: integer}
       required: [items, total, next_offset, used_bytes, free_bytes]
+    Gauge:
+      type: object
+      properties:
+        name: {type: string}
+        reading: {type: string}
+        percent: {type: number}
+      required: [name, reading, percent]
     GpuChoice:
       type: object
       properties:
@@ -1778,6 +1881,7 @@ components:
           items: {type: string}
         notebook: {type: string}
         workspace_of: {type: string}
+        working_folder: {type: string}
         after: {type: string}
         not_before: {type: string}
         hours: {$ref: '#/components/schemas/JobHours'}
@@ -1816,6 +1920,15 @@ components:
         to: {type: string}
         timezone: {type: string}
       required: [from, to, timezone]
+    JobLine:
+      type: object
+      properties:
+        name: {type: string}
+        state: {$ref: '#/components/schemas/JobState'}
+        label: {type: string}
+        detail: {type: string}
+        has_ended: {type: boolean}
+      required: [name, state, label, detail, has_ended]
     JobList:
       type: object
       properties:
@@ -1953,6 +2066,13 @@ components:
           maxItems: 64
         partition:
           type: [string, 'null']
+        env:
+          type: [object, 'null']
+          additionalProperties: {type: string}
+        secrets:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
         stop_first:
           type: [string, 'null']
         grow_lab:
@@ -2011,6 +2131,13 @@ components:
           maxItems: 64
         partition:
           type: [string, 'null']
+        env:
+          type: [object, 'null']
+          additionalProperties: {type: string}
+        secrets:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
       additionalProperties: true
     LimitPerMember:
       description: The most that one member can hold. What is absent has no limit.
@@ -2161,6 +2288,13 @@ components:
           type: [string, 'null']
       required: [deadline]
       additionalProperties: false
+    NewSecret:
+      type: object
+      properties:
+        value: {type: string}
+        shared: {type: boolean, default: false}
+      required: [value]
+      additionalProperties: false
     NewVolume:
       type: object
       properties:
@@ -2299,6 +2433,19 @@ components:
           type: array
           items: {$ref: '#/components/schemas/OwnWorkspace'}
       required: [items]
+    Panel:
+      type: object
+      properties:
+        gauges:
+          type: array
+          items: {$ref: '#/components/schemas/Gauge'}
+        reserved: {type: string}
+        used:
+          type: [string, 'null']
+        jobs:
+          type: array
+          items: {$ref: '#/components/schemas/JobLine'}
+      required: [gauges, reserved, used, jobs]
     Particular:
       description: One of the notices that were merged.
       type: object
@@ -2439,6 +2586,39 @@ components:
           type: [string, 'null']
           description: A dry run's. Any other changes are then refused.
       additionalProperties: false
+    Run:
+      description: The notebook or job whose token this is. `job_options` would give a job its environment
+        and files, and `profile_keys` are those of them that belong to its profile. `amounts` are the
+        CPU, memory and GPUs that it asked for by name.
+      type: object
+      properties:
+        lab: {type: string}
+        user: {type: string}
+        kind:
+          enum: [notebook, job]
+          type: string
+        name: {type: string}
+        job_options: {type: object, additionalProperties: true}
+        profile_keys:
+          type: array
+          items: {type: string}
+        amounts: {type: object, additionalProperties: true}
+      required: [lab, user, kind, name, job_options, profile_keys, amounts]
+    Secret:
+      description: A secret's name, and the `time` at which it was last set.
+      type: object
+      properties:
+        name: {type: string}
+        shared: {type: boolean}
+        time: {type: string}
+      required: [name, shared, time]
+    SecretList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Secret'}
+      required: [items]
     Sizing:
       type: object
       properties:
@@ -2472,6 +2652,28 @@ components:
         latest_start:
           type: [string, 'null']
       required: [place, overall_place, reason, summary, since, latest_start]
+    Status:
+      description: What JupyterLab's extension shows. While it `stops_soon`, open documents are saved.
+      type: object
+      properties:
+        lab: {type: string}
+        line: {type: string}
+        is_urgent: {type: boolean}
+        stops_at:
+          type: [string, 'null']
+        stops_soon: {type: boolean}
+        problem:
+          type: [string, 'null']
+        notices:
+          type: array
+          items: {$ref: '#/components/schemas/Notice'}
+        lab_url: {type: string}
+        ticket: {type: string}
+        words:
+          type: object
+          additionalProperties: {type: string}
+        panel: {$ref: '#/components/schemas/Panel'}
+      required: [lab, line, is_urgent, stops_at, stops_soon, problem, notices, lab_url, ticket, words]
     StillWaiting:
       description: Those who wait now for one model, as they named it. Empty is no GPU, and null is any.
       type: object
@@ -2523,6 +2725,13 @@ components:
           maxItems: 64
         partition:
           type: [string, 'null']
+        env:
+          type: [object, 'null']
+          additionalProperties: {type: string}
+        secrets:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 64
         command:
           type: [array, 'null']
           items: {type: string}
@@ -2530,6 +2739,8 @@ components:
         notebook:
           type: [string, 'null']
         workspace_of:
+          type: [string, 'null']
+        working_folder:
           type: [string, 'null']
         after:
           type: [string, 'null']
@@ -2798,6 +3009,11 @@ components:
         median_seconds: {type: number}
         longest_seconds: {type: number}
       required: [model, count, median_seconds, longest_seconds]
+    Whose:
+      type: object
+      properties:
+        shared: {type: boolean, default: false}
+      additionalProperties: false
     WorkspaceOptions:
       type: object
       properties:

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from labspawner.core.base.fields import Cores, End, Name, ShortText, Size
+from labspawner.core.model.variables import SecretValue, VariableName, Variables
 from labspawner.hub.web import api
 
 _AMOUNT = {"type": ["number", "string"]}
@@ -17,6 +18,9 @@ _PARSED_TYPES = [
     (End, {"type": "string", "description": "A date such as 2030-01-31, or a time in ISO 8601."}),
     (Name, {"type": "string"}),
     (ShortText, {"type": "string"}),
+    (SecretValue, {"type": "string"}),
+    (VariableName, {"type": "string"}),
+    (Variables, {"type": "object", "additionalProperties": {"type": "string"}}),
 ]
 _SCHEMA_OF_PARSER = {get_args(alias)[1].func: schema for alias, schema in _PARSED_TYPES}
 

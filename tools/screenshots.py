@@ -12,21 +12,29 @@ from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeoutError
+from playwright.sync_api import expect
 
 from labspawner.client.hub import HubClient
 from labspawner.hub.web.links import LINK_PAGE
 from labspawner.sandbox.examples.story import ARCHIVE, COURSE, EMPTY, SPEECH, STUDENTS, VISION
 from tests.rig.browser import chromium, sign_in
 from tests.rig.sandbox import Sandbox
+from tests.rig.tutorial import run_cell
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SIZES = {"laptop": {"width": 1366, "height": 768}, "phone": {"width": 360, "height": 740}}
 THEMES = ("light", "dark")
 
-_LAB_TABS = ("notebooks", "jobs", "volumes", "members", "usage", "activity", "settings")
+_LAB_TABS = ("notebooks", "jobs", "volumes", "secrets", "members", "usage", "activity", "settings")
 _ADMIN_TABS = ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
 # A page that follows a start or a log is never quiet.
 _QUIET_MS = 2500
+_TRAINS = """
+import time
+for epoch in range(1, 6):
+    print(f"epoch {epoch}: loss {1 / epoch:.3f}")
+time.sleep(600)
+"""
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ def every_page(invitation: str) -> list[Shot]:
             **common,
             **_tabs("vision", vision, _LAB_TABS),
             **_tabs("empty", f"labs/{EMPTY.name}", _LAB_TABS),
+            "trash": "lab-trash",
             "viewer": f"labs/{SPEECH.name}?tab=jobs",
             "suspended": f"labs/{ARCHIVE.name}",
             "launch": f"{vision}/launch",
@@ -173,6 +182,30 @@ def take_the_docs_images(camera, sandbox, *, is_ours):
             dismiss_questions(sandbox, shot.who)
 
 
+def take_jupyterlab(browser):
+    """On a sandbox of its own, since the examples' notebooks are stubs."""
+    with TemporaryDirectory() as folder, Sandbox(folder, stub=False) as sandbox:
+        lab = sandbox.user("ana").create_lab("vision")
+        lab.run("explore", gpus=1, vram="8Gi")
+        lab.submit("prepare", "print('done')").expect(202)
+        lab.until_job("prepare", "succeeded")
+        lab.client.until_notice("succeeded")
+        lab.client.delete("lab-notices").expect(204)
+        lab.submit("train", _TRAINS, gpus=1, vram="2Gi").expect(202)
+        lab.until_logged("train", "epoch 5")
+        page = sign_in(browser.new_page(viewport=SIZES["laptop"]), sandbox, "ana")
+        page.goto(f"{sandbox.url}/user/ana/explore/lab")
+        expect(run_cell(page, "!lab status")).to_contain_text("VRAM")
+        page.locator(".labspawner-status").click()
+        page.locator(".labspawner-job", has_text="train").click()
+        expect(page.get_by_role("log").last).to_contain_text("epoch 5")
+        ben = lab.share(sandbox.user("ben")).client
+        ben.post(f"{lab.path}/ask", {"gpus": 1, "vram": "8Gi"}).expect(202)
+        expect(page.locator(".Toastify__toast", has_text="ben")).to_be_visible()
+        page.screenshot(path=IMAGES / "jupyterlab.png", animations="disabled")
+    shrink(IMAGES / "jupyterlab.png")
+
+
 def dismiss_questions(sandbox, who):
     token = admin_of(sandbox).call("POST", "users", who, "tokens")["token"]
     person = HubClient(sandbox.url, token, direct=True)
@@ -214,6 +247,7 @@ def main():
             take_every_page(camera, sandbox, given)
         if not given.no_docs:
             take_the_docs_images(camera, sandbox, is_ours=given.dir is None)
+            take_jupyterlab(browser)
     if camera.faults:
         sys.exit("\n".join(["Something is wrong on these pages:", *camera.faults]))
 

@@ -2,3 +2,4 @@
 
 KUBELET = ("kubernetes-node=1.34",)
 JUPYTER = ("python=3.12", "jupyterlab", "jupyterhub-singleuser")
+NO_PYTHON = ("nodejs",)

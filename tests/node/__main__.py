@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.node import JUPYTER, KUBELET
+from tests.node import JUPYTER, KUBELET, NO_PYTHON
 from tests.rig.sandbox import programs
 
 INSIDE = "LABSPAWNER_TEST_NODE"
@@ -36,7 +36,7 @@ def outside():
         )
     if not (CGROUPS / "memory").is_dir():
         sys.exit("This needs cgroup v1.")
-    for packages in (KUBELET, JUPYTER):
+    for packages in (KUBELET, JUPYTER, NO_PYTHON):
         programs(packages)
     programs()
     earlier = set(CGROUPS.glob("**/kubepods")) | set(CGROUPS.glob("**/k8s.io"))

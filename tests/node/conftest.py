@@ -8,7 +8,7 @@ from labspawner.sandbox.description import Gpus, NodeGroup
 from labspawner.sandbox.folder import Folder
 from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.node import KUBELET
-from tests.node.image import NOTEBOOK, PAUSE, write_images
+from tests.node.image import NOTEBOOK, PAUSE, WEB_SERVER, write_images
 from tests.rig.sandbox import Sandbox, programs
 from tests.rig.waiting import eventually
 
@@ -29,6 +29,7 @@ c.KubeSpawner.profile_list = [
     {{"slug": slug, "display_name": slug, "kubespawner_override": overrides}}
     for slug, overrides in {{
         "plain": {{}},
+        "no-python": {{"image": "{WEB_SERVER}"}},
         "bad-image": {{"image": "example.org/absent:test", "image_pull_policy": "Never"}},
         "crash": {{"cmd": ["python", "-c", "import absent"]}},
         "no-command": {{"cmd": ["absent"]}},

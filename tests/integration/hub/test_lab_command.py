@@ -9,7 +9,7 @@ import requests
 
 PARENT = """
 mkdir -p 'my project' && cd 'my project' && echo 'in the workspace' > file
-lab run --name child --env B=2 --cpu 0.5 --follow -- sh -c 'cat file ~/data/f; echo $A $B ${#KEY}; exit 7'
+lab run --name child --env B=2 --follow -- sh -c 'cat file ~/data/f; echo $A $B ${#KEY}; exit 7'
 echo exit $?
 python3 -c 'import labclient; print(labclient.Lab().job("child")["options"]["profile"])'
 """
