@@ -67,6 +67,6 @@ def test_an_admin_empties_a_node_and_clears_out_a_volume(hub, visit, lab):
     page.get_by_label(lab.name).check()
     button(page, "Delete those ticked").click()
     field(page, "Type how many you ticked to confirm").fill("1")
-    button(page, "Delete for good").click()
+    button(page, "Move to the trash").click()
     expect(page.get_by_label(lab.name)).to_have_count(0)
     assert lab.volumes() == []

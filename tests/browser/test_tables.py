@@ -1,6 +1,7 @@
 """The tables of a lab's page, and what its pages and dialogs do while things change."""
 
 import re
+from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
@@ -66,7 +67,7 @@ def test_an_action_on_several_rows_says_for_which_it_failed(hub, page, lab):
     page.goto(f"{hub.url}/hub/{lab.path}?tab=volumes&show=data")
     field(page, "Select all on this page").check()
     button(page, "Delete (2)").click()
-    button(page, "Delete for good").click()
+    button(page, "Move to the trash").click()
     expect(field(page, "Type how many they are to confirm")).to_have_accessible_description(
         "That is not their number."
     )
@@ -178,12 +179,16 @@ def test_a_page_does_not_follow_a_sign_in_as_someone_else(hub, page, ben, lab):
     expect(page.locator(".labs-title")).to_contain_text("Your role: owner")
 
 
+def path_of(request):
+    return urlsplit(request.url).path
+
+
 def test_a_press_does_not_fall_on_the_action_that_took_its_buttons_place(hub, page, ana, lab):
     for name in ("first", "second"):
         lab.submit(name, command=["true"], not_before="2099-01-01T00:00:00Z").expect(202)
     page.goto(f"{hub.url}/hub/{lab.path}?tab=jobs&sort=name")
     changes = []
-    page.on("request", lambda each: each.method != "GET" and changes.append(each.url))
+    page.on("request", lambda each: each.method != "GET" and changes.append(path_of(each)))
 
     button(page, "Cancel first").hover()
     page.mouse.down()
@@ -196,7 +201,7 @@ def test_a_press_does_not_fall_on_the_action_that_took_its_buttons_place(hub, pa
     page.mouse.up(click_count=2)
     button(page, "Cancel second").click()
     expect(button(page, "Run again second")).to_be_visible()
-    assert changes == [f"{hub.url}/hub/api/{lab.path}/jobs/second"]
+    assert changes == [f"/hub/api/{lab.path}/jobs/second"]
 
 
 def test_rows_that_others_depend_on_are_acted_on_in_their_turn(hub, page, ana, lab):
@@ -210,7 +215,7 @@ def test_rows_that_others_depend_on_are_acted_on_in_their_turn(hub, page, ana, l
         page.on(
             step,
             lambda each, step=step: (
-                each.url.endswith("/again") and steps.append((step, each.url.split("/")[-2]))
+                path_of(each).endswith("/again") and steps.append((step, each.url.split("/")[-2]))
             ),
         )
     field(page, "Select all on this page").check()

@@ -84,7 +84,7 @@ def test_volumes_are_made_mounted_edited_and_deleted_from_the_pages(hub, page, a
     link(page, "Volumes").click()
     choose(page, "scratch", "Delete")
     field(page, "Type its name to confirm").fill("scratch")
-    button(page, "Delete for good").click()
+    button(page, "Move to the trash").click()
     expect_chips(page, disk="20 / 50 GiB")
     link(page, "Reattach work-workspace").click()
     expect(page.get_by_role("status")).to_contain_text("It reuses work-workspace")

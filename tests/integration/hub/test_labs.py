@@ -155,14 +155,16 @@ def test_deletion_needs_the_name_as_confirmation(ana, lab, query):
     assert lab.read()["state"] == "ready"
 
 
-def test_a_confirmed_deletion_stops_notebooks_and_removes_everything(kube, ana, ben, lab):
+def test_a_confirmed_deletion_stops_notebooks_and_the_trash_removes_the_rest(kube, ana, ben, lab):
     lab.run("work")
     namespace = lab.namespace
     ana.delete(f"{lab.path}?confirm={lab.name}").expect(202)
     assert not ana.server("work").get("ready")
     eventually(lambda: ana.get(lab.path).status == 404)
-    assert kube.get("namespaces", None, namespace) is None
     assert kube.get("labs", HUB_NAMESPACE, lab.name) is None
+    (item,) = eventually(lambda: ana.get("lab-trash").body["items"])
+    ana.delete(f"lab-trash/{item['id']}?confirm={lab.name}").expect(202)
+    eventually(lambda: kube.get("namespaces", None, namespace) is None)
 
     eventually(lambda: "work" not in ana.servers(), ana.servers)
     assert "not a member" in ana.hub_start("again", {"lab": lab.name}).expect(403).message

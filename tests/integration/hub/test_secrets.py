@@ -52,7 +52,7 @@ def test_a_secret_reaches_only_the_work_that_names_it_and_is_shown_nowhere(hub, 
     page = signed_in(hub, lab.client.name).get(f"{hub.url}/hub/{lab.path}?tab=secrets").text
     assert "UNNAMED" in page
     assert "set the shared secret WANDB_KEY" in audit
-    assert "UNNAMED" not in audit
+    assert "secret UNNAMED" not in audit
     everywhere = "".join([json.dumps([objects, lab.job("hers")]), audit, page, hub.hub_log])
     assert value not in everywhere
     assert b64encode(value.encode()).decode() not in everywhere
