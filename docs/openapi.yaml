@@ -2648,10 +2648,11 @@ components:
           type: [integer, 'null']
         reason: {type: string}
         summary: {type: string}
+        cause: {type: string}
         since: {type: string}
         latest_start:
           type: [string, 'null']
-      required: [place, overall_place, reason, summary, since, latest_start]
+      required: [place, overall_place, reason, summary, cause, since, latest_start]
     Status:
       description: What JupyterLab's extension shows. While it `stops_soon`, open documents are saved.
       type: object

@@ -201,7 +201,7 @@ def take_jupyterlab(browser):
         expect(page.get_by_role("log").last).to_contain_text("epoch 5")
         ben = lab.share(sandbox.user("ben")).client
         ben.post(f"{lab.path}/ask", {"gpus": 1, "vram": "8Gi"}).expect(202)
-        expect(page.locator(".Toastify__toast", has_text="ben")).to_be_visible()
+        expect(page.locator(".Toastify__toast", has_text="ben").first).to_be_visible()
         page.screenshot(path=IMAGES / "jupyterlab.png", animations="disabled")
     shrink(IMAGES / "jupyterlab.png")
 

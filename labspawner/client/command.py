@@ -146,7 +146,7 @@ def _run(lab: Lab, given: argparse.Namespace) -> int:
     given.job, given.timeout = job["name"], None
     if not given.json:
         print(job["name"], file=sys.stderr if given.follow else sys.stdout, flush=True)
-        if job["waiting"]:
+        if job["waiting"] and job["waiting"]["cause"] != "starting":
             print(printable(why_of(job)), file=sys.stderr)
     elif not (given.wait or given.follow):
         print_json(job)

@@ -125,6 +125,13 @@ def _inheriting(run: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
         inherited = {key: inherited[key] for key in inherited if key not in run["profile_keys"]}
     if "workspace" in given:
         inherited.pop("workspace_of", None)
+    # A name is a variable or a secret, and the one that is given now wins.
+    if isinstance(inherited.get("secrets"), list):
+        variables = given.get("env") or ()
+        inherited["secrets"] = [each for each in inherited["secrets"] if each not in variables]
+    if isinstance(inherited.get("env"), dict):
+        kept = inherited["env"].keys() - set(given.get("secrets") or ())
+        inherited["env"] = {name: inherited["env"][name] for name in sorted(kept)}
     options = {**inherited, **given}
     if isinstance(given.get("env"), dict) and isinstance(inherited.get("env"), dict):
         options["env"] = {**inherited["env"], **given["env"]}

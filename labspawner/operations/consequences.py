@@ -158,7 +158,10 @@ class Consequences:
         person = self.people.find(given) if given in lab.users else None
         if person is None or not (given == caller.name or lab.permits(caller, Role.OWNER)):
             return
-        for group in sorted(person.groups & lab.groups.keys()):
+        groups = sorted(person.groups & lab.groups.keys())
+        if not groups and any(each.user == given for each in lab.secrets):
+            yield _("The secrets that {name} has in this lab are deleted for good.", name=given)
+        for group in groups:
             yield _(
                 "{name} stays in the lab through the group {group}, as {role}.",
                 name=given,

@@ -107,7 +107,7 @@ def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
         {"name": "LAB_JOB_REQUEUES", "value": str(job.requeues)},
         {"name": "PYTHONUNBUFFERED", "value": "1"},
     ]
-    if job.spec.command and job.spec.working_folder:
+    if job.spec.working_folder:
         main["env"].append({"name": "LAB_FOLDER", "value": literal(job.spec.working_folder)})
     for key in ("ports", "livenessProbe", "readinessProbe", "startupProbe"):
         main.pop(key, None)

@@ -97,10 +97,12 @@ class JobSpec(Fields):
         """The command to run. A notebook file's results go into a copy beside it."""
         if self.command:
             return self.command
-        path = normpath(join(HOME, self.working_folder or "", self.notebook or ""))
+        path = normpath(join(HOME, self.notebook or ""))
         output = f"--output={splitext(split(path)[1])[0]}.{name}.ipynb"
         # Relative to the home, which is the working folder. "./" keeps it from reading as a flag.
-        if path.startswith(f"{HOME}/"):
+        if self.working_folder:
+            path = join(".", self.notebook or "")
+        elif path.startswith(f"{HOME}/"):
             path = "." + path.removeprefix(HOME)
         return ["jupyter", "nbconvert", "--to=notebook", "--execute", output, path]
 

@@ -138,8 +138,8 @@ class Policy:
     binds_placement: bool = True
     passing_taints: tuple[str, ...] = ()
     fs_group: bool = True
-    has_kit: bool = True
     """Whether a pod with claims gets a default `fsGroup`."""
+    has_kit: bool = True
     pipeline_defaults: Resources = PIPELINE_DEFAULTS
 
     def partition(self, chosen: str | None) -> Partition:

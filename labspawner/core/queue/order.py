@@ -22,6 +22,8 @@ class Deferral:
     """When it could next ask for room. None if it has its room already."""
     summary: Text | None = None
     """`text` in a few words."""
+    cause: str = "starting"
+    """The same for programs. docs/api.md lists them."""
 
 
 @dataclass(frozen=True)

@@ -68,12 +68,16 @@ async def read_request(
 def refuse_variables_without_access(
     handler: HubHandler | None, user: str, name: str, options: Mapping[str, Any], saved: object
 ) -> None:
-    """Variables can make a notebook run anything, so changing them takes the right to open it."""
-    variables = options.get("env")
-    is_as_saved = isinstance(saved, Mapping) and saved.get("env") == variables
+    """Variables and secrets can make it run anything, so a change takes the right to open it."""
+    # Outside labs they mean nothing, and so were saved unjudged.
+    earlier = saved if isinstance(saved, dict) and wants_a_lab(saved) else {}
+    given = {key: options[key] for key in PERSONAL_KEYS if options.get(key)}
+    is_changed = any(
+        isinstance(value, dict | list) and value != earlier.get(key) for key, value in given.items()
+    )
     # The waitlist's handler has no caller, and starts what was judged when it was asked for.
     caller = getattr(handler.current_user, "name", None) if handler else None
-    if not (handler and caller and isinstance(variables, dict) and variables) or is_as_saved:
+    if not (handler and caller and is_changed):
         return
     if not handler.has_scope(f"access:servers!server={user}/{name}"):
         raise lacks_access_scope()

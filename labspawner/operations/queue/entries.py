@@ -13,7 +13,7 @@ from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.waiters import WaiterStore
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
-from labspawner.core.base.text import Text, _, moment, sentences
+from labspawner.core.base.text import _, moment, sentences
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.hours import Hours
@@ -155,28 +155,29 @@ class QueueEntries:
 
     def deferral(self, entry: Entry, now: datetime) -> Deferral | None:
         """What an entry waits for other than room: another job, a time, a pause or its hours."""
-        causes: list[tuple[Text, Text, datetime]] = []
+        causes: list[Deferral] = []
         if (
             isinstance(entry, Job)
             and (after := entry.spec.after)
             and self.state_before(entry) is not JobState.SUCCEEDED
         ):
             text = _("It waits for the job {name} to succeed.", name=after)
-            causes.append((text, _("After job {name}", name=after), entry.since))
+            summary = _("After job {name}", name=after)
+            causes.append(Deferral(text, entry.since, summary, "dependency"))
         if (time := _not_before(entry)) and now < time:
             text = _("It waits until {time}.", time=moment(time))
-            causes.append((text, _("Until {time}", time=moment(time)), time))
+            causes.append(Deferral(text, time, _("Until {time}", time=moment(time)), "time"))
         if isinstance(entry, Job) and (last := entry.false_starts) and now < last.until:
             again = _("The hub itself tries again at {time}.", time=moment(last.until))
             text = sentences([_("It could not start."), last.problem.text, again])
-            causes.append((text, _("Next try at {time}", time=moment(last.until)), last.until))
+            summary = _("Next try at {time}", time=moment(last.until))
+            causes.append(Deferral(text, last.until, summary, "retry"))
         if (hours := _hours(entry)) and not hours.include(now):
             time = next_change(hours, now)
-            causes.append((hours.text, _("Until {time}", time=moment(time)), time))
+            causes.append(Deferral(hours.text, time, _("Until {time}", time=moment(time)), "time"))
         if not causes:
             return None
-        text, summary, _end = causes[0]
-        return Deferral(text, max(cause[-1] for cause in causes), summary)
+        return replace(causes[0], earliest_end=max(each.earliest_end or now for each in causes))
 
     def next_deadline(self, entry: Entry, now: datetime) -> datetime | None:
         """When time alone next changes how an entry stands."""

@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
 from labspawner.cluster.client.pacing import Item, yielding
 from labspawner.core.admission.decision import Decision
+from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank
@@ -47,6 +48,8 @@ class Standing:
     latest_start: datetime | None = None
     overall_place: int | None = None
     """In the whole waitlist."""
+    cause: str = "starting"
+    """The reason for programs: a `Deferral`'s cause, or a refusal's code."""
 
 
 class QueueManager:
@@ -199,7 +202,9 @@ class QueueManager:
         latest_start = outlook.latest_start if outlook else None
         if deferral := turn.deferral:
             summary = deferral.summary or deferral.text
-            return Standing(None, deferral.text, summary, since, latest_start, overall)
+            return Standing(
+                None, deferral.text, summary, since, latest_start, overall, deferral.cause
+            )
         if turn.is_ready or not (decision := self._explain(waitlist, key)).reasons:
             return Standing(1, _("It is about to start."), ABOUT_TO_START, since, None, overall)
         is_own, snapshot = reader == request.user, self._cache.snapshot()
@@ -212,6 +217,7 @@ class QueueManager:
             since,
             latest_start,
             overall,
+            Refusal(decision.reasons).code,
         )
 
     def _explain(self, waitlist: Waitlist, key: Key) -> Decision:

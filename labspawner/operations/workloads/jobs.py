@@ -363,7 +363,9 @@ class Jobs:
             standing = self.waitlist.standing(job.key, job.since, caller.name)
             workload = self.waitlist.planned(job.key)
         elif state is JobState.WAITING:
-            standing = Standing(None, QUEUED, _("In the cluster's queue"), job.since)
+            standing = Standing(
+                None, QUEUED, _("In the cluster's queue"), job.since, cause="queued"
+            )
         elif pod := self.cache.workloads.pod_of(job):
             workload = self.cache.ledger.workload(pod["metadata"]["uid"])
         started = None

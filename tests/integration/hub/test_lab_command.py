@@ -68,7 +68,7 @@ def test_in_a_job_it_is_signed_in_and_hands_on_all_but_the_amounts(lab):
     mounts = {"volumes": [{"name": "data"}], "workspace": {"size": "1Gi"}}
     lab.submit("parent", command=command, **mounts, **options).expect(202)
     lab.until_job("parent", "succeeded")
-    assert lab.log("parent").replace("It is about to start.\n", "").splitlines() == [
+    assert lab.log("parent").splitlines() == [
         "child",
         "in the workspace",
         "on the volume",

@@ -58,6 +58,7 @@ LAB_ROUTES = [
     ("GET", "/volumes/{workspace}/files/", None, set(), None),
     ("PUT", "/volumes/{workspace}/files/f", None, set(), None),
     ("POST", "/check", BAD, MEMBERS, 400),
+    ("POST", "/check?for=job", BAD, MEMBERS, 400),
     ("GET", "/notebooks", None, MEMBERS, 200),
     ("POST", "/notebooks", {"cpu": 64}, {"launcher", "editor", "owner"}, 409),
     ("DELETE", "/notebooks/{ana}/work", None, OWNERS, 202),
@@ -118,7 +119,7 @@ FOR_RUNS = {
         for path in ("", "/members", "/volumes", "/volumes/data", "/notebooks", "/jobs")
     ),
     *(("GET", "labs/{lab}" + path) for path in ("/jobs/train", "/secrets", "/usage", "/activity")),
-    ("POST", "labs/{lab}/check"),
+    ("POST", "labs/{lab}/check?for=job"),
     ("POST", "labs/{lab}/jobs"),
     ("PUT", "labs/{lab}/secrets/KEY"),
     *(("GET", path) for path in ("lab-availability", "lab-notices", "lab-run", "lab-run/status")),

@@ -22,6 +22,8 @@ def test_it_reaches_no_other_lab_and_nothing_else_of_the_hub(hub, ana, ben, lab)
     run.client.delete(f"lab-notices/{notice['id']}").refused(404, "not_found")
     run.submit("takes", "pass", stop_first="elsewhere").refused(400, "invalid_option")
     run.client.post(f"{lab.path}/check?user={ben.name}", {}).refused(403, "not_allowed")
+    run.check().refused(403, "not_allowed")
+    run.client.post(f"{lab.path}/check?for=job", {}).expect(200)
     for path in ("user", f"users/{ana.name}", f"users/{ana.name}/tokens"):
         run.client.get(path).expect(403)
     headers = {"Authorization": f"token {run.client.token}"}

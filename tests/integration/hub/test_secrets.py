@@ -111,6 +111,7 @@ def test_whoever_cannot_open_a_notebook_cannot_steer_it_or_read_its_secrets(hub,
     for answer in (
         helper.post(f"{lab.path}/notebooks?user={ana.name}", {"name": "work", **changed}),
         helper.post(f"users/{ana.name}/servers/work", changed),
+        helper.post(f"users/{ana.name}/servers/work", {"lab": lab.name, "secrets": ["KEY"]}),
         narrow.patch(lab.notebook_path("work"), changed),
         lab.as_(narrow).submit("reads", "pass", secrets=["KEY"]),
         lab.as_(narrow).put("secrets/KEY", value="y"),
@@ -118,3 +119,8 @@ def test_whoever_cannot_open_a_notebook_cannot_steer_it_or_read_its_secrets(hub,
         assert "access:servers" in answer.expect(403).message
     helper.post(f"{lab.path}/notebooks?user={ana.name}", {"name": "work"}).expect(202)
     assert lab.until_notebook("work", "running")["options"]["env"] == {"A": "1"}
+
+    helper.post(f"users/{ana.name}/servers/outside", {"env": changed["env"]}).expect(201, 202)
+    ana.until_server_ready("outside")
+    ana.hub_stop("outside")
+    helper.post(f"users/{ana.name}/servers/outside", changed).expect(403)

@@ -46,6 +46,7 @@ async def add_service(spawner, pod):
 c.KubeSpawner.pre_spawn_hook = before
 c.KubeSpawner.post_stop_hook = lambda spawner: note("after", spawner)
 c.KubeSpawner.after_pod_created_hook = add_service
+c.Labs.notebook_kit = False
 """
 
 
@@ -107,6 +108,18 @@ def test_the_hook_after_a_stop_runs_once_for_each_hook_before_a_start(hub, ana, 
     assert (len(set(seen)), lab.notebook("-")["state"]) == (4, "running")
     lab.stop("-")
     assert calls(hub, ana)[len(seen) :] == [("after", running[0][1])]
+
+
+def test_with_the_kit_turned_off_only_jobs_have_variables_and_secrets(lab):
+    lab.put("secrets/KEY", value="s3cret").expect(200)
+    lab.launch("work", env={"A": "1"}).refused(400, "invalid_option")
+    script = "import os; print(os.environ['KEY'][::-1], 'LAB_TOKEN' in os.environ)"
+    lab.submit("job", script, secrets=["KEY"]).expect(202)
+    lab.until_job("job", "succeeded")
+    assert lab.log("job") == "terc3s False\n"
+    (job,) = lab.client.sandbox.kube.list("jobs", lab.namespace)
+    assert "labspawner-kit" not in json.dumps(job)
+    assert "network-access-hub" not in json.dumps(job["spec"]["template"]["metadata"])
 
 
 def test_a_hook_is_told_which_right_it_lacks_and_the_manifests_can_grant_it(hub):

@@ -8,6 +8,7 @@ from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Lab, Person
+from labspawner.core.model.options import PERSONAL_KEYS
 from labspawner.core.model.request import Plan, Request
 from labspawner.hub.spawner.launch_request import refuse_variables_without_access
 from labspawner.hub.web.api import bodies
@@ -18,6 +19,7 @@ from labspawner.hub.web.api.responses.form import CheckModel, drawing_model, job
 from labspawner.hub.web.api.responses.notices import ToldModel
 from labspawner.hub.web.api.responses.verdicts import decision_model, form_model
 from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
+from labspawner.operations.access import closed_to_runs
 from labspawner.operations.consequences import Consequences
 from labspawner.operations.servers import Notebook
 from labspawner.operations.shown import Shown
@@ -64,7 +66,7 @@ class _NotebookRoute(LabsAPIHandler):
         return self._owner(), server_name(name), options
 
     def _guard_variables(self, user: str, name: str, options: dict[str, Any]) -> None:
-        saved = self.servers.find(user, name) if "env" in options else None
+        saved = self.servers.find(user, name) if options.keys() & PERSONAL_KEYS else None
         refuse_variables_without_access(self, user, name, options, saved and saved.options)
 
     def namesake(self, lab: str) -> Namesake | None:
@@ -101,6 +103,9 @@ class CheckHandler(_NotebookRoute):
     )
     async def post(self, lab: str) -> CheckModel:
         match self.get_query_argument("for", "start"):
+            case "start" | "save" if self.run:
+                # Their fixes tell of the user's other labs.
+                raise closed_to_runs()
             case "start":
                 return await self._check_notebook(lab, is_for_saving=False)
             case "save":

@@ -5,6 +5,7 @@ from typing import Any
 from jupyterhub.utils import url_escape_path, url_path_join
 
 from labspawner.cluster.objects.kit import COMMAND
+from labspawner.core.base.text import _
 from labspawner.hub.web.handlers import LabsHandler
 from labspawner.hub.web.runs import tokens_of
 from labspawner.operations.servers import NotebookState
@@ -46,11 +47,17 @@ class Ending(LabsHandler):
         why = notebook.problem if notebook and notebook.lab_id == run.lab_id else None
         if is_stopping and not is_over:
             why = self.servers.why_it_stops(run.user, run.name)
+        reason = why.text if why else None
+        if notebook and notebook.launch in (None, run.launch) and notebook.lab_id == run.lab_id:
+            # Every other stop leaves a reason.
+            reason = reason or _("{user} stopped it.", user=run.user)
         parts = map(url_escape_path, filter(None, (run.user, run.name)))
         self.finish(
             {
                 "has_stopped": is_over or is_stopping,
-                "reason": self.language.say(why.text) if why else None,
+                "reason": self.language.say(reason)
+                if reason and (is_over or is_stopping)
+                else None,
                 "start_url": url_path_join(self.hub.base_url, "user", *parts, "/"),
             }
         )

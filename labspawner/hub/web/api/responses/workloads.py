@@ -26,6 +26,7 @@ class StandingModel(TypedDict):
     overall_place: int | None
     reason: str
     summary: str
+    cause: str
     since: str
     latest_start: str | None
 
@@ -138,6 +139,7 @@ def _standing_model(standing: Standing | None, language: Language) -> StandingMo
         "overall_place": standing.overall_place,
         "reason": language.say(standing.reason),
         "summary": language.say(standing.summary),
+        "cause": str(standing.cause),
         "since": written(standing.since),
         "latest_start": time_or_none(standing.latest_start),
     }
