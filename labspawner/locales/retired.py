@@ -10,6 +10,10 @@ MESSAGES = (
         "This environment keeps its files in {path}, but a lab's workspace is at /home/jovyan, "
         "so they would be lost. Choose another, or tell an administrator."
     ),
+    _(
+        "A notebook runs on one node, and no node can give it {asked} such GPUs. "
+        "The most is {most}."
+    ),
     _("free some of it first"),
     _("{actor} restored the lab."),
     _("{actor} suspended the lab, which has reached its end."),

@@ -171,4 +171,5 @@ def test_a_web_server_beside_the_notebook_and_a_release_that_saves_first(visit, 
     poll_now(page)
     button(toast(page, ben.name), "Release and stop").click()
     expect(page.locator(".jp-Dialog")).to_contain_text(f"{ana.name} stopped it.")
+    expect(page.locator(".labspawner-status")).to_contain_text("This notebook has stopped")
     assert (home / "untitled.txt").read_text() == "typed just now"

@@ -30,9 +30,12 @@ export class Notices {
 
   raise(notice) {
     const actions = this.answersTo(notice).map(({ label, hint, send }) => ({ label, caption: hint, callback: send }));
-    if (notice.summary.length > LONGEST) actions.push({ label: this.poll.status.words.more, displayType: "link", callback: this.openPanel });
-    const type = isPressing(notice) ? "warning" : { job_succeeded: "success", job_unfinished: "error" }[notice.kind];
-    return this.toasts.emit(notice.summary, type ?? "info", { autoClose: isPressing(notice) ? false : NEWS_MS, actions });
+    // Of the jobs that have ended, only the latest is news.
+    const latest = notice.kind?.startsWith("job_") && notice.particulars[0]?.message;
+    const text = latest || notice.summary;
+    if (text.length > LONGEST) actions.push({ label: this.poll.status.words.more, displayType: "link", callback: this.openPanel });
+    const type = isPressing(notice) ? "warning" : { job_succeeded: "success", job_unfinished: latest ? "info" : "error" }[notice.kind];
+    return this.toasts.emit(text, type ?? "info", { autoClose: isPressing(notice) ? false : NEWS_MS, actions });
   }
 
   answersTo(notice) {

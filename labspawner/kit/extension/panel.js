@@ -66,12 +66,12 @@ export class Panel {
   draw({ lab, lab_url, line, notices, problem, panel, words }) {
     if (!panel) return;
     const { jobs, ...use } = panel;
-    const { isReachable } = this.poll;
-    this.update("lab", [line, use, problem, isReachable], () => [
+    const { trouble, hasStopped } = this.poll;
+    this.update("lab", [line, use, problem, trouble], () => [
       element("header", {}, element("h2", {}, lab), link(words.open_lab, this.hub.url(lab_url))),
-      !isReachable && aside(words.unreachable),
-      element("section", {}, ...use.gauges.map(gauge)),
-      section(words.notebook, element("p", {}, use.reserved), aside(use.used), aside(line.split(" · ").slice(2).join(" · ")), aside(problem)),
+      aside(trouble),
+      !hasStopped && element("section", {}, ...use.gauges.map(gauge)),
+      !hasStopped && section(words.notebook, element("p", {}, use.reserved), aside(use.used), aside(line.split(" · ").slice(2).join(" · ")), aside(problem)),
     ]);
     this.update("notices", notices, () => [notices.length > 0 && section(words.notices, ...notices.map((each) => this.notice(each, words)))]);
     const position = this.log.scrollTop;

@@ -14,8 +14,8 @@ function addStatusItem(jupyter, statusBar, poll, panel) {
   const item = new jupyter.widgets.Widget({ node: button });
   statusBar.registerStatusItem("labspawner:status", { item, align: "left", rank: 900 });
   poll.listen((status) => {
-    button.textContent = poll.isReachable ? status.line : status.lab;
-    button.title = poll.isReachable ? status.line : status.words.unreachable;
+    button.textContent = poll.isReachable ? status.line : [status.lab, poll.hasStopped && poll.trouble].filter(Boolean).join(" · ");
+    button.title = poll.trouble || status.line;
     button.classList.toggle("labspawner-urgent", poll.isReachable && status.is_urgent);
   });
 }

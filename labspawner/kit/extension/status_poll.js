@@ -8,6 +8,7 @@ export class StatusPoll {
     this.hub = hub;
     this.listeners = [];
     this.isReachable = false;
+    this.hasStopped = false;
     this.wantsPanel = false;
     this.latest = 0;
   }
@@ -30,9 +31,19 @@ export class StatusPoll {
     const answer = await this.hub.call("GET", `lab-run/status${this.wantsPanel ? "?panel=true" : ""}`, { etag: this.etag });
     if (mine !== this.latest) return;
     this.isReachable = answer.isUnchanged || Boolean(answer.ok && answer.body.words);
+    if (this.isReachable) this.hasStopped = false;
     if (this.isReachable && !answer.isUnchanged) [this.status, this.etag] = [answer.body, answer.etag];
     const isWatched = (this.wantsPanel && !document.hidden) || this.status?.stops_soon;
     this.timer = setTimeout(() => this.now(), isWatched && this.isReachable ? WATCHED_MS : CALM_MS);
+    this.tell();
+  }
+
+  tell() {
     if (this.status) for (const listener of this.listeners) listener(this.status);
+  }
+
+  // Why `status` may be out of date, if it may.
+  get trouble() {
+    return !this.isReachable && this.status.words[this.hasStopped ? "stopped" : "unreachable"];
   }
 }

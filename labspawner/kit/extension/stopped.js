@@ -3,15 +3,16 @@ import { element, filled } from "./dom.js";
 
 export function watchForStop(jupyter, app, { hub, poll, documents }) {
   const { Dialog } = jupyter.apputils;
-  let isTold = false;
 
   async function tell({ reason, start_url }, words) {
+    // With no address, its lab has gone.
     const unsaved = documents.unsaved.map((context) => context.path);
-    const lines = [reason, words.files_kept, unsaved.length > 0 && filled(words.unsaved, { names: unsaved.join(", ") })];
+    const ofUnsaved = unsaved.length ? [filled(words.unsaved, { names: unsaved.join(", ") }), start_url && words.rescue] : [];
+    const lines = [reason, start_url && words.files_kept, ...ofUnsaved];
     const node = element("div", { className: "labspawner-stopped" }, ...lines.filter(Boolean).map((line) => element("p", {}, line)));
     // Dialogs open one at a time, and JupyterLab's own may be there first or come later.
     Dialog.flush();
-    const buttons = [Dialog.cancelButton({ label: words.close }), Dialog.okButton({ label: words.start })];
+    const buttons = [Dialog.cancelButton({ label: words.close }), start_url && Dialog.okButton({ label: words.start })].filter(Boolean);
     const { button } = await new Dialog({ title: words.stopped, body: new jupyter.widgets.Widget({ node }), buttons }).launch();
     Dialog.flush();
     if (!button.accept) return;
@@ -20,12 +21,12 @@ export function watchForStop(jupyter, app, { hub, poll, documents }) {
   }
 
   poll.listen(async ({ ticket, words }) => {
-    if (poll.isReachable) isTold = false;
-    if (poll.isReachable || isTold) return;
+    if (poll.isReachable || poll.hasStopped) return;
     const ending = await hub.ending(ticket);
-    if (!ending.has_stopped || isTold) return;
-    isTold = true;
+    if (!ending.has_stopped || poll.hasStopped) return;
+    poll.hasStopped = true;
+    poll.tell();
     tell(ending, words);
   });
-  app.serviceManager.connectionFailure.connect(() => isTold || poll.now());
+  app.serviceManager.connectionFailure.connect(() => poll.hasStopped || poll.now());
 }

@@ -313,10 +313,15 @@ class Rosters:
             if (earlier := before.get(key)) != member:
                 demotes = earlier is not None and earlier.role is Role.OWNER
                 details = member_details(member, earlier)
-                text = _membership_in_words(member, demotes=demotes)
+                text = _membership_in_words(member, earlier)
                 draft.note(text, Action.MEMBER_SET, takes_away=demotes, **details)
+        addresses = {name.partition("@")[0]: name for _kind, name in after.keys() - before.keys()}
         for kind, name in sorted(before.keys() - after.keys()):
             text = _("Remove {name}", name=name)
+            if name in addresses:
+                text = _(
+                    "{change}, though {other} may be the same", change=text, other=addresses[name]
+                )
             draft.note(text, Action.MEMBER_REMOVED, takes_away=True, **{kind: name})
         if after != before:
             draft.fields["members"] = member_list(after.values())
@@ -353,10 +358,10 @@ def _changed_since_the_preview() -> Refusal:
     return invalid("digest", text)
 
 
-def _membership_in_words(member: Member, *, demotes: bool) -> Text:
+def _membership_in_words(member: Member, earlier: Member | None) -> Text:
     text = _("Give {name} the role {role}", name=member.name, role=ROLE_NAMES[member.role])
-    if demotes:
-        text = _("{change} in place of owner", change=text)
+    if earlier and earlier.role is not member.role:
+        text = _("{change} in place of {role}", change=text, role=ROLE_NAMES[earlier.role])
     if member.ends:
         text = _("{change}, until {time}", change=text, time=moment(member.ends))
     return text

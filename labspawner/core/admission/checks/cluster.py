@@ -200,8 +200,7 @@ def _no_such_cards(snapshot: Snapshot, ask: GpuAsk) -> Text | None:
     if most >= ask.count:
         return None
     return _(
-        "A notebook runs on one node, and no node can give it {asked} such GPUs. "
-        "The most is {most}.",
+        "It runs on one node, and no node can give it {asked} such GPUs. The most is {most}.",
         asked=ask.count,
         most=most,
     )

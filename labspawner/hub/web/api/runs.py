@@ -19,7 +19,7 @@ from labspawner.hub.web.api.responses.runs import (
     status_line,
     words_in,
 )
-from labspawner.hub.web.gauges import chips, reserved_in_short, used_of
+from labspawner.hub.web.gauges import gauge, reserved_in_short, shown_resources, used_of
 from labspawner.hub.web.runs import Run, tokens_of
 from labspawner.operations.activity.causes import present_run
 from labspawner.operations.activity.inbox import Inbox
@@ -106,7 +106,9 @@ class StatusHandler(_RunRoute):
     async def _panel(self, run: Run, work: Workload | None) -> PanelModel:
         lab, language = self.lab(self.caller, run.lab.name), self.language
         snapshot = self.runtime.cache.snapshot()
-        gauges = chips(snapshot.used(lab), lab.budget, snapshot.has_gpus)
+        held = snapshot.used(lab)
+        shown = shown_resources(held, snapshot.has_gpus)
+        gauges = [gauge(each, held[each], lab.budget[each]) for each in shown]
         reserved = reserved_in_short(workload_amounts(snapshot.ledger.fleet, work)) if work else []
         used = used_of(work.demand, self.runtime.usage.of(work)) if work else None
         jobs = await self.use(Jobs).all(self.caller, lab.name, only_own=True, limit=_MOST_JOBS)

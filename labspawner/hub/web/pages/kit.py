@@ -6,8 +6,10 @@ from jupyterhub.utils import url_escape_path, url_path_join
 
 from labspawner.cluster.objects.kit import COMMAND
 from labspawner.core.base.text import _
+from labspawner.core.model.labs import LabState
 from labspawner.hub.web.handlers import LabsHandler
 from labspawner.hub.web.runs import tokens_of
+from labspawner.operations.access import LAB_WAS_DELETED
 from labspawner.operations.servers import NotebookState
 
 _LONGEST_TICKET = 4096
@@ -52,12 +54,16 @@ class Ending(LabsHandler):
             # Every other stop leaves a reason.
             reason = reason or _("{user} stopped it.", user=run.user)
         parts = map(url_escape_path, filter(None, (run.user, run.name)))
+        start_url = url_path_join(self.hub.base_url, "user", *parts, "/")
+        lab = self.runtime.cache.labs.by_name.with_id(run.lab_id)
+        if self.runtime.cache.known and (lab is None or lab.state is LabState.DELETING):
+            reason, start_url = LAB_WAS_DELETED.text, None
         self.finish(
             {
                 "has_stopped": is_over or is_stopping,
                 "reason": self.language.say(reason)
                 if reason and (is_over or is_stopping)
                 else None,
-                "start_url": url_path_join(self.hub.base_url, "user", *parts, "/"),
+                "start_url": start_url,
             }
         )

@@ -47,6 +47,7 @@ export class RosterDialog extends Dialog {
   refuse(control, problem) {
     showFieldErrors(this.element, { reasons: [{ field: "any", problem }] }, () => control);
     control.focus();
+    control.scrollIntoView({ block: "center" });
   }
 
   async submit(body) {

@@ -46,6 +46,7 @@ _WORDS = {
     "open_lab": _("Open the lab"),
     "release": _("Release and stop"),
     "release_hint": _("Saves your open documents, and stops the notebook."),
+    "rescue": _("Keep this tab open, and save them once the notebook runs again."),
     "run": _("Run as a job"),
     "run_hint": _("It gets this notebook's environment, files, variables and secrets."),
     "start": _("Start again"),
