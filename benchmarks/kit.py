@@ -85,11 +85,12 @@ def _first_launch(hub):
 
 def _command(folder, variables):
     (folder / "lab").write_text(COMMAND)
+    signed_in = {name: variables[name] for name in ("LAB_URL", "LAB_TOKEN", "LAB_NAME")}
     seconds = []
     for _start in range(_STARTS):
         began = time.perf_counter()
         command = [sys.executable, folder / "lab", "status"]
-        subprocess.run(command, env=variables, check=True, capture_output=True)
+        subprocess.run(command, env=signed_in, check=True, capture_output=True)
         seconds.append(time.perf_counter() - began)
     return median(seconds)
 
