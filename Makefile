@@ -9,7 +9,7 @@ OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*" "jupyterlab==4.0.*
 TOUCH_UPSTREAM := tests/browser/test_jupyterlab.py \
 	$(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours bench chaos lint messages docs screenshots
+.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours test-snakemake bench chaos lint messages docs screenshots
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -36,7 +36,11 @@ test-node: $(VENV)/.develops
 
 # KUEUE_SOURCE and KFP_SOURCE are local checkouts of Kueue and of Kubeflow Pipelines.
 test-neighbours: $(VENV)/.develops
-	$(BIN)/pytest tests/neighbours $(ARGS)
+	$(BIN)/pytest tests/neighbours --ignore tests/neighbours/test_snakemake.py $(ARGS)
+
+# It brings pandas and much else, so it has an environment of its own.
+test-snakemake:
+	$(MAKE) test VENV=.venv-snakemake PINS='snakemake snakemake-executor-plugin-slurm' ARGS='tests/neighbours/test_snakemake.py $(ARGS)'
 
 bench: $(VENV)/.develops
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -701,6 +701,18 @@ paths:
         in: query
         description: '`true`, for only the caller''s own.'
         schema: {type: string}
+      - name: unfinished
+        in: query
+        description: '`true`, for only those that have not ended.'
+        schema: {type: string}
+      - name: number
+        in: query
+        description: Only those with these numbers, separated by commas.
+        schema: {type: string}
+      - name: title
+        in: query
+        description: Only those with this title, or else this name.
+        schema: {type: string}
       responses:
         '200':
           description: Done
@@ -740,6 +752,24 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
+    patch:
+      summary: Extend a job's time limit
+      parameters:
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Extension'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
+        default: {$ref: '#/components/responses/Refusal'}
     delete:
       summary: Cancel a job
       parameters:
@@ -771,12 +801,87 @@ paths:
       schema: {type: string}
     post:
       summary: Run a job again
+      parameters:
+      - name: shown
+        in: query
+        description: What a page showed under this name. If that has changed, it is refused as `stale`.
+        schema: {type: string}
       responses:
         '202':
           description: Accepted
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Job'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}/requeue:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    post:
+      summary: Stop a job's run, and queue it again
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Job'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}/tasks:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: An array's tasks, in order
+      parameters:
+      - name: state
+        in: query
+        description: Only those in these states, separated by commas.
+        schema: {type: string}
+      - name: offset
+        in: query
+        description: How many to skip.
+        schema: {type: integer}
+      - name: limit
+        in: query
+        description: The most to return.
+        schema: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Tasks'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/jobs/{name}/runs:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: name
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A job's latest runs that have ended, the latest first
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/PastRunList'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/jobs/{name}/logs:
     parameters:
@@ -790,6 +895,11 @@ paths:
       schema: {type: string}
     get:
       summary: The end of a job's output
+      parameters:
+      - name: run
+        in: query
+        description: An earlier run, as the job's runs name it.
+        schema: {type: integer}
       responses:
         '200':
           description: Done
@@ -884,6 +994,20 @@ paths:
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Status'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-run/report:
+    post:
+      summary: A job's report of its use, and its time limit
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Report'}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Limit'}
         default: {$ref: '#/components/responses/Refusal'}
   /lab-availability:
     get:
@@ -1453,6 +1577,19 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Refusal'}
   schemas:
+    Advice:
+      description: What to know before a job runs. It `is_tied` if it waits only because its workspace
+        cannot go to another node. From one of the `shared_volumes` it could run anywhere.
+      type: object
+      properties:
+        warnings:
+          type: array
+          items: {type: string}
+        is_tied: {type: boolean}
+        shared_volumes:
+          type: array
+          items: {type: string}
+      required: [warnings, is_tied, shared_volumes]
     Amounts:
       description: CPU in cores, and the others in MiB.
       type: object
@@ -1519,6 +1656,19 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Availability'}
       required: [items]
+    Batch:
+      type: object
+      properties:
+        script: {type: string}
+        output: {type: string}
+        error:
+          type: [string, 'null']
+        submit_dir:
+          type: [string, 'null']
+        append: {type: boolean, default: false}
+        signals_only_the_shell: {type: boolean, default: false}
+      required: [script, output]
+      additionalProperties: false
     Boost:
       type: object
       properties:
@@ -1619,6 +1769,7 @@ components:
           items: {$ref: '#/components/schemas/GpuChoice'}
         form: {$ref: '#/components/schemas/Drawing'}
         waits: {type: boolean}
+        advice: {$ref: '#/components/schemas/Advice'}
         namesake: {$ref: '#/components/schemas/Namesake'}
       required: [fits, message, reasons, fixes, warnings, free, lab_vram, hints, has_workspace, defaults,
         gpu_models, form]
@@ -1742,6 +1893,12 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Event'}
       required: [items]
+    Extension:
+      type: object
+      properties:
+        minutes: {type: number, maximum: 527040, minimum: 0.01}
+      required: [minutes]
+      additionalProperties: false
     Fix:
       description: A request that would work. Its `options` are a whole body.
       type: object
@@ -1874,32 +2031,61 @@ components:
           items: {$ref: '#/components/schemas/Invitation'}
       required: [items]
     Job:
+      description: A job, an array with its `tasks`, or an array's `task`, which is an index. `time_limit`
+        is in minutes, and `suggested` has the options that would have suited it better.
       type: object
       properties:
         command:
           type: array
           items: {type: string}
         notebook: {type: string}
+        parameters: {type: object, additionalProperties: true}
+        title: {type: string}
         workspace_of: {type: string}
         working_folder: {type: string}
-        after: {type: string}
+        array: {type: string}
+        after:
+          anyOf:
+          - {type: string}
+          - type: array
+            items: {type: string}
+        after_end:
+          type: array
+          items: {type: string}
+        after_failure:
+          type: array
+          items: {type: string}
         not_before: {type: string}
         hours: {$ref: '#/components/schemas/JobHours'}
+        schedule: {type: string}
+        timezone: {type: string}
         minutes: {type: number}
         signal:
           enum: [SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP]
           type: string
         grace_seconds: {type: integer}
         requeue: {type: boolean}
+        tasks: {$ref: '#/components/schemas/TaskCounts'}
+        task: {type: integer}
         name: {type: string}
+        number: {type: integer}
         user: {type: string}
         state: {$ref: '#/components/schemas/JobState'}
         options: {type: object, additionalProperties: true}
         submitted: {type: string}
+        due:
+          type: [string, 'null']
         started:
           type: [string, 'null']
         ended:
           type: [string, 'null']
+        time_limit:
+          type: [number, 'null']
+        node:
+          type: [string, 'null']
+        reserved: {$ref: '#/components/schemas/JobAmounts'}
+        used: {$ref: '#/components/schemas/JobUse'}
+        suggested: {type: object, additionalProperties: true}
         requeues: {type: integer}
         waiting:
           anyOf:
@@ -1911,8 +2097,21 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Problem'}
           - {type: 'null'}
-      required: [signal, grace_seconds, requeue, name, user, state, options, submitted, started, ended,
-        requeues, waiting, exit_code, problem]
+      required: [signal, grace_seconds, requeue, name, number, user, state, options, submitted, due, started,
+        ended, time_limit, node, reserved, used, suggested, requeues, waiting, exit_code, problem]
+    JobAmounts:
+      description: CPU in cores, and the others in MiB. Each is null while unknown.
+      type: object
+      properties:
+        cpu:
+          type: [number, 'null']
+        memory:
+          type: [number, 'null']
+        gpus:
+          type: [integer, 'null']
+        vram:
+          type: [number, 'null']
+      required: [cpu, memory, gpus, vram]
     JobHours:
       type: object
       properties:
@@ -1939,6 +2138,21 @@ components:
     JobState:
       enum: [waiting, starting, running, succeeded, failed, cancelled]
       type: string
+    JobUse:
+      description: 'What a run has used: `cpu` on average, and `memory` and `vram` at most.'
+      type: object
+      properties:
+        cpu:
+          type: [number, 'null']
+        cpu_seconds:
+          type: [number, 'null']
+        memory:
+          type: [number, 'null']
+        vram:
+          type: [number, 'null']
+        gpu_percent:
+          type: [number, 'null']
+      required: [cpu, cpu_seconds, memory, vram, gpu_percent]
     Joined:
       description: The lab. `note` tells a member that the link did not raise their role.
       type: object
@@ -2139,6 +2353,12 @@ components:
           items: {type: string}
           maxItems: 64
       additionalProperties: true
+    Limit:
+      description: A job's own time limit, or 0 if it has only its partition's or none.
+      type: object
+      properties:
+        minutes: {type: number}
+      required: [minutes]
     LimitPerMember:
       description: The most that one member can hold. What is absent has no limit.
       type: object
@@ -2456,6 +2676,39 @@ components:
         url:
           type: [string, 'null']
       required: [time, when, message, url]
+    Partition:
+      type: object
+      properties:
+        name: {type: string}
+        minutes:
+          type: [number, 'null']
+      required: [name, minutes]
+    PastRun:
+      description: A run that has ended. `run` names it to the route for logs.
+      type: object
+      properties:
+        run: {type: integer}
+        state: {$ref: '#/components/schemas/JobState'}
+        started:
+          type: [string, 'null']
+        ended: {type: string}
+        node:
+          type: [string, 'null']
+        used: {$ref: '#/components/schemas/JobUse'}
+        exit_code:
+          type: [integer, 'null']
+        problem:
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+      required: [run, state, started, ended, node, used, exit_code, problem]
+    PastRunList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/PastRun'}
+      required: [items]
     PlannedCard:
       type: object
       properties:
@@ -2539,6 +2792,17 @@ components:
           type: string
       required: [answer]
       additionalProperties: false
+    Report:
+      description: 'What a job has used so far: `peak_memory` in bytes, and once it is over, `cpu_seconds`.'
+      type: object
+      properties:
+        peak_memory: {type: integer, maximum: 1125899906842624, minimum: 0}
+        cpu_seconds:
+          type: [number, 'null']
+          maximum: 1099511627776
+          minimum: 0
+      required: [peak_memory]
+      additionalProperties: false
     Resource:
       enum: [cpu, memory, vram, disk]
       type: string
@@ -2603,7 +2867,10 @@ components:
           type: array
           items: {type: string}
         amounts: {type: object, additionalProperties: true}
-      required: [lab, user, kind, name, job_options, profile_keys, amounts]
+        partitions:
+          type: array
+          items: {$ref: '#/components/schemas/Partition'}
+      required: [lab, user, kind, name, job_options, profile_keys, amounts, partitions]
     Secret:
       description: A secret's name, and the `time` at which it was last set.
       type: object
@@ -2739,18 +3006,38 @@ components:
           maxItems: 1000
         notebook:
           type: [string, 'null']
+        parameters:
+          type: [object, 'null']
+          additionalProperties: true
+        title:
+          type: [string, 'null']
         workspace_of:
           type: [string, 'null']
         working_folder:
           type: [string, 'null']
-        after:
+        array:
           type: [string, 'null']
+        after:
+          type: [string, array, 'null']
+          items: {type: string}
+        after_end:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 100
+        after_failure:
+          type: [array, 'null']
+          items: {type: string}
+          maxItems: 100
         not_before:
           type: [string, 'null']
         hours:
           anyOf:
           - {$ref: '#/components/schemas/Hours'}
           - {type: 'null'}
+        schedule:
+          type: [string, 'null']
+        timezone:
+          type: [string, 'null']
         minutes:
           type: [number, 'null']
           maximum: 527040
@@ -2761,6 +3048,10 @@ components:
           default: SIGUSR1
         grace_seconds: {type: integer, maximum: 600, minimum: 0, default: 60}
         requeue: {type: boolean, default: false}
+        slurm:
+          anyOf:
+          - {$ref: '#/components/schemas/Batch'}
+          - {type: 'null'}
         name:
           type: [string, 'null']
         stop_first:
@@ -2773,6 +3064,27 @@ components:
         reason:
           type: [string, 'null']
       additionalProperties: false
+    TaskCounts:
+      type: object
+      properties:
+        waiting: {type: integer}
+        starting: {type: integer}
+        running: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+        cancelled: {type: integer}
+      required: [waiting, starting, running, succeeded, failed, cancelled]
+    Tasks:
+      description: Some of an array's tasks, of `total` that match. `waiting` has the indices of all that
+        do.
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Job'}
+        total: {type: integer}
+        waiting: {type: string}
+      required: [items, total, waiting]
     Tenant:
       description: A tenant. Its `limit` has only the resources that are limited.
       type: object

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from labspawner.core.base.fields import Cores, End, Name, ShortText, Size
+from labspawner.core.model.job_spec import Names
 from labspawner.core.model.variables import SecretValue, VariableName, Variables
 from labspawner.hub.web import api
 
@@ -17,6 +18,7 @@ _PARSED_TYPES = [
     (Size, {**_AMOUNT, "description": "MiB, or text such as 4Gi."}),
     (End, {"type": "string", "description": "A date such as 2030-01-31, or a time in ISO 8601."}),
     (Name, {"type": "string"}),
+    (Names, {"type": ["string", "array"], "items": {"type": "string"}}),
     (ShortText, {"type": "string"}),
     (SecretValue, {"type": "string"}),
     (VariableName, {"type": "string"}),

@@ -7,6 +7,8 @@ import getpass
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from labspawner.client.hub import HubError
@@ -15,6 +17,7 @@ from labspawner.client.lab import Lab
 from labspawner.client.output import (
     exit_code_of,
     print_error,
+    print_facts,
     print_jobs,
     print_json,
     print_table,
@@ -22,16 +25,19 @@ from labspawner.client.output import (
     used_of_budget,
     why_of,
 )
+from labspawner.client.placing import advised
 
 __all__ = ["HubError", "Lab"]
 
 _REFUSED = 1
 _TRY_LATER = 75
 _INTERRUPTED = 130
+_SCRIPTS_HEAD = 8192
 _HELP = """\
 examples:
   lab run --name train --gpus 1 -- python train.py
   lab logs train --follow
+  lab run --name sweep --array 0-19%4 --after train -- python sweep.py
   lab secrets set HF_TOKEN && lab run --secret HF_TOKEN -- python fetch.py
 
 In a lab's notebooks and jobs it is signed in. Elsewhere, set LAB_URL to the hub's
@@ -76,19 +82,26 @@ def _parser() -> argparse.ArgumentParser:
     run = _add_command(commands, "run", _run, usage="lab run [flags] -- COMMAND ...")
     add_job_flags(run)
     run.add_argument("--fresh", action="store_true", help="take nothing from this notebook or job")
+    run.add_argument("--copy-to", metavar="VOLUME", help="run in a copy of this folder there")
     run.add_argument("--wait", action="store_true", help="until it ends, then exit as it did")
     run.add_argument("-f", "--follow", action="store_true", help="the same, printing its output")
     run.add_argument("command", nargs=argparse.REMAINDER, help="the program and its arguments")
     jobs = _add_command(commands, "jobs", _jobs)
     jobs.add_argument("--all", action="store_true", help="everyone's in the lab")
     works = {"show": _show, "logs": _logs, "wait": _wait, "cancel": _cancel, "again": _again}
+    works.update(tasks=_tasks, runs=_runs, extend=_extend)
     for name, work in works.items():
         command = _add_command(commands, name, work)
-        command.add_argument("job", metavar="NAME", help="the job's name")
+        command.add_argument("job", metavar="NAME", help="the job's name, or a task's: sweep_3")
         if work is _logs:
             command.add_argument(
                 "-f", "--follow", action="store_true", help="until it ends, then exit as it did"
             )
+            command.add_argument("--run", type=int, help="an earlier one, from `lab runs`")
+        if work is _tasks:
+            command.add_argument("--state", help="such as failed")
+        if work is _extend:
+            command.add_argument("minutes", type=float, metavar="MINUTES", help="from its start")
         if work is _wait:
             command.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit 75")
 
@@ -142,8 +155,16 @@ def _run(lab: Lab, given: argparse.Namespace) -> int:
     Its CPU, memory and GPUs are the lab's defaults, unless you give them.
     """
     command = given.command[1:] if given.command[:1] == ["--"] else given.command
-    job = lab.run(command or None, inherit=not given.fresh, **job_options(given))
-    given.job, given.timeout = job["name"], None
+    if given.schedule and (given.wait or given.follow):
+        raise HubError({"message": "A schedule has no end to wait for."})
+    body = lab.job_body(command or None, inherit=not given.fresh, **job_options(given))
+    if command or given.notebook:
+        if script := _batch_script_in(command):
+            text = f"The #SBATCH lines of {script} have no effect here. Use: sbatch {script}"
+            print(f"lab: {printable(text)}", file=sys.stderr)
+        body = advised(lab, body, "lab", given.copy_to)
+    job = lab.submit(body)
+    given.job, given.timeout, given.run = job["name"], None, None
     if not given.json:
         print(job["name"], file=sys.stderr if given.follow else sys.stdout, flush=True)
         if job["waiting"] and job["waiting"]["cause"] != "starting":
@@ -153,6 +174,16 @@ def _run(lab: Lab, given: argparse.Namespace) -> int:
     if given.follow:
         return _logs(lab, given)
     return _wait(lab, given) if given.wait else 0
+
+
+def _batch_script_in(command: Sequence[str]) -> str | None:
+    for word in command[:2]:
+        with suppress(OSError, ValueError):
+            if Path(word).is_file():
+                with Path(word).open("rb") as file:
+                    if b"\n#SBATCH " in file.read(_SCRIPTS_HEAD):
+                        return word
+    return None
 
 
 def _jobs(lab: Lab, given: argparse.Namespace) -> None:
@@ -165,13 +196,41 @@ def _jobs(lab: Lab, given: argparse.Namespace) -> None:
 
 
 def _show(lab: Lab, given: argparse.Namespace) -> None:
-    """One job's state, and why it waits or failed."""
-    _print_job(lab.job(given.job), given)
+    """One job's state, why it waits or failed, and what it has used."""
+    job = lab.job(given.job)
+    _print_job(job, given)
+    if not given.json:
+        print()
+        print_facts(job)
+
+
+def _tasks(lab: Lab, given: argparse.Namespace) -> None:
+    """List an array's tasks."""
+    tasks = lab.tasks(given.job, given.state)
+    if given.json:
+        print_json({"items": tasks})
+    else:
+        print_jobs(tasks)
+
+
+def _runs(lab: Lab, given: argparse.Namespace) -> None:
+    """List a job's runs that have ended, as of a schedule."""
+    runs = lab.runs(given.job)
+    if given.json:
+        print_json({"items": runs})
+        return
+    rows = [[str(run["run"]), run["ended"], run["state"], why_of(run)] for run in runs]
+    print_table([["RUN", "ENDED", "STATE", "WHY"], *rows])
+
+
+def _extend(lab: Lab, given: argparse.Namespace) -> None:
+    """Give a job a longer time limit."""
+    _print_job(lab.extend(given.job, given.minutes), given)
 
 
 def _logs(lab: Lab, given: argparse.Namespace) -> int:
     """Print a job's output."""
-    pieces = lab.follow(given.job) if given.follow else [lab.logs(given.job)]
+    pieces = lab.follow(given.job) if given.follow else [lab.logs(given.job, given.run)]
     if given.json:
         print_json({"name": given.job, "log": "".join(pieces)})
     else:
@@ -194,7 +253,7 @@ def _cancel(lab: Lab, given: argparse.Namespace) -> None:
 
 
 def _again(lab: Lab, given: argparse.Namespace) -> None:
-    """Run a job that has ended once more."""
+    """Run an ended job once more, or an array's failed tasks, and the jobs that they held back."""
     _print_job(lab.run_again(given.job), given)
 
 

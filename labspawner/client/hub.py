@@ -70,8 +70,8 @@ class HubClient:
         answer, status = self._send(method, path, body, query)
         return _read(answer or b"{}", status)
 
-    def text(self, *path: str) -> str:
-        return self._send("GET", path, None, {})[0].decode(errors="replace")
+    def text(self, *path: str, **query: str | int) -> str:
+        return self._send("GET", path, None, query)[0].decode(errors="replace")
 
     def _send(
         self, method: str, path: tuple[str, ...], body: object, query: dict[str, str | int]

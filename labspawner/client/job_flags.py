@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 from typing import Any
 
 from labspawner.client.volumes import volume_from_text
@@ -19,7 +20,9 @@ _TEXT_FLAGS = {
     "workspace_of": "the notebook whose workspace is its home",
     "working_folder": "where the command runs",
     "stop_first": "a notebook of yours to stop, once the job is in line for what that frees",
-    "after": "a job that must succeed first",
+    "array": "tasks, such as 0-19%%4 for 20, four at once. Each has its index in $LAB_TASK.",
+    "schedule": "a cron line, such as '30 2 * * mon-fri'",
+    "timezone": "the schedule's, such as Europe/Madrid (default: UTC)",
     "not_before": "such as 2030-01-31T22:00Z",
     "signal": "sent before its end (default: SIGUSR1)",
 }
@@ -29,6 +32,9 @@ _NUMBER_FLAGS = {
     "grace_seconds": (int, "how long before its end the signal comes (default: 60)"),
 }
 _LIST_FLAGS = {
+    "after": ("NAME", "a job that must succeed first"),
+    "after_end": ("NAME", "a job that must end first, in whatever way"),
+    "after_failure": ("NAME", "a job that must fail for this one to run"),
     "volumes": ("NAME[:PATH][:ro]", "a data volume to mount"),
     "configurations": ("NAME", "one of the operator's configurations"),
     "secrets": ("NAME", "a secret to give it, as a variable of that name"),
@@ -41,7 +47,15 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     for key, (kind, meaning) in _NUMBER_FLAGS.items():
         parser.add_argument(f"--{key.replace('_', '-')}", type=kind, help=meaning)
     for key, (shape, meaning) in _LIST_FLAGS.items():
-        parser.add_argument(f"--{key[:-1]}", action="append", dest=key, metavar=shape, help=meaning)
+        flag = f"--{key.rstrip('s').replace('_', '-')}"
+        parser.add_argument(flag, action="append", dest=key, metavar=shape, help=meaning)
+    parser.add_argument(
+        "--parameter",
+        action="append",
+        type=_parameter,
+        metavar="NAME=VALUE",
+        help="for a notebook file. A value that is not JSON is text.",
+    )
     parser.add_argument(
         "--env", action="append", type=_variable, metavar="NAME=VALUE", help="a variable to set"
     )
@@ -57,7 +71,19 @@ def job_options(given: argparse.Namespace) -> dict[str, Any]:
         **{key: getattr(given, key) for key in keys},
         "volumes": given.volumes and list(map(volume_from_text, given.volumes)),
         "env": given.env and dict(given.env),
+        "after": given.after[0] if given.after and len(given.after) == 1 else given.after,
+        "parameters": given.parameter and dict(given.parameter),
     }
+
+
+def _parameter(text: str) -> tuple[str, object]:
+    name, value = _variable(text)
+    try:
+        return name, json.loads(
+            {"True": "true", "False": "false", "None": "null"}.get(value, value)
+        )
+    except ValueError:
+        return name, value
 
 
 def _variable(text: str) -> tuple[str, str]:

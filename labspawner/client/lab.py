@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 1
 _OUTAGE_SECONDS = 600
 _OVERLAP = 500
+_PAGE = "200"
 
 
 class Lab:
@@ -28,6 +29,7 @@ class Lab:
         self, name: str | None = None, *, url: str | None = None, token: str | None = None
     ) -> None:
         self._hub = HubClient.signed_in("LAB", url, token)
+        self._run: dict[str, Any] = {}
         self.name: str = name or os.environ.get("LAB_NAME") or self._only_lab()
 
     def status(self) -> dict[str, Any]:
@@ -42,26 +44,57 @@ class Lab:
         With `inherit`, a job that is submitted from a notebook or job gets its environment,
         workspace, volumes, variables, secrets and working folder, but not its CPU, memory or GPUs.
         """
+        return self.submit(self.job_body(command, inherit=inherit, **options))
+
+    def job_body(
+        self, command: Sequence[str] | None = None, *, inherit: bool = True, **options: Any
+    ) -> dict[str, Any]:
+        """What `run` would submit, to `check` first."""
         if isinstance(command, str):
             raise TypeError('The command is a list, such as ["python", "train.py"].')
         given = {key: value for key, value in options.items() if value is not None}
         if command is not None:
             given["command"] = list(map(os.fspath, command))
         if inherit and self._hub.is_a_run:
-            given = _inheriting(self._hub.call("GET", "lab-run"), given)
-        return self._call("POST", "jobs", body=given)
+            given = _inheriting(self.this_run(), given)
+        return given
 
-    def jobs(self, *, everyones: bool = False) -> list[dict[str, Any]]:
-        """Your jobs, the latest first."""
-        query = {} if everyones else {"mine": "true"}
+    def check(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Whether a job `fits` now or `waits`, with the hub's `message` and `advice`."""
+        return self._call("POST", "check", body=body, **{"for": "job"})
+
+    def submit(self, body: dict[str, Any]) -> dict[str, Any]:
+        return self._call("POST", "jobs", body=body)
+
+    def jobs(self, *, everyones: bool = False, **filters: str) -> list[dict[str, Any]]:
+        """Your jobs, the latest first. `filters` are those of the REST API, such as `title`."""
+        query = filters if everyones else {"mine": "true", **filters}
         return list(self._call("GET", "jobs", **query)["items"])
+
+    def tasks(self, name: str, state: str | None = None) -> list[dict[str, Any]]:
+        """An array's tasks. Each is a job, named as in "sweep_3"."""
+        return self.tasks_and_waiting(name, state)[0]
+
+    def tasks_and_waiting(self, name: str, state: str | None) -> tuple[list[dict[str, Any]], str]:
+        tasks: list[dict[str, Any]] = []
+        while True:
+            query = {"state": state or "", "offset": str(len(tasks)), "limit": _PAGE}
+            page = self._call("GET", "jobs", name, "tasks", **query)
+            tasks += page["items"]
+            if len(tasks) >= page["total"] or not page["items"]:
+                return tasks, page["waiting"]
+
+    def runs(self, name: str) -> list[dict[str, Any]]:
+        """A job's latest runs that have ended, the latest first."""
+        return list(self._call("GET", "jobs", name, "runs")["items"])
 
     def job(self, name: str) -> dict[str, Any]:
         return self._call("GET", "jobs", name)
 
-    def logs(self, name: str) -> str:
-        """The end of a job's output."""
-        return self._hub.text("labs", self.name, "jobs", name, "logs")
+    def logs(self, name: str, run: int | None = None) -> str:
+        """The end of a job's output, or of one of its `runs`."""
+        query = {} if run is None else {"run": run}
+        return self._hub.text("labs", self.name, "jobs", name, "logs", **query)
 
     def follow(self, name: str) -> Iterator[str]:
         """A job's output in pieces as it comes, until the job has ended."""
@@ -95,6 +128,23 @@ class Lab:
     def run_again(self, name: str) -> dict[str, Any]:
         return self._call("POST", "jobs", name, "again")
 
+    def extend(self, name: str, minutes: float) -> dict[str, Any]:
+        """Give a job a longer time limit, counted from its start."""
+        return self._call("PATCH", "jobs", name, body={"minutes": minutes})
+
+    def requeue(self, name: str) -> dict[str, Any]:
+        """Stop a job's run, after its signal, and queue it again."""
+        return self._call("POST", "jobs", name, "requeue")
+
+    def cards(self) -> list[dict[str, Any]]:
+        """What is free of each card model."""
+        return list(self._hub.call("GET", "lab-availability")["items"])
+
+    def this_run(self) -> dict[str, Any]:
+        """The notebook or job that this program runs in."""
+        self._run = self._run or self._hub.call("GET", "lab-run")
+        return self._run
+
     def secrets(self) -> list[dict[str, Any]]:
         """The names of your secrets and of the shared ones. No value can be read back."""
         return list(self._call("GET", "secrets")["items"])
@@ -110,7 +160,7 @@ class Lab:
 
     def _only_lab(self) -> str:
         if self._hub.is_a_run:
-            return str(self._hub.call("GET", "lab-run")["lab"])
+            return str(self.this_run()["lab"])
         names = [each["name"] for each in self._hub.call("GET", "labs", limit=10)["items"]]
         if len(names) != 1:
             listed = f" Yours include {', '.join(names)}." if names else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -29,14 +30,45 @@ def print_table(rows: list[list[str]]) -> None:
 def print_jobs(jobs: Iterable[dict[str, Any]]) -> None:
     def row(job: dict[str, Any]) -> list[str]:
         code = "" if job["exit_code"] is None else str(job["exit_code"])
-        return [job["name"], job["user"] or "-", job["state"], code, why_of(job)]
+        counts = ", ".join(
+            f"{count} {state}" for state, count in job.get("tasks", {}).items() if count
+        )
+        why = ". ".join(filter(None, (counts, why_of(job))))
+        return [job["name"], job["user"] or "-", job["state"], code, why]
 
     print_table([["NAME", "USER", "STATE", "EXIT", "WHY"], *map(row, jobs)])
 
 
+def print_facts(job: dict[str, Any]) -> None:
+    """All that is known of one job, a line for each thing."""
+
+    def amounts(given: dict[str, Any]) -> str:
+        units = {"cpu": "CPUs", "memory": "MiB of memory", "gpus": "GPUs", "vram": "MiB of VRAM"}
+        known = (key for key in units if given.get(key))
+        return ", ".join(
+            f"{round(given[key], 2 if key == 'cpu' else None):g} {units[key]}" for key in known
+        )
+
+    facts = {
+        "Runs": job.get("notebook") or shlex.join(job["command"]),
+        "Folder": job.get("working_folder"),
+        "Number": job["number"],
+        "Submitted": job["submitted"],
+        "Schedule": job.get("schedule"),
+        "Started": job["started"],
+        "Ended": job["ended"],
+        "Time limit": job["time_limit"] and f"{job['time_limit']:g} minutes",
+        "Node": job["node"],
+        "Reserved": amounts(job["reserved"]),
+        "Used": amounts(job["used"]),
+        "Next time": " ".join(f"--{key} {value}" for key, value in job["suggested"].items()),
+    }
+    print_table([[f"{name}:", str(value)] for name, value in facts.items() if value])
+
+
 def why_of(job: dict[str, Any]) -> str:
     """Why a job waits, or did not succeed."""
-    if job["waiting"]:
+    if job.get("waiting"):
         return str(job["waiting"]["reason"])
     return str(job["problem"]["message"]) if job["problem"] else ""
 

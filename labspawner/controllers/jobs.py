@@ -14,6 +14,7 @@ from labspawner.cluster.client.labelling import is_deleting
 from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.objects import jobs as job_objects
+from labspawner.cluster.objects.job_pods import make_pod_a_job
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.job_result import result_of
 from labspawner.cluster.pods.diagnosis.rejection import why_it_was_rejected, why_its_pod_was_denied
@@ -27,7 +28,7 @@ from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Problem, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events, plan_details, problem_details
-from labspawner.core.model.jobs import FalseStarts, Job, JobState
+from labspawner.core.model.jobs import FalseStarts, Job, JobState, Outcome
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
@@ -38,12 +39,11 @@ from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.jobs import has_begun
 from labspawner.operations.workloads.launcher import Launch, Launcher
-from labspawner.operations.workloads.senders import JobSender
+from labspawner.operations.workloads.senders import START_SECONDS, JobSender, longest_stay
 
 # A minute's wait for a Job's pod, in steps after each of which a denial is looked for.
 # Each look lists the lab's events, which a burst of jobs should not do for a pod that is only late.
 _POD_WAITS = (3, 4, 8, 15, 30)
-_START_SECONDS = 300
 _SAVE_LOG_SECONDS = 60
 _LAST_LOG_SECONDS = 0.5
 _MOST_REQUEUES = 10
@@ -100,21 +100,24 @@ class JobController(Controller[tuple[str, str]]):
         self.queue.add_all(cache.workloads.jobs)
 
     async def start(self, waiting: Job) -> Plan | None:
-        """Launch a waiting job, and return its plan. None if it was cancelled meanwhile.
+        """Launch a waiting job or an array's next task, and return its plan. None if cancelled.
 
         Raises `Refusal` if it does not fit after all, and `Failure` or `HooksHang` if it
         cannot be started.
         """
+        if (before := self._cache.workloads.next_to_run(waiting)) is None:
+            return None
         request = await hooks.while_unchanged(
-            self._cache, waiting, self._servers.read_job_request(waiting)
+            self._cache, waiting, self._servers.read_job_request(before)
         )
         if request is None:
             return None
         launch = self._launcher.begin(request)
-        launch.tries = waiting.false_starts.count if waiting.false_starts else 0
+        launch.tries = before.false_starts.count if before.false_starts else 0
         job = replace(
-            waiting,
-            serial=waiting.serial + 1,
+            before,
+            spec=waiting.spec,
+            serial=before.serial + 1,
             launch=request.id,
             options=once_volumes_exist(waiting.options),
         )
@@ -152,12 +155,13 @@ class JobController(Controller[tuple[str, str]]):
             layout = read_layout(pod["spec"], self._cache.site_claims)
             if layout.has_site_home or layout.has_other_home:
                 raise lacks_access_scope()
-        limit = job.spec.time_limit(policy.partition(request.options.partition))
-        job_objects.make_pod_a_job(pod, job, limit)
-        longest = limit and limit + policy.slow_start + timedelta(seconds=_START_SECONDS)
+        partition = policy.partition(request.options.partition)
+        make_pod_a_job(pod, job, launch.plan, partition)
+        longest = longest_stay(policy, job.spec.time_limit(partition))
         # Until the create is settled, a cancellation could not know which serial to end.
-        async with self._locks.held(job.lab, "job", job.name):
-            if self._jobs.current(waiting) != waiting:
+        async with self._locks.held(*job.lock):
+            now = self._cache.workloads.next_to_run(waiting)
+            if now is None or (now.id, now.serial + 1) != (job.id, job.serial):
                 return False
             sender = partial(JobSender, job, longest)
             submission = self._launcher.submit(launch, pod, request.person, sender)
@@ -199,12 +203,42 @@ class JobController(Controller[tuple[str, str]]):
         if job and job.launch and not job.outcome and not is_ours:
             # An earlier hub process began it.
             await self._follow_to_its_end(job)
-        if job is None or job.outcome is None:
+        # It may have been followed for days.
+        job = self._cache.workloads.jobs.get(key)
+        if job and job.task:
+            await self._mind_task(job)
+        elif job:
+            await self._mind_tasks_under(job)
+        if job is None or job.outcome is None or job.task or self._cache.workloads.is_awaited(job):
             return None
         if (left := job.outcome.time + KEPT - self.clock()) > timedelta():
             return left
         await self._writer.delete(job)
         return None
+
+    async def _mind_task(self, task: Job) -> None:
+        is_followed = (task.lab, task.name) in self._begun or task.launch in self._sending
+        if task.outcome and not is_followed:
+            await self._jobs.fold(task)
+        elif task.task and (task.lab, task.task.array) not in self._cache.workloads.jobs:
+            await self._jobs.end(task, JobState.CANCELLED)
+
+    async def _mind_tasks_under(self, job: Job) -> None:
+        """End the tasks whose array has ended, and the array whose tasks have."""
+        workloads = self._cache.workloads
+        for task in workloads.tasks_under(job):
+            array = workloads.array_of(task)
+            if not task.outcome and (array is None or array.outcome):
+                why = array.outcome.problem if array and array.outcome else None
+                await self._jobs.end(task, JobState.CANCELLED, why)
+        tasks = job.tasks
+        if tasks and not (job.outcome or job.is_waiting or tasks.count(JobState.RUNNING)):
+            # Those that were queued again, before the array gave up.
+            for task in workloads.tasks_under(job):
+                if task.is_waiting:
+                    await self._writer.delete(task)
+            if not workloads.tasks_under(job) and (now := self._jobs.current(job)) and now.tasks:
+                await self._jobs.settle(job, now.tasks)
 
     async def _follow_to_its_end(self, job: Job) -> None:
         try:
@@ -229,6 +263,7 @@ class JobController(Controller[tuple[str, str]]):
         if now and now.launch == job.launch:
             await self._record_its_end(now, end)
         self._unrecorded.discard(job.launch)
+        self._jobs.records.meter.forget(job)
 
     async def _record_its_end(self, job: Job, end: _End) -> None:
         if end.was_deleted and not job.outcome and await self._is_suspended(job):
@@ -249,11 +284,12 @@ class JobController(Controller[tuple[str, str]]):
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
 
     def _why_it_was_drained(self, job: Job) -> Problem:
-        text, pod = _("Its node went into maintenance."), self._cache.workloads.pod_of(job)
+        pod = self._cache.workloads.pod_of(job)
         node = pod["spec"].get("nodeName", "") if pod else ""
         if maintenance := self._cache.nodes.in_maintenance.get(node):
-            text = with_reason(text, maintenance)
-        return Problem("maintenance", text)
+            text = with_reason(_("Its node went into maintenance."), maintenance)
+            return Problem("maintenance", text)
+        return Problem("requeued", _("It was stopped, to be queued again."))
 
     def _one_more_false_start(self, job: Job, problem: Problem) -> FalseStarts:
         earlier = job.false_starts.count if job.false_starts else 0
@@ -320,7 +356,7 @@ class JobController(Controller[tuple[str, str]]):
             text = _("Its pod was never created, or disappeared while the hub was down.")
             return _End(None, Problem("pod_lost", text))
         key = f"{job.namespace}/{pod['metadata']['name']}"
-        timeouts = Timeouts(_START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
+        timeouts = Timeouts(START_SECONDS, cache.policy.slow_start.total_seconds(), 0)
         is_new = beginnings == cache.event_tail.beginnings
         await StartupWatch(cache, key, StageLog(), str, is_new=is_new).until(
             has_begun, timeouts, may_have_ended=True
@@ -340,8 +376,8 @@ class JobController(Controller[tuple[str, str]]):
                     _SAVE_LOG_SECONDS,
                 )
             if not is_over():
-                await self._jobs.save_log(job)
-        await self._jobs.save_log(job)
+                await self._jobs.records.save_log(job)
+        await self._jobs.records.save_log(job)
         pod = cache.pods.get(key) or cache.gone_pods.get(key) or pod
         if key in cache.pods and is_deleting(pod):
             with suppress(KubeError):
@@ -358,11 +394,15 @@ class JobController(Controller[tuple[str, str]]):
     ) -> None:
         """It keeps the place that it had. A false start does not count as a requeue."""
         jobs = self._jobs
-        async with self._locks.held(job.lab, "job", job.name):
+        async with self._locks.held(*job.lock):
             now = jobs.current(job)
             if now is None or now.serial != job.serial or now.outcome:
                 return
-            await jobs.save_log(now)
+            await jobs.records.save_log(now)
+            if not false_starts:
+                measures = jobs.records.meter.measures(now)
+                stopped = Outcome(JobState.CANCELLED, self.clock(), None, problem, measures)
+                await jobs.records.save_run(now, stopped)
             requeues = job.requeues if false_starts else job.requeues + 1
             again = replace(
                 now,

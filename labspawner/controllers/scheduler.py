@@ -14,7 +14,7 @@ from labspawner.core.base.refusals import Code, Failure, Kind, Problem, Refusal
 from labspawner.core.base.text import _
 from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.events import Action, Clock, Events
-from labspawner.core.model.jobs import Job, JobState
+from labspawner.core.model.jobs import NOT_NEEDED, Job, JobState
 from labspawner.core.model.request import Key
 from labspawner.core.model.wording import as_problem
 from labspawner.core.queue.forecast import Forecast
@@ -63,6 +63,8 @@ class _Progress:
     eligible_since: datetime | None = None
     absent_since: datetime | None = None
     retry_at: datetime | None = None
+    latest_task: datetime | None = None
+    """When an array last had its turn."""
     error: Exception | None = None
     """What the last attempt raised."""
 
@@ -276,21 +278,21 @@ class Scheduler(Controller[Key | Chore]):
         is_requeued = isinstance(entry, Job) and entry.requeues > 0
         if waiter.deferral or (is_requeued and progress.eligible_since is None):
             progress.eligible_since = now
-        if (deferral := self._waiting.deferral(entry, now)) != waiter.deferral:
+        # Its tasks may have moved on while it was being read.
+        latest = self._cache.workloads.entries.get(entry.key)
+        deferral = self._waiting.deferral(latest if latest and latest == entry else entry, now)
+        if progress.latest_task and waiter.since != progress.latest_task:
+            behind = self._waitlist.current().at_the_back(waiter, progress.latest_task)
+            self._waitlist.put(entry, replace(behind, deferral=deferral))
+        elif deferral != waiter.deferral:
             self._waitlist.put(entry, replace(waiter, deferral=deferral))
 
     def _why_it_never_will(self, entry: Entry) -> Problem | None:
         if isinstance(entry, Job):
-            has_failed = self._waiting.state_before(entry) in (JobState.FAILED, JobState.CANCELLED)
-            if entry.spec.after and has_failed:
-                text = _(
-                    "The job {name}, which it was to run after, did not succeed.",
-                    name=entry.spec.after,
-                )
-                return Problem("dependency_failed", text)
-        elif self.clock() - entry.since >= self._cache.policy.longest_wait:
+            return self._waiting.failed_dependency(entry)
+        if self.clock() - entry.since >= self._cache.policy.longest_wait:
             return Problem("expired", _("It waited as long as this hub allows."))
-        elif self._cache.labs.id_of(entry.lab) != entry.lab_id:
+        if self._cache.labs.id_of(entry.lab) != entry.lab_id:
             return Problem("lab_deleted", _("Its lab was deleted."))
         return None
 
@@ -310,21 +312,24 @@ class Scheduler(Controller[Key | Chore]):
 
     async def _drop(self, entry: Entry, why: Problem) -> None:
         if isinstance(entry, Job):
-            await self._job_store.end(
-                entry, JobState.CANCELLED if why.code == Code.NOT_ALLOWED else JobState.FAILED, why
-            )
+            is_no_fault = why.code in (Code.NOT_ALLOWED, NOT_NEEDED)
+            state = JobState.CANCELLED if is_no_fault else JobState.FAILED
+            await self._job_store.give_up(entry, state, why)
         else:
             await self._waiting.leave(entry, None, why)
 
     async def _start(self, entry: Entry, turn: Turn, progress: _Progress) -> None:
         self._waitlist.latest_start = self.clock()
-        since = max(entry.since, progress.eligible_since or entry.since)
+        since = max(filter(None, (entry.since, progress.eligible_since, progress.latest_task)))
         seconds = round((self.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.
         has_waited = not isinstance(entry, Job) or seconds > _BRIEF.total_seconds()
         try:
             if isinstance(entry, Job):
                 has_started = await self._job_controller.start(entry) is not None
+                if has_started and entry.tasks:
+                    progress.latest_task = self.clock()
+                    self.queue.add(entry.key)
             else:
                 has_started = await self._start_notebook(entry)
             if has_started and has_waited:

@@ -23,7 +23,8 @@ class JobLogs:
     async def save(self, job: str, serial: int, text: str, now: datetime) -> None:
         def write(connection: sa.Connection) -> None:
             replaced = (LOGS.c.job == job) & (LOGS.c.serial == serial)
-            connection.execute(sa.delete(LOGS).where(replaced | (LOGS.c.time < stored(now - KEPT))))
+            for outdated in (replaced, LOGS.c.time < stored(now - KEPT)):
+                connection.execute(sa.delete(LOGS).where(outdated))
             connection.execute(
                 sa.insert(LOGS).values(
                     job=job, serial=serial, time=stored(now), text=storable(text)

@@ -16,6 +16,7 @@ from labspawner.controllers.membership import MembershipController
 from labspawner.controllers.notices import NoticeController
 from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
+from labspawner.controllers.schedules import ScheduleController
 from labspawner.controllers.secrets import SecretController
 from labspawner.controllers.standby import StandbyController
 from labspawner.controllers.time_limits import TimeLimitController
@@ -43,6 +44,7 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     TimeLimitController,
     JobController,
     Scheduler,
+    ScheduleController,
     StandbyController,
     NoticeController,
     LabNewsController,

@@ -29,6 +29,7 @@ from labspawner.core.model.events import Clock, Event, Events, system_clock
 from labspawner.core.model.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
 from labspawner.history.job_logs import JobLogs
+from labspawner.history.job_runs import JobRuns
 from labspawner.history.notices import NoticeStore
 from labspawner.history.spans import SpanStore
 from labspawner.history.usage_sums import UsageSums
@@ -99,6 +100,7 @@ class Runtime:
             self.events,
             self.audit,
             self.job_logs,
+            JobRuns(history),
             sums,
             self.accounting,
             self.notifier,

@@ -157,7 +157,12 @@ class HubServers:
     async def read_job_request(self, job: Job) -> Request:
         request = await self.read_request(job.user, "", job.options)
         return replace(
-            request, name=job.name, kind=Kind.JOB, belongs_to=None, workspace_of=job.spec.home
+            request,
+            name=job.name,
+            kind=Kind.JOB,
+            belongs_to=None,
+            workspace_of=job.spec.home,
+            array=job.task.array if job.task else None,
         )
 
     async def job_pod(self, job: Job, request: Request, plan: Plan) -> Json:

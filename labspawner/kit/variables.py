@@ -6,6 +6,7 @@ must not act on them.
 
 import json
 import os
+import zlib
 from pathlib import Path
 
 
@@ -25,4 +26,15 @@ def environment_for_work() -> "dict[str, str]":
         listed = added.get(name, os.environ.get(name, os.defpath if name == "PATH" else ""))
         paths = [each for each in listed.split(":") if each]
         added[name] = ":".join(dict.fromkeys([*paths, f"{kit}/{folder}"]))
-    return added
+    marks = (_mark(*each) for each in {**os.environ, **added}.items())
+    return {**added, "LAB_BEGAN_WITH": " ".join(marks)}
+
+
+def changed_since_the_start() -> "dict[str, str]":
+    """The variables that the user has set or changed, and not the image, the site or a secret."""
+    marks = set(os.environ.get("LAB_BEGAN_WITH", "").split())
+    return {name: value for name, value in os.environ.items() if _mark(name, value) not in marks}
+
+
+def _mark(name: str, value: str) -> str:
+    return f"{zlib.crc32(os.fsencode(f'{name}={value}')):x}"

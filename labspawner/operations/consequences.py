@@ -16,6 +16,7 @@ from labspawner.core.base.resources import NOTHING, Resource
 from labspawner.core.base.text import Text, _, all_of, moment, ngettext, quoted, sentences, some_of
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Volume
+from labspawner.core.model.job_spec import Condition
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import ROLE_NAMES, Lab, MemberKind, Person, Role
 from labspawner.core.model.options import read_options
@@ -82,8 +83,11 @@ class Consequences:
             )
 
     def cancelling_a_job(self, lab: Lab, name: str) -> Iterator[Text]:
-        waiting = self.cache.workloads.sorted_jobs(lab.name).waiting
-        if after := [_named(job) for job in waiting if job.spec.after == name]:
+        workloads = self.cache.workloads
+        job = workloads.jobs.get((lab.name, name))
+        waiting = [each for each in workloads.dependents_of(job) if each.is_waiting] if job else []
+        needs_success = (name, Condition.SUCCESS)
+        if after := [_named(each) for each in waiting if needs_success in each.spec.named_parents]:
             yield ngettext(
                 "{count} job waits for it to succeed, and would fail: {names}.",
                 "{count} jobs wait for it to succeed, and would fail: {names}.",
@@ -221,7 +225,7 @@ class Consequences:
         whose = (volume.user, volume.notebook) if volume.kind is Kind.WORKSPACE else None
         jobs = [
             _named(job)
-            for job in self.cache.workloads.sorted_jobs(lab.name).waiting
+            for job in self.cache.workloads.sorted_jobs(lab.name).still_to_start
             if (job.user, job.spec.home) == whose or _mounts(job.options, volume)
         ]
         if jobs:
@@ -252,7 +256,7 @@ class Consequences:
 
     def _waiting_in(self, lab: Lab) -> list[Job | WaitingNotebook]:
         workloads = self.cache.workloads
-        return [*workloads.notebooks_in(lab.id), *workloads.sorted_jobs(lab.name).waiting]
+        return [*workloads.notebooks_in(lab.id), *workloads.sorted_jobs(lab.name).still_to_start]
 
     def _usual_amounts(self, lab: Lab) -> dict[Resource, int]:
         """What a launch that names nothing asks for, unless its environment has its own."""

@@ -32,7 +32,8 @@ class Shown:
 
     def job(self, lab: Lab, name: str, shown: str | None) -> None:
         job = self.cache.workloads.jobs.get((lab.name, name))
-        _compare(shown, job.id if job else shown, _another(name))
+        # A schedule's Cancel is meant for whichever round it has come to.
+        _compare(shown, job.id if job and not job.repeats else shown, _another(name))
 
     def volume(self, lab: Lab, name: str, shown: str | None) -> None:
         volume = self.cache.ledger.volume(lab.namespace, name)

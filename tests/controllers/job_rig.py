@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import JOBS, LEASES
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.client.locks import KeyedLocks
+from labspawner.cluster.client.watch import Ref
 from labspawner.cluster.gpus import Providers
 from labspawner.cluster.install.manifests import LEASE_NAME
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
@@ -20,10 +22,13 @@ from labspawner.controllers.jobs import JobController
 from labspawner.controllers.lease import Lease
 from labspawner.core.base.refusals import Kind
 from labspawner.core.model.events import Events
-from labspawner.core.model.jobs import Job, JobSpec, JobState
+from labspawner.core.model.job_spec import JobSpec
+from labspawner.core.model.jobs import Job, JobState, fresh_tasks
 from labspawner.core.model.options import read_options
 from labspawner.core.model.policy import Policy
 from labspawner.core.model.request import Request
+from labspawner.operations.workloads.job_meter import JobMeter
+from labspawner.operations.workloads.job_records import JobRecords
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.launcher import Launcher
 from tests.unit.builders import ANA, lab, node
@@ -78,6 +83,8 @@ class Api:
 
     async def delete(self, path, **_options):
         item = self.objects.pop(path, None)
+        if item and item["kind"] == "Job":
+            self.cache.workloads._drop_job(Ref.of(item))
         if item and item["kind"] == "PersistentVolumeClaim":
             self.cache.ledger.drop_volume(lab().namespace, item["metadata"]["name"])
 
@@ -138,17 +145,24 @@ class Rig:
         lease = self.lease = Lease(self.api, "hub", clock, log)
         launcher = Launcher(cache, lease, events, nobody_waits, nullcontext)
         self.writer = JobWriter(cache)
-        self.store = JobStore(cache, self.writer, locks, events, nobody_waits, Mock(), Mock())
+        meter = JobMeter(cache, Mock(), clock)
+        self.records, self.notifier = (
+            JobRecords(cache, AsyncMock(), AsyncMock(), meter, clock),
+            Mock(),
+        )
+        self.store = JobStore(
+            cache, self.writer, locks, events, nobody_waits, self.notifier, self.records
+        )
         self.controller = JobController(
             cache, lease, self.store, self.writer, locks, launcher, self.hub, events, clock
         )
         self.clock = clock
 
-    async def submit(self, requeue=False, **options):
-        spec = JobSpec(command=["true"], requeue=requeue)
+    async def submit(self, requeue=False, array=None, **options):
+        spec = JobSpec(command=["true"], requeue=requeue, array=array)
         options = {"lab": "vision", "cpu": 1, **options}
         job = Job("id", "vision", lab().namespace, "train", "ana", spec, options, self.clock())
-        await self.writer.create_waiting(job)
+        await self.writer.create_waiting(replace(job, number=7, tasks=fresh_tasks(spec)))
         return self.job
 
     async def lose_the_lease(self):
@@ -161,14 +175,16 @@ class Rig:
     async def cancel(self):
         await self.store.end(self.job, JobState.CANCELLED)
 
-    def show_pod(self, exit_code, **metadata):
+    def show_pod(self, exit_code, of="train", **metadata):
         """The run's pod, which has ended."""
         main = {"name": "notebook", "state": {"terminated": {"exitCode": exit_code}}}
         status = {"phase": "Failed" if exit_code else "Succeeded", "containerStatuses": [main]}
-        self.show_pod_with(status, **metadata)
+        self.show_pod_with(status, of, **metadata)
 
-    def show_pod_with(self, status, **metadata):
-        template, name = self.stored["spec"]["template"], f"{self.job.object_name}-x"
+    def show_pod_with(self, status, of="train", **metadata):
+        job = self.cache.workloads.jobs["vision", of]
+        stored = self.api.objects[JOBS.path(lab().namespace, job.object_name)]
+        template, name = stored["spec"]["template"], f"{job.object_name}-x"
         metadata |= {"name": name, "namespace": lab().namespace, "uid": name}
         metadata |= template["metadata"]
         self.cache._put_pod({"metadata": metadata, "spec": template["spec"], "status": status})

@@ -25,12 +25,14 @@ from labspawner.controllers.runner import Runner
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.text import written
 from labspawner.core.model.events import Clock, Events
-from labspawner.core.model.jobs import Job, JobSpec
+from labspawner.core.model.job_spec import JobSpec
+from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Policy
 from labspawner.history.audit import Audit
 from labspawner.history.database import Database
 from labspawner.history.job_logs import JobLogs
+from labspawner.history.job_runs import JobRuns
 from labspawner.history.notices import NoticeStore
 from labspawner.hub.parts import Parts
 from labspawner.operations.activity.notifier import Notifier
@@ -218,6 +220,7 @@ class Hub:
                 Launcher: Mock(),
                 Audit: Mock(events=self._audited),
                 JobLogs: AsyncMock(),
+                JobRuns: AsyncMock(),
                 Notifier: RecordingNotifier(self),
                 QueueManager: Mock(is_in_the_way=self.wanted.__contains__, in_the_way_listeners=[]),
                 UsageMonitor: Mock(of=lambda each: Mock(idle_since=self.idle_since.get(each.id))),

@@ -197,5 +197,5 @@ async def test_the_hubs_log_says_why_a_jobs_log_cannot_be_read(rig, caplog, stat
     assert await rig.controller.start(rig.job)
     rig.show_pod(0)
     rig.api.end_of_text = AsyncMock(side_effect=KubeError(status, "", "no such host"))
-    assert await rig.store.live_log(rig.job) is None
+    assert await rig.records.live_log(rig.job) is None
     assert ("no such host" in caplog.text) == is_told

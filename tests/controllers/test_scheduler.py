@@ -17,7 +17,8 @@ from labspawner.controllers.runner import Runner
 from labspawner.controllers.scheduler import Scheduler
 from labspawner.core.admission.admit import admit
 from labspawner.core.base.refusals import Kind, Refusal
-from labspawner.core.model.jobs import Job, JobSpec, JobState, Outcome
+from labspawner.core.model.job_spec import JobSpec
+from labspawner.core.model.jobs import Job, JobState, Outcome, Parent, fresh_tasks
 from labspawner.core.model.labs import Person
 from labspawner.core.model.options import read_options
 from labspawner.core.model.request import Request
@@ -76,7 +77,9 @@ class Hub:
     def submit(self, user, name, **spec):
         self.now += timedelta(microseconds=1)
         spec, options = JobSpec(command=["true"], **spec), {"lab": user, "gpus": 1}
-        self.store(job := Job(name, user, f"lab-{user}", name, user, spec, options, self.now))
+        parents = tuple(Parent(*each) for each in spec.named_parents)
+        job = Job(name, user, f"lab-{user}", name, user, spec, options, self.now)
+        self.store(job := replace(job, parents=parents, tasks=fresh_tasks(spec)))
         return job
 
     def outcome(self, job):
@@ -95,10 +98,12 @@ class Hub:
         if hook := self.hooks.get(job.name):
             await hook()
         options = read_options(job.options, {})
-        return Request(job.name, Person(job.user), job.name, options, kind=Kind.JOB)
+        array = job.task and job.task.array
+        return Request(job.name, Person(job.user), job.name, options, kind=Kind.JOB, array=array)
 
-    async def start(self, job):
-        request = await hooks.while_unchanged(self.cache, job, self.read_job_request(job))
+    async def start(self, entry):
+        job = self.stored.next_to_run(entry)
+        request = await hooks.while_unchanged(self.cache, entry, self.read_job_request(job))
         view = self.waitlist.view_for(self.day.world.snapshot, request, was_admitted=False)
         plan = admit(view, request)
         if isinstance(plan, Refusal):
@@ -112,6 +117,14 @@ class Hub:
         if job.name in self.denied:
             raise PermissionError
         self.store(replace(job, outcome=Outcome(state, self.now, problem=problem)))
+
+    give_up = end
+
+    async def finish(self, name):
+        (job,) = [each for each in self.stored.jobs.values() if each.name == name]
+        self.ledger.drop_workload(name)
+        await self.end(job, JobState.SUCCEEDED)
+        await self.run(timedelta(seconds=1))
 
 
 @pytest.fixture
@@ -140,6 +153,31 @@ async def test_a_freed_card_starts_the_first_waiter_with_no_time_passing(make_hu
     hub.ledger.drop_workload(holder)
     await hub.run()
     assert (hub.started, hub.reads) == (["ana"], ["ana", "ben", "ana"])
+
+
+@pytest.mark.parametrize("gpu_hours", [{}, {"ben": 50}])
+async def test_others_get_their_turn_between_an_arrays_tasks(make_hub, gpu_hours):
+    hub = make_hub()
+    hub.gpu_hours, holder = gpu_hours, hub.day.run("dana", gpus=1)
+    hub.submit("ana", "sweep", array="0-999")
+    hub.submit("ben", "other")
+    await hub.run()
+    assert len(hub.waitlist.current()) == 2
+    hub.ledger.drop_workload(holder)
+    await hub.run(timedelta(seconds=1))
+    for _turn in range(3):
+        await hub.finish(hub.started[-1])
+    assert hub.started == ["sweep_0", "other", "sweep_1", "sweep_2"]
+
+
+async def test_an_array_at_its_limit_keeps_nothing_from_others(make_hub):
+    hub = make_hub(cards=3)
+    array = hub.submit("ana", "sweep", array="0-9%1")
+    await hub.run(timedelta(seconds=1))
+    assert hub.waitlist.standing(array.key, array.since, "ana").cause == "task_limit"
+    assert hub.waitlist.current().turn(array.key).reservation is None
+    await hub.finish("sweep_0")
+    assert hub.started == ["sweep_0", "sweep_1"]
 
 
 async def test_a_page_is_not_left_to_decide_what_changes_while_it_is_drawn(make_hub):

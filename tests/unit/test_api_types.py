@@ -9,18 +9,18 @@ from jsonschema import Draft202012Validator
 from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.admission.pre_launch import PreLaunch
 from labspawner.core.base.resources import Resources
-from labspawner.core.model.jobs import JobSpec
+from labspawner.core.model.job_spec import JobSpec
 from labspawner.core.model.options import LaunchOptions
 from labspawner.core.model.spans import GROUPINGS
 from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.responses.common import AmountsModel
+from labspawner.hub.web.api.responses.jobs import JobSpecModel
 from labspawner.hub.web.api.responses.labs import LimitPerMemberModel
 from labspawner.hub.web.api.responses.reports import Grouping, GroupModel
-from labspawner.hub.web.api.responses.workloads import JobSpecModel
 from labspawner.operations.admin import abandoned, maintenance
 from labspawner.operations.labs import invitations, lifecycle, members, roster, settings
 from labspawner.operations.storage import home_copies
-from labspawner.operations.workloads import jobs, notebook_editing, notebooks
+from labspawner.operations.workloads import job_submission, notebook_editing, notebooks
 from tests.rig.openapi import DOCUMENT, closed
 from tools.openapi_schemas import schemas_of
 
@@ -29,7 +29,7 @@ SCHEMAS = DOCUMENT["components"]["schemas"]
 READERS = {
     bodies.LaunchOptions: [LaunchOptions],
     bodies.Launch: [LaunchOptions, PreLaunch, notebooks._Wait],
-    bodies.Submission: [LaunchOptions, JobSpec, jobs._Submission],
+    bodies.Submission: [LaunchOptions, JobSpec, job_submission._Submission],
     bodies.Removal: [notebook_editing._Removal],
     bodies.Move: [lifecycle._Move],
     bodies.Suspension: [lifecycle._Suspension],
@@ -83,7 +83,7 @@ def test_every_described_body_is_compared():
 
 
 def test_a_job_answers_with_every_key_of_its_spec():
-    assert get_type_hints(JobSpecModel).keys() == JobSpec.model_fields.keys()
+    assert get_type_hints(JobSpecModel).keys() == JobSpec.model_fields.keys() - {"slurm"}
     always = JobSpec(notebook="train.ipynb").to_json().keys() - {"notebook"}
     assert JobSpecModel.__required_keys__ == always
     assert get_type_hints(JobSpecModel)["signal"] == JobSpec.model_fields["signal"].annotation

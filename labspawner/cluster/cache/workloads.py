@@ -1,21 +1,25 @@
 """Waiting notebooks and all jobs, as the watches show them."""
 
-from collections.abc import Callable, Collection
-from typing import TypeVar
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, WAITERS, Json
 from labspawner.cluster.client.changes import Changes
 from labspawner.cluster.client.watch import Ref, Watch
-from labspawner.cluster.objects.jobs import read_job
+from labspawner.cluster.objects.jobs import UNNUMBERED, read_job
 from labspawner.cluster.objects.pods import has_ended
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Kind
-from labspawner.core.model.jobs import Job, SortedJobs
+from labspawner.core.model.jobs import LETTERS, Job, JobState, Parent, SortedJobs
 from labspawner.core.model.request import Key
 
 WORKLOADS = "workloads"
+
+_NUMBERS_BEGAN = datetime(2024, 1, 1, tzinfo=UTC)
 
 Entry = WaitingNotebook | Job
 Group = TypeVar("Group")
@@ -30,7 +34,7 @@ class WorkloadCache:
         self._site = site
         self._changes = changes
         self.jobs: dict[tuple[str, str], Job] = {}
-        """By lab and name, the one of the highest serial."""
+        """By lab and name, the one of the highest serial. An array has its tasks' states."""
         self.job_listeners: list[Callable[[tuple[str, str]], None]] = []
         self.finished_pod_listeners: list[Callable[[Json], None]] = []
         """Told of a pod that had ended by the time that its job got an outcome."""
@@ -39,9 +43,13 @@ class WorkloadCache:
         self.entries: dict[Key, Entry] = {}
         """The notebooks and jobs that wait, the latest to arrive or change last."""
         self.entry_listeners: list[Callable[[Key], None]] = []
-        """Told when an entry comes, changes or goes, and when the job that it runs after does."""
+        """Told when an entry comes, changes or goes, and when a job that it runs after does."""
         self._entries_of: dict[str, set[Key]] = {}
-        self._entries_after: dict[Key, set[Key]] = {}
+        self._dependents: dict[Key, set[Key]] = {}
+        """For each name, the jobs that run after one of that name, whatever their state."""
+        self._tasks: dict[Key, set[Key]] = {}
+        """For each array's name, its tasks that have a Job."""
+        self._highest_number: dict[str, int] = {}
         self._jobs_in: dict[str, set[Key]] = {}
         self._sorted: dict[str, SortedJobs] = {}
         self._notebooks_in: dict[str, set[Key]] = {}
@@ -83,7 +91,75 @@ class WorkloadCache:
         return [each for each in entries if isinstance(each, WaitingNotebook)]
 
     def superseded(self, key: tuple[str, str]) -> list[Job]:
-        return [job for job in self._serials.get(key, {}).values() if job is not self.jobs[key]]
+        """The earlier Jobs of a name, but for those whose outcome another job still needs."""
+        records = self._serials.get(key, {}).values()
+        earlier = (job for job in records if job.serial < self.jobs[key].serial)
+        return [job for job in earlier if not self.is_awaited(job)]
+
+    def as_stored(self, key: tuple[str, str]) -> Job | None:
+        """A job without what its tasks' own Jobs add."""
+        return max(self._serials.get(key, {}).values(), key=lambda job: job.serial, default=None)
+
+    def next_number(self, lab: str, now: datetime) -> int:
+        """A new job's number. They keep up with the minutes, so that none is used twice."""
+        minutes = (now - _NUMBERS_BEGAN) // timedelta(minutes=1)
+        self._highest_number[lab] = max(minutes, self._highest_number.get(lab, 0) + 1)
+        return self._highest_number[lab]
+
+    def parent_of(self, job: Job, parent: Parent) -> Job | None:
+        """The job that this one runs after, even if another has its name by now."""
+        key = job.lab, parent.name
+        records = sorted(self._serials.get(key, {}).values(), key=lambda each: each.serial)
+        same = [each for each in records if each.number == (parent.number or records[0].number)]
+        if same and same[-1] is records[-1]:
+            return self.jobs[key]
+        return same[-1] if same else None
+
+    def dependents_of(self, job: Job) -> list[Job]:
+        """The jobs that run after this one, in the order of their submission."""
+        named = (self.jobs[key[1:]] for key in self._dependents.get(job.key, ()))
+
+        def runs_after_it(other: Job) -> bool:
+            ours = (each for each in other.parents if each.name == job.name)
+            found = (self.parent_of(other, each) for each in ours)
+            return any(each and each.serial == job.serial for each in found)
+
+        return sorted(filter(runs_after_it, named), key=lambda each: each.number)
+
+    def descendants_of(self, job: Job) -> list[Job]:
+        """Its dependents, theirs, and so on."""
+        return _reached_from(job, self.dependents_of)
+
+    def ancestors_of(self, job: Job) -> list[Job]:
+        """The jobs that it runs after, those that they do, and so on."""
+        return _reached_from(job, lambda one: [self.parent_of(one, each) for each in one.parents])
+
+    def is_awaited(self, job: Job) -> bool:
+        return any(each.is_waiting for each in self.dependents_of(job))
+
+    def array_of(self, task: Job) -> Job | None:
+        array = self.jobs.get((task.lab, task.task.array)) if task.task else None
+        return array if array and task.task and array.id == task.task.array_id else None
+
+    def tasks_under(self, job: Job) -> list[Job]:
+        """The tasks that have a Job, of this array or of an earlier one of its name."""
+        return [self.jobs[key[1:]] for key in self._tasks.get(job.key, ())]
+
+    def task_of(self, array: Job, index: int) -> Job:
+        """A task as its Job has it, or else as it is before its first run."""
+        new = array.new_task(index)
+        stored = self.jobs.get((new.lab, new.name))
+        return stored if stored and stored.id == new.id else new
+
+    def next_to_run(self, job: Job) -> Job | None:
+        """What starts at a waiting job's turn: itself, or an array's first task that waits."""
+        now = self.jobs.get((job.lab, job.name))
+        if now != job or now is None or not now.is_waiting or now.is_at_its_limit:
+            return None
+        if now.tasks is None:
+            return now
+        position = now.tasks.letters.index(LETTERS[JobState.WAITING])
+        return self.task_of(now, now.array.indices[position])
 
     def pod_of(self, job: Job) -> Json | None:
         """A job's pod as it was last seen, even if it has gone since, until the job has an outcome.
@@ -125,18 +201,17 @@ class WorkloadCache:
 
     def _set_entry(self, key: Key, entry: Entry | None) -> None:
         if entry == self.entries.get(key):
+            if isinstance(entry, Job) and entry.tasks:
+                self.entries[key] = entry
+                self._tell_of(key)
             return
         if earlier := self.entries.pop(key, None):
             _discard(self._entries_of, earlier.user, key)
-            if before := _job_before(earlier):
-                _discard(self._entries_after, before, key)
             if isinstance(earlier, WaitingNotebook):
                 _discard(self._notebooks_in, earlier.lab_id, key)
         if entry:
             self.entries[key] = entry
             self._entries_of.setdefault(entry.user, set()).add(key)
-            if before := _job_before(entry):
-                self._entries_after.setdefault(before, set()).add(key)
             if isinstance(entry, WaitingNotebook):
                 self._notebooks_in.setdefault(entry.lab_id, set()).add(key)
         self._tell_of(key)
@@ -154,6 +229,8 @@ class WorkloadCache:
         place = Ref.of(item)[:2]
         key = self._keys[place] = job.lab, job.name
         self._serials.setdefault(key, {})[place] = job
+        if self._highest_number.get(job.lab, 0) < job.number < UNNUMBERED:
+            self._highest_number[job.lab] = job.number
         if job.launch and job.outcome and job.launch not in self._finished:
             self._finished.add(job.launch)
             pod = self._pods.pop(job.launch, None)
@@ -183,27 +260,69 @@ class WorkloadCache:
             self._job_changed(key)
 
     def _job_changed(self, key: tuple[str, str]) -> None:
-        entry_key = Kind.JOB, *key
+        entry_key, earlier = (Kind.JOB, *key), self.jobs.pop(key, None)
         self._sorted.pop(key[0], None)
-        if self._serials[key]:
-            self._jobs_in.setdefault(key[0], set()).add(entry_key)
-            self.jobs[key] = max(self._serials[key].values(), key=lambda job: job.serial)
+        for index, group in self._groups_of(earlier):
+            _discard(index, group, entry_key)
+        if job := self.as_stored(key):
+            job = self.jobs[key] = self._with_its_tasks(job)
         else:
-            del self.jobs[key], self._serials[key]
-            _discard(self._jobs_in, key[0], entry_key)
-        job = self.jobs.get(key)
-        self._set_entry(entry_key, job if job and job.is_waiting else None)
-        for dependent in self._entries_after.get(entry_key, ()):
-            self._tell_of(dependent)
-        for listener in self.job_listeners:
-            listener(key)
+            del self._serials[key]
+        for index, group in self._groups_of(job):
+            index.setdefault(group, set()).add(entry_key)
+        # A task that waits again does so in its array's entry.
+        self._set_entry(entry_key, job if job and job.is_waiting and not job.task else None)
+        for dependent in self._dependents.get(entry_key, ()):
+            if dependent in self.entries:
+                self._tell_of(dependent)
+        either = job or earlier
+        parents = {(key[0], each.name) for each in (either.parents if either else ())}
+        for each in (key, *parents):
+            for listener in self.job_listeners:
+                listener(each)
+        if either and either.task and (array := (key[0], either.task.array)) in self.jobs:
+            self._job_changed(array)
         self._changes.announce(WORKLOADS)
 
+    def _groups_of(self, job: Job | None) -> list[tuple[dict[Any, set[Key]], Any]]:
+        """The indexes that have a job, each with the group that it is in there."""
+        if job is None:
+            return []
+        groups: list[tuple[dict[Any, set[Key]], Any]] = [(self._jobs_in, job.lab)]
+        for name in {each.name for each in job.parents}:
+            groups.append((self._dependents, (Kind.JOB, job.lab, name)))
+        if job.task:
+            groups.append((self._tasks, (Kind.JOB, job.lab, job.task.array)))
+        return groups
 
-def _job_before(entry: Entry) -> Key | None:
-    if isinstance(entry, Job) and entry.spec.after:
-        return Kind.JOB, entry.lab, entry.spec.after
-    return None
+    def _with_its_tasks(self, job: Job) -> Job:
+        if job.tasks is None:
+            return job
+        states, false_starts = {}, None
+        for task in self.tasks_under(job):
+            if task.task is None or task.task.array_id != job.id:
+                continue
+            position = job.array.position_of(task.task.index) or 0
+            if task.launch or task.outcome:
+                states[position] = task.outcome.state if task.outcome else JobState.RUNNING
+            elif job.tasks.state_at(position) is JobState.WAITING:
+                # What turned one task down would turn the next down too.
+                false_starts = false_starts or task.false_starts
+        tasks = job.tasks.with_states(states)
+        if job.outcome:
+            tasks = tasks.turning(JobState.WAITING, job.outcome.state)
+        return replace(job, tasks=tasks, false_starts=false_starts)
+
+
+def _reached_from(job: Job, neighbours: Callable[[Job], Sequence[Job | None]]) -> list[Job]:
+    """In the order of their submission."""
+    found, unread = {(job.name, job.number): job}, [job]
+    while unread:
+        for each in filter(None, neighbours(unread.pop())):
+            if (each.name, each.number) not in found:
+                found[each.name, each.number] = each
+                unread.append(each)
+    return sorted(list(found.values())[1:], key=lambda each: each.number)
 
 
 def _names_only(pod: Json) -> Json:

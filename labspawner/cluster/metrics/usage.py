@@ -36,6 +36,8 @@ class UsageMonitor:
         """For each source that has been asked, why it gave nothing, or None."""
         self.version = 0
         """Changes with each reading."""
+        self.listeners: list[Callable[[], None]] = []
+        """Told after each reading."""
         self._cache = cache
         self._prometheus = source
         self._seconds = seconds
@@ -72,6 +74,8 @@ class UsageMonitor:
             if trouble is None or trouble != self.troubles.get(source):
                 self.version += 1
             self.troubles[source] = trouble
+            for listener in self.listeners:
+                listener()
             await asyncio.sleep(self._seconds)
 
     async def _read_containers(self) -> None:

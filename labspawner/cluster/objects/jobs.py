@@ -1,24 +1,32 @@
 """A job as a Kubernetes Job, and back. docs/formats.md describes what it stores."""
 
 import json
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
-from math import ceil
+from zlib import crc32
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, Json
 from labspawner.cluster.objects import kueue
-from labspawner.cluster.objects.kit import kit_of
-from labspawner.cluster.objects.pods import literal
-from labspawner.cluster.objects.sources import as_one_file
 from labspawner.core.base.refusals import Kind, Problem
-from labspawner.core.model.jobs import FalseStarts, Job, JobSpec, JobState, Outcome
+from labspawner.core.model.job_spec import JobSpec
+from labspawner.core.model.jobs import (
+    LETTERS,
+    FalseStarts,
+    Job,
+    JobState,
+    Outcome,
+    Parent,
+    Task,
+    Tasks,
+    fresh_tasks,
+)
+from labspawner.core.model.measures import Measures
 
 VERSION = 1
-_SUPERVISOR = as_one_file("cluster.scripts.job_supervisor")
-_SPARE_SECONDS = 10
+UNNUMBERED = 900_000_000
+"""A job that was stored with no number gets one above this, from its id."""
 _WAITLIST = "labspawner.io/waitlist"
-_HUBS_VARIABLES = ("JUPYTERHUB_", "JPY_")
-_HUB_ACCESS = "hub.jupyter.org/network-access-hub"
 
 
 def read_job(item: Json, site: labelling.Site) -> Job | None:
@@ -30,26 +38,40 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
     status = item.get("status", {})
     outcome = annotations.get(labelling.OUTCOME)
     has_ended = status.get("succeeded") or status.get("failed")
+    spec, numbers = JobSpec.model_validate(stored["spec"]), stored.get("parents", {})
+    task = Task(**stored["task"]) if "task" in stored else None
     return Job(
         id=stored["id"],
         lab=lab,
         namespace=item["metadata"]["namespace"],
         name=stored["name"],
         user=annotations.get(labelling.USER, ""),
-        spec=JobSpec.model_validate(stored["spec"]),
+        spec=spec,
         options=stored["options"],
         since=datetime.fromisoformat(stored["since"]),
         groups=frozenset(stored["groups"]),
         serial=stored["serial"],
         requeues=stored["requeues"],
         launch=labelling.labels_of(item).get(labelling.LAUNCH),
-        outcome=None if outcome is None else _read_outcome(json.loads(outcome)),
+        outcome=None if outcome is None else Outcome.from_json(json.loads(outcome)),
         is_drained=labelling.DRAINED in annotations,
         has_succeeded=bool(status.get("succeeded")) if has_ended else None,
         is_suspended=bool(item.get("spec", {}).get("suspend")),
         false_starts=_read_false_starts(stored.get("false_starts")),
         may_open_files=stored.get("may_open_files", True),
         started=labelling.read_time(status.get("startTime")),
+        number=stored.get("number", UNNUMBERED + crc32(stored["id"].encode()) % 10**8),
+        parents=tuple(
+            Parent(name, condition, numbers.get(name))
+            for name, condition in spec.named_parents
+            if name in numbers or "parents" not in stored
+        ),
+        due=labelling.read_time(stored.get("due")),
+        is_last_run=labelling.LAST_RUN in annotations,
+        task=task,
+        tasks=None
+        if task
+        else _read_tasks(spec, labelling.json_annotation(item, labelling.TASKS, {})),
     )
 
 
@@ -75,78 +97,55 @@ def running_manifest(job: Job, site: labelling.Site, pod: Json, longest: timedel
     labels = metadata["labels"] = dict(metadata["labels"])
     queue = {kueue.LABEL: labels.pop(kueue.LABEL)} if kueue.LABEL in labels else {}
     spec: Json = {"backoffLimit": 0, "template": {"metadata": metadata, "spec": pod["spec"]}}
-    if longest:
-        spec["activeDeadlineSeconds"] = int(longest.total_seconds()) + job.spec.grace_seconds
-    manifest = _manifest(job, site, spec)
+    manifest = _manifest(job, site, spec | _deadline(job, longest))
     manifest["metadata"]["labels"] |= queue
     return manifest
 
 
-def make_pod_a_job(pod: Json, job: Job, time_limit: timedelta | None) -> None:
-    """Turn a notebook's pod into a job's. The image's own entry point still runs first."""
-    spec = pod["spec"]
-    main, *helpers = pod["spec"]["containers"]
-    seconds = time_limit.total_seconds() if time_limit else float("inf")
-    supervisor = [
-        "python3",
-        "-I",
-        "-c",
-        _SUPERVISOR,
-        str(seconds),
-        str(job.spec.grace_seconds),
-        job.spec.signal,
-    ]
-    main["args"] = list(map(literal, (*supervisor, *job.spec.command_line(job.name))))
-    main["env"] = [
-        each
-        for each in main.get("env", ())
-        if each["name"] == "JUPYTERHUB_USER" or not each["name"].startswith(_HUBS_VARIABLES)
-    ]
-    main["env"] += [
-        {"name": "LAB_JOB", "value": job.name},
-        {"name": "LAB_JOB_REQUEUES", "value": str(job.requeues)},
-        {"name": "PYTHONUNBUFFERED", "value": "1"},
-    ]
-    if job.spec.working_folder:
-        main["env"].append({"name": "LAB_FOLDER", "value": literal(job.spec.working_folder)})
-    for key in ("ports", "livenessProbe", "readinessProbe", "startupProbe"):
-        main.pop(key, None)
-    # As sidecars, helpers end when the command does.
-    sidecars = [{**each, "restartPolicy": "Always"} for each in helpers]
-    spec |= {
-        "containers": [main],
-        "initContainers": [*spec.get("initContainers", ()), *sidecars],
-        "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": job.spec.grace_seconds + _SPARE_SECONDS,
-    }
-    if kit_of(spec) is None:
-        pod["metadata"]["labels"].pop(_HUB_ACCESS, None)
-    pod["metadata"]["annotations"].pop(labelling.TIME_LIMIT, None)
-    if time_limit:
-        pod["metadata"]["annotations"][labelling.TIME_LIMIT] = str(ceil(seconds))
-
-
 def ending(outcome: Outcome) -> Json:
     """The patch that records an outcome. With no exit code it suspends the Job, ending its pod."""
-    stored = {
-        "state": outcome.state,
-        "time": outcome.time.isoformat(),
-        "exit_code": outcome.exit_code,
-        "problem": outcome.problem and outcome.problem.to_json(),
-    }
-    changes: Json = {"metadata": {"annotations": {labelling.OUTCOME: json.dumps(stored)}}}
+    changes = _noting(labelling.OUTCOME, json.dumps(outcome.to_json()))
     # Kueue resumes a Job that it has admitted. With no time left, that then makes no pod.
     stopped = {"suspend": True, "activeDeadlineSeconds": 0}
     return changes | ({"spec": stopped} if outcome.exit_code is None else {})
 
 
-def _read_outcome(stored: Json) -> Outcome:
-    problem = stored["problem"]
-    return Outcome(
-        JobState(stored["state"]),
-        datetime.fromisoformat(stored["time"]),
-        stored["exit_code"],
-        problem and Problem.from_json(problem),
+def extending(job: Job, longest: timedelta | None) -> Json:
+    """The patch that stores a job's new time limit. One that runs may then do so for `longest`."""
+    return _noting(labelling.JOB, _stored(job)) | {"spec": _deadline(job, longest)}
+
+
+def recording(tasks: Tasks) -> Json:
+    """The patch that stores the tasks that have ended. One that runs has a Job to say so."""
+    letters = tasks.turning(JobState.RUNNING, JobState.WAITING).letters
+    stored = {
+        "states": letters.rstrip(LETTERS[JobState.WAITING]),
+        "measures": tasks.measures and tasks.measures.to_json(),
+        "problem": tasks.problem and tasks.problem.to_json(),
+        "exit_code": tasks.exit_code,
+    }
+    return _noting(labelling.TASKS, json.dumps(stored))
+
+
+def _noting(annotation: str, text: str) -> Json:
+    return {"metadata": {"annotations": {annotation: text}}}
+
+
+def _deadline(job: Job, longest: timedelta | None) -> Json:
+    if not longest:
+        return {}
+    return {"activeDeadlineSeconds": int(longest.total_seconds()) + job.spec.grace_seconds}
+
+
+def _read_tasks(spec: JobSpec, stored: Json) -> Tasks | None:
+    if (tasks := fresh_tasks(spec, stored.get("states", ""))) is None:
+        return None
+    problem = stored.get("problem")
+    return replace(
+        tasks,
+        measures=Measures.from_json(stored.get("measures")),
+        problem=Problem.from_json(problem) if problem else None,
+        exit_code=stored.get("exit_code"),
     )
 
 
@@ -158,11 +157,12 @@ def _read_false_starts(stored: Json | None) -> FalseStarts | None:
     return FalseStarts(stored["count"], problem, until, stored["gpu_rejections"])
 
 
-def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
+def _stored(job: Job) -> str:
     stored: Json = {
         "version": VERSION,
         "id": job.id,
         "name": job.name,
+        "number": job.number,
         "serial": job.serial,
         "requeues": job.requeues,
         "since": job.since.isoformat(),
@@ -179,10 +179,23 @@ def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
         }
     if not job.may_open_files:
         stored["may_open_files"] = False
+    if job.spec.named_parents:
+        stored["parents"] = {each.name: each.number for each in job.parents}
+    if job.due:
+        stored["due"] = job.due.isoformat()
+    if job.task:
+        stored["task"] = asdict(job.task)
+    return json.dumps(stored)
+
+
+def _manifest(job: Job, site: labelling.Site, spec: Json) -> Json:
     labels = {**site.labels(job.lab), labelling.KIND: Kind.JOB.value}
+    annotations = {labelling.USER: job.user, labelling.JOB: _stored(job)}
+    if job.tasks:
+        annotations |= recording(job.tasks)["metadata"]["annotations"]
     metadata = {
         "name": job.object_name,
         "labels": labels | ({labelling.LAUNCH: job.launch} if job.launch else {}),
-        "annotations": {labelling.USER: job.user, labelling.JOB: json.dumps(stored)},
+        "annotations": annotations,
     }
     return {"apiVersion": JOBS.version, "kind": "Job", "metadata": metadata, "spec": spec}

@@ -19,6 +19,7 @@ _FOLDER = "/run/labspawner/kit"
 _SECRETS_FOLDER = "/run/labspawner/secrets"
 # A login shell resets PATH, and not every image runs Jupyter, which would extend it.
 _ON_EVERY_PATH = "/usr/local/bin/lab"
+_FOR_LOGIN_SHELLS = "/etc/profile.d/zz-labspawner.sh"
 _VOLUME = "labspawner-kit"
 _SECRETS_VOLUME = "labspawner-secrets"
 _SERVER_MODULE = "labspawner_server"
@@ -26,6 +27,8 @@ _EXTENSION = "jupyter/labextensions/labspawner"
 _READABLE, _EXECUTABLE = 0o444, 0o555
 
 COMMAND = "#!/usr/bin/env python3\n" + as_one_file("client.command")
+_SLURM = "#!/usr/bin/env python3\n" + as_one_file("client.slurm.commands")
+_SLURMS_NAMES = ("sacct", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 
 
 def _digest(content: object) -> str:
@@ -52,6 +55,8 @@ def _extension() -> dict[str, str]:
 
 FILES = {
     "bin/lab": COMMAND,
+    **{f"bin/{name}": _SLURM for name in _SLURMS_NAMES},
+    "profile.sh": files("labspawner.kit").joinpath("profile.sh").read_text("utf-8"),
     "python/labclient.py": COMMAND,
     "config/jupyter_server_config.py": as_one_file("kit.jupyter_config"),
     "config/jupyter_server_config.d/labspawner.json": json.dumps(
@@ -88,8 +93,9 @@ def mount_kit(spec: Json, lab: str, token: str) -> None:
     spec.setdefault("volumes", []).append({"name": _VOLUME, "configMap": source})
     mounts = main.setdefault("volumeMounts", [])
     # Inside a read-only mount of the operator's, the container could not be started.
-    if not any(overlap(each["mountPath"].rstrip("/"), _ON_EVERY_PATH) for each in mounts):
-        mounts.append(_mount(_VOLUME, _ON_EVERY_PATH) | {"subPath": "bin/lab"})
+    for target, path in ((_ON_EVERY_PATH, "bin/lab"), (_FOR_LOGIN_SHELLS, "profile.sh")):
+        if not any(overlap(each["mountPath"].rstrip("/"), target) for each in mounts):
+            mounts.append(_mount(_VOLUME, target) | {"subPath": path})
     mounts.append(_mount(_VOLUME, _FOLDER))
     given = {each["name"]: each.get("value") for each in main.get("env") or ()}
     configs = filter(None, [given.get("JUPYTER_CONFIG_PATH"), f"{_FOLDER}/config"])

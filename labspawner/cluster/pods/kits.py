@@ -39,8 +39,7 @@ async def note_kit(cache: ClusterCache, lab: Lab) -> None:
 
 
 def _still_needed(cache: ClusterCache, lab: Lab, noted: list[str]) -> list[str]:
-    jobs = cache.workloads.sorted_jobs(lab.name)
-    runs = (job for job in (*jobs.running, *jobs.waiting) if job.launch)
+    runs = (job for job in cache.workloads.jobs_in(lab.name) if job.launch and not job.outcome)
     # A run that Kueue holds has no pod to show which kit it will mount.
     if any(cache.workloads.pod_of(job) is None for job in runs):
         return noted

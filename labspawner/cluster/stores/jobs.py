@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from datetime import timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
-from labspawner.cluster.client.api import JOBS, PODS, KubeError
+from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
-from labspawner.cluster.objects.jobs import ending, waiting_manifest
+from labspawner.cluster.objects.jobs import ending, extending, recording, waiting_manifest
 from labspawner.cluster.stores.writes import kubernetes_errors, until_seen
-from labspawner.core.model.jobs import Job, Outcome
+from labspawner.core.model.jobs import Job, Outcome, Tasks
 
 _MOST_TRIES = 8
 
@@ -39,11 +40,36 @@ class JobWriter:
     async def end(self, job: Job, outcome: Outcome) -> None:
         with kubernetes_errors(self._cache):
             await self._api.patch(_path(job), ending(outcome))
-        await self._until(job, lambda seen: seen.outcome is not None)
+        await self._until(job, lambda seen: seen.outcome is not None or seen.id != job.id)
+
+    async def record(self, array: Job, tasks: Tasks) -> None:
+        """Store which of an array's tasks have ended."""
+        workloads, wanted = self._cache.workloads, recording(tasks)
+
+        def is_seen() -> bool:
+            seen = workloads.as_stored((array.lab, array.name))
+            if seen is None or seen.id != array.id or seen.tasks is None:
+                return True
+            return recording(seen.tasks) == wanted
+
+        if not is_seen():
+            with kubernetes_errors(self._cache):
+                await self._api.patch(_path(array), wanted)
+            await until_seen(self._cache, WORKLOADS, is_seen)
+
+    async def extend(self, job: Job, longest: timedelta | None) -> None:
+        """Store a job whose spec has a new time limit."""
+        with kubernetes_errors(self._cache):
+            await self._api.patch(_path(job), extending(job, longest))
+        await self._until(job, lambda seen: seen.spec == job.spec or seen.serial != job.serial)
+
+    async def mark_last_run(self, job: Job) -> None:
+        with kubernetes_errors(self._cache):
+            await self._api.patch(_path(job), _marked(labelling.LAST_RUN))
+        await self._until(job, lambda seen: seen.is_last_run)
 
     async def mark_drained(self, job: Job) -> None:
-        mark = {"metadata": {"annotations": {labelling.DRAINED: "true"}}}
-        await self._api.patch(_path(job), mark)
+        await self._api.patch(_path(job), _marked(labelling.DRAINED))
         await self._until(job, lambda seen: seen.is_drained or seen.serial != job.serial)
 
     async def set_user(self, job: Job, user: str | None) -> None:
@@ -60,9 +86,14 @@ class JobWriter:
     async def _until(self, job: Job, condition: Callable[[Job], bool]) -> None:
         def holds() -> bool:
             seen = self._cache.workloads.jobs.get((job.lab, job.name))
-            return seen is not None and condition(seen)
+            # A task's Job goes as soon as it has ended.
+            return condition(seen) if seen else job.task is not None
 
         await until_seen(self._cache, WORKLOADS, holds)
+
+
+def _marked(annotation: str) -> Json:
+    return {"metadata": {"annotations": {annotation: "true"}}}
 
 
 def _path(job: Job) -> str:

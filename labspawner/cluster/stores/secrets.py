@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import SECRETS
+from labspawner.cluster.client.api import SECRETS, KubeError
 from labspawner.cluster.objects.secrets import (
     object_name,
     read_secrets,
@@ -51,9 +51,12 @@ class SecretStore:
         try:
             with kubernetes_errors(self.cache):
                 await self.cache.api.put(SECRETS, lab.namespace, manifest)
-        except Refusal:
+        except Refusal as refusal:
+            error, new = refusal.__cause__, [secret] if is_new else []
+            # What denies the write may well deny a deletion too, and there is nothing to delete.
+            may_exist = isinstance(error, KubeError) and error.in_doubt
             with suppress(Refusal):
-                await self.delete(lab.namespace, [secret] if is_new else [])
+                await (self.delete if may_exist else self._unlist)(lab.namespace, new)
             raise
         await self._change_list(lab.namespace, with_it)
 
@@ -61,6 +64,9 @@ class SecretStore:
         with kubernetes_errors(self.cache):
             for secret in secrets:
                 await self.cache.api.delete(SECRETS.path(namespace, object_name(secret)))
+        await self._unlist(namespace, secrets)
+
+    async def _unlist(self, namespace: str, secrets: Collection[Secret]) -> None:
         ids = {each.id for each in secrets}
         await self._change_list(namespace, lambda all_: (one for one in all_ if one.id not in ids))
 

@@ -57,6 +57,7 @@ _LINES = {
     Action.WAIT_LEFT: _("{user} is no longer waiting with {name}."),
     Action.JOB_SUBMITTED: _("{actor} submitted the job {name}."),
     Action.JOB_STARTED: _("{user}'s job {name} started."),
+    Action.JOB_EXTENDED: _("{user}'s job {name} was given {minutes} minutes in all."),
     Action.JOB_REQUEUED: _("{user}'s job {name} was queued again."),
     Action.JOB_SUCCEEDED: _("{user}'s job {name} succeeded."),
     Action.JOB_FAILED: _("{user}'s job {name} failed."),
@@ -92,5 +93,6 @@ def _values(actor: str | None, details: Mapping[str, Any]) -> dict[str, Value]:
         "role": ROLE_NAMES[Role(details.get("role", Role.VIEWER))],
         "size": details.get("size") or _("Custom"),
         "volume": details.get("volume", ""),
+        "minutes": details.get("minutes", 0),
         "disk": Resource.DISK.in_words(amount_of(Resource.DISK, details.get("disk", 0))),
     }

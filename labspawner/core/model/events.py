@@ -74,6 +74,7 @@ class Action(StrEnum):
     WAIT_LEFT = "wait_left"
     JOB_SUBMITTED = "job_submitted"
     JOB_STARTED = "job_started"
+    JOB_EXTENDED = "job_extended"
     JOB_REQUEUED = "job_requeued"
     JOB_SUCCEEDED = "job_succeeded"
     JOB_FAILED = "job_failed"

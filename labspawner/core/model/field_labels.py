@@ -8,6 +8,7 @@ from labspawner.core.base.text import Listing, Text, Value, _, quoted
 
 _LABELS = {
     "after": _("After this job succeeds"),
+    "array": _("Array"),
     "command": _("Command"),
     "configurations": _("Configurations"),
     "cpu": _("CPU"),
@@ -31,10 +32,12 @@ _LABELS = {
     "not_before": _("Not before"),
     "notebook": _("Notebook"),
     "owner": _("Owner"),
+    "parameters": _("Parameters"),
     "partition": _("Partition"),
     "profile": _("Environment"),
     "reason": _("Reason"),
     "role": _("Role"),
+    "schedule": _("Schedule"),
     "secrets": _("Secrets"),
     "size": _("Size"),
     "storage_class": _("Storage class"),

@@ -29,12 +29,15 @@ def _zone(given: str) -> str:
         ) from None
 
 
+Zone = Annotated[ShortText, AfterValidator(_zone)]
+
+
 class Hours(Fields):
     """A daily period in a time zone. It can run past midnight."""
 
     start: Annotated[ShortText, AfterValidator(_time_of_day), Field(alias="from")]
     end: Annotated[ShortText, AfterValidator(_time_of_day), Field(alias="to")]
-    timezone: Annotated[ShortText, AfterValidator(_zone)] = "UTC"
+    timezone: Zone = "UTC"
 
     @model_validator(mode="after")
     def _are_not_empty(self) -> Self:

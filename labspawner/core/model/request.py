@@ -120,6 +120,10 @@ class Request:
     """The options as the site's own code gets them: as given, over every default."""
     workspace_of: str | None = None
     """For a job, the notebook whose workspace is its home. With None it has no lasting home."""
+    profile_keys: frozenset[str] = frozenset()
+    """The names of its profile's own options, given or not."""
+    array: str | None = None
+    """For a task, the name of its array, whose place in the waitlist it has."""
 
     @property
     def home(self) -> str | None:
@@ -129,7 +133,7 @@ class Request:
     def key(self) -> Key:
         """The waitlist's key. A notebook's name is unique to its user, and a job's to its lab."""
         scope = self.user if self.kind is Kind.NOTEBOOK else self.options.lab or ""
-        return self.kind, scope, self.name
+        return self.kind, scope, self.array or self.name
 
     @property
     def user(self) -> str:

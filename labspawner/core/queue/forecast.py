@@ -51,6 +51,8 @@ class Outlook:
     in_the_way: frozenset[str]
     """The ids of the workloads whose leases have to end."""
     assignment: Assignment | None
+    counts_on: frozenset[str] = frozenset()
+    """The ids of all the workloads that have to end for its start, running or ahead of it."""
 
 
 @dataclass(frozen=True)
@@ -176,8 +178,7 @@ class Forecast:
         if room is None:
             return (yield from self._look_behind_leases(turn))
         plan, leaving = room
-        # A smaller one ahead may land anywhere, and so in the room that this counts on.
-        loose = [id for id, other in self._ahead.items() if _could_split(other, plan)]
+        loose = self._splitting(plan)
         if not ends.keys() >= set(loose):
             return (yield from self._look_behind_leases(turn))
         # It may be using room that was made for one ahead, so it is promised no sooner.
@@ -243,7 +244,12 @@ class Forecast:
             start,
             frozenset(each.id for each in in_the_way if _ends_lease(turn, each)),
             plan.workload.assignment,
+            frozenset([*leaving, *self._splitting(plan)]),
         )
+
+    def _splitting(self, plan: Plan) -> list[str]:
+        """The smaller ones ahead, which may land anywhere, and so in the room that it counts on."""
+        return [id for id, other in self._ahead.items() if _could_split(other, plan)]
 
     def _promise(
         self, turn: Turn, plan: Plan, leaving: list[str], start: datetime, *, is_sure: bool

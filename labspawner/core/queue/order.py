@@ -34,6 +34,8 @@ class Waiter:
     deferral: Deferral | None = None
     time_limit: timedelta | None = None
     expires: datetime | None = None
+    least_hours: int = 0
+    """It ranks as if its user had this many GPU-hours, if they have fewer."""
 
     def would_start_at(self, time: datetime) -> bool:
         return (self.hours is None or self.hours.include(time)) and time <= (self.expires or time)
@@ -68,7 +70,8 @@ def rank_of(snapshot: Snapshot, waiter: Waiter, gpu_hours: Mapping[str, float]) 
     if lab and lab.boost:
         priority += lab.boost.priority
     # Whole hours, so that places do not swap with every minute of someone's running notebook.
-    return -priority, int(gpu_hours.get(request.user, 0)), waiter.since, request.key
+    hours = max(int(gpu_hours.get(request.user, 0)), waiter.least_hours)
+    return -priority, hours, waiter.since, request.key
 
 
 def next_change(hours: Hours, now: datetime) -> datetime:

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import islice, product
 from typing import TypeVar
 
@@ -111,6 +112,13 @@ class Waitlist:
 
     def page(self, offset: int, limit: int) -> list[Waiter]:
         return [self._entries[rank[-1]].waiter for rank in self._order[offset : offset + limit]]
+
+    def at_the_back(self, waiter: Waiter, now: datetime) -> Waiter:
+        """The waiter as it would stand behind all of its priority who wait for room now."""
+        others = (each.waiter for each in self._entries.values() if not each.waiter.deferral)
+        users = {each.request.user for each in others}
+        most = max((int(self._gpu_hours.get(each, 0)) for each in users), default=0)
+        return replace(waiter, since=now, least_hours=most)
 
     def put(self, waiter: Waiter) -> None:
         """Add a waiter, or replace the one with its key."""

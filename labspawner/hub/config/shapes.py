@@ -17,7 +17,7 @@ from labspawner.core.base.paths import HOME
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, quoted
 from labspawner.core.model.hardware import Node, Pool, Taint
-from labspawner.core.model.jobs import YIELDING_KEYS, JobSpec
+from labspawner.core.model.job_spec import YIELDING_KEYS, JobSpec
 from labspawner.core.model.options import COMMON_KEYS
 from labspawner.core.model.policy import (
     LABS_PER_PERSON,

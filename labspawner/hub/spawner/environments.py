@@ -26,6 +26,7 @@ class Environment:
     choices: dict[str, Any] = field(default_factory=dict)
     """The keys of the launch options that belong to this environment."""
     slug: str | None = None
+    option_names: frozenset[str] = frozenset()
     overrides: list[Json] = field(default_factory=list)
     libraries: dict[Vendor, bool] = field(default_factory=dict)
 
@@ -55,7 +56,9 @@ def choose_environment(profiles: list[Json], options: Mapping[str, Any]) -> Envi
             choices=one_of(each["slug"] for each in profiles),
         )
         raise invalid("profile", text)
-    environment = Environment(slug=profile.get("slug"))
+    environment = Environment(
+        slug=profile.get("slug"), option_names=frozenset(profile.get("profile_options", ()))
+    )
     environment.add(profile)
     for name, option in profile.get("profile_options", {}).items():
         keys = (name, name + UNLISTED)

@@ -62,6 +62,7 @@ async def read_request(
         belongs_to=belongs_to,
         actor=getattr(spawner.handler.current_user, "name", None) if spawner.handler else None,
         user_options=for_hooks | of_site | profile,
+        profile_keys=environment.option_names,
     )
 
 

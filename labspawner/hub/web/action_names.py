@@ -23,6 +23,7 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
         {
             Action.JOB_SUBMITTED: _("Job submitted"),
             Action.JOB_STARTED: _("Job started"),
+            Action.JOB_EXTENDED: _("Job extended"),
             Action.JOB_REQUEUED: _("Job queued again"),
             Action.JOB_SUCCEEDED: _("Job succeeded"),
             Action.JOB_FAILED: _("Job failed"),

@@ -13,11 +13,12 @@ from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
 from labspawner.cluster.stores.waiters import WaiterStore
 from labspawner.core.base.refusals import Code, Problem, Refusal, refuse
-from labspawner.core.base.text import _, moment, sentences
+from labspawner.core.base.text import Text, _, moment, sentences
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.hours import Hours
-from labspawner.core.model.jobs import Job, JobState
+from labspawner.core.model.job_spec import Condition
+from labspawner.core.model.jobs import DEPENDENCY_FAILED, NOT_NEEDED, Job, Parent
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Key
 from labspawner.core.queue.order import Deferral, Waiter, next_change
@@ -29,6 +30,11 @@ from labspawner.operations.servers import People, Servers
 
 MOST_WAITING_EACH = 100
 _CATCH_UP_SECONDS = 5
+_WAITS_FOR = {
+    Condition.SUCCESS: _("It waits for the job {name} to succeed."),
+    Condition.END: _("It waits for the job {name} to end."),
+    Condition.FAILURE: _("It runs if the job {name} fails."),
+}
 
 
 @dataclass(frozen=True)
@@ -156,14 +162,15 @@ class QueueEntries:
     def deferral(self, entry: Entry, now: datetime) -> Deferral | None:
         """What an entry waits for other than room: another job, a time, a pause or its hours."""
         causes: list[Deferral] = []
-        if (
-            isinstance(entry, Job)
-            and (after := entry.spec.after)
-            and self.state_before(entry) is not JobState.SUCCEEDED
-        ):
-            text = _("It waits for the job {name} to succeed.", name=after)
-            summary = _("After job {name}", name=after)
+        if isinstance(entry, Job) and (unmet := self._unmet(entry)):
+            parent = unmet[0][0]
+            text = Text(_WAITS_FOR[parent.condition].message, {"name": parent.name})
+            summary = _("After job {name}", name=parent.name)
             causes.append(Deferral(text, entry.since, summary, "dependency"))
+        if isinstance(entry, Job) and entry.is_at_its_limit:
+            text = _("It runs at most {most} of its tasks at once.", most=entry.array.limit or 0)
+            summary = _("At most {most} at once", most=entry.array.limit or 0)
+            causes.append(Deferral(text, entry.since, summary, "task_limit"))
         if (time := _not_before(entry)) and now < time:
             text = _("It waits until {time}.", time=moment(time))
             causes.append(Deferral(text, time, _("Until {time}", time=moment(time)), "time"))
@@ -189,12 +196,30 @@ class QueueEntries:
             times.append(entry.false_starts.until)
         return min((time for time in times if time and time > now), default=None)
 
-    def state_before(self, job: Job) -> JobState | None:
-        """How the job before it has ended: None if not yet, and cancelled if it is gone."""
-        earlier = self.cache.workloads.jobs.get((job.lab, job.spec.after or ""))
-        if earlier is None:
-            return JobState.CANCELLED
-        return earlier.outcome.state if earlier.outcome else None
+    def failed_dependency(self, job: Job) -> Problem | None:
+        """Why the jobs before it will never let it start, if that is so."""
+        for parent, found in self._unmet(job):
+            if found and found.outcome and parent.condition is Condition.FAILURE:
+                text = _("It was to run only if the job {name} failed.", name=parent.name)
+                return Problem(NOT_NEEDED, text)
+            if found is None or found.outcome:
+                text = _(
+                    "The job {name}, which it was to run after, did not succeed.", name=parent.name
+                )
+                return Problem(DEPENDENCY_FAILED, text)
+        return None
+
+    def _unmet(self, job: Job) -> list[tuple[Parent, Job | None]]:
+        """The jobs before it that have not ended as it needs. None is one that has gone."""
+        if job.requeues or job.false_starts or (job.tasks and job.tasks.has_begun):
+            # They let it start once, and may have gone since.
+            return []
+        found = ((each, self.cache.workloads.parent_of(job, each)) for each in job.parents)
+        return [
+            (parent, other)
+            for parent, other in found
+            if not (other and other.outcome and parent.is_met_by(other.outcome))
+        ]
 
 
 def _hours(entry: Entry) -> Hours | None:
@@ -202,6 +227,8 @@ def _hours(entry: Entry) -> Hours | None:
 
 
 def _not_before(entry: Entry) -> datetime | None:
+    if isinstance(entry, Job) and entry.due:
+        return entry.due
     if isinstance(entry, Job) and entry.spec.not_before:
         return datetime.fromisoformat(entry.spec.not_before)
     return None

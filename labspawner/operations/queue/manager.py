@@ -190,6 +190,12 @@ class QueueManager:
         """Whether a waiter's start counts on the end of the lease of the workload with this id."""
         return bool(self._sources) and workload in self._in_the_way
 
+    def first_start_after(self, workload: str) -> datetime | None:
+        """The earliest promised start that counts on the end of the workload with this id."""
+        outlooks = (self.outlooks[key] for key in self.outlooks if key in self._sources)
+        starts = (each.latest_start for each in outlooks if workload in each.counts_on)
+        return min(filter(None, starts), default=None)
+
     def page(self, offset: int, limit: int) -> list[Waiter]:
         return self.current().page(offset, limit) if self._sources else []
 

@@ -10,6 +10,7 @@ from labspawner.core.model.card_names import short_names
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.jobs import Job
+from labspawner.core.model.measures import Measures
 from labspawner.core.model.options import read_options
 
 _AMOUNTS = ("cpu", "memory", "gpus", "vram", "gpu_model")
@@ -31,9 +32,15 @@ def workload_amounts(fleet: Fleet, workload: Workload) -> WorkAmounts:
     return WorkAmounts(demand.cpu, demand.memory, workload.gpus, demand.vram, model)
 
 
-def job_amounts(fleet: Fleet, job: Job, workload: Workload | None) -> WorkAmounts:
-    """From its pod or its plan if it has one, and otherwise from what its options name."""
-    return workload_amounts(fleet, workload) if workload else asked_amounts(fleet, job.options)
+def job_amounts(
+    fleet: Fleet, job: Job, workload: Workload | None, had: Measures | None
+) -> WorkAmounts:
+    """From its pod or its plan, or else from what its run had, or else from its options."""
+    if workload:
+        return workload_amounts(fleet, workload)
+    if had:
+        return WorkAmounts(had.cpu, had.memory, had.gpus, had.vram, had.model)
+    return asked_amounts(fleet, job.options)
 
 
 def asked_amounts(fleet: Fleet, options: Mapping[str, Any]) -> WorkAmounts:

@@ -39,7 +39,9 @@ class Evictor:
             if requeue:
                 await self.job_store.drain(job, workload)
             else:
-                await self.job_store.end(job, JobState.CANCELLED, reason)
+                # What stops one task of an array stops them all, with one notice.
+                array = self.cache.workloads.array_of(job)
+                await self.job_store.end(array or job, JobState.CANCELLED, reason)
             return
         # A server of an orphan's name would be another notebook.
         if self.orphans.include(workload):

@@ -1,27 +1,23 @@
-"""Ending and draining jobs, telling their users, and keeping their logs."""
+"""Ending and draining jobs, recording an array's tasks in it, and telling their users."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from uuid import uuid4
 
 from labspawner.cluster.cache.cluster import ClusterCache
-from labspawner.cluster.client.api import PODS, KubeError
 from labspawner.cluster.client.locks import KeyedLocks
 from labspawner.cluster.stores.jobs import JobWriter
-from labspawner.core.base.refusals import Problem, Refusal
-from labspawner.core.base.text import _, sentences
+from labspawner.core.base.refusals import Problem
+from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.jobs import Job, JobState, Outcome
+from labspawner.core.model.jobs import NOT_NEEDED, Job, JobState, Outcome, Tasks
 from labspawner.core.model.labs import Person
-from labspawner.history.job_logs import JobLogs
 from labspawner.operations.activity.causes import was_shut_out
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.workloads.job_records import JobRecords
 
-_LOG_LINES = 5000
-_LOG_CHARACTERS = 1_000_000
-_MOST_BYTES_PER_CHARACTER = 4
 _ACTIONS = {
     JobState.SUCCEEDED: Action.JOB_SUCCEEDED,
     JobState.FAILED: Action.JOB_FAILED,
@@ -39,7 +35,7 @@ class JobStore:
     events: Events
     waitlist: QueueManager
     notifier: Notifier
-    job_logs: JobLogs
+    records: JobRecords
 
     def current(self, job: Job) -> Job | None:
         return self.cache.workloads.jobs.get((job.lab, job.name))
@@ -53,15 +49,21 @@ class JobStore:
         exit_code: int | None = None,
         actor: str | None = None,
     ) -> None:
-        """The first end is the one that stands."""
-        async with self.locks.held(job.lab, "job", job.name):
+        """The first end is the one that stands. The job controller then ends an array's tasks."""
+        async with self.locks.held(*job.lock):
             now = self.current(job)
+            if now is None and job.task:
+                await self._end_before_its_turn(job, state)
             if now is None or now.id != job.id or now.outcome:
                 return
             # Whoever knows its exit code has saved its log already.
             if exit_code is None:
-                await self.save_log(now)
-            await self.writer.end(now, Outcome(state, self.events.clock(), exit_code, problem))
+                await self.records.save_log(now)
+            measures = now.tasks.measures if now.tasks else self.records.meter.measures(now)
+            outcome = Outcome(state, self.events.clock(), exit_code, problem, measures)
+            # First, since a task's Job is deleted as soon as it has its outcome.
+            await self.records.save_run(now, outcome)
+            await self.writer.end(now, outcome)
         self.waitlist.forget(job.key)
         self.events.publish(
             _ACTIONS[state],
@@ -71,8 +73,83 @@ class JobStore:
             name=job.name,
             **problem_details(problem),
         )
-        if actor != job.user:
-            self._tell(job, state, problem)
+        if actor != job.user and job.task is None and not (problem and problem.code == NOT_NEEDED):
+            self._tell(replace(now, outcome=outcome), state, problem)
+
+    async def cancel(self, job: Job, problem: Problem | None, actor: str | None) -> None:
+        """End a job and its schedule, which goes on even while only its chain runs."""
+        await self.end(job, JobState.CANCELLED, problem, actor=actor)
+        async with self.locks.held(*job.lock):
+            now = self.current(job)
+            if now is None or now.number != job.number or not now.repeats:
+                return
+            if now.outcome:
+                await self.writer.mark_last_run(now)
+                return
+        # Its next run was queued meanwhile.
+        await self.end(now, JobState.CANCELLED, problem, actor=actor)
+
+    def renewed(self, job: Job, *, all_tasks: bool) -> Job:
+        """An ended job as it would wait again. It drops parents that have served and gone."""
+        again, workloads = (
+            job.again(uuid4().hex, self.events.clock(), all_tasks=all_tasks),
+            self.cache.workloads,
+        )
+        kept = (each for each in job.parents if job.was_held_back or workloads.parent_of(job, each))
+        return replace(again, parents=tuple(kept))
+
+    async def repeat(self, job: Job) -> None:
+        """Queue an ended job for the next round of a schedule. It is judged at its turn."""
+        async with self.locks.held(*job.lock):
+            if self.current(job) == job:
+                await self.writer.create_waiting(self.renewed(job, all_tasks=True))
+
+    async def give_up(self, job: Job, state: JobState, problem: Problem) -> None:
+        """End a job that can never start. An array's tasks that are running go on."""
+        async with self.locks.held(*job.lock):
+            now = self.current(job)
+            if now and now.id == job.id and now.tasks and now.tasks.count(JobState.RUNNING):
+                tasks = now.tasks.turning(JobState.WAITING, state)
+                await self.writer.record(now, replace(tasks, problem=tasks.problem or problem))
+                return
+        await self.end(job, state, problem)
+
+    async def fold(self, task: Job) -> None:
+        """Record a task's end in its array, and delete its Job. There could be thousands."""
+        async with self.locks.held(*task.lock):
+            array = self.cache.workloads.array_of(task)
+            if array and array.tasks and task.outcome:
+                await self.writer.record(array, array.tasks.with_outcome(task.outcome))
+            await self.writer.delete(task)
+
+    async def settle(self, array: Job, tasks: Tasks) -> None:
+        """End an array whose tasks all have."""
+        total, succeeded = len(tasks.letters), tasks.count(JobState.SUCCEEDED)
+        if succeeded == total:
+            await self.end(array, JobState.SUCCEEDED, exit_code=0)
+            return
+        text = _(
+            "{number} of its {total} tasks did not succeed.", number=total - succeeded, total=total
+        )
+        problem = Problem("tasks_failed", text)
+        if first := tasks.problem:
+            cause = _("The first to fail: {reason}", reason=first.text)
+            problem = Problem(problem.code, sentences([text, cause]), first.details)
+        state = JobState.FAILED if tasks.count(JobState.FAILED) else JobState.CANCELLED
+        await self.end(array, state, problem, exit_code=tasks.exit_code or None)
+
+    async def drain(self, job: Job, workload: Workload) -> None:
+        """End this run, so that the job is queued again, even if the hub restarts meanwhile."""
+        await self.writer.mark_drained(job)
+        await self.writer.delete_pod(workload.namespace, workload.pod, workload.id)
+
+    async def _end_before_its_turn(self, task: Job, state: JobState) -> None:
+        """End a task that has no Job, by its letter."""
+        array = self.cache.workloads.array_of(task)
+        if array and array.tasks and task.task and not array.outcome:
+            position = array.array.position_of(task.task.index) or 0
+            if array.tasks.state_at(position) is JobState.WAITING:
+                await self.writer.record(array, array.tasks.with_states({position: state}))
 
     def _tell(self, job: Job, state: JobState, problem: Problem | None) -> None:
         kind, line = CauseKind.JOB_UNFINISHED, _("Your job {name} did not finish.", name=job.name)
@@ -80,36 +157,10 @@ class JobStore:
             kind, line = CauseKind.JOB_SUCCEEDED, _("Your job {name} succeeded.", name=job.name)
         elif problem and was_shut_out(self.cache, job.lab, Person(job.user, job.groups), problem):
             kind = CauseKind.SHUT_OUT
-        text = sentences([line, *([problem.text] if problem else ())])
+        lines: list[Text] = [line, *([problem.text] if problem else ())]
+        if job.spec.schedule and not job.repeats:
+            lines.append(_("Its schedule has stopped."))
         brief = line if kind is CauseKind.SHUT_OUT else None
-        self.notifier.send(job.user, text, job.lab, Cause(kind), job=job.name, brief=brief)
-
-    async def drain(self, job: Job, workload: Workload) -> None:
-        """End this run, so that the job is queued again, even if the hub restarts meanwhile."""
-        await self.writer.mark_drained(job)
-        await self.writer.delete_pod(workload.namespace, workload.pod, workload.id)
-
-    async def live_log(self, job: Job) -> str | None:
-        if (pod := self.cache.workloads.pod_of(job)) is None:
-            return None
-        path = f"{PODS.path(job.namespace, pod['metadata']['name'])}/log"
-        container = pod["spec"]["containers"][0]["name"]
-        try:
-            # Kubernetes' own `limitBytes` would keep the beginning.
-            text = await self.cache.api.end_of_text(
-                path,
-                _LOG_CHARACTERS * _MOST_BYTES_PER_CHARACTER,
-                container=container,
-                tailLines=_LOG_LINES,
-            )
-        except KubeError as error:
-            # With those two, its container has not begun or its pod has gone.
-            if error.status not in (400, 404):
-                self.cache.log.warning("Cannot read the log of the job %r: %s", job.name, error)
-            return None
-        return text[-_LOG_CHARACTERS:]
-
-    async def save_log(self, job: Job) -> None:
-        if text := await self.live_log(job):
-            with suppress(Refusal):
-                await self.job_logs.save(job.id, job.serial, text, self.events.clock())
+        self.notifier.send(
+            job.user, sentences(lines), job.lab, Cause(kind), job=job.name, brief=brief
+        )

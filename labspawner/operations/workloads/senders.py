@@ -13,7 +13,15 @@ from labspawner.cluster.pods.submission import PATIENCE_SECONDS
 from labspawner.core.base.refusals import Code, Failure, Problem
 from labspawner.core.base.text import _
 from labspawner.core.model.jobs import Job
+from labspawner.core.model.policy import Policy
 from labspawner.core.model.request import Plan
+
+START_SECONDS = 300
+
+
+def longest_stay(policy: Policy, time_limit: timedelta | None) -> timedelta | None:
+    """How long a job's Job may be active: its time limit, after the slowest start."""
+    return time_limit and time_limit + policy.slow_start + timedelta(seconds=START_SECONDS)
 
 
 @dataclass

@@ -121,8 +121,9 @@ class PodRunner:
                 message = f'exec: "{absent}": executable file not found in $PATH'
                 code, last = 128, status.terminated(128, message, "StartError")
             else:
-                code = await self._run_once(mounts, last, restarts)
-                last = status.terminated(code, self._last_words() if code else "")
+                began = status.running()
+                code = await self._run_once(mounts, began, last, restarts)
+                last = status.terminated(code, self._last_words() if code else "", since=began)
             if policy == "Never" or (policy == "OnFailure" and code == 0):
                 await self._report("Failed" if code else "Succeeded", last, None, restarts)
                 return
@@ -139,13 +140,15 @@ class PodRunner:
             return ""
         return self._log.read_bytes()[-_LAST_WORDS_BYTES:].decode(errors="replace")
 
-    async def _run_once(self, mounts: list[Mount], last: Json | None, restarts: int) -> int:
+    async def _run_once(
+        self, mounts: list[Mount], running: Json, last: Json | None, restarts: int
+    ) -> int:
         machine = self._machine
         port = service_port(self._main)
         if self._is_stubbed or not command_of(self._main):
             stub = await serve_stub(self._address, port) if port else None
             try:
-                await self._report("Running", status.running(), last, restarts)
+                await self._report("Running", running, last, restarts)
                 return await asyncio.Future[int]()
             finally:
                 if stub:
@@ -157,7 +160,7 @@ class PodRunner:
         except OSError:
             return _NOT_FOUND
         try:
-            await self._report("Running", status.running(), last, restarts)
+            await self._report("Running", running, last, restarts)
             code = await child.process.wait()
             return code if code >= 0 else 128 - code
         finally:

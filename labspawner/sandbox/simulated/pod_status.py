@@ -13,11 +13,11 @@ def running() -> Json:
     return {"running": {"startedAt": _now()}}
 
 
-def terminated(code: int, message: str = "", reason: str = "") -> Json:
+def terminated(code: int, message: str = "", reason: str = "", since: Json | None = None) -> Json:
+    """`since` is the running state that it follows, if it ran."""
     reason = reason or ("Completed" if code == 0 else "Error")
-    return {
-        "terminated": {"exitCode": code, "reason": reason, "message": message, "finishedAt": _now()}
-    }
+    times = {**(since or running())["running"], "finishedAt": _now()}
+    return {"terminated": {"exitCode": code, "reason": reason, "message": message, **times}}
 
 
 def pod_status(

@@ -97,6 +97,22 @@ def test_a_job_is_warned_of_its_time_limit_which_bounds_the_wait_behind_it(lab, 
     )
 
 
+def test_no_time_limit_is_extended_past_a_start_that_was_promised(ana, lab, his):
+    whole = {"gpus": 1, "gpu_model": "A100"}
+    lab.submit("holds", "import time; time.sleep(600)", minutes=30, grace_seconds=0, **whole)
+    lab.until_job("holds", "running")
+    path = f"{lab.path}/jobs/holds"
+    assert "at most 1440" in ana.patch(path, {"minutes": 2000}).expect(409).message.replace(",", "")
+    ana.patch(path, {"minutes": 40}).expect(200)
+    his.submit("waits", "pass", **whole).expect(202)
+    eventually(lambda: his.job("waits")["waiting"]["latest_start"])
+    assert (
+        "at most 40 minutes" in ana.patch(path, {"minutes": 41}).refused(409, "over_limit").message
+    )
+    his.client.delete(f"{his.path}/jobs/waits").expect(202)
+    ana.patch(path, {"minutes": 41}).expect(200)
+
+
 def test_a_job_that_exits_cleanly_at_its_time_limits_signal_has_not_succeeded(lab):
     lab.submit("train", WRAPS_UP, minutes=0.1).expect(202)
     lab.submit("evaluate", "pass", after="train").expect(202)

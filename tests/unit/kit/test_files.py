@@ -11,7 +11,12 @@ import pytest
 from labspawner.cluster.objects import kit
 from labspawner.cluster.objects.sources import as_one_file, modules_in, source_of
 
-JOINED = ["client.command", "kit.jupyter_config", "cluster.scripts.job_supervisor"]
+JOINED = [
+    "client.command",
+    "client.slurm.commands",
+    "kit.jupyter_config",
+    "cluster.scripts.job_supervisor",
+]
 
 
 def names_defined_in(source):
@@ -56,7 +61,7 @@ def mounted(*operators_paths, **variables):
 @pytest.mark.parametrize("taken", ["/usr/local", "/usr/local/bin/", "/usr/local/bin/lab"])
 def test_nothing_is_mounted_inside_or_over_a_mount_of_the_operators(taken):
     assert "/usr/local/bin/lab" in mounted("/usr/local/share")[0]
-    assert mounted(taken)[0] == ["/run/labspawner/kit"]
+    assert mounted(taken)[0] == ["/etc/profile.d/zz-labspawner.sh", "/run/labspawner/kit"]
 
 
 def test_the_operators_own_folder_of_settings_comes_first():

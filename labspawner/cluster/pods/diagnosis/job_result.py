@@ -6,9 +6,10 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.client.labelling import TIME_LIMIT, annotations_of, is_deleting, read_time
 from labspawner.cluster.pods.diagnosis import ending
 from labspawner.cluster.pods.diagnosis.status import latest_exit, main_status
+from labspawner.cluster.scripts.exit_codes import NO_SUCH_NOTEBOOK, NOT_A_NOTEBOOK
 from labspawner.cluster.scripts.job_supervisor import TIME_IS_UP, warning_seconds
 from labspawner.core.base.refusals import OUT_OF_MEMORY, Problem
-from labspawner.core.base.text import _
+from labspawner.core.base.text import _, quoted
 from labspawner.core.model.jobs import Job
 
 _TOLD_TO_STOP = 128 + SIGTERM
@@ -30,6 +31,11 @@ def result_of(job: Job, pod: Json, *, is_gone: bool) -> tuple[int | None, Proble
         return code, Problem("time_limit", _("It reached its time limit."))
     if code == 0 and latest_exit(main).get("reason") != "OOMKilled":
         return 0, None
+    if job.spec.notebook and code in (NO_SUCH_NOTEBOOK, NOT_A_NOTEBOOK):
+        text = _("There is no notebook file {path}.", path=quoted(job.spec.notebook))
+        if code == NOT_A_NOTEBOOK:
+            text = _("{path} cannot be read as a notebook.", path=quoted(job.spec.notebook))
+        return code, Problem("bad_notebook", text, ending.why_it_exited(pod, main, text).details)
     exited = _("Its command exited with code {code}.", code=code)
     problem = ending.why_it_exited(pod, main, exited)
     return code, problem if problem.code == OUT_OF_MEMORY else Problem(

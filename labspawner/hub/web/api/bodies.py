@@ -12,7 +12,7 @@ from labspawner.core.base.fields import Budget, End, Fields, Name, ShortText, So
 from labspawner.core.model import options
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.hours import Hours
-from labspawner.core.model.jobs import JobSpec
+from labspawner.core.model.job_spec import JobSpec
 from labspawner.core.model.labs import Role
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, cast
 
 from labspawner.core.admission.fixes.rewording import for_saving
+from labspawner.core.admission.job_advice import IGNORES_DIRECTIVES
 from labspawner.core.base.refusals import Code, Refusal, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted, sentences
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
@@ -15,7 +16,12 @@ from labspawner.hub.web.api import bodies
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.api.operation import NEW, SEEN, SHOWN, Query, operation
 from labspawner.hub.web.api.responses.common import EmptyModel, Items
-from labspawner.hub.web.api.responses.form import CheckModel, drawing_model, job_message
+from labspawner.hub.web.api.responses.form import (
+    CheckModel,
+    advice_model,
+    drawing_model,
+    job_message,
+)
 from labspawner.hub.web.api.responses.notices import ToldModel
 from labspawner.hub.web.api.responses.verdicts import decision_model, form_model
 from labspawner.hub.web.api.responses.workloads import NotebookModel, notebook_model
@@ -23,7 +29,7 @@ from labspawner.operations.access import closed_to_runs
 from labspawner.operations.consequences import Consequences
 from labspawner.operations.servers import Notebook
 from labspawner.operations.shown import Shown
-from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.job_submission import JobSubmission
 from labspawner.operations.workloads.namesakes import Namesake, Namesakes
 from labspawner.operations.workloads.notebook_editing import NotebookEditing
 from labspawner.operations.workloads.notebook_list import NotebookList
@@ -141,15 +147,20 @@ class CheckHandler(_NotebookRoute):
         return model
 
     async def _check_job(self, lab: str) -> CheckModel:
-        job, request, verdict = await self.use(Jobs).check(
+        checked = await self.use(JobSubmission).check(
             self.caller, lab, self.json_body(), may_open_files=self.may_open_files
         )
+        job, request, verdict = checked.job, checked.request, checked.decided
         model = self._model(self.lab(self.caller, lab), request, verdict)
+        model["advice"] = advice_model(checked.advice, self.language)
         # A notebook is not stopped for a job that would wait all the same.
         is_handover = bool(self.json_body().get("stop_first"))
         model["waits"] = isinstance(verdict, Refusal) and verdict.retryable and not is_handover
         if model["waits"] or model["fits"]:
             model["message"] = job_message(job, request, verdict, model["message"], self.language)
+        if IGNORES_DIRECTIVES in checked.advice.warnings:
+            model["warnings"].append(self.language.say(IGNORES_DIRECTIVES))
+            model["message"] += f" {model['warnings'][-1]}"
         return model
 
     def _model(

@@ -1,7 +1,11 @@
 """Routes by which a notebook or job asks about itself."""
 
 from datetime import timedelta
+from typing import Annotated
 
+from pydantic import Field
+
+from labspawner.core.base.fields import Fields, read
 from labspawner.core.base.refusals import Code, Kind, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK, Workload
@@ -11,6 +15,7 @@ from labspawner.hub.web.api.operation import Query, operation
 from labspawner.hub.web.api.responses.common import time_or_none
 from labspawner.hub.web.api.responses.notices import notices_model
 from labspawner.hub.web.api.responses.runs import (
+    LimitModel,
     PanelModel,
     RunModel,
     StatusModel,
@@ -24,6 +29,7 @@ from labspawner.hub.web.runs import Run, tokens_of
 from labspawner.operations.activity.causes import present_run
 from labspawner.operations.activity.inbox import Inbox
 from labspawner.operations.workloads.amounts import workload_amounts
+from labspawner.operations.workloads.job_meter import JobMeter
 from labspawner.operations.workloads.jobs import Jobs
 from labspawner.operations.workloads.outlook import Outlook, Outlooks
 
@@ -31,6 +37,7 @@ _AMOUNTS = ("cpu", "memory", "gpus", "vram", "gpu_model", "gpu_vendor")
 _NOT_INHERITED = (*_AMOUNTS, "lab", "partition", "workspace")
 # A hidden tab's timers run once a minute.
 _SOON = timedelta(minutes=2)
+_MINUTE = timedelta(minutes=1)
 _MOST_JOBS = 20
 _PANEL = Query("panel", "`true`, for the side panel too.")
 
@@ -65,7 +72,36 @@ class RunHandler(_RunRoute):
             "job_options": once_volumes_exist(inherited),
             "profile_keys": sorted(own.keys() - self.runtime.cache.policy.site_options.keys()),
             "amounts": {key: given[key] for key in _AMOUNTS if key in given and key not in own},
+            "partitions": [
+                {
+                    "name": each.name,
+                    "minutes": each.time_limit / _MINUTE if each.time_limit else None,
+                }
+                for each in self.runtime.cache.policy.partitions.values()
+            ],
         }
+
+
+class Report(Fields):
+    """What a job has used so far: `peak_memory` in bytes, and once it is over, `cpu_seconds`."""
+
+    peak_memory: Annotated[int, Field(ge=0, le=2**50)]
+    cpu_seconds: Annotated[float, Field(ge=0, le=2**40, allow_inf_nan=False)] | None = None
+
+
+class ReportHandler(_RunRoute):
+    @property
+    def is_a_poll(self) -> bool:
+        return True
+
+    @operation("A job's report of its use, and its time limit", body=Report, for_runs=True)
+    def post(self) -> LimitModel:
+        run, report = self.own_run, read(Report, self.json_body())
+        job = self.runtime.cache.workloads.jobs.get((run.lab.name, run.id.name))
+        if job is None or run.id.kind is not Kind.JOB:
+            return {"minutes": 0}
+        self.use(JobMeter).hear(job, report.peak_memory, report.cpu_seconds)
+        return {"minutes": job.spec.minutes or 0}
 
 
 class StatusHandler(_RunRoute):
@@ -111,7 +147,9 @@ class StatusHandler(_RunRoute):
         gauges = [gauge(each, held[each], lab.budget[each]) for each in shown]
         reserved = reserved_in_short(workload_amounts(snapshot.ledger.fleet, work)) if work else []
         used = used_of(work.demand, self.runtime.usage.of(work)) if work else None
-        jobs = await self.use(Jobs).all(self.caller, lab.name, only_own=True, limit=_MOST_JOBS)
+        jobs = await self.use(Jobs).all(
+            self.caller, lab.name, lambda job: job.user == run.id.user, _MOST_JOBS
+        )
         return {
             "gauges": [gauge_model(each, language) for each in gauges],
             "reserved": " · ".join(map(language.say, reserved)),

@@ -2,6 +2,17 @@
 import { CheckedForm } from "./checked_form.js";
 import { fromInput } from "./dates.js";
 
+// A value that is not JSON is text.
+function parameter(line) {
+  const [name, ...rest] = line.split("=");
+  const text = rest.join("=").trim();
+  try {
+    return [name.trim(), JSON.parse({ True: "true", False: "false", None: "null" }[text] ?? text)];
+  } catch {
+    return [name.trim(), text];
+  }
+}
+
 // How a field's text goes into the request.
 const READERS = {
   name: String,
@@ -9,7 +20,10 @@ const READERS = {
   command: (text) => ["sh", "-c", text],
   notebook: String,
   minutes: Number,
-  after: String,
+  parameters: (text) => Object.fromEntries(text.split("\n").filter((line) => line.trim()).map(parameter)),
+  array: String,
+  schedule: String,
+  after: (text) => (text.includes(",") ? text.split(",").map((name) => name.trim()).filter(Boolean) : text),
   not_before: (text) => fromInput("datetime-local", text),
 };
 
@@ -51,6 +65,7 @@ class JobForm extends CheckedForm {
       const control = this.fields.get(name);
       if (control.value.trim() && !control.closest("[hidden]")) spec[name] = read(control.value.trim());
     }
+    if (spec.schedule) spec.timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     return spec;
   }
 

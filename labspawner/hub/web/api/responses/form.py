@@ -8,11 +8,13 @@ from typing_extensions import TypedDict
 
 from labspawner.core.admission.checks.member import used_by_member
 from labspawner.core.admission.gpu_offers import model_offers
+from labspawner.core.admission.job_advice import Advice
 from labspawner.core.base.refusals import Code, Refusal, Shortage
 from labspawner.core.base.resources import NOTHING, Resource
-from labspawner.core.base.text import Language, Text, Value, _, moment, sentences
+from labspawner.core.base.text import Language, Text, Value, _, moment, ngettext, sentences
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import model_key
+from labspawner.core.model.job_spec import Condition
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.request import Plan, Request
@@ -66,6 +68,18 @@ class NamesakeModel(TypedDict):
     lab: str | None
 
 
+class AdviceModel(TypedDict):
+    """What to know before a job runs.
+
+    It `is_tied` if it waits only because its workspace cannot go to another node. From one of the
+    `shared_volumes` it could run anywhere.
+    """
+
+    warnings: list[str]
+    is_tied: bool
+    shared_volumes: list[str]
+
+
 class CheckModel(VerdictModel):
     """Whether a launch fits, and what a form for it shows.
 
@@ -75,6 +89,7 @@ class CheckModel(VerdictModel):
 
     form: DrawingModel
     waits: NotRequired[bool]
+    advice: NotRequired[AdviceModel]
     namesake: NotRequired[NamesakeModel]
 
 
@@ -161,6 +176,14 @@ def _meters(
         }
 
 
+def advice_model(advice: Advice, language: Language) -> AdviceModel:
+    return {
+        "warnings": list(map(language.say, advice.warnings)),
+        "is_tied": advice.is_tied,
+        "shared_volumes": [each.name for each in advice.shared_volumes],
+    }
+
+
 def job_message(
     job: Job, request: Request, decided: Plan | Refusal, account: str, language: Language
 ) -> str:
@@ -177,7 +200,13 @@ def job_message(
 
 
 def _timing(job: Job) -> Iterator[Text]:
-    if job.spec.after:
-        yield _("It starts only after job {name} succeeds.", name=job.spec.after)
+    if job.tasks:
+        count = len(job.tasks.letters)
+        yield ngettext("It has {count} task.", "It has {count} tasks, each of that size.", count)
+    for parent in job.parents:
+        if parent.condition is Condition.SUCCESS:
+            yield _("It starts only after job {name} succeeds.", name=parent.name)
+    if job.due:
+        yield _("Its first run is at {time}.", time=moment(job.due))
     if job.spec.not_before and (time := datetime.fromisoformat(job.spec.not_before)) > job.since:
         yield _("It starts no earlier than {time}.", time=moment(time))

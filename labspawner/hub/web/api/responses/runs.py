@@ -60,6 +60,17 @@ _WORDS = {
 }
 
 
+class PartitionModel(TypedDict):
+    name: str
+    minutes: float | None
+
+
+class LimitModel(TypedDict):
+    """A job's own time limit, or 0 if it has only its partition's or none."""
+
+    minutes: float
+
+
 class RunModel(TypedDict):
     """The notebook or job whose token this is.
 
@@ -74,6 +85,7 @@ class RunModel(TypedDict):
     job_options: dict[str, Any]
     profile_keys: list[str]
     amounts: dict[str, Any]
+    partitions: list[PartitionModel]
 
 
 class GaugeModel(TypedDict):
@@ -141,11 +153,17 @@ def gauge_model(each: Gauge, language: Language) -> GaugeModel:
 
 def job_line_model(seen: SeenJob, language: Language) -> JobLineModel:
     outcome = seen.job.outcome
-    problem = outcome.problem.text if outcome and outcome.problem else ""
+    detail: Value = outcome.problem.text if outcome and outcome.problem else ""
+    if seen.task_counts and not outcome:
+        total = sum(seen.task_counts.values())
+        done = seen.task_counts[JobState.SUCCEEDED]
+        detail = _("{done} of {total} tasks have succeeded", done=done, total=total)
+    elif seen.standing:
+        detail = seen.standing.summary
     return {
         "name": seen.job.name,
         "state": seen.state,
         "label": language.say(STATE_NAMES[seen.state]),
-        "detail": language.say(seen.standing.summary if seen.standing else problem),
+        "detail": language.say(detail),
         "has_ended": outcome is not None,
     }

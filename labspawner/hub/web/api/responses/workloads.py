@@ -1,21 +1,19 @@
-"""Notebooks and jobs as JSON."""
+"""Notebooks, and what waits, as JSON."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NotRequired, cast
+from typing import Any
 
 from typing_extensions import TypedDict
 
 from labspawner.core.base.resources import NOTHING, Resource
 from labspawner.core.base.text import Language, written
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
-from labspawner.core.model.jobs import JobState
 from labspawner.core.model.leases import announced_end
 from labspawner.core.model.usage import Usage
 from labspawner.hub.web.api.responses.common import AmountsModel, amounts_model, time_or_none
 from labspawner.hub.web.api.responses.refusals import ProblemModel, fix_model, problem_model
 from labspawner.operations.queue.manager import Standing
 from labspawner.operations.servers import NotebookState
-from labspawner.operations.workloads.jobs import SeenJob
 from labspawner.operations.workloads.notebook_list import Seen
 
 
@@ -57,39 +55,6 @@ class NotebookModel(TypedDict):
     problem: ProblemModel | None
 
 
-JobHoursModel = TypedDict("JobHoursModel", {"from": str, "to": str, "timezone": str})
-
-
-class JobSpecModel(TypedDict):
-    """The keys of `JobSpec.to_json`."""
-
-    command: NotRequired[list[str]]
-    notebook: NotRequired[str]
-    workspace_of: NotRequired[str]
-    working_folder: NotRequired[str]
-    after: NotRequired[str]
-    not_before: NotRequired[str]
-    hours: NotRequired[JobHoursModel]
-    minutes: NotRequired[float]
-    signal: Literal["SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM", "SIGHUP"]
-    grace_seconds: int
-    requeue: bool
-
-
-class JobModel(JobSpecModel):
-    name: str
-    user: str
-    state: JobState
-    options: Mapping[str, Any]
-    submitted: str
-    started: str | None
-    ended: str | None
-    requeues: int
-    waiting: StandingModel | None
-    exit_code: int | None
-    problem: ProblemModel | None
-
-
 def notebook_model(seen: Seen, language: Language) -> NotebookModel:
     notebook = seen.notebook
     problem = problem_model(notebook.problem, language)
@@ -106,32 +71,13 @@ def notebook_model(seen: Seen, language: Language) -> NotebookModel:
         "progress": language.say(notebook.progress) if notebook.progress else None,
         "reserved": amounts_model(seen.workload.demand if seen.workload else NOTHING),
         "usage": _usage_model(seen.usage),
-        "waiting": _standing_model(seen.standing, language),
+        "waiting": standing_model(seen.standing, language),
         "stops_at": time_or_none(announced_end(seen.workload)) if seen.workload else None,
         "problem": problem,
     }
 
 
-def job_model(seen: SeenJob, language: Language) -> JobModel:
-    job = seen.job
-    outcome = job.outcome
-    return {
-        "name": job.name,
-        "user": job.user,
-        "state": seen.state,
-        **cast(JobSpecModel, job.spec.to_json()),
-        "options": job.options,
-        "submitted": written(job.since),
-        "started": time_or_none(seen.started),
-        "ended": time_or_none(seen.ended),
-        "requeues": job.requeues,
-        "waiting": _standing_model(seen.standing, language),
-        "exit_code": outcome.exit_code if outcome else None,
-        "problem": problem_model(outcome.problem, language) if outcome else None,
-    }
-
-
-def _standing_model(standing: Standing | None, language: Language) -> StandingModel | None:
+def standing_model(standing: Standing | None, language: Language) -> StandingModel | None:
     if standing is None:
         return None
     return {

@@ -1,0 +1,130 @@
+"""Slurm's commands for a lab. The name by which this file is called says which it is."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from labspawner.client.hub import HubError
+from labspawner.client.lab import Lab
+from labspawner.client.output import printable
+from labspawner.client.slurm.flags import UsageError, read_flags, usage_of, values_of
+from labspawner.client.slurm.listings import chosen_jobs, sacct, sinfo, squeue
+from labspawner.client.slurm.notation import minutes_from
+from labspawner.client.slurm.records import (
+    JobId,
+    expanded,
+    fields_of,
+    find_jobs,
+    has_state,
+    partitions_of,
+)
+from labspawner.client.slurm.sbatch import sbatch, srun
+
+_SCANCEL = "help me M,clusters= n,name= Q,quiet t,state= u,user="
+_SCONTROL = "scontrol show job ID | requeue ID | update JobId=ID TimeLimit=[+]TIME"
+# The hub names a job's options by its own keys.
+_FLAGS_BY_KEY = {
+    "array": "--array",
+    "cpu": "--cpus-per-task",
+    "env": "--export",
+    "gpus": "--gpus",
+    "grace_seconds": "--signal",
+    "memory": "--mem",
+    "minutes": "--time",
+    "not_before": "--begin",
+    "partition": "--partition",
+    "slurm.script": "The script",
+    "title": "--job-name",
+}
+
+
+def scancel(words: Sequence[str]) -> int:
+    pairs, rest = read_flags(words, _SCANCEL)
+    flags, ids = dict(pairs), list(map(JobId, rest))
+    if "help" in flags:
+        print(usage_of("scancel [flags] [ID ...]", _SCANCEL))
+        return 0
+    if not (ids or flags.keys() & {"me", "name", "state", "user"}):
+        raise UsageError("No job identification provided")
+    lab, states = Lab(), values_of(pairs, "state")
+    jobs = chosen_jobs(lab, ids, pairs if ids or "user" in flags else [*pairs, ("me", "")])
+    # Those that wait go first, or they would start on what the others free.
+    for job in sorted(jobs, key=lambda job: job["state"] != "waiting"):
+        own = [each for each in ids if each.number == job["number"]]
+        is_whole = not states and (not own or any(each.is_whole for each in own))
+        if is_whole and (not job["ended"] or "schedule" in job):
+            lab.cancel(job["name"])
+        elif not job["ended"]:
+            parts = [
+                each for each in expanded(lab, [job], own, each_task=True) if not each["ended"]
+            ]
+            for part in (each for each in reversed(parts) if has_state(each, states)):
+                lab.cancel(part["name"])
+    unknown = {each.number for each in ids} - {job["number"] for job in jobs}
+    if unknown and not flags.keys() & {"quiet", "name", "user", "me"}:
+        raise UsageError(f"Kill job error on job id {min(unknown)}: Invalid job id specified")
+    return 0
+
+
+def scontrol(words: Sequence[str]) -> int:
+    action, *rest = [word.lower() for word in words] or [""]
+    settings = dict(each.partition("=")[::2] for each in rest)
+    if action == "update" and settings.keys() - {"job"} == {"jobid", "timelimit"}:
+        given = settings["jobid"]
+    elif (action, len(rest)) == ("requeue", 1) or (action, *rest[:-1]) == ("show", "job"):
+        given = rest[-1]
+    elif (action, *rest[:1]) == ("show", "hostnames"):
+        print(words[2] if rest[1:] else os.environ.get("SLURM_JOB_NODELIST", ""))
+        return 0
+    else:
+        raise UsageError(f"Only these are supported here: {_SCONTROL}")
+    lab, ids = Lab(), [JobId(given)]
+    jobs = find_jobs(lab, ids)
+    if not (ids[0].is_whole and action != "show"):
+        jobs = list(expanded(lab, jobs, ids))
+    if not jobs:
+        raise UsageError("Invalid job id specified")
+    for job in jobs:
+        if action == "show":
+            fields = fields_of(job, lab.name, partitions_of(lab)[0]["name"])
+            print(
+                *(printable(f"{key}={fields[key]}") for key in fields if " " not in key),
+                sep="\n   ",
+            )
+        elif action == "update":
+            earlier = job["time_limit"] or 0 if settings["timelimit"].startswith("+") else 0
+            lab.extend(
+                job["name"], earlier + (minutes_from(settings["timelimit"].lstrip("+")) or 0)
+            )
+        else:
+            (lab.run_again if job["ended"] else lab.requeue)(job["name"])
+    return 0
+
+
+COMMANDS = {each.__name__: each for each in (sbatch, srun, squeue, sacct, sinfo, scancel, scontrol)}
+
+
+def run_as(program: str, words: Sequence[str]) -> int:
+    try:
+        return COMMANDS[program](words)
+    except UsageError as error:
+        message = str(error)
+    except HubError as error:
+        key, colon, problem = str(error).partition(":")
+        message = _FLAGS_BY_KEY.get(key, key) + colon + problem
+        if program == "sbatch":
+            message = f"Batch job submission failed: {message}"
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    print(f"{program}: error: {printable(message)}", file=sys.stderr)
+    return 1
+
+
+if __name__ == "__main__":
+    # Python ignores it, and `srun` would hand that on to its command.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    sys.exit(run_as(Path(sys.argv[0]).name, sys.argv[1:]))

@@ -1,0 +1,120 @@
+"""What a job's user can do to it before it ends: give it more time, or queue it again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.cluster.client import labelling
+from labspawner.cluster.client.locks import KeyedLocks
+from labspawner.cluster.objects.job_pods import time_limit_note
+from labspawner.cluster.scripts.job_supervisor import warning_seconds
+from labspawner.cluster.stores.jobs import JobWriter
+from labspawner.cluster.stores.pods import PodStore
+from labspawner.cluster.stores.writes import kubernetes_errors, redone_if_outdated
+from labspawner.core.base.fields import Fields, read
+from labspawner.core.base.refusals import Code, Objection, Refusal, invalid, refuse
+from labspawner.core.base.text import _, moment
+from labspawner.core.model.events import Action, Events
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.job_spec import Minutes
+from labspawner.core.model.jobs import Job
+from labspawner.core.model.labs import Person
+from labspawner.operations.queue.manager import QueueManager
+from labspawner.operations.servers import Servers
+from labspawner.operations.workloads.job_store import JobStore
+from labspawner.operations.workloads.job_submission import refuse_if_too_long
+from labspawner.operations.workloads.senders import longest_stay
+
+# The writes must land before the job's supervisor asks for the last time.
+_MARGIN = timedelta(seconds=1)
+_MINUTE = timedelta(minutes=1)
+
+
+class Extension(Fields):
+    """A job's new time limit, counted from its start."""
+
+    minutes: Minutes
+
+
+@dataclass(frozen=True)
+class JobChanges:
+    cache: ClusterCache
+    locks: KeyedLocks
+    events: Events
+    servers: Servers
+    waitlist: QueueManager
+    job_store: JobStore
+    writer: JobWriter
+    pods: PodStore
+
+    async def extend(self, caller: Person, job: Job, body: Mapping[str, Any]) -> None:
+        """An array's new limit is for the tasks that have yet to start."""
+        _require_its_user(caller, job)
+        minutes = read(Extension, body).minutes
+        request = await self.servers.read_job_request(job)
+        partition = self.cache.policy.partition(request.options.partition)
+        refuse_if_too_long(minutes, partition)
+        async with self.locks.held(*job.lock):
+            now = self.job_store.current(job)
+            if now is None or now.id != job.id or now.outcome:
+                raise refuse(Code.STALE, _("It is not running."))
+            limit, earlier = minutes * _MINUTE, now.spec.time_limit(partition)
+            if earlier is None or limit < earlier:
+                text = _("It has no time limit.")
+                if earlier:
+                    text = _("It has {minutes} minutes already.", minutes=earlier / _MINUTE)
+                raise invalid("minutes", text)
+            if now.launch:
+                await self._extend_its_pod(now, limit)
+            elif (planned := self.waitlist.planned(now.key)) and (
+                promised := self.waitlist.first_start_after(planned.id)
+            ):
+                text = _("Someone behind it was promised a start by {time}.", time=moment(promised))
+                raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
+            longer = replace(now, spec=now.spec.model_copy(update={"minutes": minutes}))
+            stay = longest_stay(self.cache.policy, limit) if now.launch else None
+            await self.writer.extend(longer, stay)
+        details = {"user": job.user, "name": job.name, "minutes": minutes}
+        self.events.publish(Action.JOB_EXTENDED, caller.name, job.lab, **details)
+
+    async def requeue(self, caller: Person, job: Job) -> None:
+        """Stop a job's run as maintenance would, so that it goes back to its place."""
+        _require_its_user(caller, job)
+        if job.outcome or (workload := self._workload_of(job)) is None:
+            raise refuse(Code.STALE, _("It is not running."))
+        with kubernetes_errors(self.cache):
+            await self.job_store.drain(job, workload)
+
+    @redone_if_outdated
+    async def _extend_its_pod(self, job: Job, limit: timedelta) -> None:
+        """Forecasts go by the pod, so it comes first, and the Job may then only end sooner."""
+        workload = self._workload_of(job)
+        if not (workload and workload.started and workload.time_limit) or workload.is_leaving:
+            raise refuse(Code.STALE, _("It is not running."))
+        if labelling.REPORTS not in labelling.annotations_of(self.cache.pods[workload.pod_key]):
+            raise refuse(Code.NOT_ALLOWED, _("It cannot hear of a new limit while it runs."))
+        seconds = workload.time_limit.total_seconds()
+        warned_after = timedelta(seconds=seconds - warning_seconds(seconds, job.spec.grace_seconds))
+        if self.events.clock() + _MARGIN >= workload.started + warned_after:
+            raise refuse(Code.STALE, _("It is too late, since it has been told to stop."))
+        promised = self.waitlist.first_start_after(workload.id)
+        if promised and workload.started + limit > promised:
+            text = _(
+                "Someone was promised what it holds by {time}, so it can have at most {minutes} "
+                "minutes.",
+                time=moment(promised),
+                minutes=round((promised - workload.started) / _MINUTE, 2),
+            )
+            raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
+        await self.pods.annotate(workload, time_limit_note(limit))
+
+    def _workload_of(self, job: Job) -> Workload | None:
+        pod = self.cache.workloads.pod_of(job)
+        return self.cache.ledger.workload(pod["metadata"]["uid"]) if pod else None
+
+
+def _require_its_user(caller: Person, job: Job) -> None:
+    if job.user != caller.name:
+        raise refuse(Code.NOT_ALLOWED, _("Only the user who submitted a job can do that."))

@@ -1,0 +1,75 @@
+"""Slurm's commands in a pod, with the manual's own examples and with submitit."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.rig.login import in_a_terminal
+
+PAGE = (Path(__file__).parents[3] / "docs" / "slurm.md").read_text()
+REQUEUES = """#!/bin/bash
+#SBATCH --signal=B:USR1@60 --error=err.txt
+echo "$1 $SEED $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK ${SLURM_RESTART_COUNT:-first}"
+echo trouble >&2
+[ -z "$SLURM_RESTART_COUNT" ] || exit 5
+trap 'echo saved; exit' USR1
+scontrol requeue $SLURM_JOB_ID
+sleep 600 & wait
+"""
+
+
+def example(language):
+    (code,) = re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+    return code
+
+
+@pytest.fixture
+def lab(ana):
+    return ana.create_lab(size="XL")
+
+
+def test_the_manuals_sweep_runs_as_it_says(lab):
+    log = in_a_terminal(lab, example("sh") + "cat all.txt", {"sweep.sh": example("bash")})
+    assert re.search(rf"^{lab.name[:11]}\S* +up +infinite +\S+ +\w+ gpu:a100:5$", log, re.MULTILINE)
+    assert "sbatch: It fits." in log
+    assert re.search(r"\d+ +\S+ +wrap +\S+ PD +0:00 +1 \(BeginTime\)", log)
+    done = r"^\d+_(\d) +COMPLETED +00:00:\d\d +\d+K +00:00:\d\d +1G +1 $"
+    assert re.findall(done, log, re.MULTILINE) == ["0", "1", "2"], log
+    assert re.search(r"^\d+ +CANCELLED ", log, re.MULTILINE)
+    assert log.splitlines()[-3:] == [f"seed {index} of 3" for index in range(3)]
+    jobs = lab.client.get(f"{lab.path}/jobs").body["items"]
+    assert {job.get("title"): job["reserved"]["gpus"] for job in jobs if job["started"]} == {
+        None: 0,
+        "sweep": 1,
+        "wrap": 0,
+    }
+
+
+def test_unmodified_submitit_runs_a_function_and_an_array(lab):
+    log = in_a_terminal(lab, "python3 main.py", {"main.py": example("python")})
+    assert log.splitlines()[-2:] == ["1024", "[4, 9]"]
+    titles = [job.get("title") for job in lab.client.get(f"{lab.path}/jobs").body["items"]]
+    assert titles == ["submitit", "submitit", None]
+
+
+def test_a_script_queues_itself_again_gets_its_signal_and_keeps_its_output(lab):
+    script = "export SEED=7; sbatch -W -o out.txt job.sh '$x' || echo $?; cat out.txt err.txt"
+    log = in_a_terminal(lab, script, {"job.sh": REQUEUES}).splitlines()
+    assert log[1:5] == ["5", "$x 7 job.sh 1 first", "saved", "$x 7 job.sh 1 1"]
+    assert log.count("trouble") == 2
+
+
+def test_a_folder_that_ties_a_job_to_a_full_node_is_copied_to_a_volume(lab):
+    lab.create_volume("team", storage_class="shared").expect(201)
+    script = """
+        mkdir project; cd project; echo mine > input.txt
+        card='--gpus 1 --gpu-model NVIDIA-A100-SXM4-80GB --vram 8Gi'
+        lab run $card --name tied -- true
+        lab run $card --copy-to team -f -- cat input.txt
+        lab cancel tied
+    """
+    log = in_a_terminal(lab, script, gpus=1, vram="4Gi", gpu_model="NVIDIA GeForce RTX 3090")
+    assert "login-workspace ties it to a node that has no room for it" in log
+    assert "Add: --copy-to team" in log
+    assert "\nmine\n" in log
