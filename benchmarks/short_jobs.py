@@ -1,6 +1,7 @@
 """Many short jobs through the hub, beside the same Jobs sent straight to Kubernetes."""
 
 import time
+from statistics import median
 
 import requests
 
@@ -14,6 +15,7 @@ from tests.rig.people import unique
 from tests.rig.waiting import eventually
 
 JOBS = 200
+_PAIRS = 20
 _PEOPLE = 10
 _JOB = {"command": ["sleep", "1"], "cpu": 0.5, "memory": "1Gi"}
 _ALL_JOBS = "apis/batch/v1/jobs"
@@ -35,8 +37,36 @@ def measure(sandbox, folder, runs):
             ours.append(_through_the_hub(hub, call, lab, people))
             until_calm(hub)
             note(f"{JOBS} jobs: {ours[-1]:.1f} s, and {straight[-1]:.1f} s straight")
+        submissions = [_submissions(lab.as_(people[0])) for _run in range(runs)]
+        arrays = [_as_an_array(hub, lab.as_(people[0])) for _run in range(runs)]
     called = "sent straight to Kubernetes"
-    return [against(f"{JOBS} jobs of one second", ours, straight, "s", 1.5, called)]
+    one, many = zip(*submissions, strict=True)
+    return [
+        against(f"{JOBS} jobs of one second", ours, straight, "s", 1.5, called),
+        against("The same as one array", arrays, straight, "s", called=called),
+        against("Submitting an array of 1,000 tasks", many, one, "ms", 2, "one job"),
+    ]
+
+
+def _submissions(lab):
+    """The median milliseconds for one job and for an array, which both wait for a later time."""
+    times = {None: [], "0-999": []}
+    for _pair in range(_PAIRS):
+        for array in times:
+            name, began = unique("job"), time.perf_counter()
+            lab.submit(name, array=array, not_before="2099-01-01", **_JOB).expect(202)
+            times[array].append(1000 * (time.perf_counter() - began))
+            lab.client.delete(f"{lab.path}/jobs/{name}").expect(202)
+    return tuple(map(median, times.values()))
+
+
+def _as_an_array(hub, lab):
+    name, began = unique("array"), time.perf_counter()
+    lab.submit(name, array=f"1-{JOBS}", **_JOB).expect(202)
+    eventually(lambda: lab.job(name)["state"] == "succeeded", deadline=600)
+    taken = time.perf_counter() - began
+    until_calm(hub)
+    return taken
 
 
 def _model_job(lab):
