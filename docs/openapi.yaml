@@ -773,6 +773,10 @@ paths:
     delete:
       summary: Cancel a job
       parameters:
+      - name: waiting
+        in: query
+        description: '`true`, to leave what runs, such as some of an array''s tasks.'
+        schema: {type: string}
       - name: seen
         in: query
         description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
@@ -1666,6 +1670,7 @@ components:
         submit_dir:
           type: [string, 'null']
         append: {type: boolean, default: false}
+        counts_tasks: {type: boolean, default: false}
         signals_only_the_shell: {type: boolean, default: false}
       required: [script, output]
       additionalProperties: false

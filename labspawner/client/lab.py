@@ -122,8 +122,8 @@ class Lab:
             job = _patiently(lambda: self.job(name), deadline)
         return job
 
-    def cancel(self, name: str) -> dict[str, Any]:
-        return self._call("DELETE", "jobs", name)
+    def cancel(self, name: str, *, only_waiting: bool = False) -> dict[str, Any]:
+        return self._call("DELETE", "jobs", name, waiting=str(only_waiting).lower())
 
     def run_again(self, name: str) -> dict[str, Any]:
         return self._call("POST", "jobs", name, "again")

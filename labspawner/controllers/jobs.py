@@ -25,7 +25,7 @@ from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
-from labspawner.core.base.refusals import Code, Failure, Problem, refuse
+from labspawner.core.base.refusals import Code, Failure, Problem, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events, plan_details, problem_details
 from labspawner.core.model.jobs import FalseStarts, Job, JobState, Outcome
@@ -138,9 +138,21 @@ class JobController(Controller[tuple[str, str]]):
             return None
         self._begun.setdefault((job.lab, job.name), []).append((job, launch))
         self.queue.add((job.lab, job.name))
-        details = {"user": job.user, "name": job.name, **plan_details(launch.plan)}
-        self._events.publish(Action.JOB_STARTED, None, job.lab, **details)
+        # Thousands of tasks would bury the lab's other activity.
+        if not (waiting.tasks and waiting.tasks.has_begun):
+            details = {"user": job.user, "name": waiting.name, **plan_details(launch.plan)}
+            self._events.publish(Action.JOB_STARTED, None, job.lab, **details)
+        if job.task and job.options != waiting.options:
+            await self._note_that_volumes_exist(waiting)
         return launch.plan
+
+    async def _note_that_volumes_exist(self, array: Job) -> None:
+        """Or a volume that is deleted would come back empty. The next task tries again."""
+        with suppress(Refusal):
+            async with self._locks.held(*array.lock):
+                if (now := self._jobs.current(array)) and now.id == array.id:
+                    options = once_volumes_exist(now.options)
+                    await self._writer.amend(replace(now, options=options, false_starts=None))
 
     async def _build_and_send(self, waiting: Job, job: Job, launch: Launch) -> bool:
         """Whether the Job was created. False if the job was cancelled first."""
@@ -209,10 +221,12 @@ class JobController(Controller[tuple[str, str]]):
             await self._mind_task(job)
         elif job:
             await self._mind_tasks_under(job)
-        if job is None or job.outcome is None or job.task or self._cache.workloads.is_awaited(job):
+        if job is None or job.outcome is None or job.task:
             return None
         if (left := job.outcome.time + KEPT - self.clock()) > timedelta():
             return left
+        if self._cache.workloads.is_awaited(job):
+            return timedelta(days=1)
         await self._writer.delete(job)
         return None
 

@@ -320,10 +320,14 @@ class Scheduler(Controller[Key | Chore]):
 
     async def _start(self, entry: Entry, turn: Turn, progress: _Progress) -> None:
         self._waitlist.latest_start = self.clock()
-        since = max(filter(None, (entry.since, progress.eligible_since, progress.latest_task)))
+        since = max(entry.since, progress.eligible_since or entry.since)
         seconds = round((self.clock() - since).total_seconds())
         # Every job passes through the waitlist, and one that found room did not wait.
         has_waited = not isinstance(entry, Job) or seconds > _BRIEF.total_seconds()
+        # An array's wait is the one for its first task.
+        has_waited = has_waited and not (
+            isinstance(entry, Job) and entry.tasks and entry.tasks.has_begun
+        )
         try:
             if isinstance(entry, Job):
                 has_started = await self._job_controller.start(entry) is not None

@@ -1,9 +1,11 @@
 """Queueing a scheduled job again, and the chain behind it, once all of the last round has ended."""
 
+from collections import defaultdict
+
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.controllers.runner import Controller
 from labspawner.core.model.events import Clock
-from labspawner.core.model.jobs import Job, JobState
+from labspawner.core.model.jobs import Job
 from labspawner.operations.workloads.job_store import JobStore
 
 
@@ -21,16 +23,16 @@ class ScheduleController(Controller[tuple[str, str]]):
         self._workloads = cache.workloads
         self._store = store
         cache.workloads.job_listeners.append(self._see)
-        self.queue.add_all(key for key, job in cache.workloads.jobs.items() if job.repeats)
+        self._scheduled: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        """By lab."""
+        for key in cache.workloads.jobs:
+            self._see(key)
 
     async def reconcile(self, key: tuple[str, str]) -> None:
-        if (job := self._workloads.jobs.get(key)) is None:
+        if (job := self._workloads.jobs.get(key)) is None or not job.repeats:
+            self._scheduled[key[0]].discard(key)
             return
-        if not job.repeats:
-            before = self._workloads.ancestors_of(job) if job.outcome else []
-            self.queue.add_all((each.lab, each.name) for each in before if each.repeats)
-            return
-        chain = [each for each in self._workloads.descendants_of(job) if _follows(each, job)]
+        chain = self._chain_behind(job)
         if job.outcome is None:
             for each in chain:
                 if each.outcome and each.outcome.time <= job.since:
@@ -39,11 +41,18 @@ class ScheduleController(Controller[tuple[str, str]]):
             await self._store.repeat(job)
 
     def _see(self, key: tuple[str, str]) -> None:
-        if (job := self._workloads.jobs.get(key)) and (job.repeats or job.parents):
+        job = self._workloads.jobs.get(key)
+        if job and job.repeats:
+            self._scheduled[job.lab].add(key)
             self.queue.add(key)
+        elif job and job.parents and job.outcome:
+            self.queue.add_all(self._scheduled.get(job.lab, ()))
 
-
-def _follows(job: Job, scheduled: Job) -> bool:
-    """Whether it runs in each round. Cancelling a job takes it out of the chain."""
-    was_cancelled = job.outcome and job.outcome.state is JobState.CANCELLED
-    return job.user == scheduled.user and (job.was_held_back or not was_cancelled)
+    def _chain_behind(self, scheduled: Job) -> list[Job]:
+        """The jobs of each round. A cancelled one is out, with those that only follow it."""
+        chain = {scheduled.name: scheduled}
+        for job in self._workloads.descendants_of(scheduled):
+            follows = any(each.name in chain for each in job.parents)
+            if follows and job.user == scheduled.user and not job.was_cancelled:
+                chain[job.name] = job
+        return list(chain.values())[1:]

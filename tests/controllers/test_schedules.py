@@ -7,7 +7,7 @@ import pytest
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.controllers.schedules import ScheduleController
 from labspawner.core.model.job_spec import JobSpec
-from labspawner.core.model.jobs import Job, JobState, Parent
+from labspawner.core.model.jobs import Job, JobState, Parent, Tasks
 from labspawner.operations.workloads.job_store import JobStore
 from tests.controllers.rig import DAY, HOUR, MINUTE, NAMESPACE, START, hub_with_a_lab
 
@@ -61,15 +61,29 @@ async def test_a_run_that_ends_in_the_second_that_it_was_due_is_not_doubled_nor_
 async def test_a_chain_goes_round_again_only_when_all_of_it_has_ended(hub):
     await submit(hub, "index", after="fetch")
     await submit(hub, "report", after="index")
-    await submit(hub, "his", "ben", after="fetch")
     await end(hub, "fetch", later=HOUR)
-    for name in ("his", "index"):
-        await end(hub, name)
+    await end(hub, "index")
     assert waiting(hub) == ["report"]
     await end(hub, "report", later=DAY)
     assert waiting(hub) == ["fetch", "index", "report"]
     (parent,) = hub.job("index").parents
     assert hub.cache.workloads.parent_of(hub.job("index"), parent).outcome is None
+
+
+async def test_a_cancelled_step_leaves_the_chain_with_what_follows_it(hub):
+    await submit(hub, "index", after="fetch")
+    await submit(hub, "report", after_end=["index"])
+    await end(hub, "index", JobState.CANCELLED)
+    await end(hub, "report")
+    await end(hub, "fetch", later=HOUR)
+    assert waiting(hub) == ["fetch"]
+
+
+async def test_a_round_of_which_only_a_task_was_cancelled_is_followed_by_the_next(hub):
+    hub.clock.now += HOUR
+    await hub.parts.get(JobStore).settle(hub.job("fetch"), Tasks("sc"))
+    await hub.run()
+    assert waiting(hub) == ["fetch"]
 
 
 async def test_a_cancel_stops_it_even_while_only_its_chain_runs(hub):

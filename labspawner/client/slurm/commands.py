@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from labspawner.client.hub import HubError
 from labspawner.client.lab import Lab
@@ -15,6 +16,7 @@ from labspawner.client.slurm.flags import UsageError, read_flags, usage_of, valu
 from labspawner.client.slurm.listings import chosen_jobs, sacct, sinfo, squeue
 from labspawner.client.slurm.notation import minutes_from
 from labspawner.client.slurm.records import (
+    UNDER_WAY,
     JobId,
     expanded,
     fields_of,
@@ -50,24 +52,35 @@ def scancel(words: Sequence[str]) -> int:
         return 0
     if not (ids or flags.keys() & {"me", "name", "state", "user"}):
         raise UsageError("No job identification provided")
+    if any(each.step for each in ids):
+        raise UsageError("A step cannot be cancelled by itself here. Name its job")
     lab, states = Lab(), values_of(pairs, "state")
     jobs = chosen_jobs(lab, ids, pairs if ids or "user" in flags else [*pairs, ("me", "")])
     # Those that wait go first, or they would start on what the others free.
     for job in sorted(jobs, key=lambda job: job["state"] != "waiting"):
         own = [each for each in ids if each.number == job["number"]]
-        is_whole = not states and (not own or any(each.is_whole for each in own))
-        if is_whole and (not job["ended"] or "schedule" in job):
+        is_whole = not own or any(each.is_whole for each in own)
+        if is_whole and not states and (not job["ended"] or "schedule" in job):
             lab.cancel(job["name"])
         elif not job["ended"]:
-            parts = [
-                each for each in expanded(lab, [job], own, each_task=True) if not each["ended"]
-            ]
-            for part in (each for each in reversed(parts) if has_state(each, states)):
-                lab.cancel(part["name"])
+            _cancel_part_of(lab, job, own, states, is_whole=is_whole)
     unknown = {each.number for each in ids} - {job["number"] for job in jobs}
     if unknown and not flags.keys() & {"quiet", "name", "user", "me"}:
         raise UsageError(f"Kill job error on job id {min(unknown)}: Invalid job id specified")
     return 0
+
+
+def _cancel_part_of(
+    lab: Lab, job: dict[str, Any], ids: Sequence[JobId], states: Sequence[str], *, is_whole: bool
+) -> None:
+    if is_whole and has_state({"state": "waiting"}, states):
+        lab.cancel(job["name"], only_waiting=True)
+    parts = list(expanded(lab, [job], ids, begun=UNDER_WAY))
+    # The last first, or each that is cancelled would let the next start.
+    for part in reversed(parts):
+        is_waiting = part["state"] == "waiting"
+        if has_state(part, states) and not (part["ended"] or (is_waiting and is_whole)):
+            lab.cancel(part["name"], only_waiting=is_waiting and bool(states))
 
 
 def scontrol(words: Sequence[str]) -> int:

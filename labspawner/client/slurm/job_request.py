@@ -14,8 +14,10 @@ from labspawner.client.slurm.notation import count_from, mib_from, minutes_from,
 from labspawner.client.slurm.records import JobId, find_jobs
 from labspawner.kit.variables import changed_since_the_start
 
+GPU_FLAGS = ("gres=gpu", "gpus", "gpus-per-node", "gpus-per-task")
 _ONLY_ONE = ("nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu")
 _CONDITIONS = {"afterok": "after", "afterany": "after_end", "afternotok": "after_failure"}
+_KILL_WAIT_SECONDS = 30
 _SIGNALS = {"1": "HUP", "2": "INT", "10": "USR1", "12": "USR2", "15": "TERM"}
 # The shell's and the terminal's own, and those that the hub or the job's own pod sets.
 _NOT_EXPORTED = re.compile(
@@ -71,18 +73,21 @@ def _amounts(lab: Lab, flags: dict[str, str]) -> dict[str, Any]:
     return {"cpu": cpus, "memory": f"{memory}Mi" if memory else None, **cards}
 
 
-def _cards(lab: Lab, flags: dict[str, str]) -> dict[str, Any]:
-    """As in Slurm, a job that asks for no GPU gets none, whatever the lab's defaults are."""
-    asked = [flags[each] for each in ("gpus", "gpus-per-node", "gpus-per-task") if each in flags]
-    vram = None
+def with_gres_apart(flags: dict[str, str]) -> dict[str, str]:
+    """Flags with each resource of --gres as one of its own, such as "gres=gpu"."""
+    apart = {flag: value for flag, value in flags.items() if flag != "gres"}
     for resource in filter(None, flags.get("gres", "").split(",")):
         name, _colon, amount = re.sub("^gres[/:]", "", resource).partition(":")
-        if name == "gpu":
-            asked.append(amount or "1")
-        elif name == "gpumem":
-            vram = f"{mib_from('gres', amount)}Mi"
-        elif name != "none":
+        if name not in ("gpu", "gpumem", "none"):
             raise UsageError(f"--gres={resource} is not supported here. There are gpu and gpumem")
+        apart.update({"gres=gpu": "0"} if name == "none" else {f"gres={name}": amount or "1"})
+    return apart
+
+
+def _cards(lab: Lab, flags: dict[str, str]) -> dict[str, Any]:
+    """As in Slurm, a job that asks for no GPU gets none, whatever the lab's defaults are."""
+    asked = [flags[each] for each in GPU_FLAGS if each in flags]
+    vram = f"{mib_from('gres', flags['gres=gpumem'])}Mi" if "gres=gpumem" in flags else None
     if len(set(asked)) > 1:
         raise UsageError(f"--gres and --gpus disagree: {' and '.join(asked)}")
     kind, _colon, count = (asked[0] if asked else "0").rpartition(":")
@@ -114,7 +119,7 @@ def _model(lab: Lab, kind: str) -> str:
 
 def _signal(text: str | None) -> dict[str, Any]:
     if text is None:
-        return {"signal": "SIGTERM", "grace_seconds": 0}
+        return {"signal": "SIGTERM", "grace_seconds": _KILL_WAIT_SECONDS}
     found = re.fullmatch(r"(?:[RB]{1,2}:)?(?:SIG)?(\w+)(?:@([0-9]+))?", text.upper())
     name = found and _SIGNALS.get(found[1], found[1])
     if found is None or name not in _SIGNALS.values():

@@ -15,6 +15,7 @@ from labspawner.client.slurm.flags import UsageError, read_flags, usage_of, valu
 from labspawner.client.slurm.job_request import gpu_type
 from labspawner.client.slurm.notation import as_duration, local_time, moment_from
 from labspawner.client.slurm.records import (
+    UNDER_WAY,
     JobId,
     expanded,
     fields_of,
@@ -100,11 +101,9 @@ def squeue(words: Sequence[str]) -> int:
     jobs = chosen_jobs(lab, ids, pairs, unfinished=str(is_for_unfinished and not ids).lower())
     if len(ids) == 1 and not jobs:
         raise UsageError("Invalid job id specified")
-    shown = (
-        job
-        for job in expanded(lab, jobs, ids, each_task="array" in flags)
-        if has_state(job, states)
-    )
+    only = {"begun": UNDER_WAY} if is_for_unfinished else {}
+    found = expanded(lab, jobs, ids, each_task="array" in flags, **only)
+    shown = (job for job in found if has_state(job, states))
     # As Slurm does, it lists those that wait first.
     records = _records(lab, sorted(shown, key=lambda job: job["state"] != "waiting"), pairs)
     usual = next(form for flag, form in _QUEUE_FORMATS.items() if flag in (*flags, ""))

@@ -50,7 +50,8 @@ _REASONS = {
 # A task's number is its array's, followed by this many digits of its position.
 _POSITION_DIGITS = 4
 _FIRST_OF_A_TASK = 10**9
-_BEGUN = "starting,running,succeeded,failed,cancelled"
+UNDER_WAY = "starting,running"
+_BEGUN = f"{UNDER_WAY},succeeded,failed,cancelled"
 
 
 class JobId:
@@ -59,15 +60,18 @@ class JobId:
     def __init__(self, text: str) -> None:
         whole, _dot, self.step = text.partition(".")
         number, _sign, ranges = whole.partition("_")
+        ranges = ranges.strip("[]").partition("%")[0]
         try:
             self.number, self.own_number = int(number), None
-            bounds = [each.partition("-") for each in ranges.strip("[]").split(",") if ranges]
+            bounds = [each.partition("-") for each in ranges.split(",") if ranges]
             self._ranges = [range(int(low), int(high or low) + 1) for low, _dash, high in bounds]
         except ValueError:
             raise UsageError(f"Invalid job id {text}") from None
         if self.number >= _FIRST_OF_A_TASK:
             self.number, self.own_number = self.number // 10**_POSITION_DIGITS, self.number
         self.is_whole = not (self._ranges or self.own_number)
+        self.indices = [each[0] for each in self._ranges if len(each) == 1]
+        self.is_of_single_tasks = 0 < len(self.indices) == len(self._ranges)
 
     def names(self, job: dict[str, Any]) -> bool:
         """Whether it names this job, or this task of its array."""
@@ -88,9 +92,17 @@ def find_jobs(lab: Lab, ids: Sequence[JobId], **filters: str) -> list[dict[str, 
 
 
 def expanded(
-    lab: Lab, jobs: Sequence[dict[str, Any]], ids: Sequence[JobId], *, each_task: bool = False
+    lab: Lab,
+    jobs: Sequence[dict[str, Any]],
+    ids: Sequence[JobId],
+    *,
+    each_task: bool = False,
+    begun: str = _BEGUN,
 ) -> Iterator[dict[str, Any]]:
-    """The jobs that `ids` name, with arrays as their tasks. Those that wait are one, as a range."""
+    """The jobs that `ids` name, with arrays as their tasks. Those that wait are one, as a range.
+
+    Of the others, only those in the states `begun` are fetched.
+    """
     for job in jobs:
         own = [each for each in ids if each.number == job["number"]]
         if "tasks" not in job:
@@ -98,7 +110,12 @@ def expanded(
                 yield job
             continue
         is_split = each_task or not all(each.is_whole for each in own)
-        tasks, waiting = lab.tasks_and_waiting(job["name"], None if is_split else _BEGUN)
+        if own and all(each.is_of_single_tasks for each in own):
+            indices = sorted({index for each in own for index in each.indices})
+            tasks, waiting = [lab.job(f"{job['name']}_{index}") for index in indices], ""
+        else:
+            states = f"{begun},waiting" if is_split else begun
+            tasks, waiting = lab.tasks_and_waiting(job["name"], states)
         for task in tasks:
             if not own or any(each.names(task) for each in own):
                 yield {**task, "waiting": job["waiting"] if task["state"] == "waiting" else None}

@@ -14,7 +14,12 @@ from labspawner.client.lab import Lab
 from labspawner.client.output import exit_code_of, printable
 from labspawner.client.placing import advised
 from labspawner.client.slurm.flags import UsageError, read_flags, usage_of
-from labspawner.client.slurm.job_request import options_from, refuse_more_than_one
+from labspawner.client.slurm.job_request import (
+    GPU_FLAGS,
+    options_from,
+    refuse_more_than_one,
+    with_gres_apart,
+)
 from labspawner.kit.file_patterns import file_from_pattern
 
 _OF_A_STEP = """
@@ -30,15 +35,19 @@ _SBATCH = f"""
 """
 _SRUN = f"{_OF_A_STEP} cpu-bind= exact exclusive overlap K,kill-on-bad-exit u,unbuffered mpi="
 _IN_VARIABLES = {
+    **{
+        f"SBATCH_{flag.upper().replace('-', '_')}": flag
+        for flag in (
+            *("cpus-per-gpu", "error", "export", "gpus", "gpus-per-node", "gpus-per-task", "gres"),
+            *("job-name", "mem-per-cpu", "mem-per-gpu", "no-requeue", "open-mode", "output"),
+            *("partition", "requeue", "signal", "wait"),
+        )
+    },
     "SBATCH_ARRAY_INX": "array",
-    "SBATCH_GPUS": "gpus",
-    "SBATCH_GRES": "gres",
-    "SBATCH_JOB_NAME": "job-name",
     "SBATCH_MEM_PER_NODE": "mem",
-    "SBATCH_PARTITION": "partition",
     "SBATCH_TIMELIMIT": "time",
 }
-_RIVALS = (("mem", "mem-per-cpu", "mem-per-gpu"), ("requeue", "no-requeue"), ("gres", "gpus"))
+_RIVALS = (("mem", "mem-per-cpu", "mem-per-gpu"), ("requeue", "no-requeue"), GPU_FLAGS)
 
 
 def sbatch(words: Sequence[str]) -> int:
@@ -91,7 +100,7 @@ def directives_in(script: str) -> list[tuple[str, str]]:
 def _merged(*sources: Sequence[tuple[str, str]]) -> dict[str, str]:
     """A later source's flag replaces an earlier's, and those that say the same in another way."""
     merged: dict[str, str] = {}
-    for source in map(dict, sources):
+    for source in (with_gres_apart(dict(each)) for each in sources):
         replaced = {each for group in _RIVALS if source.keys() & group for each in group}
         merged = {**{key: merged[key] for key in merged if key not in replaced}, **source}
     return merged
@@ -127,6 +136,7 @@ def _batch(script: str, flags: dict[str, str]) -> dict[str, Any]:
         "error": flags.get("error"),
         "submit_dir": str(Path.cwd()),
         "append": flags.get("open-mode") == "append",
+        "counts_tasks": any(flag.startswith("ntasks") for flag in flags),
         "signals_only_the_shell": "B" in flags.get("signal", "").upper().rpartition(":")[0],
     }
 
@@ -155,6 +165,7 @@ def srun(words: Sequence[str]) -> int:
                 # The job's own output may be in the same file.
                 mode = os.O_WRONLY | os.O_CREAT | os.O_APPEND
                 os.dup2(os.open(file_from_pattern(pattern), mode, 0o666), stream)
-        os.execvpe(command[0], command, {**os.environ, "SLURM_STEP_ID": "0", "SLURM_STEPID": "0"})
+        step = {"SLURM_STEP_ID": "0", "SLURM_STEPID": "0", "SLURM_NTASKS": "1", "SLURM_NPROCS": "1"}
+        os.execvpe(command[0], command, {**os.environ, **step})
     except OSError as error:
         raise UsageError(f"{error.filename or command[0]}: {error.strerror}") from None

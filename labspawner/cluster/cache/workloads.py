@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, WAITERS, Json
 from labspawner.cluster.client.changes import Changes
 from labspawner.cluster.client.watch import Ref, Watch
-from labspawner.cluster.objects.jobs import UNNUMBERED, read_job
+from labspawner.cluster.objects.jobs import read_job
 from labspawner.cluster.objects.pods import has_ended
 from labspawner.cluster.objects.waiters import WaitingNotebook
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Kind
-from labspawner.core.model.jobs import LETTERS, Job, JobState, Parent, SortedJobs
+from labspawner.core.model.jobs import (
+    LETTERS,
+    UNNUMBERED,
+    Job,
+    JobState,
+    Parent,
+    SortedJobs,
+    minutes_of,
+)
 from labspawner.core.model.request import Key
 
 WORKLOADS = "workloads"
-
-_NUMBERS_BEGAN = datetime(2024, 1, 1, tzinfo=UTC)
 
 Entry = WaitingNotebook | Job
 Group = TypeVar("Group")
@@ -102,7 +108,7 @@ class WorkloadCache:
 
     def next_number(self, lab: str, now: datetime) -> int:
         """A new job's number. They keep up with the minutes, so that none is used twice."""
-        minutes = (now - _NUMBERS_BEGAN) // timedelta(minutes=1)
+        minutes = int(minutes_of(now))
         self._highest_number[lab] = max(minutes, self._highest_number.get(lab, 0) + 1)
         return self._highest_number[lab]
 
@@ -124,7 +130,7 @@ class WorkloadCache:
             found = (self.parent_of(other, each) for each in ours)
             return any(each and each.serial == job.serial for each in found)
 
-        return sorted(filter(runs_after_it, named), key=lambda each: each.number)
+        return sorted(filter(runs_after_it, named), key=lambda each: each.order)
 
     def descendants_of(self, job: Job) -> list[Job]:
         """Its dependents, theirs, and so on."""
@@ -135,7 +141,8 @@ class WorkloadCache:
         return _reached_from(job, lambda one: [self.parent_of(one, each) for each in one.parents])
 
     def is_awaited(self, job: Job) -> bool:
-        return any(each.is_waiting for each in self.dependents_of(job))
+        """Whether a job that waits, or would if it were run again, needs this one's outcome."""
+        return any(each.is_waiting or each.was_held_back for each in self.dependents_of(job))
 
     def array_of(self, task: Job) -> Job | None:
         array = self.jobs.get((task.lab, task.task.array)) if task.task else None
@@ -277,7 +284,8 @@ class WorkloadCache:
                 self._tell_of(dependent)
         either = job or earlier
         parents = {(key[0], each.name) for each in (either.parents if either else ())}
-        for each in (key, *parents):
+        # An earlier Job of a parent's name may have been kept only for this one.
+        for each in (key, *(one for one in parents if len(self._serials.get(one, ())) > 1)):
             for listener in self.job_listeners:
                 listener(each)
         if either and either.task and (array := (key[0], either.task.array)) in self.jobs:
@@ -322,7 +330,7 @@ def _reached_from(job: Job, neighbours: Callable[[Job], Sequence[Job | None]]) -
             if (each.name, each.number) not in found:
                 found[each.name, each.number] = each
                 unread.append(each)
-    return sorted(list(found.values())[1:], key=lambda each: each.number)
+    return sorted(list(found.values())[1:], key=lambda each: each.order)
 
 
 def _names_only(pod: Json) -> Json:

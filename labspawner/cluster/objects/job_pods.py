@@ -101,7 +101,9 @@ def _slurm_variables(job: Job, batch: Batch, plan: Plan, partition: Partition) -
     cpus, gpus = max(1, plan.cpu // CORE), plan.workload.gpus
     known: dict[str, object] = {
         **dict.fromkeys(("JOB_ID", "JOBID"), job.own_number),
-        **dict.fromkeys(("JOB_NUM_NODES", "NNODES", "NTASKS", "NPROCS", "TASKS_PER_NODE"), 1),
+        **dict.fromkeys(("JOB_NUM_NODES", "NNODES", "TASKS_PER_NODE"), 1),
+        # To some programs these mean that Slurm has started all their processes.
+        **dict.fromkeys(("NTASKS", "NPROCS"), 1 if batch.counts_tasks else None),
         **dict.fromkeys(("NODEID", "PROCID", "LOCALID", "GTIDS"), 0),
         **dict.fromkeys(("CPUS_PER_TASK", "CPUS_ON_NODE", "JOB_CPUS_PER_NODE"), cpus),
         "JOB_NAME": job.spec.title or job.name,

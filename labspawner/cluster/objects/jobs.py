@@ -12,6 +12,7 @@ from labspawner.core.base.refusals import Kind, Problem
 from labspawner.core.model.job_spec import JobSpec
 from labspawner.core.model.jobs import (
     LETTERS,
+    UNNUMBERED,
     FalseStarts,
     Job,
     JobState,
@@ -24,8 +25,6 @@ from labspawner.core.model.jobs import (
 from labspawner.core.model.measures import Measures
 
 VERSION = 1
-UNNUMBERED = 900_000_000
-"""A job that was stored with no number gets one above this, from its id."""
 _WAITLIST = "labspawner.io/waitlist"
 
 
@@ -110,8 +109,8 @@ def ending(outcome: Outcome) -> Json:
     return changes | ({"spec": stopped} if outcome.exit_code is None else {})
 
 
-def extending(job: Job, longest: timedelta | None) -> Json:
-    """The patch that stores a job's new time limit. One that runs may then do so for `longest`."""
+def amending(job: Job, longest: timedelta | None) -> Json:
+    """The patch that stores a job's new spec or options. One that runs may do so for `longest`."""
     return _noting(labelling.JOB, _stored(job)) | {"spec": _deadline(job, longest)}
 
 

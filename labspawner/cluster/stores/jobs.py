@@ -9,7 +9,7 @@ from labspawner.cluster.cache.workloads import WORKLOADS
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import JOBS, PODS, Json, KubeError
 from labspawner.cluster.client.backoff import pauses
-from labspawner.cluster.objects.jobs import ending, extending, recording, waiting_manifest
+from labspawner.cluster.objects.jobs import amending, ending, recording, waiting_manifest
 from labspawner.cluster.stores.writes import kubernetes_errors, until_seen
 from labspawner.core.model.jobs import Job, Outcome, Tasks
 
@@ -57,11 +57,16 @@ class JobWriter:
                 await self._api.patch(_path(array), wanted)
             await until_seen(self._cache, WORKLOADS, is_seen)
 
-    async def extend(self, job: Job, longest: timedelta | None) -> None:
-        """Store a job whose spec has a new time limit."""
+    async def amend(self, job: Job, longest: timedelta | None = None) -> None:
+        """Store a job whose spec or options have changed."""
         with kubernetes_errors(self._cache):
-            await self._api.patch(_path(job), extending(job, longest))
-        await self._until(job, lambda seen: seen.spec == job.spec or seen.serial != job.serial)
+            await self._api.patch(_path(job), amending(job, longest))
+        await self._until(
+            job,
+            lambda seen: (
+                (seen.spec, seen.options) == (job.spec, job.options) or seen.serial != job.serial
+            ),
+        )
 
     async def mark_last_run(self, job: Job) -> None:
         with kubernetes_errors(self._cache):

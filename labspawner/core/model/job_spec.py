@@ -122,6 +122,7 @@ class Batch(Fields):
     error: _Path | None = None
     submit_dir: _Path | None = None
     append: bool = False
+    counts_tasks: bool = False
     signals_only_the_shell: bool = False
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 from typing import Any
@@ -16,6 +16,10 @@ from labspawner.core.model.request import Key
 DEPENDENCY_FAILED = "dependency_failed"
 NOT_NEEDED = "not_needed"
 """The code of a job that was to run only if another failed."""
+TASKS_FAILED = "tasks_failed"
+UNNUMBERED = 900_000_000
+"""A job that was stored with no number gets one above this, from its id."""
+_NUMBERS_BEGAN = datetime(2024, 1, 1, tzinfo=UTC)
 _SERIALS_OF_A_TASK = 1000
 
 
@@ -113,7 +117,8 @@ class Tasks:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self.count(JobState.RUNNING) or self.count(JobState.SUCCEEDED) or self.measures)
+        """Whether a task has started since the array was submitted or run again."""
+        return bool(self.count(JobState.RUNNING) or self.measures)
 
     def with_states(self, states: Mapping[int, JobState]) -> "Tasks":
         letters = bytearray(self.letters, "ascii")
@@ -209,8 +214,20 @@ class Job:
         """Whether its schedule goes on. One that failed before it was due would do so again."""
         if not (self.spec.schedule and self.due and self.user) or self.is_last_run or self.task:
             return False
-        outcome = self.outcome
-        return not outcome or (outcome.state is not JobState.CANCELLED and outcome.time >= self.due)
+        return not self.outcome or (not self.was_cancelled and self.outcome.time >= self.due)
+
+    @property
+    def was_cancelled(self) -> bool:
+        """Whether it was itself, and not only one of its tasks or for want of a job before it."""
+        if self.outcome is None or self.outcome.state is not JobState.CANCELLED:
+            return False
+        problem = self.outcome.problem
+        return problem is None or problem.code not in (TASKS_FAILED, NOT_NEEDED)
+
+    @property
+    def order(self) -> float:
+        """A figure that is higher than those of the jobs that it runs after."""
+        return self.number if self.number < UNNUMBERED else minutes_of(self.since)
 
     @property
     def was_held_back(self) -> bool:
@@ -282,6 +299,11 @@ class Job:
             due=self.spec.due_after(max(now, self.due or now) if self.repeats else now),
             tasks=tasks,
         )
+
+
+def minutes_of(time: datetime) -> float:
+    """The count of minutes that jobs' numbers keep up with."""
+    return (time - _NUMBERS_BEGAN) / timedelta(minutes=1)
 
 
 def fresh_tasks(spec: JobSpec, letters: str = "") -> Tasks | None:

@@ -75,7 +75,7 @@ class JobChanges:
                 raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
             longer = replace(now, spec=now.spec.model_copy(update={"minutes": minutes}))
             stay = longest_stay(self.cache.policy, limit) if now.launch else None
-            await self.writer.extend(longer, stay)
+            await self.writer.amend(longer, stay)
         details = {"user": job.user, "name": job.name, "minutes": minutes}
         self.events.publish(Action.JOB_EXTENDED, caller.name, job.lab, **details)
 

@@ -11,7 +11,7 @@ from labspawner.core.base.text import Text, _, sentences
 from labspawner.core.model.causes import Cause, CauseKind
 from labspawner.core.model.events import Action, Events, problem_details
 from labspawner.core.model.holdings import Workload
-from labspawner.core.model.jobs import NOT_NEEDED, Job, JobState, Outcome, Tasks
+from labspawner.core.model.jobs import NOT_NEEDED, TASKS_FAILED, Job, JobState, Outcome, Tasks
 from labspawner.core.model.labs import Person
 from labspawner.operations.activity.causes import was_shut_out
 from labspawner.operations.activity.notifier import Notifier
@@ -64,6 +64,8 @@ class JobStore:
             # First, since a task's Job is deleted as soon as it has its outcome.
             await self.records.save_run(now, outcome)
             await self.writer.end(now, outcome)
+        if job.task:
+            return
         self.waitlist.forget(job.key)
         self.events.publish(
             _ACTIONS[state],
@@ -73,7 +75,7 @@ class JobStore:
             name=job.name,
             **problem_details(problem),
         )
-        if actor != job.user and job.task is None and not (problem and problem.code == NOT_NEEDED):
+        if actor != job.user and not (problem and problem.code == NOT_NEEDED):
             self._tell(replace(now, outcome=outcome), state, problem)
 
     async def cancel(self, job: Job, problem: Problem | None, actor: str | None) -> None:
@@ -104,15 +106,17 @@ class JobStore:
             if self.current(job) == job:
                 await self.writer.create_waiting(self.renewed(job, all_tasks=True))
 
-    async def give_up(self, job: Job, state: JobState, problem: Problem) -> None:
-        """End a job that can never start. An array's tasks that are running go on."""
+    async def give_up(
+        self, job: Job, state: JobState, problem: Problem | None, actor: str | None = None
+    ) -> None:
+        """End a job that is not to start. An array's tasks that are running go on."""
         async with self.locks.held(*job.lock):
             now = self.current(job)
             if now and now.id == job.id and now.tasks and now.tasks.count(JobState.RUNNING):
                 tasks = now.tasks.turning(JobState.WAITING, state)
                 await self.writer.record(now, replace(tasks, problem=tasks.problem or problem))
                 return
-        await self.end(job, state, problem)
+        await self.end(job, state, problem, actor=actor)
 
     async def fold(self, task: Job) -> None:
         """Record a task's end in its array, and delete its Job. There could be thousands."""
@@ -131,7 +135,7 @@ class JobStore:
         text = _(
             "{number} of its {total} tasks did not succeed.", number=total - succeeded, total=total
         )
-        problem = Problem("tasks_failed", text)
+        problem = Problem(TASKS_FAILED, text)
         if first := tasks.problem:
             cause = _("The first to fail: {reason}", reason=first.text)
             problem = Problem(problem.code, sentences([text, cause]), first.details)

@@ -289,8 +289,11 @@ class JobSubmission:
                 "notebook",
                 _("The job has no files to find it in. Give it a workspace or a volume."),
             )
-        before = self.cache.workloads.ancestors_of(job)
-        scheduled = [each.name for each in before if each.repeats and each.user == job.user]
+        before = [each for each in self.cache.workloads.ancestors_of(job) if each.repeats]
+        for other in (each for each in before if each.user != job.user):
+            text = _("{name} is on a schedule, which only its user's jobs follow.", name=other.name)
+            raise invalid("after", text)
+        scheduled = [each.name for each in before]
         if len(scheduled) > 1:
             text = _(
                 "It can follow only one schedule, and {names} each have one.",

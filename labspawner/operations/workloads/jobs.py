@@ -139,14 +139,20 @@ class Jobs:
         """A job with all that it runs after and all that run after it. Empty if there are none."""
         workloads = self.cache.workloads
         others = [*workloads.ancestors_of(job), *workloads.descendants_of(job)]
-        return sorted([job, *others], key=lambda each: each.number) if others else []
+        return sorted([job, *others], key=lambda each: each.order) if others else []
 
-    async def cancel(self, caller: Person, lab_name: str, name: str) -> SeenJob:
+    async def cancel(
+        self, caller: Person, lab_name: str, name: str, *, only_waiting: bool
+    ) -> SeenJob:
         lab = self.access.lab(caller, lab_name)
         job = await self.find(lab, name)
         if job.user != caller.name:
             require(lab, caller, Role.OWNER)
-        await self.job_store.cancel(job, stopped_by(caller.name, job.user), caller.name)
+        why = stopped_by(caller.name, job.user)
+        if not only_waiting:
+            await self.job_store.cancel(job, why, caller.name)
+        elif job.is_waiting:
+            await self.job_store.give_up(job, JobState.CANCELLED, why, caller.name)
         return await self.get(caller, lab_name, name)
 
     async def cancel_all(self, caller: Person, lab: Lab) -> None:

@@ -124,11 +124,12 @@ def test_what_would_be_lost_or_ignored_is_said_before_it_runs(ana, lab):
         assert words in warning
 
 
-def test_a_schedule_waits_for_its_time_until_it_is_cancelled(ana, lab):
+def test_a_schedule_waits_for_its_time_until_it_is_cancelled(ana, ben, lab):
     job = (
         lab.submit("yearly", "pass", schedule="0 9 29 2 *", timezone="Asia/Tokyo").expect(202).body
     )
     assert (job["due"][4:16], job["waiting"]["cause"]) == ("-02-29T00:00", "time")
+    lab.share(ben).submit("his", "pass", after="yearly").refused(400, "invalid_option")
     lab.submit("second", "pass", schedule="@yearly").expect(202)
     lab.submit("both", "pass", after=["yearly", "second"]).refused(400, "invalid_option")
     assert ana.delete(f"{lab.path}/jobs/yearly").expect(202).body["state"] == "cancelled"

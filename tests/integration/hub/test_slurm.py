@@ -60,6 +60,24 @@ def test_a_script_queues_itself_again_gets_its_signal_and_keeps_its_output(lab):
     assert log.count("trouble") == 2
 
 
+def test_parts_of_an_array_are_listed_and_cancelled(lab):
+    script = """
+        id=$(sbatch --parsable --array=0-999%1 --mem=256M --wrap 'sleep 600')
+        until squeue -h -t R -j $id | grep -q .; do sleep 0.2; done
+        scancel "${id}_[2-3%1]" ${id}_5
+        squeue -h -j $id -o '%K %t %r'
+        scancel -t PENDING $id
+        sacct -nP -j ${id}_0,${id}_999 -o State
+        scancel $id.0 || scancel $id
+    """
+    assert in_a_terminal(lab, script).splitlines()[1:5] == [
+        "1,4,6-999%1 PD JobArrayTaskLimit",
+        "0 R None",
+        "RUNNING",
+        "CANCELLED",
+    ]
+
+
 def test_a_folder_that_ties_a_job_to_a_full_node_is_copied_to_a_volume(lab):
     lab.create_volume("team", storage_class="shared").expect(201)
     script = """

@@ -138,6 +138,11 @@ def test_a_flag_that_would_change_the_result_is_refused_by_name(submit, flag):
     assert flag.partition("=")[0] in submit(script=f"#!/bin/sh\n#SBATCH {flag}\n")
 
 
+def test_a_typed_count_of_gpus_keeps_the_scripts_vram(submit):
+    submitted = submit("--gpus=2", "#!/bin/sh\n#SBATCH --gres=gpu:1,gpumem:20G\n")
+    assert (submitted["gpus"], submitted["vram"]) == (2, "20480Mi")
+
+
 def test_a_type_of_gpu_is_never_guessed(submit):
     assert "There are: rtx_3090, rtx_4090" in submit("--gres=gpu:rtx:1")
 

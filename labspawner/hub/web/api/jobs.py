@@ -30,6 +30,7 @@ _FILTERS = (
     Query("title", "Only those with this title, or else this name."),
 )
 _STATE = Query("state", "Only those in these states, separated by commas.")
+_WAITING = Query("waiting", "`true`, to leave what runs, such as some of an array's tasks.")
 _RUN = Query("run", "An earlier run, as the job's runs name it.", "integer")
 
 
@@ -84,12 +85,14 @@ class JobHandler(_JobRoute):
         await self.use(JobChanges).extend(self.caller, job, self.json_body())
         return await self.model(lab, name)
 
-    @operation("Cancel a job", query=[SEEN, SHOWN], status=202, for_runs=True)
+    @operation("Cancel a job", query=[_WAITING, SEEN, SHOWN], status=202, for_runs=True)
     async def delete(self, lab: str, name: str) -> JobModel:
         found = self.lab(self.caller, lab)
         self.use(Shown).job(found, name, self.shown)
         self.ask_first(self.use(Consequences).cancelling_a_job(found, name))
-        return job_model(await self.use(Jobs).cancel(self.caller, lab, name), self.language)
+        only_waiting = self.has_flag("waiting")
+        seen = await self.use(Jobs).cancel(self.caller, lab, name, only_waiting=only_waiting)
+        return job_model(seen, self.language)
 
 
 class RunAgainHandler(_JobRoute):

@@ -158,9 +158,13 @@ class CheckHandler(_NotebookRoute):
         model["waits"] = isinstance(verdict, Refusal) and verdict.retryable and not is_handover
         if model["waits"] or model["fits"]:
             model["message"] = job_message(job, request, verdict, model["message"], self.language)
-        if IGNORES_DIRECTIVES in checked.advice.warnings:
-            model["warnings"].append(self.language.say(IGNORES_DIRECTIVES))
-            model["message"] += f" {model['warnings'][-1]}"
+            # Of a job with no files at all, the message has said so.
+            has_files = job.spec.home is not None or job.spec.working_folder
+            for each in (
+                one for one in checked.advice.warnings if has_files or one is IGNORES_DIRECTIVES
+            ):
+                model["warnings"].append(self.language.say(each))
+                model["message"] += f" {model['warnings'][-1]}"
         return model
 
     def _model(
