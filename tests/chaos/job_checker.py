@@ -20,6 +20,15 @@ class _Story:
     has_succeeded: bool = False
     outcomes: list = field(default_factory=list)
 
+    @property
+    def name(self):
+        """For a task, its array's."""
+        return self.stored["name"].partition("_")[0]
+
+    @property
+    def is_an_array(self):
+        return "array" in self.stored["spec"] and "task" not in self.stored
+
 
 def wrongs_to_jobs(history, journal):
     stories, budgets = _stories(history), defaultdict(list)
@@ -51,7 +60,17 @@ def _stories(history):
             story = by_launch[launch]
             story.pods[metadata["uid"]] = change.item
             story.has_succeeded |= change.item["status"]["phase"] == "Succeeded"
+    for story in (each for each in stories.values() if each.is_an_array):
+        first, last = map(int, story.stored["spec"]["array"].split("-"))
+        tasks = (
+            stories.get((story.lab, f"{story.name}_{each}")) for each in range(first, last + 1)
+        )
+        story.has_succeeded = all(each and _was_told_success(each) for each in tasks)
     return dict(stories)
+
+
+def _was_told_success(story):
+    return any(each["state"] == "succeeded" for each in story.outcomes)
 
 
 def _wrongs(story, budgets, journal):
@@ -73,10 +92,12 @@ def _wrongs(story, budgets, journal):
 def _is_true(state, code, story, last, budgets, journal):
     if state == "succeeded":
         return story.has_succeeded
+    if code == "tasks_failed":
+        return story.is_an_array and not story.has_succeeded
     if code in ("removed", "not_allowed", "not_found"):
         return journal.has(("member", story.lab, story.user), 0)
     if state == "cancelled":
-        return journal.has(("job", story.lab, story.stored["name"]), 0)
+        return journal.has(("job", story.lab, story.name), 0)
     if code in _TOLD_OF_A_FAULT:
         return journal.has(("pod", last), 0)
     if code == "lab_too_small":

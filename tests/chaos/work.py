@@ -123,6 +123,8 @@ class Worker:
     def _submit(self):
         command = ["sleep", str(self._random.randint(0, 2))]
         body = {"command": command, "requeue": self._random.random() < 0.5, **self._amounts()}
+        if self._random.random() < 0.1:
+            body["array"] = "0-2"
         if job := self._in_lab(self._member, "POST", "/jobs", body):
             self._journal.submitted.append((self._lab, job["name"]))
 
