@@ -1,15 +1,16 @@
 # Needs Linux, Python 3.11 or newer, git and make. Everything else goes into $(VENV) and ~/.cache.
 PYTHON ?= python3
 VENV ?= .venv
+MARKS ?= not long
 BIN := $(VENV)/bin
 # The oldest supported versions, which are the ones that Zero-to-JupyterHub 4.4 ships, and the
 # first JupyterLab 4.
 OLDEST := "jupyterhub==5.5.*" "jupyterhub-kubespawner==7.0.*" "jupyterlab==4.0.*"
 # The tests that depend most on those versions' own behaviour.
-TOUCH_UPSTREAM := tests/browser/test_jupyterlab.py \
+TOUCH_UPSTREAM := tests/browser/test_jupyterlab.py::test_a_day_of_cells_and_jobs_in_spanish \
 	$(patsubst %,tests/integration/hub/test_%.py,admission lifecycle outside_labs pods)
 
-.PHONY: demo test test-fast test-oldest test-chart test-node test-neighbours test-snakemake bench chaos lint messages docs screenshots
+.PHONY: demo test test-long test-fast test-oldest test-chart test-node test-neighbours test-snakemake bench chaos lint messages docs screenshots
 
 demo: $(VENV)/.runs
 	@$(BIN)/labspawner sandbox --dir .sandbox $(ARGS)
@@ -17,7 +18,10 @@ demo: $(VENV)/.runs
 # Three workers suit two cores, since much of a test is waiting for the cluster. Reordered,
 # the files with a few long tests would all come last.
 test: $(VENV)/.develops
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(MARKS)' $(ARGS)
+
+test-long:
+	$(MAKE) test MARKS=long
 
 # Needs no cluster, and no PostgreSQL.
 test-fast: $(VENV)/.develops

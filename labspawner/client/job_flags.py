@@ -48,7 +48,14 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{key.replace('_', '-')}", type=kind, help=meaning)
     for key, (shape, meaning) in _LIST_FLAGS.items():
         flag = f"--{key.rstrip('s').replace('_', '-')}"
-        parser.add_argument(flag, action="append", dest=key, metavar=shape, help=meaning)
+        parser.add_argument(
+            flag,
+            action="append",
+            default=[] if key == "volumes" else None,
+            dest=key,
+            metavar=shape,
+            help=meaning,
+        )
     parser.add_argument(
         "--parameter",
         action="append",
@@ -69,7 +76,7 @@ def job_options(given: argparse.Namespace) -> dict[str, Any]:
     keys = (*_TEXT_FLAGS, *_NUMBER_FLAGS, *_LIST_FLAGS, "requeue")
     return {
         **{key: getattr(given, key) for key in keys},
-        "volumes": given.volumes and list(map(volume_from_text, given.volumes)),
+        "volumes": list(map(volume_from_text, given.volumes)) or None,
         "env": given.env and dict(given.env),
         "after": given.after[0] if given.after and len(given.after) == 1 else given.after,
         "parameters": given.parameter and dict(given.parameter),

@@ -25,7 +25,9 @@ def busy_lab(hub):
     hub.admin.post(f"{lab.path}/stop").expect(202)
 
 
-@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
+@pytest.mark.parametrize(
+    ("theme", "width"), [("light", 1280), pytest.param("dark", 360, marks=pytest.mark.long)]
+)
 def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
     hub, visit, busy_lab, theme, width
 ):

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.chaos.faults import KINDS
 from tests.chaos.run import Plan, run
 
 
+@pytest.mark.long
 def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
     plan = Plan(operations=400, faults=len(KINDS), overlap=4, waitlist=30, has_long_faults=False)
     journal = run(tmp_path, plan)
@@ -19,6 +22,7 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
     }
 
 
+@pytest.mark.long
 def test_the_checker_notices_when_the_hub_is_broken(tmp_path):
     broken = ("admission", "running-once", "keeping-jobs", "reasons")
     journal = run(tmp_path, Plan(operations=300, faults=0, waitlist=20, broken=broken))

@@ -47,6 +47,8 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     volumes = [*filter(None, [workspace]), *(mount.volume for mount in mounts)]
     new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
     tie = tie_to_node(snapshot, volumes, request)
+    if tie:
+        footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory), tie.node))
 
     def workload(footprint: Footprint) -> Workload:
         return Workload(
@@ -153,7 +155,7 @@ def vram_allowance(snapshot: Snapshot, lab: Lab, request: Request) -> int:
 
 
 def _footprints(
-    snapshot: Snapshot, lab: Lab, request: Request, main: Resources
+    snapshot: Snapshot, lab: Lab, request: Request, main: Resources, node: str | None = None
 ) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
     template, measured = request.template, request.measured
     ask = read_ask(snapshot, request)
@@ -170,7 +172,14 @@ def _footprints(
         yield Footprint(demand, needs), None, False
         return
     allowance = vram_allowance(snapshot, lab, request)
-    for gpu, is_whole in asks_to_try(snapshot, allowance, ask, needs.constraints):
+    sized_for = needs.constraints
+    if node and not ask.vram:
+        # Tied to a node, it can have no more of a card than that node's cards have.
+        there = sized_for.only_on(node)
+        sized_for = (
+            there if Sizes.on(snapshot.ledger.fleet.samples(there), ask).largest else sized_for
+        )
+    for gpu, is_whole in asks_to_try(snapshot, allowance, ask, sized_for):
         vram = Resources(vram=gpu.count * gpu.vram)
         yield Footprint(demand + vram, replace(needs, gpu=gpu)), gpu, is_whole
 

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.rig.neighbours import walk_with_kueue
 
 
@@ -18,6 +20,7 @@ def definition(kind, scope):
     return json.dumps({**head, "metadata": {"name": f"{plural}.kueue.x-k8s.io"}, "spec": spec})
 
 
+@pytest.mark.long
 def test_a_labs_work_goes_through_its_local_queue(hub, ana):
     for kind, scope in (("LocalQueue", "Namespaced"), ("ClusterQueue", "Cluster")):
         hub.kubectl("apply", "-f", "-", input=definition(kind, scope))

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.rig.people import unique
 from tests.rig.waiting import eventually, in_seconds
 
@@ -20,6 +22,7 @@ labs:
 """
 
 
+@pytest.mark.long
 def test_a_term(hub, ana, tmp_path):
     name, students = unique("course"), [hub.user() for _each in range(40)]
     lab, roster = ana.in_lab(name), tmp_path / "roster.csv"

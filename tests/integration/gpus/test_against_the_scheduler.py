@@ -7,6 +7,8 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.rig.kube import bare_pod
 from tests.rig.sandbox import Sandbox
 from tests.rig.waiting import eventually
@@ -123,6 +125,7 @@ def verdicts(kube):
     }
 
 
+@pytest.mark.long
 def test_nothing_is_refused_that_the_scheduler_would_place(tmp_path):
     dice, cases = random.Random(SEED), [f"case-{number}" for number in range(CASES)]
     clusters = [

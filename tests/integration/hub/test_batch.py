@@ -134,3 +134,5 @@ def test_a_schedule_waits_for_its_time_until_it_is_cancelled(ana, ben, lab):
     lab.submit("both", "pass", after=["yearly", "second"]).refused(400, "invalid_option")
     assert ana.delete(f"{lab.path}/jobs/yearly").expect(202).body["state"] == "cancelled"
     assert ana.post(f"{lab.path}/jobs/yearly/again").expect(202).body["due"] == job["due"]
+    ana.post(f"{lab.path}/stop").expect(202)
+    assert lab.job("yearly")["state"] == "cancelled"

@@ -163,7 +163,7 @@ def test_a_confirmed_deletion_stops_notebooks_and_the_trash_removes_the_rest(kub
     eventually(lambda: ana.get(lab.path).status == 404)
     assert kube.get("labs", HUB_NAMESPACE, lab.name) is None
     (item,) = eventually(lambda: ana.get("lab-trash").body["items"])
-    ana.delete(f"lab-trash/{item['id']}?confirm={lab.name}").expect(202)
+    ana.delete(f"lab-trash/{item['id']}?confirm={lab.name}").expect(204)
     eventually(lambda: kube.get("namespaces", None, namespace) is None)
 
     eventually(lambda: "work" not in ana.servers(), ana.servers)

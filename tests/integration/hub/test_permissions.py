@@ -58,7 +58,7 @@ LAB_ROUTES = [
     ("GET", "/volumes/{workspace}/files/", None, set(), None),
     ("PUT", "/volumes/{workspace}/files/f", None, set(), None),
     ("POST", "/check", BAD, MEMBERS, 400),
-    ("POST", "/check?for=job", BAD, MEMBERS, 400),
+    ("POST", "/check?for=job", BAD, MEMBERS - {"service with the scope"}, 400),
     ("GET", "/notebooks", None, MEMBERS, 200),
     ("POST", "/notebooks", {"cpu": 64}, {"launcher", "editor", "owner"}, 409),
     ("DELETE", "/notebooks/{ana}/work", None, OWNERS, 202),

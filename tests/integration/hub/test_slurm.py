@@ -26,11 +26,16 @@ def example(language):
 
 @pytest.fixture
 def lab(ana):
-    return ana.create_lab(size="XL")
+    lab = ana.create_lab(size="XL")
+    yield lab
+    ana.post(f"{lab.path}/stop").expect(202)
 
 
 def test_the_manuals_sweep_runs_as_it_says(lab):
-    log = in_a_terminal(lab, example("sh") + "cat all.txt", {"sweep.sh": example("bash")})
+    # Its workspace is then on a node whose cards are smaller than the lab's budget.
+    beside = {"gpus": 1, "vram": "1Gi", "gpu_model": "NVIDIA GeForce RTX 3090"}
+    files = {"sweep.sh": example("bash")}
+    log = in_a_terminal(lab, example("sh") + "cat all.txt", files, **beside)
     assert re.search(rf"^{lab.name[:11]}\S* +up +infinite +\S+ +\w+ gpu:a100:5$", log, re.MULTILINE)
     assert "sbatch: It fits." in log
     assert re.search(r"\d+ +\S+ +wrap +\S+ PD +0:00 +1 \(BeginTime\)", log)
@@ -40,7 +45,7 @@ def test_the_manuals_sweep_runs_as_it_says(lab):
     assert log.splitlines()[-3:] == [f"seed {index} of 3" for index in range(3)]
     jobs = lab.client.get(f"{lab.path}/jobs").body["items"]
     assert {job.get("title"): job["reserved"]["gpus"] for job in jobs if job["started"]} == {
-        None: 0,
+        None: 1,
         "sweep": 1,
         "wrap": 0,
     }

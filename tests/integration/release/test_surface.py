@@ -19,7 +19,9 @@ def today():
 
 
 def test_every_route_takes_and_answers_what_it_did(release):
-    assert api_breaks(release.openapi, DOCUMENT) == []
+    # It is a list only for a job that was submitted with one, which was refused before.
+    widened = ".after: its type was ['string'] and is ['array', 'string']"
+    assert [each for each in api_breaks(release.openapi, DOCUMENT) if widened not in each] == []
 
 
 def test_every_setting_keeps_its_type_default_and_nested_keys(release, today):
@@ -33,7 +35,10 @@ def test_every_setting_keeps_its_type_default_and_nested_keys(release, today):
 
 
 def test_every_command_takes_the_flags_that_it_did(release, today):
-    assert command_breaks(release.recorded("commands"), today["commands"]) == []
+    assert command_breaks(release.recorded("commands"), today["commands"]) == [
+        # Given twice, it used to drop the first without a word.
+        "labspawner jobs submit --after: repeats was False and is True"
+    ]
 
 
 def test_every_page_keeps_its_address(release, today):

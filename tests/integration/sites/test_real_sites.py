@@ -84,7 +84,14 @@ AFTER_THE_TUTORIAL = {
 }
 
 
-@pytest.mark.parametrize("site", sorted(path.stem for path in CONFIGS.glob("*.py")))
+IN_EVERY_RUN = ("bursting_profile", "profiles_set_by_form", "static_claim")
+SITES = [
+    pytest.param(path.stem, marks=() if path.stem in IN_EVERY_RUN else pytest.mark.long)
+    for path in sorted(CONFIGS.glob("*.py"))
+]
+
+
+@pytest.mark.parametrize("site", SITES)
 def test_a_site_keeps_its_form_and_pod_and_its_people_can_use_a_lab(cluster, tmp_path, site):
     namespace, fields = unique("hub"), FIELDS.get(site, {})
     with OtherHub(cluster, tmp_path, namespace) as hub:

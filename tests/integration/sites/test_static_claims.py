@@ -43,7 +43,7 @@ def mounts(lab):
         mount["mountPath"]: shown(mount)
         for container in spec["initContainers"] + spec["containers"]
         for mount in container["volumeMounts"]
-        if mount["mountPath"] != "/dev/shm"
+        if mount["mountPath"] != "/dev/shm" and mount["name"] != "labspawner-kit"
     }
 
 

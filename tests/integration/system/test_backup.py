@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from labspawner.cli import main
@@ -48,7 +49,10 @@ def test_labs_files_and_the_trash_are_restored_without_the_hubs_database(tmp_pat
         follow("Saving", hub, tmp_path)
 
     with Sandbox(tmp_path / "second") as hub:
+        process = psutil.Process(hub.hub_pid)
+        process.suspend()
         follow("Restoring", hub, tmp_path)
+        process.resume()
         ana, ben = hub.user("ana"), hub.user("ben")
         lab, his = ana.in_lab("vision").until("ready"), ben.in_lab("vision")
         after = lab.read()

@@ -5,6 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.rig.sandbox import programs
 
 NOTEBOOK = Path(__file__).parents[3] / "examples" / "check-gpu.ipynb"
@@ -24,6 +26,7 @@ print(diagnose())
 """
 
 
+@pytest.mark.long
 def test_it_tells_the_causes_apart_and_trains_on_the_cpu(tmp_path):
     notebook = json.loads(NOTEBOOK.read_text())
     notebook["cells"].append({**notebook["cells"][-1], "id": "more", "source": OTHER_CAUSES})

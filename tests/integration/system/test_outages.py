@@ -62,6 +62,7 @@ def test_starts_outlast_a_hub_that_restarts_during_an_outage_and_can_be_cancelle
     assert len(lab.pods()) == 1
 
 
+@pytest.mark.long
 def test_the_hubs_memory_does_not_follow_the_events(hub, lab):
     def tell(number):
         pod = {"metadata": {"namespace": namespace, "name": f"pod-{number}", "uid": str(number)}}

@@ -121,6 +121,7 @@ def install_from_git(folder):
     return venv / "bin" / "labspawner"
 
 
+@pytest.mark.long
 def test_an_installed_copy_runs_beside_another_and_leaves_nothing_when_killed(hub, tmp_path):
     with Sandbox(tmp_path / "run", command=[install_from_git(tmp_path)]) as sandbox:
         assert sandbox.url != hub.url

@@ -3,14 +3,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.rig.sandbox import Sandbox
 
 EXAMPLES = os.environ.get("LABSPAWNER_FUZZ_EXAMPLES", "10")
-# No pod ever starts, so no generated command is run.
-CONFIG = 'c.KubeSpawner.profile_list = []; c.KubeSpawner.image = "hung"'
+# No notebook or job ever starts, so no generated command is run. A pod that serves files does.
+CONFIG = """
+def hang(spawner, pod):
+    pod.spec.containers[0].image = "hung"
+    return pod
+
+c.KubeSpawner.profile_list = []
+c.KubeSpawner.modify_pod_hook = hang
+"""
 CLUSTER = "images: {hung: {hangs: true}}"
 
 
+@pytest.mark.long
 def test_no_generated_request_gets_a_500_or_hangs(tmp_path):
     with Sandbox(tmp_path, config=CONFIG, cluster=CLUSTER) as sandbox:
         ana = sandbox.user("ana")
