@@ -22,6 +22,7 @@ from labspawner.client.output import (
     print_json,
     print_table,
     printable,
+    to_the_second,
     used_of_budget,
     why_of,
 )
@@ -92,12 +93,14 @@ def _parser() -> argparse.ArgumentParser:
     works.update(tasks=_tasks, runs=_runs, extend=_extend)
     for name, work in works.items():
         command = _add_command(commands, name, work)
-        command.add_argument("job", metavar="NAME", help="the job's name, or a task's: sweep_3")
+        command.add_argument(
+            "job", metavar="NAME", help="a job's name or number, or a task: sweep_3"
+        )
         if work is _logs:
             command.add_argument(
                 "-f", "--follow", action="store_true", help="until it ends, then exit as it did"
             )
-            command.add_argument("--run", type=int, help="an earlier one, from `lab runs`")
+            command.add_argument("--run", type=int, help="an earlier one, by its ID in `lab runs`")
         if work is _tasks:
             command.add_argument("--state", help="such as failed")
         if work is _extend:
@@ -219,8 +222,10 @@ def _runs(lab: Lab, given: argparse.Namespace) -> None:
     if given.json:
         print_json({"items": runs})
         return
-    rows = [[str(run["run"]), run["ended"], run["state"], why_of(run)] for run in runs]
-    print_table([["RUN", "ENDED", "STATE", "WHY"], *rows])
+    rows = [
+        [str(run["run"]), to_the_second(run["ended"]), run["state"], why_of(run)] for run in runs
+    ]
+    print_table([["ID", "ENDED", "STATE", "WHY"], *rows])
 
 
 def _extend(lab: Lab, given: argparse.Namespace) -> None:

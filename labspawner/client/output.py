@@ -53,10 +53,10 @@ def print_facts(job: dict[str, Any]) -> None:
         "Runs": job.get("notebook") or shlex.join(job["command"]),
         "Folder": job.get("working_folder"),
         "Number": job["number"],
-        "Submitted": job["submitted"],
+        "Submitted": to_the_second(job["submitted"]),
         "Schedule": job.get("schedule"),
-        "Started": job["started"],
-        "Ended": job["ended"],
+        "Started": to_the_second(job["started"]),
+        "Ended": to_the_second(job["ended"]),
         "Time limit": job["time_limit"] and f"{job['time_limit']:g} minutes",
         "Node": job["node"],
         "Reserved": amounts(job["reserved"]),
@@ -64,6 +64,10 @@ def print_facts(job: dict[str, Any]) -> None:
         "Next time": " ".join(f"--{key} {value}" for key, value in job["suggested"].items()),
     }
     print_table([[f"{name}:", str(value)] for name, value in facts.items() if value])
+
+
+def to_the_second(time: str | None) -> str:
+    return f"{time[:10]} {time[11:19]} UTC" if time else ""
 
 
 def why_of(job: dict[str, Any]) -> str:

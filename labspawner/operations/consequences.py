@@ -85,7 +85,9 @@ class Consequences:
     def cancelling_a_job(self, lab: Lab, name: str) -> Iterator[Text]:
         workloads = self.cache.workloads
         job = workloads.jobs.get((lab.name, name))
-        waiting = [each for each in workloads.dependents_of(job) if each.is_waiting] if job else []
+        # A schedule's chain stops with it, and comes back with it.
+        dependents = workloads.dependents_of(job) if job and not job.repeats else []
+        waiting = [each for each in dependents if each.is_waiting]
         needs_success = (name, Condition.SUCCESS)
         if after := [_named(each) for each in waiting if needs_success in each.spec.named_parents]:
             yield ngettext(

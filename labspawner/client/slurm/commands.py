@@ -28,6 +28,14 @@ from labspawner.client.slurm.sbatch import sbatch, srun
 
 _SCANCEL = "help me M,clusters= n,name= Q,quiet t,state= u,user="
 _SCONTROL = "scontrol show job ID | requeue ID | update JobId=ID TimeLimit=[+]TIME"
+_SHOWN_AS = {
+    "JobID": "JobId",
+    "User": "UserId",
+    "State": "JobState",
+    "Elapsed": "RunTime",
+    "Timelimit": "TimeLimit",
+    **{key: f"{key}Time" for key in ("Submit", "Start", "End")},
+}
 # The hub names a job's options by its own keys.
 _FLAGS_BY_KEY = {
     "array": "--array",
@@ -105,7 +113,11 @@ def scontrol(words: Sequence[str]) -> int:
         if action == "show":
             fields = fields_of(job, lab.name, partitions_of(lab)[0]["name"])
             print(
-                *(printable(f"{key}={fields[key]}") for key in fields if " " not in key),
+                *(
+                    printable(f"{_SHOWN_AS.get(key, key)}={fields[key]}")
+                    for key in fields
+                    if " " not in key
+                ),
                 sep="\n   ",
             )
         elif action == "update":

@@ -29,7 +29,9 @@ def read_flags(
         if "not recognized" not in error.msg:
             raise UsageError(error.msg) from None
         dashes = "--" if len(error.opt) > 1 else "-"
-        raise UsageError(f"{dashes}{error.opt} is not supported here") from None
+        raise UsageError(
+            f"{dashes}{error.opt} is unknown, or not supported here. See --help"
+        ) from None
     return [(names[flag], value) for flag, value in pairs], rest
 
 

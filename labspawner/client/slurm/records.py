@@ -151,6 +151,8 @@ def fields_of(job: dict[str, Any], lab: str, partition: str) -> dict[str, str]:
     cpus, state = math.ceil(reserved["cpu"] or 0), state_of(job)
     index = f"[{job['range']}]" if "range" in job else job.get("task")
     promised = (job["waiting"] or {}).get("latest_start")
+    if reason_of(job) == "BeginTime":
+        promised = job["due"] or job.get("not_before")
     start_by = started or (promised and local_time(promised))
     gpus = f",gres/gpu={reserved['gpus']}" if reserved["gpus"] else ""
     tres = f"cpu={cpus}{gpus},mem={as_size(reserved['memory'])},node=1"

@@ -68,7 +68,8 @@ def sbatch(words: Sequence[str]) -> int:
     body = lab.job_body([name, *rest[1:]], slurm=batch, **options_from(lab, flags))
     if "test-only" in flags:
         verdict = lab.check(body)
-        for line in (verdict["message"], *verdict["advice"]["warnings"]):
+        more = (each for each in verdict["advice"]["warnings"] if each not in verdict["message"])
+        for line in (verdict["message"], *more):
             print(f"sbatch: {printable(line)}", file=sys.stderr)
         return 0 if verdict["fits"] or verdict["waits"] else 1
     job = lab.submit(advised(lab, body, "sbatch", flags.get("copy-to")))

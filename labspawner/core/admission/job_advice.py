@@ -10,6 +10,7 @@ from labspawner.core.admission.admit import decide_allowing_for_hooks
 from labspawner.core.admission.lab_defaults import is_kept_from_writing
 from labspawner.core.base.paths import is_within
 from labspawner.core.base.refusals import Kind, Refusal
+from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, quoted
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.holdings import Access, Volume
@@ -38,6 +39,18 @@ def advice_on(
     warnings = list(_lost_files(spec, request, plan)) if plan else []
     if not spec.slurm and any("#SBATCH " in word for word in spec.command or ()):
         warnings.append(IGNORES_DIRECTIVES)
+    if (
+        spec.array
+        and plan
+        and not request.options.vram
+        and 2 * plan.demand.vram > lab.budget.vram > 0
+    ):
+        text = _(
+            "Each task takes {amount}, so the lab can run only one at a time. Ask for less VRAM to "
+            "run more.",
+            amount=Resource.VRAM.named(plan.demand.vram),
+        )
+        warnings.append(text)
     home = None if request.home is None else snapshot.workspace(lab, request.user, request.home)
     is_tied = False
     if home and home.access is not Access.MANY_NODES:

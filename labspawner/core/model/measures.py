@@ -5,7 +5,7 @@ from datetime import datetime
 from math import ceil
 from typing import Any, NamedTuple, Self
 
-from labspawner.core.base.resources import CORE, GIB, MIB, Resource
+from labspawner.core.base.resources import GIB, MIB, Resource
 
 _HEADROOM = 1.25
 # A smaller saving is not worth the risk of a job that fails.
@@ -61,13 +61,15 @@ class Measures:
         return replace(self, node=None, started=started, **highest)
 
 
-def suggested_size(measures: Measures, *, ran_out_of_memory: bool) -> dict[Resource, int]:
+def suggested_size(
+    measures: Measures, cpu_step: int, *, ran_out_of_memory: bool
+) -> dict[Resource, int]:
     """The amounts that should differ from those reserved. VRAM is per card, and 0 is no GPU."""
     if ran_out_of_memory:
         return {Resource.MEMORY: 2 * measures.memory}
     size = {}
     for resource, reserved, used, step in (
-        (Resource.CPU, measures.cpu, measures.mean_cpu, CORE // 2),
+        (Resource.CPU, measures.cpu, measures.mean_cpu, cpu_step),
         (Resource.MEMORY, measures.memory, measures.peak_memory, 512 * MIB),
         (Resource.VRAM, measures.vram, measures.peak_vram, GIB),
     ):

@@ -202,6 +202,16 @@ class QueueEntries:
             if found and found.outcome and parent.condition is Condition.FAILURE:
                 text = _("It was to run only if the job {name} failed.", name=parent.name)
                 return Problem(NOT_NEEDED, text)
+            if found and found.spec.schedule and found.was_cancelled:
+                text = _("The schedule of {name} was cancelled.", name=parent.name)
+                return Problem(NOT_NEEDED, text)
+            if (
+                found
+                and found.outcome
+                and (why := found.outcome.problem)
+                and why.code == NOT_NEEDED
+            ):
+                return Problem(NOT_NEEDED, _("The job {name} was not run.", name=parent.name))
             if found is None or found.outcome:
                 text = _(
                     "The job {name}, which it was to run after, did not succeed.", name=parent.name

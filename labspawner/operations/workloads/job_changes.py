@@ -95,9 +95,9 @@ class JobChanges:
             raise refuse(Code.STALE, _("It is not running."))
         if labelling.REPORTS not in labelling.annotations_of(self.cache.pods[workload.pod_key]):
             raise refuse(Code.NOT_ALLOWED, _("It cannot hear of a new limit while it runs."))
-        seconds = workload.time_limit.total_seconds()
-        warned_after = timedelta(seconds=seconds - warning_seconds(seconds, job.spec.grace_seconds))
-        if self.events.clock() + _MARGIN >= workload.started + warned_after:
+        if self.events.clock() + _MARGIN >= workload.started + signal_after(
+            job, workload.time_limit
+        ):
             raise refuse(Code.STALE, _("It is too late, since it has been told to stop."))
         promised = self.waitlist.first_start_after(workload.id)
         if promised and workload.started + limit > promised:
@@ -113,6 +113,11 @@ class JobChanges:
     def _workload_of(self, job: Job) -> Workload | None:
         pod = self.cache.workloads.pod_of(job)
         return self.cache.ledger.workload(pod["metadata"]["uid"]) if pod else None
+
+
+def signal_after(job: Job, limit: timedelta) -> timedelta:
+    """How long a job runs until it is warned of its time limit."""
+    return limit - timedelta(seconds=warning_seconds(limit.total_seconds(), job.spec.grace_seconds))
 
 
 def _require_its_user(caller: Person, job: Job) -> None:

@@ -91,9 +91,12 @@ class Jobs:
         return self._seen(caller, await self.find(self.access.lab(caller, lab_name), name))
 
     async def find(self, lab: Lab, name: str) -> Job:
-        """A job, or a task by its array's name and its index, as in "sweep_3"."""
+        """A job by its name or number, or a task by its array's and its index: "sweep_3"."""
         whole, is_a_task, index = name.partition("_")
         job = self.cache.workloads.jobs.get((lab.name, whole))
+        if whole.isdecimal():
+            listed = self.cache.workloads.sorted_jobs(lab.name).latest_first
+            job = next((each for each in listed if str(each.number) == whole), None)
         if job and not is_a_task:
             return job
         is_a_number = index.isascii() and index.isdecimal() and len(index) < 10

@@ -116,6 +116,10 @@ def test_what_would_be_lost_or_ignored_is_said_before_it_runs(ana, lab):
     assert warnings(volumes=[{"name": "data"}], working_folder="data/run") == []
     for keys, words in (
         ({}, "“/home/jovyan” is not kept"),
+        (
+            {"volumes": [{"name": "data"}], "working_folder": "data", "gpus": 1, "array": "0-3"},
+            "one at a",
+        ),
         ({**HOME, "working_folder": "/tmp"}, "“/tmp” is not kept"),
         ({**HOME, "command": ["train", "--output-dir=/results"]}, "“/results” is not kept"),
         ({**HOME, "command": ["sh", "-c", "#SBATCH --gres=gpu:1\ntrain"]}, "with sbatch"),
@@ -132,7 +136,10 @@ def test_a_schedule_waits_for_its_time_until_it_is_cancelled(ana, ben, lab):
     lab.share(ben).submit("his", "pass", after="yearly").refused(400, "invalid_option")
     lab.submit("second", "pass", schedule="@yearly").expect(202)
     lab.submit("both", "pass", after=["yearly", "second"]).refused(400, "invalid_option")
-    assert ana.delete(f"{lab.path}/jobs/yearly").expect(202).body["state"] == "cancelled"
+    lab.submit("next", "pass", after="yearly").expect(202)
+    assert ana.delete(f"{lab.path}/jobs/{job['number']}").expect(202).body["state"] == "cancelled"
+    lab.until_job("next", "cancelled")
     assert ana.post(f"{lab.path}/jobs/yearly/again").expect(202).body["due"] == job["due"]
+    assert lab.job("next")["state"] == "waiting"
     ana.post(f"{lab.path}/stop").expect(202)
     assert lab.job("yearly")["state"] == "cancelled"

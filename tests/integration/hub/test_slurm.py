@@ -32,7 +32,7 @@ def lab(ana):
 
 
 def test_the_manuals_sweep_runs_as_it_says(lab):
-    # Its workspace is then on a node whose cards are smaller than the lab's budget.
+    # Its workspace is then on a node that has cards.
     beside = {"gpus": 1, "vram": "1Gi", "gpu_model": "NVIDIA GeForce RTX 3090"}
     files = {"sweep.sh": example("bash")}
     log = in_a_terminal(lab, example("sh") + "cat all.txt", files, **beside)
@@ -91,6 +91,7 @@ def test_a_folder_that_ties_a_job_to_a_full_node_is_copied_to_a_volume(lab):
         lab run $card --name tied -- true
         lab run $card --copy-to team -f -- cat input.txt
         lab cancel tied
+        lab run --gpus 1 --wait -- true  # On as much of a card as this node has
     """
     log = in_a_terminal(lab, script, gpus=1, vram="4Gi", gpu_model="NVIDIA GeForce RTX 3090")
     assert "login-workspace ties it to a node that has no room for it" in log

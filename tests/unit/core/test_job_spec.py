@@ -119,5 +119,5 @@ def test_a_schedule_begins_no_earlier_than_not_before():
 )
 def test_a_size_is_suggested_only_from_what_was_measured(used, size):
     measures = Measures(4 * CORE, 16 * GIB, 2, 48 * GIB, **used)
-    assert suggested_size(measures, ran_out_of_memory=False) == size
-    assert suggested_size(measures, ran_out_of_memory=True) == {Resource.MEMORY: 32 * GIB}
+    assert suggested_size(measures, CORE // 2, ran_out_of_memory=False) == size
+    assert suggested_size(measures, CORE, ran_out_of_memory=True) == {Resource.MEMORY: 32 * GIB}

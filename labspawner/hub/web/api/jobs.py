@@ -81,15 +81,15 @@ class JobHandler(_JobRoute):
     @operation("Extend a job's time limit", query=[SHOWN], body=Extension, for_runs=True)
     async def patch(self, lab: str, name: str) -> JobModel:
         found, job = await self.find(lab, name)
-        self.use(Shown).job(found, name, self.shown)
+        self.use(Shown).job(found, job.name, self.shown)
         await self.use(JobChanges).extend(self.caller, job, self.json_body())
         return await self.model(lab, name)
 
     @operation("Cancel a job", query=[_WAITING, SEEN, SHOWN], status=202, for_runs=True)
     async def delete(self, lab: str, name: str) -> JobModel:
-        found = self.lab(self.caller, lab)
-        self.use(Shown).job(found, name, self.shown)
-        self.ask_first(self.use(Consequences).cancelling_a_job(found, name))
+        found, job = await self.find(lab, name)
+        self.use(Shown).job(found, job.name, self.shown)
+        self.ask_first(self.use(Consequences).cancelling_a_job(found, job.name))
         only_waiting = self.has_flag("waiting")
         seen = await self.use(Jobs).cancel(self.caller, lab, name, only_waiting=only_waiting)
         return job_model(seen, self.language)

@@ -19,7 +19,8 @@ from labspawner.hub.web.api.responses.jobs import suggestion_for
 from labspawner.hub.web.charts import Chart, Tick, XAxis, column_chart
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.hub.web.tables import table
-from labspawner.operations.workloads.jobs import Jobs
+from labspawner.operations.workloads.job_changes import signal_after
+from labspawner.operations.workloads.jobs import Jobs, SeenJob
 
 _MOST_IN_A_CHAIN = 50
 _TICKS = 3
@@ -37,8 +38,10 @@ class JobPage(LivePage):
         samples: list[Sample] = []
         with suppress(Refusal):
             runs, samples = await jobs.runs(lab, job), await jobs.samples(lab, job)
+        is_between_rounds = runs and job.is_waiting and job.spec.schedule and not job.tasks
+        last_run = runs[0].serial if is_between_rounds else None
         try:
-            log = await jobs.log(self.caller, lab_name, name)
+            log = await jobs.log(self.caller, lab_name, name, last_run)
         except Refusal as refusal:
             unavailable = explain(refusal)
         chain = jobs.chain(job)
@@ -53,10 +56,18 @@ class JobPage(LivePage):
             chain=await jobs.seen(self.caller, chain[:_MOST_IN_A_CHAIN]),
             runs=[each for each in runs if each.serial != job.serial],
             log=log,
+            last_run=last_run,
+            is_warned=self._is_warned(seen),
             as_typed=_as_typed,
             unavailable=unavailable,
             **await self._tasks(lab, job),
         )
+
+    def _is_warned(self, seen: SeenJob) -> bool:
+        if not (seen.job.launch and seen.started and seen.time_limit):
+            return False
+        end = seen.started + signal_after(seen.job, seen.time_limit)
+        return self.runtime.events.clock() >= end
 
     async def _tasks(self, lab: Lab, job: Job) -> dict[str, Any]:
         if job.tasks is None:
@@ -75,7 +86,7 @@ def _as_typed(command: list[str]) -> str:
 def _use_in_words(measures: Measures) -> Value | None:
     parts: list[Value] = []
     if measures.mean_cpu is not None:
-        cores = Resource.CPU.in_words(round(measures.mean_cpu, -1))
+        cores = Resource.CPU.in_words(max(10, round(measures.mean_cpu, -1)))
         parts.append(_("{amount} on average", amount=cores))
     peaks = {Resource.MEMORY: measures.peak_memory, Resource.VRAM: measures.peak_vram}
     for resource, peak in peaks.items():
@@ -88,7 +99,7 @@ def _use_in_words(measures: Measures) -> Value | None:
 
 
 def _suggestion_in_words(job: Job) -> Text | None:
-    size = suggestion_for(job.outcome)
+    size = suggestion_for(job)
     parts = [each.named(size[each]) if size[each] else _("no GPU") for each in size]
     return _("Next time, ask for {amounts}.", amounts=all_of(parts)) if parts else None
 

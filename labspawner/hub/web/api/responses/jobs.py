@@ -6,9 +6,9 @@ from typing import Any, Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from labspawner.core.base.refusals import OUT_OF_MEMORY
-from labspawner.core.base.resources import Resource
+from labspawner.core.base.resources import CORE, Resource
 from labspawner.core.base.text import Language, written
-from labspawner.core.model.jobs import JobState, Outcome
+from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.measures import Measures, suggested_size
 from labspawner.history.job_runs import PastRun
 from labspawner.hub.web.api.responses.common import time_or_none
@@ -147,7 +147,7 @@ def job_model(seen: SeenJob, language: Language) -> JobModel:
             "vram": _public(Resource.VRAM, amounts.vram),
         },
         "used": _use_model(seen.measures),
-        "suggested": _as_options(suggestion_for(outcome)),
+        "suggested": _as_options(suggestion_for(job)),
         "requeues": job.requeues,
         "waiting": standing_model(seen.standing, language),
         "exit_code": outcome.exit_code if outcome else None,
@@ -176,14 +176,16 @@ def past_run_model(run: PastRun, language: Language) -> PastRunModel:
     }
 
 
-def suggestion_for(outcome: Outcome | None) -> dict[Resource, int]:
+def suggestion_for(job: Job) -> dict[Resource, int]:
     """Empty for a run that broke off for another reason, which shows little of what it needs."""
-    if outcome is None or outcome.measures is None:
+    if (outcome := job.outcome) is None or outcome.measures is None:
         return {}
     code = outcome.problem.code if outcome.problem else None
     if code not in (None, OUT_OF_MEMORY, "time_limit") or outcome.state is JobState.CANCELLED:
         return {}
-    return suggested_size(outcome.measures, ran_out_of_memory=code == OUT_OF_MEMORY)
+    # sbatch asks for whole cores.
+    cpu_step = CORE if job.spec.slurm else CORE // 2
+    return suggested_size(outcome.measures, cpu_step, ran_out_of_memory=code == OUT_OF_MEMORY)
 
 
 def _as_options(size: Mapping[Resource, int]) -> dict[str, Any]:
