@@ -1,5 +1,6 @@
 """Many short jobs through the hub, beside the same Jobs sent straight to Kubernetes."""
 
+import json
 import time
 from statistics import median
 
@@ -11,6 +12,7 @@ from benchmarks.hubs import LabsHub
 from benchmarks.launches import BUDGET, give_a_quota
 from benchmarks.watching import watching
 from labspawner.cluster.client import labelling
+from labspawner.cluster.objects.kit import kit_manifest
 from tests.rig.people import unique
 from tests.rig.waiting import eventually
 
@@ -92,6 +94,7 @@ def _straight(sandbox, model):
     kube, namespace = sandbox.kube, unique("straight")
     sandbox.kubectl("create", "namespace", namespace)
     give_a_quota(kube, namespace)
+    sandbox.kubectl("create", "-n", namespace, "-f", "-", input=json.dumps(kit_manifest({})))
     eventually(lambda: kube.list("resourcequotas", namespace)[0]["status"].get("used"))
     spec = {"backoffLimit": 0, "template": {"spec": model["spec"]["template"]["spec"]}}
     session = requests.Session()
