@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
+from tests.rig.browsing import signed_in
 from tests.rig.faults import intercepting
 from tests.rig.waiting import eventually
 
@@ -111,6 +112,12 @@ def test_no_time_limit_is_extended_past_a_start_that_was_promised(ana, lab, his)
     )
     his.client.delete(f"{his.path}/jobs/waits").expect(202)
     ana.patch(path, {"minutes": 41}).expect(200)
+
+    browser, page = signed_in(ana.sandbox, ana.name), f"{ana.sandbox.url}/hub/{path}"
+    eventually(lambda: 'data-chart="memory"' in browser.get(page).text)
+    assert "Time left" in browser.get(page).text
+    ana.delete(path).expect(202)
+    assert 'data-chart="memory"' in browser.get(page).text
 
 
 def test_a_job_that_exits_cleanly_at_its_time_limits_signal_has_not_succeeded(lab):
