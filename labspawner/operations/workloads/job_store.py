@@ -93,10 +93,8 @@ class JobStore:
 
     def renewed(self, job: Job, *, all_tasks: bool) -> Job:
         """An ended job as it would wait again. It drops parents that have served and gone."""
-        again, workloads = (
-            job.again(uuid4().hex, self.events.clock(), all_tasks=all_tasks),
-            self.cache.workloads,
-        )
+        workloads = self.cache.workloads
+        again = job.again(uuid4().hex, self.events.clock(), all_tasks=all_tasks)
         kept = (each for each in job.parents if job.was_held_back or workloads.parent_of(job, each))
         return replace(again, parents=tuple(kept))
 
