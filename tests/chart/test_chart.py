@@ -107,23 +107,26 @@ def test_an_overlay(release, overlay, tmp_path):
                 sys.executable,
                 "-m",
                 "pip",
-                "wheel",
+                "install",
+                "--no-compile",
                 "--quiet",
                 "--no-deps",
                 "--no-build-isolation",
-                "--wheel-dir",
+                "--target",
                 tmp_path / "dist",
                 VALUES.parent,
             ],
             check=True,
         )
+        packing = "python3 -m tarfile --create hub.tar.xz labspawner*"
+        subprocess.run(["sh", "-c", packing], cwd=tmp_path / "dist", check=True)
         sandbox.kubectl(
             "create",
             "configmap",
             "labspawner-wheel",
             "-n",
             NAMESPACE,
-            f"--from-file={tmp_path / 'dist'}",
+            f"--from-file={tmp_path / 'dist' / 'hub.tar.xz'}",
         )
     overlays = [overlay] if overlay in (*ON_WHOLE_CARDS, "hami") else ["hami", overlay]
     release.install(overlays, ["--pod-security", "baseline"] if overlay == "hardened" else [])
