@@ -51,6 +51,8 @@ class Workload:
     """The ids of the only cards that its pod accepts, while it has none."""
     waits_as: Kind | None = None
     """If it is only what is kept for an entry of the waitlist, the kind of that entry."""
+    is_spare: bool = False
+    """Whether it is a job that runs beyond the caps, and gives way to all other work."""
 
     @property
     def pod_key(self) -> str:

@@ -141,6 +141,9 @@ class Policy:
     """Whether a pod with claims gets a default `fsGroup`."""
     has_kit: bool = True
     pipeline_defaults: Resources = PIPELINE_DEFAULTS
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """What an hour of one whole card costs, by the key of its model."""
+    currency: str = ""
 
     def partition(self, chosen: str | None) -> Partition:
         usual = next(iter(self.partitions.values()), Partition(""))

@@ -159,6 +159,12 @@ class Labs(Configurable):
         help="How long events and usage stay in the history database.",
     ).tag(config=True)
 
+    gpu_prices = Dict(
+        help="What an hour of one whole card costs, by model, for "
+        "[charge-back](usage-reports.md#charge-back)."
+    ).tag(config=True)
+    currency = Unicode(help="What reports write beside a cost, such as `EUR`.").tag(config=True)
+
     partitions = Dict(
         help="[Classes of launch](limits.md#partitions), by name. Each can have "
         "the most `cpu`, `memory`, `vram` and `gpus` of one launch, a time limit in `hours`, "
@@ -424,6 +430,8 @@ class Labs(Configurable):
             has_kit=self.notebook_kit,
             pipeline_defaults=Resources(steps.cpu, steps.memory),
             pipelines_url=self.web_address("pipelines_url"),
+            prices=shapes.by_model(self._parse("gpu_prices", dict[ShortText, shapes.Price])),
+            currency=self.currency,
         )
 
     @property

@@ -1,9 +1,10 @@
 """The nested values of `c.Labs`."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from posixpath import normpath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -16,6 +17,7 @@ from labspawner.core.base.fields import Cores, Fields, Name, ShortText, Size, So
 from labspawner.core.base.paths import HOME
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, quoted
+from labspawner.core.model.cards import model_key
 from labspawner.core.model.hardware import Node, Pool, Taint
 from labspawner.core.model.job_spec import YIELDING_KEYS, JobSpec
 from labspawner.core.model.options import COMMON_KEYS
@@ -31,6 +33,13 @@ from labspawner.core.model.policy import (
     Tenant,
 )
 from labspawner.core.model.site_storage import SiteMount, SiteVolume, is_sound_template
+
+Value = TypeVar("Value")
+Price = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+
+
+def by_model(given: Mapping[str, Value]) -> dict[str, Value]:
+    return {model_key(model): value for model, value in given.items()}
 
 
 class LimitShape(Fields):
