@@ -28,7 +28,15 @@ from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Problem, Refusal, refuse
 from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Clock, Events, plan_details, problem_details
-from labspawner.core.model.jobs import FalseStarts, Job, JobState, Outcome
+from labspawner.core.model.jobs import (
+    BOOKING_ENDED,
+    CARD_BOOKED,
+    GAVE_WAY,
+    FalseStarts,
+    Job,
+    JobState,
+    Outcome,
+)
 from labspawner.core.model.options import once_volumes_exist
 from labspawner.core.model.request import Plan
 from labspawner.history.job_logs import KEPT
@@ -168,7 +176,10 @@ class JobController(Controller[tuple[str, str]]):
             if layout.has_site_home or layout.has_other_home:
                 raise lacks_access_scope()
         partition = policy.partition(request.options.partition)
-        make_pod_a_job(pod, job, launch.plan, partition)
+        spec = job.spec
+        if not launch.plan.workload.is_budgeted:
+            spec = spec.with_grace_at_most(policy.spare_grace)
+        make_pod_a_job(pod, replace(job, spec=spec), launch.plan, partition)
         longest = longest_stay(policy, job.spec.time_limit(partition))
         # Until the create is settled, a cancellation could not know which serial to end.
         async with self._locks.held(*job.lock):
@@ -285,7 +296,7 @@ class JobController(Controller[tuple[str, str]]):
             taken_back = Problem("preempted", _("The cluster's queue took its turn back."))
             end = end._replace(exit_code=None, problem=taken_back)
         code, problem = end.exit_code, end.problem
-        may_run_again = job.spec.requeue and job.requeues < _MOST_REQUEUES
+        may_run_again = job.spec.spare or (job.spec.requeue and job.requeues < _MOST_REQUEUES)
         if problem is None:
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
         elif job.is_drained:
@@ -298,6 +309,9 @@ class JobController(Controller[tuple[str, str]]):
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
 
     def _why_it_was_drained(self, job: Job) -> Problem:
+        for problem in (GAVE_WAY, BOOKING_ENDED, CARD_BOOKED):
+            if problem.code == job.drained_for:
+                return problem
         pod = self._cache.workloads.pod_of(job)
         node = pod["spec"].get("nodeName", "") if pod else ""
         if maintenance := self._cache.nodes.in_maintenance.get(node):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from labspawner.cluster.cache.allowances import LOWERED_AFTER
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.namespaces import chosen_for
 from labspawner.cluster.client import labelling
@@ -52,7 +53,9 @@ class NamespaceController(Controller[str]):
         self._lab_cache = cache.labs
         cache.changes.follow("lab", self.queue.add)
 
-    async def reconcile(self, name: str) -> None:
+    async def reconcile(self, name: str) -> timedelta | None:
+        if known := self._lab_cache.by_name.get(name):
+            self._cache.allowances.update(known)
         try:
             try:
                 await self._reconcile(name)
@@ -66,6 +69,8 @@ class NamespaceController(Controller[str]):
                 self._lab_cache.set_trouble(name, Problem("setup_failed", text, str(error)))
             raise
         self._lab_cache.set_trouble(name, None)
+        is_changing = known and self._cache.allowances.is_changing(known.namespace)
+        return LOWERED_AFTER if is_changing else None
 
     async def _reconcile(self, name: str) -> None:
         item, namespace = self._lab_cache.objects.get(name), self._lab_cache.namespaces.get(name)

@@ -349,7 +349,9 @@ class Scheduler(Controller[Key | Chore]):
                 )
         except Refusal as refusal:
             if refusal.retryable:
-                progress.retry_at = self.clock() + _RETRY
+                # Each start of a spare job puts the others in a new order, which is no fault.
+                is_overtaken = turn.waiter.request.is_spare and not self._is_ready(entry)
+                progress.retry_at = None if is_overtaken else self.clock() + _RETRY
                 await self._read(entry, again=True)
             elif refusal.code is Code.ALREADY_RUNNING and isinstance(entry, WaitingNotebook):
                 await self._waiting.remove(entry)
@@ -366,6 +368,10 @@ class Scheduler(Controller[Key | Chore]):
                     _("The hub could not start it. Tell an administrator; its log has the cause."),
                 ),
             )
+
+    def _is_ready(self, entry: Entry) -> bool:
+        turn = self._waitlist.current().turn(entry.key)
+        return turn is not None and turn.is_ready
 
     async def _start_notebook(self, entry: WaitingNotebook) -> bool:
         reading = self._servers.read_request(entry.user, entry.name, entry.options)

@@ -1,4 +1,4 @@
-"""Warning of, and then stopping, notebooks whose lease, time limit or idle limit runs out."""
+"""Warning of, and then stopping, notebooks whose lease, booking, time or idle limit runs out."""
 
 from datetime import datetime, timedelta
 
@@ -15,6 +15,7 @@ from labspawner.core.base.text import Text, _, moment, written
 from labspawner.core.model.causes import Cause, CauseKind, run_id
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
+from labspawner.core.model.jobs import BOOKING_ENDED
 from labspawner.core.model.leases import has_lease, lease_end, limit_end
 from labspawner.operations.activity.notifier import Notifier
 from labspawner.operations.queue.manager import QueueManager
@@ -51,10 +52,16 @@ class TimeLimitController(Controller[str]):
         self._acting_since: datetime | None = None
         self._warned: dict[str, dict[CauseKind, datetime]] = {}
         """For each pod, the end that its user was told of for each cause."""
-        if self._policy.lease or self._policy.idle_limit or self._policy.partitions:
-            cache.pod_listeners.append(self._see)
-            waitlist.in_the_way_listeners.append(self.queue.add_all)
-            self.queue.add_all(each.id for each in cache.ledger.all_workloads if each.started)
+        self._minds_all = bool(
+            self._policy.lease or self._policy.idle_limit or self._policy.partitions
+        )
+        cache.pod_listeners.append(self._see)
+        waitlist.in_the_way_listeners.append(self.queue.add_all)
+        self.queue.add_all(
+            each.id
+            for each in cache.ledger.all_workloads
+            if each.started and (self._minds_all or each.booked_until)
+        )
 
     @redone_if_outdated
     async def reconcile(self, id: str) -> timedelta | None:
@@ -76,22 +83,30 @@ class TimeLimitController(Controller[str]):
         return soonest
 
     def _see(self, pod: Json) -> None:
-        self.queue.add(pod["metadata"]["uid"])
+        if self._minds_all or labelling.BOOKED_UNTIL in labelling.annotations_of(pod):
+            self.queue.add(pod["metadata"]["uid"])
 
     def _mind_time_limit(self, workload: Workload) -> timedelta | None:
         if (end := limit_end(workload)) is None:
             return None
-        left = end - self.clock()
+        left, is_booked = end - self.clock(), end == workload.booked_until
         if left > self._policy.warning:
             return left - self._policy.warning
         if left <= timedelta():
-            self._evictions.evict(workload, Problem("time_limit", _("It reached its time limit.")))
+            reason = Problem("time_limit", _("It reached its time limit."))
+            self._evictions.evict(workload, BOOKING_ENDED if is_booked else reason)
             return _POLL
         text = _(
             "{name} reaches its time limit at {time}, and stops then.",
             name=_name(workload),
             time=moment(end),
         )
+        if is_booked:
+            text = _(
+                "{name} runs on a booking, and stops at {time}, as that ends.",
+                name=_name(workload),
+                time=moment(end),
+            )
         self._warn_once(workload, CauseKind.TIME_LIMIT, end, text)
         return left
 

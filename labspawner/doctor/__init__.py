@@ -17,6 +17,7 @@ from labspawner.doctor import (
     installation,
     neighbours,
     network,
+    promises,
     storage,
 )
 from labspawner.doctor.findings import Finding, failed, ok
@@ -43,6 +44,7 @@ _CHECKS: dict[str, Check] = {
     "exporter": gpu_chain.exporter,
     "metrics-server": installation.metrics_server,
     "no-lab": installation.no_lab,
+    "guarantees": promises.check,
     "kueue": neighbours.kueue,
     "karpenter": neighbours.karpenter,
     "openshift": neighbours.openshift,

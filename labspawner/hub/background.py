@@ -5,6 +5,7 @@ from typing import Any
 
 from labspawner.cluster.transfer.helper_pods import remove_leftovers
 from labspawner.controllers.accounts import AccountController
+from labspawner.controllers.bookings import BookingController
 from labspawner.controllers.deleted_labs import DeletedLabController
 from labspawner.controllers.drain import DrainController
 from labspawner.controllers.evictions import EvictionController
@@ -14,6 +15,7 @@ from labspawner.controllers.lab_news import LabNewsController
 from labspawner.controllers.last_use import LastUseController
 from labspawner.controllers.membership import MembershipController
 from labspawner.controllers.notices import NoticeController
+from labspawner.controllers.reclaim import ReclaimController
 from labspawner.controllers.runner import Controller
 from labspawner.controllers.scheduler import Scheduler
 from labspawner.controllers.schedules import ScheduleController
@@ -42,6 +44,8 @@ _CONTROLLERS: tuple[type[Controller[Any]], ...] = (
     LastUseController,
     DrainController,
     TimeLimitController,
+    ReclaimController,
+    BookingController,
     JobController,
     Scheduler,
     ScheduleController,

@@ -54,6 +54,7 @@ class Revisions:
             self._in_lab[lab.name],
             self._anywhere,
             self._usage.version,
+            self._cache.promises.version,
             self._waitlist.version_for(lab),
         )
 

@@ -19,12 +19,14 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import KubeApi, KubeError
 from labspawner.cluster.install import hub_report
 from labspawner.cluster.metrics.usage import UsageMonitor
+from labspawner.cluster.pods.submission import Leadership
 from labspawner.controllers.accounting import AccountingController
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.namespaces import NamespaceController
 from labspawner.controllers.runner import Runner
 from labspawner.core.base.lru import LRUCache
 from labspawner.core.base.refusals import Refusal
+from labspawner.core.ledger.guarantee_faults import beyond_the_caps, beyond_the_hardware
 from labspawner.core.model.events import Clock, Event, Events, system_clock
 from labspawner.core.model.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
@@ -109,7 +111,8 @@ class Runtime:
             pending_changes,
         ]
         self.parts = Parts(
-            {Clock: clock, logging.Logger: log} | {type(each): each for each in made}
+            {Clock: clock, logging.Logger: log, Leadership: lease}
+            | {type(each): each for each in made}
         )
         self.drafts: LRUCache[Hashable, Any] = LRUCache(_MOST_DRAFTS)
         self.job_drafts: dict[str, Any] = {}
@@ -162,6 +165,9 @@ class Runtime:
             log.warning("Some launches in labs will fail. %s %s", gap.message, gap.remedy)
         for caution in self._pod_settings.cautions(cache):
             log.warning("%s %s", caution.message, caution.remedy)
+        for find in (beyond_the_hardware, beyond_the_caps) if cache.known else ():
+            for fault in find(cache.policy, cache.ledger.fleet):
+                log.warning("Labs.tenants: %s", fault)
         await hub_report.keep_published(cache.api, cache.site, self._report)
 
     async def _run(self) -> None:

@@ -163,6 +163,8 @@ class HubServers:
             belongs_to=None,
             workspace_of=job.spec.home,
             array=job.task.array if job.task else None,
+            time_limit=job.spec.own_time_limit,
+            is_spare=job.spec.spare,
         )
 
     async def job_pod(self, job: Job, request: Request, plan: Plan) -> Json:

@@ -245,7 +245,7 @@ class Consequences:
 
         def is_too_large(entry: Job | WaitingNotebook) -> bool:
             planned, limit = self.waitlist.planned(entry.key), limit_for(entry.user)
-            demand = planned.demand if planned else NOTHING
+            demand = planned.demand if planned and planned.is_budgeted else NOTHING
             return any(demand[each] > limit.get(each, demand[each]) for each in Resource)
 
         if too_large := [_named(each) for each in self._waiting_in(lab) if is_too_large(each)]:

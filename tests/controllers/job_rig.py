@@ -106,7 +106,7 @@ class Hub:
 
     async def read_job_request(self, job):
         options = read_options(job.options, {})
-        return Request(uuid4().hex, ANA, job.name, options, kind=Kind.JOB)
+        return Request(uuid4().hex, ANA, job.name, options, kind=Kind.JOB, is_spare=job.spec.spare)
 
     async def job_pod(self, job, request, plan):
         self.hooks.append("before")

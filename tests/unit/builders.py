@@ -1,5 +1,6 @@
 """A small world for the pure core: nodes, labs and launches, with no cluster behind them."""
 
+from datetime import UTC, datetime
 from itertools import count
 
 from labspawner.core.admission.admit import admit, admit_after, release, reserve
@@ -68,10 +69,11 @@ class World:
         self.labs = LabTable([lab()] if labs is None else labs)
         classes = {"standard": StorageClass("standard", default=True, expandable=True)}
         self.snapshot = Snapshot(Policy(**policy), self.labs, self.ledger, classes)
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self._ids = count()
 
     def check(self, person=ANA, name="work", template=None, **options):
-        self.ledger.place_pending()
+        self.snapshot.refresh(self.now)
         steps, options = split_pre_launch(options)
         options = read_options({"lab": next(iter(self.labs)), **options}, {})
         request = Request(f"id-{next(self._ids)}", person, name, options, template or Template())

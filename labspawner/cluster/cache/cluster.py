@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from labspawner.cluster.cache.allowances import Allowances
 from labspawner.cluster.cache.devices import DeviceCache
 from labspawner.cluster.cache.events import FIELD_SELECTOR, EventCache
 from labspawner.cluster.cache.labs import LabCache
@@ -33,9 +34,12 @@ from labspawner.cluster.objects.namespace_settings import NamespaceSettings
 from labspawner.cluster.objects.pods import has_ended, read_workload
 from labspawner.cluster.objects.volumes import read_storage_class, read_volume
 from labspawner.core.base.refusals import unreachable
+from labspawner.core.base.resources import Resources
 from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.promises import Promises
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
+from labspawner.core.model.hardware import USUAL
 from labspawner.core.model.holdings import StorageClass, Volume
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.policy import Policy
@@ -69,6 +73,7 @@ class ClusterCache:
         self.gpus = gpus
         self.namespace_settings = namespace_settings
         self.log = log
+        self._clock = clock
         self.changes = Changes()
         self.ledger = Ledger(policy.pools)
         self.site_claims = SiteClaims(site.namespace, policy, self.ledger)
@@ -79,6 +84,7 @@ class ClusterCache:
             self._namespace_objects_for,
             self._lab_changed,
             lambda namespace: self.changes.announce(("namespace", namespace)),
+            lambda namespace: self.allowances.is_changing(namespace),
             clock,
         )
         self.nodes = NodeCache(
@@ -102,6 +108,9 @@ class ClusterCache:
         """For each lab's id, when the kit was last put into it, on the monotonic clock."""
         self.followed: set[str] = set()
         """The launch ids of the notebooks and helpers that this process looks after."""
+        self.allowances: Allowances = Allowances(
+            self.ledger, self.workloads, self.followed, self.labs.refresh, clock
+        )
         self.gone_pods: OrderedDict[str, Json] = OrderedDict()
         """The latest of them to go, as they were last seen, which tells why they went."""
         self.priority_classes: dict[str, PriorityClass] = {}
@@ -138,11 +147,16 @@ class ClusterCache:
     def simulated(self) -> bool:
         return any(labelling.SIMULATED in node.labels for node in self.ledger.nodes.values())
 
+    @property
+    def promises(self) -> Promises:
+        """The guarantees and bookings, or while the cluster is unknown, as they last were."""
+        return (self.snapshot() if self.known else self._view).promises
+
     def snapshot(self) -> Snapshot:
         """Refuses while usage is unknown, which must never be taken for zero."""
         if not self.known:
             raise unreachable()
-        self.ledger.place_pending()
+        self._view.refresh(self._clock())
         return self._view
 
     async def until_known(self, timeout: float | None = None) -> bool:
@@ -186,7 +200,9 @@ class ClusterCache:
 
     def _namespace_objects_for(self, lab: Lab) -> list[NamespaceObject]:
         forbidden = self._storage_classes.keys() - self._view.allowed_storage_classes
-        gpu_quota = self.gpus.quota(lab.budget.vram, self._view.card_kinds)
+        trash = Resources(disk=sum(each.size for each in self.ledger.trash(lab.namespace)))
+        beyond = self.allowances.of(lab.namespace) + trash
+        gpu_quota = self.gpus.quota(lab.budget.vram + beyond.vram, self._view.card_kinds)
         settings, policy = self.namespace_settings, self.policy
         defaults = policy.pipeline_defaults if settings.pipelines else policy.sidecar_defaults
         return namespace_objects_of(
@@ -197,7 +213,7 @@ class ClusterCache:
             defaults,
             forbidden,
             settings.cluster_queue,
-            sum(each.size for each in self.ledger.trash(lab.namespace)),
+            beyond,
         )
 
     def _enter_pod(self, pod: Json) -> None:
@@ -206,6 +222,10 @@ class ClusterCache:
         # The pod of a server outside labs is stock's, and has no label of ours.
         launch = labelling.labels_of(pod).get(labelling.LAUNCH) if in_lab else "/".join(ref[:2])
         workload = read_workload(pod, self.gpus)
+        if not (in_lab or workload.is_budgeted):
+            # Another hub's spare job does not give way to this one's work.
+            needs = replace(workload.needs, scope=USUAL)
+            workload = replace(workload, needs=needs, is_spare=False, booked_until=None)
         is_ours = in_lab or ref.namespace == self.site.namespace
         # A stranger's pod that has no node may wait for ever, and takes nothing meanwhile.
         if workload.scheduled or is_ours or ref.namespace.startswith(self.site.prefix):

@@ -39,6 +39,7 @@ class LabCache:
         namespace_objects_for: Callable[[Lab], list[NamespaceObject]],
         on_change: Callable[[str], None],
         on_namespace_change: Callable[[str], None],
+        has_changing_quota: Callable[[str], bool],
         clock: Clock,
     ) -> None:
         self._clock = clock
@@ -54,6 +55,7 @@ class LabCache:
         self._namespace_objects_for = namespace_objects_for
         self._on_change = on_change
         self._on_namespace_change = on_namespace_change
+        self._has_changing_quota = has_changing_quota
         self._chosen_by: dict[str, str] = {}
         """For each namespace that a `Lab` object names, that lab."""
         self._returning: dict[str, Lab] = {}
@@ -247,9 +249,12 @@ class LabCache:
         namespace = self.namespaces.get(lab.name)
         if namespace is None or labelling.is_deleting(namespace):
             state = LabState.PENDING
-        # The storage follows the trash, and no launch should be refused while it does.
+        # The quota follows the trash and spare work, and no launch should be refused while it does.
         elif all(
-            each.in_force(seen, but_for={STORAGE}) for each, seen in self.namespace_objects(lab)
+            each.in_force(
+                seen, but_for={STORAGE}, any_quota=self._has_changing_quota(lab.namespace)
+            )
+            for each, seen in self.namespace_objects(lab)
         ):
             return LabState.READY, None
         else:

@@ -54,6 +54,7 @@ def read_job(item: Json, site: labelling.Site) -> Job | None:
         launch=labelling.labels_of(item).get(labelling.LAUNCH),
         outcome=None if outcome is None else Outcome.from_json(json.loads(outcome)),
         is_drained=labelling.DRAINED in annotations,
+        drained_for=annotations.get(labelling.DRAINED, ""),
         has_succeeded=bool(status.get("succeeded")) if has_ended else None,
         is_suspended=bool(item.get("spec", {}).get("suspend")),
         false_starts=_read_false_starts(stored.get("false_starts")),

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from labspawner.cluster.client import labelling
 from labspawner.cluster.client.api import LABS, Json
+from labspawner.cluster.objects.bookings import read_bookings
 from labspawner.cluster.objects.trash import deletion_note
 from labspawner.core.admission.lab_defaults import MemberLimit
 from labspawner.core.base.fields import Budget, End, Fields, read
@@ -40,6 +41,7 @@ def read_lab(item: Json, policy: Policy, namespace: str, now: datetime) -> Lab:
         namespace,
         suspended=spec.get("suspended", False),
         suspension_reason=spec.get("suspensionReason", ""),
+        bookings=tuple(read_bookings(item)),
         version=item["metadata"].get("resourceVersion", ""),
     )
     try:

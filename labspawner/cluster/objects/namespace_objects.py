@@ -16,7 +16,7 @@ from labspawner.cluster.client.api import (
 from labspawner.cluster.client.labelling import Site
 from labspawner.cluster.client.quantities import exact
 from labspawner.cluster.objects import kueue
-from labspawner.core.base.resources import Resources
+from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.model.labs import Lab
 
 OBJECT_NAME = "labspawner"
@@ -42,10 +42,14 @@ class NamespaceObject:
             return bool(wanted["spec"].items() <= seen["spec"].items())
         return bool(seen["spec"] == wanted["spec"])
 
-    def in_force(self, seen: Json | None, *, but_for: Set[str] = frozenset()) -> bool:
+    def in_force(
+        self, seen: Json | None, *, but_for: Set[str] = frozenset(), any_quota: bool = False
+    ) -> bool:
         """Whether it is there and enforced. A quota's amounts may differ for the keys `but_for`."""
         if seen is None or self.collection is not QUOTAS:
             return seen is not None and self.matches(seen)
+        if any_quota:
+            return bool(seen["enforced"])
         wanted = _quota_terms(self.manifest["spec"], but_for)
         # Admission reads the status, and lets everything through until a controller fills it in.
         enforced = {**seen["spec"], "hard": seen["enforced"]}
@@ -67,11 +71,11 @@ def namespace_objects_of(
     container_defaults: Resources,
     forbidden_classes: Iterable[str],
     cluster_queue: str = "",
-    trash: int = 0,
+    beyond: Resources = NOTHING,
 ) -> list[NamespaceObject]:
     """A lab's objects. The role binding is first, since it lets the hub write the others.
 
-    `trash` is the size of its deleted claims, which Kubernetes goes on counting.
+    `beyond` is what Kubernetes counts and the budget does not: the trash, and spare or booked work.
     """
 
     def one(collection: Collection, kind: str, **content: object) -> NamespaceObject:
@@ -86,7 +90,7 @@ def namespace_objects_of(
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.lab_role}
     defaults = container_amounts(container_defaults)
     limits = [{"type": "Container", "default": defaults, "defaultRequest": defaults}]
-    hard = {**_hard(lab.budget + Resources(disk=trash), forbidden_classes), **gpu_quota}
+    hard = {**_hard(lab.budget + beyond, forbidden_classes), **gpu_quota}
     objects = [
         one(ROLE_BINDINGS, "RoleBinding", roleRef=role, subjects=[site.subject]),
         one(QUOTAS, "ResourceQuota", spec={"hard": hard}),

@@ -14,7 +14,7 @@ from labspawner.cluster.gpus.hami import pinned_cards
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import MIB, NOTHING, Resources
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Assignment, Needs
+from labspawner.core.model.hardware import SPARE, Assignment, Needs
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.request import Footprint
 
@@ -94,6 +94,8 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
     noted = count_in(annotations.get(labelling.VRAM, "")) or 0
     vram = max(assignment.vram if assignment else 0, noted * MIB)
     limit = count_in(annotations.get(labelling.TIME_LIMIT, ""))
+    is_spare = kind == Kind.JOB and labelling.SPARE in labelling.labels_of(pod)
+    booked_until = labelling.read_time(annotations.get(labelling.BOOKED_UNTIL))
     return Workload(
         id=metadata["uid"],
         kind=Kind(kind) if kind and (is_ours or kind == Kind.COPY) else Kind.POD,
@@ -101,7 +103,7 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         name=annotations.get(labelling.NOTEBOOK, "") if is_ours else metadata["name"],
         namespace=metadata["namespace"],
         demand=footprint.demand.at_least(Resources(vram=vram)),
-        needs=footprint.needs,
+        needs=replace(footprint.needs, scope=SPARE) if is_spare else footprint.needs,
         assignment=assignment,
         claims=claims_of(spec),
         scheduled=assignment is not None,
@@ -112,6 +114,8 @@ def read_workload(pod: Json, gpus: Providers) -> Workload:
         time_limit=timedelta(seconds=limit) if limit else None,
         lease_ends=labelling.read_time(annotations.get(labelling.LEASE_ENDS)),
         pinned_to=frozenset() if assignment else pinned_cards(pod),
+        is_spare=is_spare,
+        booked_until=booked_until if is_ours else None,
     )
 
 

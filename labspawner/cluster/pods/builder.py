@@ -8,6 +8,8 @@ from labspawner.cluster.client.quantities import whole
 from labspawner.cluster.objects.namespace_objects import container_amounts
 from labspawner.cluster.objects.pods import containers_of, limits_of, mount_at, set_variables
 from labspawner.core.base.resources import MIB, Resource, Resources
+from labspawner.core.base.text import written
+from labspawner.core.model.holdings import Workload
 from labspawner.core.model.policy import Configuration
 from labspawner.core.model.request import Plan
 
@@ -34,6 +36,17 @@ def label_pod(pod: Json, plan: Plan, site: labelling.Site) -> None:
         labelling.USER: workload.user,
         labelling.NOTEBOOK: workload.name,
     }
+
+
+def mark_terms(pod: Json, workload: Workload) -> None:
+    """Note on a pod that it runs beyond its lab's budget, if the final check says that it does."""
+    labels, notes = pod["metadata"]["labels"], pod["metadata"]["annotations"]
+    labels.pop(labelling.SPARE, None)
+    notes.pop(labelling.BOOKED_UNTIL, None)
+    if workload.is_spare:
+        labels[labelling.SPARE] = "true"
+    if workload.booked_until:
+        notes[labelling.BOOKED_UNTIL] = written(workload.booked_until)
 
 
 def default_to_home(container: Json, home: str) -> None:

@@ -17,11 +17,14 @@ from labspawner.cluster.pods.diagnosis.starting import FIRST_STAGE, assess, pull
 from labspawner.cluster.pods.diagnosis.status import is_serving
 from labspawner.core.base.refusals import Failure, Problem
 from labspawner.core.base.text import _
+from labspawner.core.ledger.making_room import making_room, waits_for_room
 from labspawner.core.ledger.node_fit import NodeFree, suits
 
 _POLL_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 0.05
 _PROBE_SECONDS = 1
+# The scheduler's longest pause before it tries a pod again is 10 seconds.
+_SCHEDULER_BACKOFF_SECONDS = 12
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class StartupWatch:
         self._narration = stage_log
         self._url_of = url_of
         self._pull_error = ""
+        self._room_due = 0.0
         self._doubt: tuple[str, float] | None = None
 
     async def url(self, timeouts: Timeouts) -> str:
@@ -183,7 +187,17 @@ class StartupWatch:
                 needs and suits(pool.node, needs) and NodeFree(pool.node).assignment_for(needs)
                 for pool in pools
             ),
+            making_room(cache.policy.spare_grace) if self._is_room_being_made(pod) else None,
         )
+
+    def _is_room_being_made(self, pod: Json) -> bool:
+        ledger, now = self._cache.ledger, time.monotonic()
+        if ledger.node_usage.spare_jobs and self._cache.known:
+            ledger.place_pending()
+            workload = ledger.workload(pod["metadata"]["uid"])
+            if workload and waits_for_room(ledger, workload):
+                self._room_due = now + _SCHEDULER_BACKOFF_SECONDS
+        return now < self._room_due
 
 
 def timed_out(stage: Stage, seconds: float) -> Failure:

@@ -140,6 +140,7 @@ class Submission:
     async def _prepare(self) -> None:
         labels = {**self._cache.site.labels(self._plan.lab.name), labelling.LAUNCH: self._launch}
         await self._sender.make_way()
+        await self._widen_the_quota()
         await self._free_its_volumes()
         await self._renew_copies()
         await self._provide_kit()
@@ -147,6 +148,19 @@ class Submission:
         for volume in self._plan.new_volumes:
             self._claims_sent.append(volume)
             await self._create(claim_manifest(volume, labels))
+
+    async def _widen_the_quota(self) -> None:
+        """Work beyond the budget would be turned down by the quota that backs the budget up."""
+        cache, name = self._cache, self._plan.lab.name
+        if self._plan.workload.is_budgeted:
+            return
+
+        def is_in_force() -> bool:
+            lab = cache.labs.by_name.get(name)
+            return lab is None or cache.labs.has_exact_quota(lab)
+
+        cache.allowances.update(self._plan.lab)
+        await cache.changes.until(("lab", name), is_in_force, _LAG_SECONDS)
 
     async def _provide_kit(self) -> None:
         cache, lab = self._cache, self._plan.lab

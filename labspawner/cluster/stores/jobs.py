@@ -73,8 +73,8 @@ class JobWriter:
             await self._api.patch(_path(job), _marked(labelling.LAST_RUN))
         await self._until(job, lambda seen: seen.is_last_run)
 
-    async def mark_drained(self, job: Job) -> None:
-        await self._api.patch(_path(job), _marked(labelling.DRAINED))
+    async def mark_drained(self, job: Job, why: str) -> None:
+        await self._api.patch(_path(job), _marked(labelling.DRAINED, why))
         await self._until(job, lambda seen: seen.is_drained or seen.serial != job.serial)
 
     async def set_user(self, job: Job, user: str | None) -> None:
@@ -97,8 +97,8 @@ class JobWriter:
         await until_seen(self._cache, WORKLOADS, holds)
 
 
-def _marked(annotation: str) -> Json:
-    return {"metadata": {"annotations": {annotation: "true"}}}
+def _marked(annotation: str, value: str = "true") -> Json:
+    return {"metadata": {"annotations": {annotation: value}}}
 
 
 def _path(job: Job) -> str:

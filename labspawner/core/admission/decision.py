@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from labspawner.core.admission.checks import (
+    booking,
     cluster,
     lab,
     member,
     membership,
     partition,
     person,
+    promises,
+    spare,
     tenant,
 )
+from labspawner.core.admission.on_bookings import booked_plans, is_open, is_preferred
 from labspawner.core.admission.planning import make_plans
 from labspawner.core.base.refusals import Code, Objection, Reason, Refusal
 from labspawner.core.base.text import _
@@ -27,7 +31,10 @@ CHECKS: tuple[Check, ...] = (
     member.check,
     partition.check,
     person.check,
+    spare.check,
+    booking.check,
     cluster.check,
+    promises.check,
     membership.check,
 )
 """The limits on a launch. All run, so that a refusal lists every one that fails."""
@@ -44,7 +51,10 @@ class Decision:
 
 
 def decide(snapshot: Snapshot, request: Request) -> Decision:
-    """Check a plan for each size of card: the smallest that fits, or else the closest refusal."""
+    """Check a plan for each size of card: the smallest that fits, or else the closest refusal.
+
+    A lab that has booked cards has a plan for each booking as well.
+    """
     try:
         chosen = membership.lab_to_launch_in(snapshot, request.options.lab or "", request.person)
         _keep_to_its_lab(snapshot, chosen, request)
@@ -52,11 +62,16 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     except Refusal as refusal:
         return Decision(None, refusal.reasons)
 
-    for plan in plans:
+    booked = booked_plans(snapshot, plans[0], request)
+    preferred = [each for each in booked if is_preferred(snapshot, each, plans[0])]
+    for plan in (*preferred, *plans, *booked):
         # A smaller card may be free now only because it is kept for a waiter.
         is_as_admitted = plan.gpu and plan.gpu == request.admitted_gpu
-        if is_as_admitted and not (decision := _run_checks(snapshot, plan, request)).reasons:
-            return decision
+        is_first_choice = plan in preferred and request.admitted_gpu is None
+        if is_as_admitted or is_first_choice:
+            decision = _run_checks(snapshot, plan, request)
+            if not decision.reasons:
+                return decision
     decisions: list[Decision] = []
     for plan in plans:
         decisions.append(decision := _run_checks(snapshot, plan, request))
@@ -66,6 +81,12 @@ def decide(snapshot: Snapshot, request: Request) -> Decision:
     fitting = [each for each in decisions if not each.reasons]
     if fitting:
         return min(fitting, key=_card_size)
+    can_wait = any(all(reason.retryable for reason in each.reasons) for each in decisions)
+    for plan in booked:
+        if is_open(snapshot, plan) or not can_wait:
+            decisions.append(decision := _run_checks(snapshot, plan, request))
+            if not decision.reasons:
+                return decision
     nearest = min(decisions, key=_distance)
     return replace(nearest, tried=tuple(decisions)) if len(decisions) > 1 else nearest
 

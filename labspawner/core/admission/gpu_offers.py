@@ -8,7 +8,8 @@ from labspawner.core.base.text import Text, _, ngettext
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.card_names import short_names
 from labspawner.core.model.cards import CardKind, Enforcement, Vendor, model_key
-from labspawner.core.model.hardware import ANYWHERE
+from labspawner.core.model.hardware import ANYWHERE, Scope
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Template
 
 
@@ -24,6 +25,8 @@ class ModelOffer:
     on_demand: bool = False
     """Whether an autoscaled pool can add more."""
     waiting: int = 0
+    promised: int = 0
+    """How many more would be free, were they not guaranteed to others or booked."""
 
     @property
     def model(self) -> str:
@@ -57,6 +60,10 @@ class ModelOffer:
         if self.largest_free and not self.free_cards:
             size = Resource.VRAM.in_words(self.largest_free)
             text = _("{free}, up to {size} free on one card", free=text, size=size)
+        if self.promised:
+            text = ngettext(
+                "{free}, {count} promised", "{free}, {count} promised", self.promised, free=text
+            )
         if self.on_demand:
             text = _("{free}, more on demand", free=text) if self.cards else _("on demand")
         if self.waiting:
@@ -83,8 +90,14 @@ class ModelOffer:
         )
 
 
-def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[ModelOffer]:
-    """An offer for each model. With a `template`, only nodes that its pod may use count as free."""
+def model_offers(
+    snapshot: Snapshot, template: Template | None = None, lab: Lab | None = None
+) -> list[ModelOffer]:
+    """An offer for each model. What spare jobs have counts as free.
+
+    With a `template`, only nodes that its pod may use do. Promised cards do only for their `lab`.
+    """
+    scope = Scope(closed=snapshot.promises.cards_for(lab)[1])
     offers: defaultdict[str, ModelOffer] = defaultdict(ModelOffer)
     for kind in sorted(snapshot.card_kinds, key=lambda kind: (kind.vram, kind.model)):
         offers[model_key(kind.model)].kinds.append(kind)
@@ -99,7 +112,8 @@ def model_offers(snapshot: Snapshot, template: Template | None = None) -> list[M
         for kind in node.kinds
     }
     for key, offer in offers.items():
-        free = snapshot.node_usage.free_cards(offer.model, constraints)
+        free = snapshot.node_usage.free_cards(offer.model, constraints, scope)
+        offer.promised = snapshot.node_usage.free_cards(offer.model, constraints).whole - free.whole
         offer.cards = sum(fleet.cards[kind] for kind in offer.kinds)
         offer.free_cards, offer.largest_free = free.whole, free.largest
         offer.short_name, offer.on_demand = names[key], key in to_come

@@ -60,12 +60,16 @@ def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request)
 
     Refuses one that cannot be shared.
     """
-    tie = None
+    tie = beside_spare = None
     for volume in volumes:
         if volume.access is Access.MANY_NODES:
             continue
         for other in snapshot.mounted_by(volume):
             if (other.kind, other.user, other.name) == (request.kind, request.user, request.name):
+                continue
+            if other.is_spare and not request.is_spare:
+                if other.scheduled and other.assignment:
+                    beside_spare = Tie(other.assignment.node, volume, other, can_give_way=True)
                 continue
             if volume.access is Access.ONE_POD:
                 raise _busy(volume, other, request, _("Only one can mount it at a time."))
@@ -76,7 +80,7 @@ def tie_to_node(snapshot: Snapshot, volumes: Iterable[Volume], request: Request)
                 advice = _("{volume} is in use on another node.", volume=tie.volume.label)
                 raise _busy(volume, other, request, advice)
             tie = Tie(other.assignment.node, volume, other)
-    return tie
+    return tie or beside_spare
 
 
 def no_room_beside(tie: Tie, request: Request) -> Refusal:

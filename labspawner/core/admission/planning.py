@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from labspawner.core.admission.gpu_choice import Sizes, asks_to_try, read_ask
@@ -11,17 +12,27 @@ from labspawner.core.admission.variables import plan_secrets
 from labspawner.core.base.refusals import Kind, invalid
 from labspawner.core.base.resources import Resources
 from labspawner.core.base.text import Text, _, one_of, quoted
+from labspawner.core.ledger.calendar import Booked
+from labspawner.core.ledger.card_use import NEVER
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.bookings import Booking
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Needs
+from labspawner.core.model.hardware import SPARE, CardKey, Needs
 from labspawner.core.model.holdings import Volume, Workload, workspace_name
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.options import WorkspaceOptions
 from labspawner.core.model.request import Footprint, Layout, Plan, Request
 
+_MORE_THAN_ANY_CARDS = 2**60
 
-def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
-    """A plan for each size of card that could serve, the best first."""
+
+def make_plans(
+    snapshot: Snapshot, lab: Lab, request: Request, booked: Booked | None = None
+) -> list[Plan]:
+    """A plan for each size of card that could serve, the best first.
+
+    With `booked`, they run on that booking and not on the lab's budget.
+    """
     options = request.options
     template = request.template
     defaults = snapshot.policy.launch_defaults
@@ -34,7 +45,9 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     secrets = plan_secrets(snapshot, lab, request)
     cpu, most_cpu = template.cpu.settle(options.cpu, defaults.cpu, lab.budget.cpu)
     memory, most_memory = template.memory.settle(options.memory, defaults.memory, lab.budget.memory)
-    footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory)))
+    booking = booked.booking if booked else None
+    size = partial(_footprints, snapshot, lab, request, Resources(cpu, memory), booking)
+    footprints = list(size())
 
     site = tuple(
         each.for_(request.user, lab) for each in snapshot.policy.site_volumes if each.serves(lab)
@@ -47,8 +60,14 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
     volumes = [*filter(None, [workspace]), *(mount.volume for mount in mounts)]
     new = tuple(each for each in volumes if not snapshot.ledger.volume(lab.namespace, each.name))
     tie = tie_to_node(snapshot, volumes, request)
-    if tie:
-        footprints = list(_footprints(snapshot, lab, request, Resources(cpu, memory), tie.node))
+    if tie and not tie.can_give_way:
+        footprints = list(size(tie.node))
+    time_limit = snapshot.policy.partition(options.partition).time_limit_for(request.time_limit)
+    closes = booking.closes(snapshot.policy.spare_grace) if booking else None
+    own = closed = frozenset[CardKey]()
+    if snapshot.promises and not request.is_spare:
+        own, closed = snapshot.promises.cards_for(lab, time_limit, closes or NEVER)
+        own = own & booked.cards if booked else own
 
     def workload(footprint: Footprint) -> Workload:
         return Workload(
@@ -58,8 +77,11 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             request.name,
             lab.namespace,
             footprint.demand,
-            footprint.needs,
+            replace(footprint.needs, scope=SPARE) if request.is_spare else footprint.needs,
             claims=tuple(volume.claim for volume in volumes),
+            time_limit=time_limit,
+            is_spare=request.is_spare,
+            booked_until=closes,
         )
 
     return [
@@ -79,6 +101,9 @@ def make_plans(snapshot: Snapshot, lab: Lab, request: Request) -> list[Plan]:
             has_site_home=at_site and workspace is None,
             variables=options.env or {},
             secrets=secrets,
+            booking=booking,
+            own_cards=own if footprint.needs.gpu else frozenset(),
+            closed_cards=closed,
         )
         for footprint, gpu, is_whole in footprints
     ]
@@ -143,19 +168,27 @@ def validate_choice(field: str, chosen: Iterable[str | None], offered: Collectio
             raise invalid(field, text if offered else _("This hub offers none. Leave it out."))
 
 
-def vram_allowance(snapshot: Snapshot, lab: Lab, request: Request) -> int:
-    """The most VRAM that this person's launch could have in an empty lab."""
+def vram_allowance(
+    snapshot: Snapshot, lab: Lab, request: Request, *, is_booked: bool = False
+) -> int:
+    """The most VRAM that this person's launch could have in an empty lab, or on its booking."""
     policy = snapshot.policy
     limits = (
         lab.limit_for(request.person).get("vram"),
         policy.person_limit.vram,
         policy.partition(request.options.partition).limit.vram,
     )
-    return min([lab.budget.vram, *filter(None, limits)])
+    has_no_budget = is_booked or (request.is_spare and not lab.budget.vram)
+    return min([_MORE_THAN_ANY_CARDS if has_no_budget else lab.budget.vram, *filter(None, limits)])
 
 
 def _footprints(
-    snapshot: Snapshot, lab: Lab, request: Request, main: Resources, node: str | None = None
+    snapshot: Snapshot,
+    lab: Lab,
+    request: Request,
+    main: Resources,
+    booking: Booking | None,
+    node: str | None = None,
 ) -> Iterator[tuple[Footprint, GpuAsk | None, bool]]:
     template, measured = request.template, request.measured
     ask = read_ask(snapshot, request)
@@ -171,7 +204,9 @@ def _footprints(
     if ask is None:
         yield Footprint(demand, needs), None, False
         return
-    allowance = vram_allowance(snapshot, lab, request)
+    allowance = vram_allowance(snapshot, lab, request, is_booked=booking is not None)
+    if booking:
+        ask = replace(ask, model=booking.model)
     sized_for = needs.constraints
     if node and not ask.vram:
         # Tied to a node, it can have no more of a card than that node's cards have.

@@ -45,6 +45,17 @@ def _end(given: object) -> datetime:
         raise BadInput(_("{given} is not a date. Write 2030-01-31.", given=quoted(given))) from None
 
 
+def parse_time(given: str) -> datetime:
+    """A time in ISO 8601. Without a zone it is in UTC."""
+    try:
+        time = datetime.fromisoformat(given)
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+    except (OverflowError, ValueError):
+        raise BadInput(
+            _("{given} is not a time. Write 2030-01-31T22:00Z.", given=quoted(given))
+        ) from None
+
+
 End = Annotated[datetime, PlainValidator(_end)]
 Cores = Annotated[int, PlainValidator(partial(parse_amount, Resource.CPU))]
 Size = Annotated[int, PlainValidator(partial(parse_amount, Resource.MEMORY))]

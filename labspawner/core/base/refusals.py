@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -31,6 +32,7 @@ class Code(StrEnum):
     LAB_FULL = "lab_full"
     TENANT_FULL = "tenant_full"
     CLUSTER_FULL = "cluster_full"
+    BOOKING_AHEAD = "booking_ahead"
     VOLUME_BUSY = "volume_busy"
     LAB_NOT_READY = "lab_not_ready"
     HUB_BUSY = "hub_busy"
@@ -108,6 +110,16 @@ class Shortage:
 
 
 @dataclass(frozen=True)
+class Promised(Shortage):
+    """A shortage of room that is free, but is guaranteed or booked."""
+
+    free_until: datetime | None = None
+    """If it is booked only from later on, the time by which work there has to end."""
+    spare_fits: bool = False
+    """Whether the same would start now as a spare job."""
+
+
+@dataclass(frozen=True)
 class Objection:
     """A reason that has no amounts. `field` names the input at fault, if one is."""
 
@@ -142,6 +154,9 @@ class FixKind(StrEnum):
     OTHER_COLUMN = "other_column"
     OTHER_NAME = "other_name"
     OVERWRITE = "overwrite"
+    SPARE = "spare"
+    SHORTER = "shorter"
+    LATER = "later"
 
 
 @dataclass(frozen=True)

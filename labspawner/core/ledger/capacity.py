@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from labspawner.core.base.resources import NOTHING, Resource, Resources
+from labspawner.core.ledger.guarantees import Guarantee
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import Card
 from labspawner.core.model.hardware import Node
@@ -17,6 +18,8 @@ class TenantUse:
     used: Resources
     limit: Mapping[Resource, int]
     exists: bool
+    spare: Resources = NOTHING
+    guarantees: tuple[Guarantee, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,15 @@ class Capacity:
                 snapshot.tenant_used(name),
                 snapshot.policy.tenant(name).limit,
                 name in snapshot.policy.tenants,
+                sum(map(snapshot.spare, snapshot.labs.of_tenant(name)), NOTHING),
+                tuple(each for each in snapshot.promises.guarantees if each.tenant == name),
             )
             for name in sorted(names)
         ]
 
     @property
     def totals(self) -> tuple[Resources, Resources]:
-        """What is taken, and what there is, on the nodes that are in service."""
+        """What is taken but by spare jobs, and what there is, on the nodes that are in service."""
         total = free = NOTHING
         for node in self.snapshot.ledger.nodes.values():
             if node.available:
@@ -71,6 +76,10 @@ class Capacity:
                 total += Resources(node.cpu, node.memory, sum(card.vram for card in cards))
                 free += Resources(room.cpu, room.memory, sum(map(room.vram, cards)))
         return total - free, total
+
+    @property
+    def spare(self) -> Resources:
+        return sum(map(self.snapshot.spare, self.snapshot.labs.values()), NOTHING)
 
     @property
     def node_names(self) -> list[str]:

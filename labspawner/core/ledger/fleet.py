@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from labspawner.core.base.lru import LRUCache
-from labspawner.core.model.cards import CardKind
+from labspawner.core.model.cards import CardKind, model_key
 from labspawner.core.model.hardware import Constraints, Node, Pool
 
 # No real node can have this in its name.
@@ -30,6 +30,10 @@ class Fleet:
     @property
     def grows_gpus(self) -> bool:
         return any(pool.node.cards for pool in self.pools.values())
+
+    def number_of(self, model: str) -> int:
+        """How many cards the nodes have of the model with this key, in service or not."""
+        return sum(self.cards[kind] for kind in self.cards if model_key(kind.model) == model)
 
     def put(self, node: Node) -> None:
         self.drop(node.name)

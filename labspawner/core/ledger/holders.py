@@ -18,7 +18,9 @@ def lab_holders(snapshot: Snapshot, lab: Lab, resource: Resource) -> tuple[Holde
     if resource is Resource.DISK:
         return _largest_first(each.holder() for each in snapshot.ledger.volumes(lab.namespace))
     workloads = [*snapshot.ledger.workloads(lab.namespace), *snapshot.reserved_in(lab)]
-    return _largest_first(workload.holder(resource) for workload in workloads)
+    return _largest_first(
+        workload.holder(resource) for workload in workloads if workload.is_budgeted
+    )
 
 
 def tenant_holders(

@@ -14,11 +14,13 @@ class Journal:
         self.volumes: set[str] = set()
         """The namespaces in which a volume has changed."""
         self.has_node_changes = False
+        self.bookings: set[str] = set()
+        """The labs of which a booking has begun, closed or moved."""
         self._on_change = on_change
 
     @property
     def is_empty(self) -> bool:
-        return not (self.workloads or self.volumes or self.has_node_changes)
+        return not (self.workloads or self.volumes or self.has_node_changes or self.bookings)
 
     def note_workload(self, id: str, before: Workload | None, after: Workload | None) -> None:
         first, _latest = self.workloads.pop(id, (before, None))
@@ -28,6 +30,10 @@ class Journal:
 
     def note_volumes(self, namespace: str) -> None:
         self.volumes.add(namespace)
+        self._on_change()
+
+    def note_bookings(self, lab: str) -> None:
+        self.bookings.add(lab)
         self._on_change()
 
     def note_nodes(self) -> None:

@@ -12,7 +12,8 @@ from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.ledger.journal import Journal
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.packing import Packing
-from labspawner.core.model.hardware import Affinity, Assignment, Node, Pool
+from labspawner.core.ledger.reclaim import least_reclaiming
+from labspawner.core.model.hardware import SPARE, Affinity, Assignment, Needs, Node, Pool
 from labspawner.core.model.holdings import Volume, Workload
 
 Key = TypeVar("Key")
@@ -37,6 +38,8 @@ class Ledger:
         self._of_user: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
         self.version = 0
         """A counter that changes whenever a decision might."""
+        self.left_out = 0
+        """How many workloads are missing because a decision supposes them gone."""
         self.journal: Journal | None = None
         """Where changes are noted, while anyone wants to know of them."""
         self._volumes: defaultdict[str, dict[str, Volume]] = defaultdict(dict)
@@ -64,6 +67,15 @@ class Ledger:
 
     def used(self, namespace: str) -> Resources:
         return self._used.get(namespace, NOTHING)
+
+    def spare(self, namespace: str) -> Resources:
+        """What a lab's spare jobs hold. Like booked work, they are no part of `used`."""
+        there = self.workloads(namespace) if self.node_usage.spare_jobs else ()
+        return sum((each.demand for each in there if each.is_spare), NOTHING)
+
+    def booked(self, namespace: str) -> Resources:
+        there = self.workloads(namespace)
+        return sum((each.demand for each in there if each.booked_until), NOTHING)
 
     def used_in(self, namespaces: frozenset[str]) -> Resources:
         return self._sums.recall(namespaces, lambda: sum(map(self.used, namespaces), NOTHING))
@@ -151,7 +163,7 @@ class Ledger:
         self._workloads[workload.id] = workload
         self._in_namespace[workload.namespace][workload.id] = workload
         self._of_user[workload.user or ""][workload.id] = workload
-        self._charge(workload.namespace, workload.demand)
+        self._charge(workload.namespace, workload.demand if workload.is_budgeted else NOTHING)
         if workload.assignment is not None:
             self.node_usage.count(workload, +1)
         else:
@@ -170,7 +182,8 @@ class Ledger:
         self._unplaced.pop(id, None)
         _discard(self._in_namespace, workload.namespace, id)
         _discard(self._of_user, workload.user or "", id)
-        self._charge(workload.namespace, NOTHING - workload.demand)
+        charged = workload.demand if workload.is_budgeted else NOTHING
+        self._charge(workload.namespace, NOTHING - charged)
         if workload.assignment is not None:
             self.node_usage.count(workload, -1)
         return workload
@@ -240,10 +253,20 @@ class Ledger:
             if node := self.nodes.get(self._unsettled.pop()):
                 self._settle(node)
         for workload in [self._workloads[id] for id in self._unplaced]:
-            assignment = self._as_pinned(workload) or self.node_usage.assignment_for(workload.needs)
+            assignment = self._as_pinned(workload) or self._guess(workload.needs)
             if assignment:
                 self.drop_workload(workload.id)
                 self._enter(_at(workload, assignment))
+
+    def _guess(self, needs: Needs) -> Assignment | None:
+        usage = self.node_usage
+        usual = usage.assignment_for(needs)
+        if not (usual and usage.spare_jobs) or needs.scope == SPARE:
+            return usual
+        idle = usage.assignment_for(needs.on_idle_room)
+        if idle and idle.node in self.nodes:
+            return idle
+        return least_reclaiming(usage, usage, needs) or usual
 
     def _as_pinned(self, workload: Workload) -> Assignment | None:
         """The cards that an earlier hub process chose for it, if they still have room."""
@@ -267,15 +290,17 @@ class Ledger:
         for workload in movable:
             self.drop_workload(workload.id)
         # Those that have cards keep them, since a launch may be bound to its own.
-        movable.sort(key=lambda each: (not each.scheduled, not _has_cards(each)))
+        movable.sort(key=lambda each: (not each.scheduled, not _has_cards(each), each.is_spare))
+        usage = self.node_usage
         for workload in movable:
-            needs, room, assignment = (
-                workload.needs,
-                self.node_usage.room(node),
-                workload.assignment,
-            )
-            if not (assignment and self.node_usage.can_hold(assignment, needs)):
+            needs, assignment = workload.needs, workload.assignment
+            # One that is on the node has taken nothing from a spare job.
+            there = needs.on_idle_room if workload.scheduled else needs
+            if not (assignment and usage.can_hold(assignment, there)):
+                room = usage.idle_room(node)
                 assignment = room.assignment_for(needs)
+                if not (assignment or workload.is_spare):
+                    assignment = usage.room(node).assignment_for(needs)
                 if workload.scheduled and needs.gpu:
                     assignment = room.assignment_for_running(needs.gpu)
             self._enter(_at(workload, assignment))
@@ -285,9 +310,11 @@ class Ledger:
         """Leave some workloads out for the length of one decision."""
         version = self.version
         removed = [workload for id in list(workloads) if (workload := self._remove(id))]
+        self.left_out += len(removed)
         try:
             yield
         finally:
+            self.left_out -= len(removed)
             for workload in removed:
                 self._add(workload)
             self.version = version

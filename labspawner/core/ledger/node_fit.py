@@ -9,7 +9,7 @@ from functools import partial
 
 from labspawner.core.base.resources import Resource
 from labspawner.core.model.cards import Card, GpuAsk
-from labspawner.core.model.hardware import Assignment, Needs, Node
+from labspawner.core.model.hardware import Assignment, Needs, Node, Scope
 
 
 @dataclass(slots=True)
@@ -99,6 +99,23 @@ class NodeFree:
                 return 0
         return self._free[card.id]
 
+    def out_of(self, scope: Scope) -> Load:
+        """A load that takes what is not open to a scope.
+
+        A card that is promised to others takes along the CPU and memory that are kept for it, as
+        far as it is unused.
+        """
+        node, load = self.node, Load()
+        for card in node.cards:
+            key = node.name, card.id
+            if key in scope.closed:
+                cpu, memory = kept_beside_a_card(node)
+                load.cpu += cpu * self._free[card.id] // card.vram
+                load.memory += memory * self._free[card.id] // card.vram
+            if key in scope.closed or (scope.only is not None and key not in scope.only):
+                load.vram[card.id] = card.vram
+        return load
+
     def cards_for(self, ask: GpuAsk) -> list[Card] | None:
         return self.pick(self.choices(ask), ask)
 
@@ -162,6 +179,14 @@ class NodeFree:
             if ask.accepts(card.kind):
                 by_resource.setdefault(card.kind.resource, []).append(card)
         return [cards for cards in by_resource.values() if len(cards) >= ask.count]
+
+
+def kept_beside_a_card(node: Node) -> tuple[int, int]:
+    """The CPU and memory that go with a promised card: half of its share of its node.
+
+    All of it would close a node whose cards are all promised to work that needs no card.
+    """
+    return node.cpu // (2 * len(node.cards)), node.memory // (2 * len(node.cards))
 
 
 def suits(node: Node, needs: Needs) -> bool:

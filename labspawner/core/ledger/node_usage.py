@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakSet
 
 from labspawner.core.base.lru import LRUCache
@@ -12,7 +12,7 @@ from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.ledger.node_fit import Load, NodeFree, suits
 from labspawner.core.ledger.scoring import Candidate, best_assignment
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import Assignment, Constraints, Needs, Node
+from labspawner.core.model.hardware import USUAL, Assignment, Constraints, Hold, Needs, Node, Scope
 from labspawner.core.model.holdings import Workload
 
 
@@ -45,7 +45,8 @@ class NodeUsage:
         """For each node, how many of the waitlist hold room on it."""
         self._fleet = fleet
         self._workloads: defaultdict[str, dict[str, Workload]] = defaultdict(dict)
-        self._loads: defaultdict[str, dict[int, Load]] = defaultdict(dict)
+        self._loads: defaultdict[str, dict[tuple[int, Hold], Load]] = defaultdict(dict)
+        self.spare_jobs = 0
         self._priorities: Counter[int] = Counter()
         self._rooms: dict[str, NodeFree] = {}
         self._candidates: LRUCache[Hashable, _Candidates] = LRUCache()
@@ -65,12 +66,18 @@ class NodeUsage:
         return self._workloads.get(node, {}).values()
 
     def room(self, node: Node) -> NodeFree:
+        """What is free once spare jobs have given way."""
         room = self._rooms.get(node.name)
         if room is None or room.node is not node:
+            loads = self.loads_on(node.name)
             room = self._rooms[node.name] = NodeFree(
-                node, (load for _priority, load in self.loads_on(node.name))
+                node, (load for (_priority, hold), load in loads if hold is not Hold.SPARE)
             )
         return room
+
+    def idle_room(self, node: Node) -> NodeFree:
+        """What is free beside the spare jobs."""
+        return NodeFree(node, (load for _tier, load in self.loads_on(node.name)))
 
     def candidates(self, needs: Needs) -> list[Candidate]:
         """A candidate for each node that suits, less the pods that this one would preempt."""
@@ -83,7 +90,7 @@ class NodeUsage:
             frozenset(filter(ask.accepts, fleet.kinds)),
         )
         cached = self._candidates.recall(
-            (needs.constraints, cards), lambda: _Candidates(dict.fromkeys(fleet.nodes))
+            (needs.constraints, cards, needs.scope), lambda: _Candidates(dict.fromkeys(fleet.nodes))
         )
         for name in cached.outdated:
             if (node := fleet.nodes.get(name)) and suits(node, needs):
@@ -117,24 +124,30 @@ class NodeUsage:
         priorities = (priority for priority, pods in self._priorities.items() if pods)
         return constraints.preempts and any(each < constraints.priority for each in priorities)
 
-    def free_cards(self, model: str | None, constraints: Constraints) -> FreeCards:
+    def free_cards(
+        self, model: str | None, constraints: Constraints, scope: Scope = USUAL
+    ) -> FreeCards:
         def add_up() -> FreeCards:
-            candidates = self.candidates(Needs(0, 0, GpuAsk(1, model=model), constraints))
+            candidates = self.candidates(Needs(0, 0, GpuAsk(1, model=model), constraints, scope))
             present = [each for each in candidates if not each.node.future]
             amounts = [amount for each in present for amount in each.free]
             whole = sum(each.whole for each in present)
             return FreeCards(len(amounts), sum(amounts), max(amounts, default=0), whole)
 
-        return self._free_cards.recall((model, constraints), add_up)
+        return self._free_cards.recall((model, constraints, scope), add_up)
 
     def held_on(self, nodes: frozenset[str], resource: Resource) -> Mapping[str, int]:
-        """How much of a resource each namespace holds on these nodes, in this layer alone."""
+        """How much of a resource each namespace holds on these nodes, in this layer alone.
+
+        Spare jobs are left out, since they are in nobody's way.
+        """
 
         def add_up() -> Counter[str]:
             held: Counter[str] = Counter()
             for node in self._workloads.keys() & nodes:
                 for workload in self.workloads_on(node):
-                    held[workload.namespace] += workload.demand[resource]
+                    if not workload.is_spare:
+                        held[workload.namespace] += workload.demand[resource]
             return held
 
         return self._held.recall((nodes, resource), add_up) if len(nodes) > 1 else add_up()
@@ -144,16 +157,21 @@ class NodeUsage:
         assert workload.assignment is not None
         node = workload.assignment.node
         priority = workload.needs.constraints.priority
-        load = self._loads[node].setdefault(priority, Load())
-        self._priorities[priority] += times
         is_pod = workload.kind is not Kind.WAITER
+        if workload.is_spare:
+            tier = priority, Hold.SPARE
+            self.spare_jobs += times
+        else:
+            tier = priority, Hold.FIRM if is_pod else Hold.KEPT
+            self._priorities[priority] += times
+        load = self._loads[node].setdefault(tier, Load())
         load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
         if times > 0:
             self._workloads[node][workload.id] = workload
         else:
             del self._workloads[node][workload.id]
         if load.pods == load.waiters == 0:
-            del self._loads[node][priority]
+            del self._loads[node][tier]
         if not self._workloads[node]:
             del self._workloads[node], self._loads[node]
         if not is_pod:
@@ -161,7 +179,7 @@ class NodeUsage:
             if not self.waited_for[node]:
                 del self.waited_for[node]
         for (nodes, resource), held in self._held.items():
-            if node in nodes:
+            if node in nodes and not workload.is_spare:
                 held[workload.namespace] += times * workload.demand[resource]
         self.outdate(node)
 
@@ -175,17 +193,30 @@ class NodeUsage:
             for layer in self._above:
                 layer.outdate(node)
 
-    def loads_on(self, node: str) -> list[tuple[int, Load]]:
-        """Each load with the priority of its pods."""
+    def loads_on(self, node: str) -> list[tuple[tuple[int, Hold], Load]]:
+        """Each load with the priority of its pods, and how firmly they hold it."""
         beneath = self._beneath.loads_on(node) if self._beneath else []
         return [*beneath, *self._loads.get(node, {}).items()]
 
     def candidate(self, node: Node, needs: Needs) -> Candidate:
-        constraints = needs.constraints
+        constraints, scope = needs.constraints, needs.scope
+        is_spare = scope.overlooks is Hold.KEPT
+        if is_spare and node.future:
+            # A node that does not exist is not idle.
+            node = replace(node, available=False)
         staying: list[Load] = []
         preempted: list[Load] = []
-        for priority, load in self.loads_on(node.name):
-            gives_way = constraints.preempts and priority < constraints.priority
+        for (priority, hold), load in self.loads_on(node.name):
+            if hold is scope.overlooks:
+                continue
+            if hold is Hold.KEPT and scope.only is not None:
+                # What a waiter keeps beside a promised card must not make that card useless.
+                load = replace(load, cpu=0, memory=0)
+            is_lower = constraints.preempts and priority < constraints.priority
+            gives_way = is_lower and not is_spare and hold is not Hold.SPARE
             (preempted if gives_way else staying).append(load)
-        room = NodeFree(node, staying, preempted=preempted) if preempted else self.room(node)
-        return Candidate(room, needs.gpu)
+        if scope == USUAL and not preempted:
+            return Candidate(self.room(node), needs.gpu)
+        if scope.closed or scope.only is not None:
+            staying.append((self._beneath or self).room(node).out_of(scope))
+        return Candidate(NodeFree(node, staying, preempted=preempted), needs.gpu)

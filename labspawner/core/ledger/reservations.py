@@ -110,14 +110,16 @@ def _indexes(reservation: Reservation) -> list[_Index]:
     indexes = [_ALL]
     if workload.assignment:
         indexes.append(_NODES)
-    if workload.kind is not Kind.WAITER:
+    if workload.kind is not Kind.WAITER and not workload.is_spare:
         indexes.append(("starting", workload.user or ""))
-    if workload.demand != NOTHING:
+    if workload.demand != NOTHING and workload.is_budgeted:
         indexes.append(("lab", workload.namespace))
         if tenant:
             indexes.append(("tenant", tenant))
     if reservation.run:
-        indexes += [("runs in", workload.namespace), ("runs of", workload.user or "")]
+        indexes.append(("runs of", workload.user or ""))
+    if reservation.run and workload.is_budgeted:
+        indexes.append(("runs in", workload.namespace))
         if tenant:
             indexes.append(("runs in tenant", tenant))
     return indexes

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.ledger.lines import Lines
 from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.ledger.promises import Promises
 from labspawner.core.ledger.reservations import Reservations
 from labspawner.core.model.cards import CardKind
 from labspawner.core.model.holdings import StorageClass, Volume, Workload
@@ -39,10 +41,23 @@ class Snapshot:
     """Who waits for what. No decision reads it."""
     tells_holders: bool = True
     """Whether reasons list their holders. False for decisions whose reasons nobody reads."""
+    promises: Promises = field(default_factory=Promises)
+
+    def refresh(self, now: datetime) -> None:
+        """Work out what follows from the latest changes and from the time."""
+        self.ledger.place_pending()
+        self.promises.update(self.policy, self.labs, self.ledger, now)
 
     def used(self, lab: Lab) -> Resources:
         # Without an id, the namespace is missing or is a stranger's.
         return self.ledger.used(lab.namespace) if lab.id else NOTHING
+
+    def spare(self, lab: Lab) -> Resources:
+        return self.ledger.spare(lab.namespace) if lab.id else NOTHING
+
+    def booked(self, lab: Lab) -> Resources:
+        """What its work on bookings holds."""
+        return self.ledger.booked(lab.namespace) if lab.id else NOTHING
 
     def free(self, lab: Lab) -> Resources:
         kept = (each.demand for each in self.reserved_in(lab))
@@ -64,8 +79,8 @@ class Snapshot:
     def counted_for(self, user: str) -> list[Workload]:
         """All that counts towards this person's limits.
 
-        That is their work in labs, their waiters ahead that are about to start, and their servers
-        outside labs, which are counted by what they reserve, as a lab's notebooks are.
+        That is their work in labs but for spare jobs, their waiters ahead that are about to start,
+        and their servers outside labs, which count by what they reserve, as a lab's notebooks do.
         """
         outside = [
             replace(each, demand=replace(each.demand, cpu=each.needs.cpu, memory=each.needs.memory))
@@ -73,7 +88,7 @@ class Snapshot:
             if each.kind is Kind.POD and each.namespace == self.hub_namespace
         ]
         starting = self.reserved.starting_for(user) if self.reserved else []
-        return [*self.work_of(user), *starting, *outside]
+        return [*(each for each in self.work_of(user) if not each.is_spare), *starting, *outside]
 
     def work_of(self, user: str) -> list[Workload]:
         """A user's notebooks and jobs in this hub's labs."""

@@ -35,6 +35,9 @@ class CauseKind(StrEnum):
     REMOVED = "removed"
     MADE_VIEWER = "made_viewer"
     LAB_DELETED = "lab_deleted"
+    BOOKING = "booking"
+    """A booking is in the state that was announced."""
+    BOOKING_RETURNED = "booking_returned"
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Wait:
 class Cause:
     kind: CauseKind
     name: str = ""
-    """The notebook, job, claim or member that it is about."""
+    """The notebook, job, claim, member or booking that it is about."""
     run: str | None = None
     """Which run of that notebook or job, as `run_id` has it."""
     holder: str | None = None

@@ -11,6 +11,7 @@ from typing import Any
 from labspawner.core.base.refusals import Problem, Refusal, Shortage
 from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import to_stored
+from labspawner.core.model.bookings import Booking
 from labspawner.core.model.holdings import Volume
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Plan
@@ -75,10 +76,15 @@ class Action(StrEnum):
     JOB_SUBMITTED = "job_submitted"
     JOB_STARTED = "job_started"
     JOB_EXTENDED = "job_extended"
+    JOB_SPARE_SET = "job_spare_set"
     JOB_REQUEUED = "job_requeued"
     JOB_SUCCEEDED = "job_succeeded"
     JOB_FAILED = "job_failed"
     JOB_CANCELLED = "job_cancelled"
+    BOOKING_MADE = "booking_made"
+    BOOKING_CANCELLED = "booking_cancelled"
+    BOOKING_RETURNED = "booking_returned"
+    BOOKING_BROKEN = "booking_broken"
     NOTEBOOK_EDITED = "notebook_edited"
     NOTEBOOK_REMOVED = "notebook_removed"
     NOTEBOOK_OPENED = "notebook_opened"
@@ -121,10 +127,17 @@ def plan_details(plan: Plan) -> dict[str, Any]:
     """What a notebook or job takes. `model` is that of its cards, or else the one it asks for."""
     asked = plan.gpu.model if plan.gpu else None
     return {
+        **({"spare": True} if plan.workload.is_spare else {}),
+        **({"booking": plan.booking.id} if plan.booking else {}),
         **plan.workload.demand.public(),
         "gpus": plan.workload.gpus,
         "model": plan.cards[0].model if plan.cards else asked,
     }
+
+
+def booking_details(booking: Booking) -> dict[str, Any]:
+    period = {"start": booking.start.isoformat(), "end": booking.end.isoformat()}
+    return {"booking": booking.id, "gpus": booking.gpus, "model": booking.model, **period}
 
 
 def size_details(size: str | None, budget: Resources | None) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
 
 from labspawner.core.model.cards import Card, CardKind, GpuAsk
 
@@ -148,6 +150,36 @@ ANYWHERE = Constraints(tolerations=(Toleration(),))
 """Constraints that allow every node and preempt placeholders, whose priority is below zero."""
 
 
+class Hold(Enum):
+    """How firmly something has its room on a node."""
+
+    FIRM = auto()
+    KEPT = auto()
+    """For a waiter that does not fit yet."""
+    SPARE = auto()
+
+
+CardKey = tuple[str, str]
+"""A node's name and a card's id. A device plugin's ids repeat from node to node."""
+
+
+class Scope(NamedTuple):
+    """Which room is open to a pod, besides what Kubernetes allows it."""
+
+    overlooks: Hold | None = Hold.SPARE
+    closed: frozenset[CardKey] = frozenset()
+    """The cards that are promised to others."""
+    only: frozenset[CardKey] | None = None
+    """The cards that are promised to it, if it is to take no others."""
+
+
+USUAL = Scope()
+IDLE = Scope(overlooks=None)
+"""Only what nothing is using, so that no spare job has to give way."""
+SPARE = Scope(overlooks=Hold.KEPT)
+"""A spare job's: it can use what is only kept, and it displaces nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Needs:
     """What the scheduler must find on one node."""
@@ -156,6 +188,14 @@ class Needs:
     memory: int
     gpu: GpuAsk | None = None
     constraints: Constraints = Constraints()
+    scope: Scope = USUAL
+
+    @property
+    def on_idle_room(self) -> "Needs":
+        """The same, where no spare job has to give way for it."""
+        if self.scope.overlooks is not Hold.SPARE:
+            return self
+        return replace(self, scope=self.scope._replace(overlooks=None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +222,10 @@ class Assignment:
     @property
     def vram(self) -> int:
         return sum(amount for _, amount in self.cards)
+
+    @property
+    def card_keys(self) -> frozenset[CardKey]:
+        return frozenset((self.node, id) for id, _amount in self.cards)
 
 
 def _is_set_by_the_cloud(label: str) -> bool:

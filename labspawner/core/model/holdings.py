@@ -53,6 +53,13 @@ class Workload:
     """If it is only what is kept for an entry of the waitlist, the kind of that entry."""
     is_spare: bool = False
     """Whether it is a job that runs beyond the caps, and gives way to all other work."""
+    booked_until: datetime | None = None
+    """If it runs on a booking and not on its lab's budget, when it has to stop."""
+
+    @property
+    def is_budgeted(self) -> bool:
+        """Whether it counts towards its lab's budget and its tenant's cap."""
+        return not (self.is_spare or self.booked_until)
 
     @property
     def pod_key(self) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from labspawner.core.base.amounts import BadInput
-from labspawner.core.base.fields import Fields, Name, ShortText
+from labspawner.core.base.fields import Fields, Name, ShortText, parse_time
 from labspawner.core.base.names import parse_name
 from labspawner.core.base.text import _, quoted
 from labspawner.core.model.arrays import read_array
@@ -20,7 +20,7 @@ from labspawner.core.model.policy import Partition
 
 YIELDING_KEYS = {
     *("working_folder", "title", "array", "schedule", "timezone", "parameters", "slurm"),
-    *("after_end", "after_failure"),
+    *("after_end", "after_failure", "spare"),
 }
 """A job's keys that a site or a profile may have among its own options, which then come first."""
 _LONGEST_COMMAND = 16_000
@@ -69,13 +69,7 @@ def _path(given: str) -> str:
 
 
 def _moment(given: str) -> str:
-    try:
-        time = datetime.fromisoformat(given)
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC).isoformat()
-    except (OverflowError, ValueError):
-        raise BadInput(
-            _("{given} is not a time. Write 2030-01-31T22:00Z.", given=quoted(given))
-        ) from None
+    return parse_time(given).isoformat()
 
 
 def _names(given: object) -> str | list[str]:
@@ -147,6 +141,7 @@ class JobSpec(Fields):
     signal: Literal["SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM", "SIGHUP"] = "SIGUSR1"
     grace_seconds: Annotated[int, Field(ge=0, le=600)] = 60
     requeue: bool = False
+    spare: bool = False
     slurm: Batch | None = None
 
     @model_validator(mode="after")
@@ -180,9 +175,16 @@ class JobSpec(Fields):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True, by_alias=True)
 
+    @property
+    def own_time_limit(self) -> timedelta | None:
+        return timedelta(minutes=self.minutes) if self.minutes else None
+
     def time_limit(self, partition: Partition) -> timedelta | None:
-        own = timedelta(minutes=self.minutes or 0)
-        return min(filter(None, (own, partition.time_limit)), default=None)
+        return partition.time_limit_for(self.own_time_limit)
+
+    def with_grace_at_most(self, ceiling: timedelta) -> Self:
+        seconds = min(self.grace_seconds, int(ceiling.total_seconds()))
+        return self.model_copy(update={"grace_seconds": seconds})
 
     def due_after(self, moment: datetime) -> datetime | None:
         """When its schedule next runs it, if it has one."""

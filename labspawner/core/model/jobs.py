@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from labspawner.core.base.refusals import Kind, Problem
+from labspawner.core.base.text import _
 from labspawner.core.model.arrays import MOST_TASKS, Array, read_array
 from labspawner.core.model.job_spec import Condition, JobSpec
 from labspawner.core.model.measures import Measures
@@ -17,6 +18,9 @@ DEPENDENCY_FAILED = "dependency_failed"
 NOT_NEEDED = "not_needed"
 """The code of a job that was to run only if another failed."""
 TASKS_FAILED = "tasks_failed"
+GAVE_WAY = Problem("gave_way", _("It gave way to other work, as a spare job does."))
+BOOKING_ENDED = Problem("booking_ended", _("The booking that it ran on has ended."))
+CARD_BOOKED = Problem("card_booked", _("It had not ended when the booking of its card began."))
 UNNUMBERED = 900_000_000
 """A job that was stored with no number gets one above this, from its id."""
 _NUMBERS_BEGAN = datetime(2024, 1, 1, tzinfo=UTC)
@@ -169,6 +173,8 @@ class Job:
     outcome: Outcome | None = None
     is_drained: bool = False
     """Whether this run is being ended so that the job is queued again."""
+    drained_for: str = ""
+    """The code of the problem for which it is, if that was noted."""
     has_succeeded: bool | None = None
     """The result in the Job's own status, which outlives the pod. None until it has ended."""
     is_suspended: bool = False

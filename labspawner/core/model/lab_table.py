@@ -39,6 +39,9 @@ class LabTable(dict[str, Lab]):
     def of_tenant(self, tenant: str) -> list[Lab]:
         return self._under([("tenant", tenant)])
 
+    def with_bookings(self) -> list[Lab]:
+        return self._under([("bookings", "")])
+
     def of_member(self, person: Person) -> list[Lab]:
         return self._under(
             [("user", person.name or ""), *(("group", each) for each in person.groups)]
@@ -79,3 +82,5 @@ def _keys(lab: Lab) -> Iterator[tuple[str, str]]:
     if lab.id:
         yield "namespace", lab.namespace
         yield "id", lab.id
+        if lab.bookings:
+            yield "bookings", ""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from labspawner.core.base.refusals import Problem
 from labspawner.core.base.resources import NOTHING, Resources
 from labspawner.core.base.text import _, moment
+from labspawner.core.model.bookings import Booking
 from labspawner.core.model.trash import Deletion
 from labspawner.core.model.variables import Secret
 
@@ -115,6 +116,7 @@ class Lab:
     """The limit for each member but owners, by resource and `running`."""
     invitations: tuple[Invitation, ...] = ()
     secrets: tuple[Secret, ...] = ()
+    bookings: tuple[Booking, ...] = ()
     ends: datetime | None = None
     end_is_fixed: bool = False
     """Whether an administrator set `ends`, so that owners cannot put it off."""

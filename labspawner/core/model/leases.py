@@ -1,5 +1,6 @@
 """When running work is sure to be over."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from labspawner.core.base.refusals import Kind
@@ -20,9 +21,18 @@ def lease_end(policy: Policy, workload: Workload, now: datetime) -> datetime | N
 
 
 def limit_end(workload: Workload) -> datetime | None:
+    """When its time limit or its booking ends it."""
     if workload.started is None or workload.time_limit is None:
-        return None
-    return workload.started + workload.time_limit
+        return workload.booked_until
+    end = workload.started + workload.time_limit
+    return min(end, workload.booked_until or end)
+
+
+def sure_end(workload: Workload, now: datetime) -> datetime | None:
+    """When it is over, whether or not anyone waits, if it has started by now."""
+    if workload.is_leaving:
+        return now
+    return limit_end(workload if workload.started else replace(workload, started=now))
 
 
 def announced_end(workload: Workload) -> datetime | None:

@@ -90,11 +90,34 @@ def _disk(details: Details) -> Text:
 def _got(event: Event) -> Iterator[Text]:
     if amounts := _amounts(event.details):
         yield _("It got {amounts}.", amounts=all_of(amounts))
+    yield from _terms(event)
 
 
 def _asked(event: Event) -> Iterator[Text]:
     if amounts := _amounts(event.details):
         yield _("It asked for {amounts}.", amounts=all_of(amounts))
+    yield from _terms(event)
+
+
+def _terms(event: Event) -> Iterator[Text]:
+    if event.details.get("spare"):
+        yield _("It is a spare job.")
+    if event.details.get("booking"):
+        yield _("It is on a booking.")
+
+
+def _spare_set(event: Event) -> Iterator[Text]:
+    yield _("It is a spare job.") if event.details["spare"] else _("It is no longer a spare job.")
+
+
+def _booking(event: Event) -> Iterator[Text]:
+    start, end = (datetime.fromisoformat(event.details[key]) for key in ("start", "end"))
+    yield _(
+        "It is for {amounts}, for {duration} from {time}.",
+        amounts=all_of(_amounts(event.details)),
+        duration=duration_in_words(end - start),
+        time=moment(start),
+    )
 
 
 def _edited(event: Event) -> Iterator[Text]:
@@ -287,5 +310,10 @@ _TELLERS: dict[Action, Callable[[Event], Iterator[Text]]] = {
     Action.WAIT_ENDED: _waited,
     Action.JOB_SUBMITTED: _asked,
     Action.JOB_STARTED: _got,
+    Action.JOB_SPARE_SET: _spare_set,
+    Action.BOOKING_MADE: _booking,
+    Action.BOOKING_CANCELLED: _booking,
+    Action.BOOKING_RETURNED: _booking,
+    Action.BOOKING_BROKEN: _booking,
     Action.NOTEBOOK_EDITED: _edited,
 }

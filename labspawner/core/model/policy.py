@@ -49,6 +49,9 @@ class Tenant:
     sizes: frozenset[str] | None = None
     custom_resources: bool = True
     labs_per_person: int = LABS_PER_PERSON
+    guarantee: Mapping[str, int] = field(default_factory=dict)
+    """The cards that are kept for it, by model, as the operator wrote that."""
+    spare_jobs: bool = True
 
     def lets_create(self, person: Person) -> bool:
         is_creator = self.creators is None or not self.creators.isdisjoint(person.groups)
@@ -75,6 +78,9 @@ class Partition:
     limit: Limit = Limit()
     time_limit: timedelta | None = None
     priority: int = 0
+
+    def time_limit_for(self, own: timedelta | None) -> timedelta | None:
+        return min(filter(None, (own, self.time_limit)), default=None)
 
 
 @dataclass(frozen=True)
@@ -144,6 +150,15 @@ class Policy:
     prices: Mapping[str, float] = field(default_factory=dict)
     """What an hour of one whole card costs, by the key of its model."""
     currency: str = ""
+    spare_jobs: bool = True
+    spare_grace: timedelta = timedelta(seconds=60)
+    """The longest that a job beyond its lab's budget can take to give its room back."""
+    booking_hours: float = 0
+    booking_horizon: timedelta = timedelta(days=30)
+    booking_unused: timedelta | None = timedelta(minutes=30)
+
+    def allows_spare_jobs(self, tenant: str) -> bool:
+        return self.spare_jobs and self.tenant(tenant).spare_jobs
 
     def partition(self, chosen: str | None) -> Partition:
         usual = next(iter(self.partitions.values()), Partition(""))

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any
 
 from labspawner.core.base.paths import HOME
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, Resource, Resources
+from labspawner.core.model.bookings import Booking
 from labspawner.core.model.cards import CardKind, GpuAsk, Vendor
-from labspawner.core.model.hardware import Constraints, Needs, Toleration
+from labspawner.core.model.hardware import CardKey, Constraints, Needs, Toleration
 from labspawner.core.model.holdings import Volume, Workload
 from labspawner.core.model.labs import Lab, Person
 from labspawner.core.model.options import LaunchOptions
@@ -124,6 +126,9 @@ class Request:
     """The names of its profile's own options, given or not."""
     array: str | None = None
     """For a task, the name of its array, whose place in the waitlist it has."""
+    time_limit: timedelta | None = None
+    """A job's own. Its partition's may be shorter."""
+    is_spare: bool = False
 
     @property
     def home(self) -> str | None:
@@ -154,6 +159,8 @@ class Tie:
     node: str
     volume: Volume
     holder: Workload
+    can_give_way: bool = False
+    """Whether the holder is a spare job, which leaves if the launch has to go elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +188,30 @@ class Plan:
     """Whether the person's own folder on the site's storage takes the workspace's place."""
     variables: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[Secret, ...] = ()
+    booking: Booking | None = None
+    """The booking that it runs on, in place of its lab's budget."""
+    own_cards: frozenset[CardKey] = frozenset()
+    """Those that are promised to its lab or tenant, which it takes first."""
+    closed_cards: frozenset[CardKey] = frozenset()
+    makes_room: bool = False
+    """Whether spare jobs have to give way for it."""
+
+    @property
+    def places_to_try(self) -> list[Needs]:
+        """Its needs on its own cards, and then on all that are not promised to others."""
+        needs = self.workload.needs
+        if not (self.own_cards or self.closed_cards or self.booking):
+            return [needs]
+        scope = needs.scope._replace(closed=self.closed_cards)
+        on_its_own = replace(needs, scope=scope._replace(only=self.own_cards))
+        if self.booking:
+            return [on_its_own]
+        return [*([on_its_own] if self.own_cards else ()), replace(needs, scope=scope)]
+
+    @property
+    def charged(self) -> Resources:
+        """What it adds to its lab's and its tenant's use. New volumes always count."""
+        return self.demand if self.workload.is_budgeted else Resources(disk=self.demand.disk)
 
     @property
     def bursts(self) -> list[Resource]:

@@ -11,6 +11,7 @@ from labspawner.core.base.refusals import (
     Kind,
     Objection,
     Problem,
+    Promised,
     Reason,
     Refusal,
     Shortage,
@@ -54,6 +55,12 @@ def without_holders(reason: Reason) -> Reason:
     if isinstance(reason, Objection) and reason.holders:
         return Objection(reason.code, _("A volume that it needs is in use."))
     return replace(reason, holders=())
+
+
+def could_be_a_spare_job(refusal: Refusal) -> bool:
+    """Whether a notebook is kept off promised cards that a spare job could use now."""
+    promised = (each for each in refusal.reasons if isinstance(each, Promised))
+    return refusal.subject is Kind.NOTEBOOK and any(each.spare_fits for each in promised)
 
 
 def _subject(kind: Kind) -> Text:
@@ -261,6 +268,8 @@ def _remedies(refusal: Refusal) -> Iterator[Text]:
         for fix in refusal.fixes
         if fix is firsts[fix.kind] or fix.kind in (FixKind.OTHER_SIZE, FixKind.OTHER_COLUMN)
     )
+    if could_be_a_spare_job(refusal):
+        yield _("run it as a spare job")
     shortages = [reason for reason in refusal.reasons if isinstance(reason, Shortage)]
     codes = {shortage.code for shortage in shortages}
     in_use = {each.resource for each in shortages if each.code is Code.BELOW_USAGE}

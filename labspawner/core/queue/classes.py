@@ -93,9 +93,12 @@ def _stopped_by(
         # Only other hardware can help, or an edit of its lab, which wakes all who wait there.
         has_no_hardware = Code.NO_SUCH_HARDWARE in codes
         return [WaitClass(HARDWARE, request.key)] if has_no_hardware else []
+    if Code.BOOKING_AHEAD in codes:
+        # All who wait in a lab are woken when its booking opens.
+        return []
     if plan is None or Code.VOLUME_BUSY in codes:
         return [WaitClass(topic, request.key) for topic in (lab, ROOM)]
-    amounts = plan.demand, plan.workload.gpus
+    amounts = plan.demand, plan.workload.gpus, plan.workload.is_budgeted
     if Code.OVER_LIMIT in codes:
         ask = request.person, plan.lab.name, amounts
         return [WaitClass(person, ask), *_if_it_needs_disk(plan, lab, ask)]
@@ -109,7 +112,7 @@ def _stopped_by(
     reach = tuple(filter(None, (snapshot.ledger.reach.get(v.backing or "") for v in plan.volumes)))
     cap = plan.lab.tenant if snapshot.policy.tenant(plan.lab.tenant).limit else None
     classes = [
-        WaitClass(ROOM, (plan.workload.needs, reach, cap, is_unaffordable)),
+        WaitClass(ROOM, (plan.workload.needs, reach, cap, is_unaffordable, _terms(snapshot, plan))),
         WaitClass(lab, amounts, is_stopped=False),
     ]
     if is_unaffordable:
@@ -119,6 +122,17 @@ def _stopped_by(
         if cap:
             classes.append(WaitClass(("tenant", cap), ("unaffordable", amounts)))
     return classes
+
+
+def _terms(snapshot: Snapshot, plan: Plan) -> Hashable:
+    """What decides which promised cards are open to it, whichever cards those are at the time."""
+    lab, policy = plan.lab, snapshot.policy
+    return (
+        lab.tenant if policy.tenant(lab.tenant).guarantee else None,
+        lab.name if lab.bookings else None,
+        plan.booking and plan.booking.id,
+        plan.workload.time_limit if snapshot.promises.booked else None,
+    )
 
 
 def _if_it_needs_disk(plan: Plan, lab: Topic, ask: Hashable) -> list[WaitClass]:

@@ -25,6 +25,7 @@ from labspawner.core.base.refusals import Code, Shortage
 from labspawner.core.base.resources import Resource
 from labspawner.core.ledger.reservations import Reservations
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.cards import model_key
 from labspawner.core.model.hardware import Assignment
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.leases import latest_end, limit_end, longest_run
@@ -92,16 +93,27 @@ class Forecast:
             each.id: _Running(each, end, limit_end(each))
             for each in snapshot.ledger.all_workloads
             if (end := latest_end(snapshot.policy, each, now)) and snapshot.labs.at(each.namespace)
+            if not each.is_spare
         }
-        ready = waitlist.ready()
+        ready = [turn for turn in waitlist.ready() if not turn.waiter.request.is_spare]
         self._steps: Iterator[None] = iter(())
+        self._to_make_room = timedelta()
+        """What each start is promised later by, since a spare job may be using its room."""
         if self._running or any(self._longest_run(snapshot, turn) for turn in ready):
             ledger = snapshot.ledger.copy()
             self._reserved = Reservations(ledger)
             self._future = replace(
-                snapshot, ledger=ledger, reserved=self._reserved, tells_holders=False
+                snapshot,
+                ledger=ledger,
+                reserved=self._reserved,
+                tells_holders=False,
+                promises=snapshot.promises.without_lending(),
             )
-            self._steps = self._play(ready, waitlist.turns())
+            turns = waitlist.turns()
+            others = [turn for turn in turns if not turn.waiter.request.is_spare]
+            if len(others) < len(turns) or ledger.node_usage.spare_jobs:
+                self._to_make_room = snapshot.policy.spare_grace
+            self._steps = self._play(ready, others)
         self._ahead: dict[str, Plan] = {}
         self._cleared: dict[str, tuple[Workload, datetime]] = {}
         self._rivals: dict[Hashable, tuple[Plan, datetime]] = {}
@@ -190,7 +202,7 @@ class Forecast:
         is_sure = not any(
             earliest <= start and _competes(self._future, rival, plan, turn.decision)
             for rival, earliest in self._rivals.values()
-        )
+        ) and not _depends_on_a_promise(self._future, plan, start)
         if self._note_leases_ahead(turn, plan, leaving):
             # Their time limits give it a start, but others need not wait for those.
             self._tell(turn, plan, leaving, start if is_sure else None)
@@ -241,7 +253,7 @@ class Forecast:
                 if _competes(self._future, rival, plan, turn.decision):
                     in_the_way += leases
         self.outlooks[turn.waiter.request.key] = Outlook(
-            start,
+            start and start + self._to_make_room,
             frozenset(each.id for each in in_the_way if _ends_lease(turn, each)),
             plan.workload.assignment,
             frozenset([*leaving, *self._splitting(plan)]),
@@ -265,7 +277,9 @@ class Forecast:
         if lasts := self._longest_run(self._future, turn, plan):
             limit = turn.waiter.time_limit
             self._running[plan.workload.id] = _Running(
-                plan.workload, start + lasts, start + limit if limit else None
+                plan.workload,
+                start + self._to_make_room + lasts,
+                start + self._to_make_room + limit if limit else None,
             )
         if not is_sure:
             self._add_rival(plan, self._now)
@@ -320,6 +334,17 @@ def _competes(snapshot: Snapshot, rival: Plan, plan: Plan, decision: Decision) -
         and each.code is Code.CLUSTER_FULL
         and each.resource is not Resource.VRAM
         for each in decision.reasons
+    )
+
+
+def _depends_on_a_promise(snapshot: Snapshot, plan: Plan, start: datetime) -> bool:
+    """Whether its booking may have closed by then, or a tenant that is short may get its card."""
+    if closes := plan.workload.booked_until:
+        return start >= closes
+    models = {model_key(kind.model) for kind in plan.cards}
+    return any(
+        each.short and each.tenant != plan.lab.tenant and model_key(each.model) in models
+        for each in snapshot.promises.guarantees
     )
 
 

@@ -6,11 +6,14 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from labspawner.core.admission.decision import Decision
+from labspawner.core.base.resources import MIB
 from labspawner.core.base.text import Text
 from labspawner.core.ledger.reservations import Rank, Reservation
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.hours import Hours
 from labspawner.core.model.request import Request
+
+_AFTER_ALL_OTHERS = 2**63
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,15 @@ class Turn:
 
 
 def rank_of(snapshot: Snapshot, waiter: Waiter, gpu_hours: Mapping[str, float]) -> Rank:
-    """Higher priority first, then fewer GPU-hours, then arrival."""
+    """Higher priority first, then fewer GPU-hours, then arrival.
+
+    Spare jobs come after all others, and first those of the people whose spare jobs hold least.
+    """
     request = waiter.request
+    if request.is_spare:
+        theirs = (each for each in snapshot.ledger.workloads_of(request.user) if each.is_spare)
+        held = sum(each.demand.vram // MIB or 1 for each in theirs)
+        return _AFTER_ALL_OTHERS, held, waiter.since, request.key
     priority = snapshot.policy.partition(request.options.partition).priority
     lab = snapshot.labs.get(request.options.lab or "")
     if lab and lab.boost:

@@ -18,8 +18,8 @@ _NO_LIMIT = Limit()
 
 
 def spots_of(snapshot: Snapshot, decision: Decision) -> frozenset[Spot]:
-    """Where a waiter with this decision stands. Nowhere if it fits, or never can."""
-    if (plan := decision.plan) is None or not _can_wait(decision):
+    """Where a waiter with this decision stands. Nowhere if it fits, never can, or is spare."""
+    if (plan := decision.plan) is None or plan.workload.is_spare or not _can_wait(decision):
         return frozenset()
     lab, user = plan.lab, plan.workload.user or ""
     # It sleeps on the innermost limit, so it would not hear that another has room again.

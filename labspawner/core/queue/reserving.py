@@ -5,6 +5,7 @@ and only as far out as it is stuck: in its lab, under its tenant's cap, or on th
 nearest to having room. Room on nodes counts against the waiter's lab, tenant and person: together
 their waiters keep no more of it than they could run at once. Nobody keeps what those ahead have
 kept in full already, so the number of reservations follows the cluster's size, not the waitlist's.
+A spare job keeps nothing until it fits, and nobody keeps a card that is promised to others.
 
 For example, five cards of 80 GiB are half used, and a lab with 80 GiB queues five jobs that each
 want a whole card. The first keeps one card, with its 40 GiB that are free, and no CPU or memory.
@@ -23,7 +24,7 @@ from labspawner.core.ledger.node_fit import NodeFree, suits
 from labspawner.core.ledger.reservations import Reservation
 from labspawner.core.ledger.scoring import closest, fitting, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.hardware import Assignment, Needs
+from labspawner.core.model.hardware import USUAL, Assignment, Needs, Node
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Limit
@@ -48,12 +49,13 @@ def claim_for(
     plan, shortages = decision.plan, _room_lacking(decision)
     if plan is None:
         return Claim()
-    tenant = plan.lab.tenant if snapshot.policy.tenant(plan.lab.tenant).limit else None
     asked = plan.workload
+    is_capped = asked.is_budgeted and snapshot.policy.tenant(plan.lab.tenant).limit
+    tenant = plan.lab.tenant if is_capped else None
     run = replace(asked, id=f"waiting-{asked.id}", claims=(), waits_as=asked.kind)
     if not decision.reasons:
         return Claim(Reservation(run, tenant), takes_something=True)
-    if not shortages:
+    if not shortages or asked.is_spare:
         return Claim()
 
     code, lacking = shortages[0].code, {each.resource for each in shortages}
@@ -70,7 +72,9 @@ def claim_for(
 
     if not _could_run_beside_its_own(snapshot, plan, person):
         return Claim(is_unaffordable=True)
-    if (assignment := promised or _nearest_assignment(snapshot, run.needs)) is None:
+    if promised and not promised.card_keys.isdisjoint(plan.closed_cards):
+        promised = None
+    if (assignment := promised or _nearest_assignment(snapshot, plan.places_to_try[-1])) is None:
         return Claim()
     needs = replace(run.needs, cpu=short.cpu, memory=short.memory)
     waiter = replace(run, kind=Kind.WAITER, demand=NOTHING, needs=needs, assignment=assignment)
@@ -127,7 +131,7 @@ def _could_run_beside_its_own(snapshot: Snapshot, plan: Plan, person: Person) ->
     reserved, lab, new = snapshot.reserved, plan.lab, plan.workload
     if reserved is None:
         return True
-    wanted = [resource for resource in Resource if new.demand[resource]]
+    wanted = [resource for resource in Resource if new.is_budgeted and new.demand[resource]]
     in_lab = _total([new, *reserved.runs_in(lab.namespace)])
     free = snapshot.free(lab)
     if any(in_lab[each] > free[each] for each in wanted):
@@ -178,7 +182,7 @@ def _nearest_assignment(snapshot: Snapshot, needs: Needs) -> Assignment | None:
 def _freest_cards(room: NodeFree, needs: Needs) -> Assignment:
     if (ask := needs.gpu) is None:
         return Assignment(room.node.name)
-    empty = NodeFree(room.node)
+    empty = _emptied(room.node, needs)
     cards = [
         card
         for card in room.node.cards
@@ -189,8 +193,11 @@ def _freest_cards(room: NodeFree, needs: Needs) -> Assignment:
 
 
 def _is_whole(room: NodeFree, needs: Needs) -> bool:
-    """Whether the cards that make its node large enough are healthy."""
+    """Whether the cards that make its node large enough are healthy, and open to it."""
     node = room.node
-    return (
-        all(card.healthy for card in node.cards) or NodeFree(node).assignment_for(needs) is not None
-    )
+    is_all_open = needs.scope == USUAL and all(card.healthy for card in node.cards)
+    return is_all_open or _emptied(node, needs).assignment_for(needs) is not None
+
+
+def _emptied(node: Node, needs: Needs) -> NodeFree:
+    return NodeFree(node, [NodeFree(node).out_of(needs.scope)])

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from labspawner.core.admission.personal_limits import LimitReached
-from labspawner.core.base.refusals import Code, Reason, Shortage
+from labspawner.core.base.refusals import Code, Promised, Reason, Shortage
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, _, ngettext
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.card_names import short_names
 
 ABOUT_TO_START = _("About to start")
+UNTIL_IDLE = _("Until something is idle")
 
 _LAB_IS_FULL = {
     Resource.CPU: _("Lab's CPUs are taken"),
@@ -26,6 +27,7 @@ _TENANT_IS_FULL = {
 _OTHERS = {
     Code.VOLUME_BUSY: _("A volume is in use"),
     Code.LAB_NOT_READY: _("Lab is not ready"),
+    Code.BOOKING_AHEAD: _("Until its lab's booking"),
 }
 # What is scarcest is most likely to be the last to come free.
 _SCARCEST_FIRST = (Resource.VRAM, Resource.MEMORY, Resource.CPU, Resource.DISK)
@@ -47,6 +49,8 @@ def summary_of(
         return _at_limit(reason.most, is_own)
     if not isinstance(reason, Shortage):
         return _OTHERS.get(reason.code, _("Cannot start yet"))
+    if isinstance(reason, Promised):
+        return _("What is free is promised")
     match reason.code:
         case Code.OVER_LIMIT:
             return _at_limit(reason.resource.named(reason.limit), is_own)

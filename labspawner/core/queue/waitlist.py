@@ -84,7 +84,7 @@ class Waitlist:
         self._agenda: list[Rank] = []
         self._gpu_hours: Mapping[str, float] = {}
         self._to_rank_again: set[str] = set()
-        """The users whose GPU-hours have changed since their waiters were ranked."""
+        """The users whose GPU-hours or spare jobs have changed since their waiters were ranked."""
         self._promised: Mapping[Key, Assignment | None] = {}
         self._card_kinds = set(snapshot.card_kinds)
 
@@ -211,9 +211,9 @@ class Waitlist:
 
     def step(self, up_to: Rank | None = None) -> bool:
         """Decide the first waiter that is awake. False if there is none, as far as `up_to`."""
+        self._read_journal()
         if self._rank_one_person_again():
             return True
-        self._read_journal()
         while self._agenda and (up_to is None or self._agenda[0] <= up_to):
             rank = heapq.heappop(self._agenda)
             if rank not in self._awake:
@@ -274,7 +274,10 @@ class Waitlist:
     def rank_for(self, request: Request) -> Rank | None:
         """Its place, which is only for what it waits with. None if it is behind everyone."""
         turn = self.turn(request.key)
-        is_as_it_waits = turn and turn.waiter.request.options == request.options
+        is_as_it_waits = turn and (turn.waiter.request.options, turn.waiter.request.is_spare) == (
+            request.options,
+            request.is_spare,
+        )
         return turn.rank if turn and is_as_it_waits and not turn.deferral else None
 
     def view_for(self, request: Request) -> Snapshot:
@@ -342,7 +345,7 @@ class Waitlist:
     def _would_start_on(self, rank: Rank) -> Reservation | None:
         """What a waiter that is not ready would take, if it fits the ledger as that is now."""
         turn = self._entries[rank[-1]].turn
-        if turn is None or turn.deferral or turn.is_ready:
+        if turn is None or turn.deferral or turn.is_ready or turn.waiter.request.is_spare:
             return None
         view, request = self._quiet_view, turn.waiter.request
         self._reserved.look_from(rank)
@@ -352,6 +355,7 @@ class Waitlist:
         return claim_for(view, decision, request.person, None).reservation
 
     def _in_its_place(self, key: Key) -> _Entry:
+        self._read_journal()
         while self._rank_one_person_again():
             pass
         return self._entries[key]
@@ -359,8 +363,12 @@ class Waitlist:
     def _rank_one_person_again(self) -> bool:
         if not self._to_rank_again:
             return False
-        self._put_again(self._groups.get(("person", self._to_rank_again.pop()), ()))
+        keys = self._groups.get(("person", self._to_rank_again.pop()), ())
+        self._put_again([key for key in keys if self._has_moved(self._entries[key])])
         return True
+
+    def _has_moved(self, entry: _Entry) -> bool:
+        return rank_of(self._view, entry.waiter, self._gpu_hours) != entry.rank
 
     def _view_from(self, rank: Rank | None) -> Snapshot:
         self.settle(rank)
@@ -450,6 +458,10 @@ class Waitlist:
         topics: set[Topic] = set()
         for before, after in journal.workloads.values():
             topics.update(self._topics_of_change(before, after))
+            if (either := before or after) and either.is_spare and either.user:
+                self._to_rank_again.add(either.user)
+        for name in journal.bookings:
+            self._put_again(self._groups.get(("lab", name), ()))
         for lab in filter(None, map(self._view.labs.at, journal.volumes)):
             topics.update([("volumes", lab.name), ("tenant", lab.tenant)])
         if journal.has_node_changes:
@@ -527,7 +539,8 @@ def _groups_of(request: Request) -> list[Topic]:
 
 
 def _asked(request: Request) -> Hashable:
-    return request.options.model_dump_json(), request.template, request.kind, request.home
+    terms = request.is_spare, request.time_limit
+    return request.options.model_dump_json(), request.template, request.kind, request.home, terms
 
 
 def _sizes(decision: Decision) -> object:

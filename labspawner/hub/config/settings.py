@@ -64,8 +64,9 @@ class Labs(Configurable):
     tenants = Dict(
         help="Organisations, each with its hub `groups` and an optional `limit` over all its labs. "
         "Optional too: `creators`, the groups that may create labs; `sizes`, those they may "
-        "choose; `custom_resources`, which is true unless `sizes` is given; and "
-        "`labs_per_person`, 10 by default. "
+        "choose; `custom_resources`, which is true unless `sizes` is given; "
+        "`labs_per_person`, 10 by default; a [`guarantee`](guarantees.md) of cards by model; and "
+        "`spare_jobs`, false to turn those off. "
         "With none there is one, `default`, that holds everyone and has no limit."
     ).tag(config=True)
 
@@ -176,6 +177,31 @@ class Labs(Configurable):
     person_limit = Dict(
         help="The most `cpu`, `memory`, `vram`, `gpus` and `running` notebooks and jobs that "
         "one person can have at a time, over all labs and their servers outside labs."
+    ).tag(config=True)
+    spare_jobs = Bool(
+        True, help="Whether [spare jobs](spare-jobs.md) may use what is idle, beyond the caps."
+    ).tag(config=True)
+    spare_grace_seconds = Int(
+        60,
+        min=0,
+        max=600,
+        help="The most `grace_seconds` of a spare job, and so about how long other work waits for "
+        "one to give way.",
+    ).tag(config=True)
+    booking_hours = Float(
+        0,
+        min=0,
+        max=1_000_000,
+        help="The card-hours that one lab may have [booked](bookings.md) ahead. 0 is none.",
+    ).tag(config=True)
+    booking_days = Float(30, min=0, max=3650, help="How far ahead a booking may begin.").tag(
+        config=True
+    )
+    booking_unused_minutes = Float(
+        30,
+        min=0,
+        max=_LONGEST_DAYS,
+        help="A booking that nothing has used this long after its start is given back. 0 is never.",
     ).tag(config=True)
     wait_hours = Float(
         72, min=0, max=_LONGEST_DAYS, help="How long a notebook stays in the waitlist."
@@ -432,6 +458,11 @@ class Labs(Configurable):
             pipelines_url=self.web_address("pipelines_url"),
             prices=shapes.by_model(self._parse("gpu_prices", dict[ShortText, shapes.Price])),
             currency=self.currency,
+            spare_jobs=self.spare_jobs,
+            spare_grace=timedelta(seconds=self.spare_grace_seconds),
+            booking_hours=self.booking_hours,
+            booking_horizon=timedelta(days=self.booking_days),
+            booking_unused=timedelta(minutes=self.booking_unused_minutes) or None,
         )
 
     @property

@@ -35,11 +35,18 @@ from labspawner.core.model.policy import (
 from labspawner.core.model.site_storage import SiteMount, SiteVolume, is_sound_template
 
 Value = TypeVar("Value")
+_Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Price = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 
 
 def by_model(given: Mapping[str, Value]) -> dict[str, Value]:
     return {model_key(model): value for model, value in given.items()}
+
+
+def _once_each(given: dict[str, int]) -> dict[str, int]:
+    if len(by_model(given)) < len(given):
+        raise BadInput(Text("It names one model twice."))
+    return given
 
 
 class LimitShape(Fields):
@@ -56,6 +63,10 @@ class TenantShape(Fields):
     sizes: list[ShortText] | None = None
     custom_resources: bool | None = None
     labs_per_person: Annotated[int, Field(ge=1)] = LABS_PER_PERSON
+    guarantee: Annotated[dict[ShortText, _Count], AfterValidator(_once_each)] = Field(
+        default_factory=dict
+    )
+    spare_jobs: bool = True
 
     def named(self, name: str) -> Tenant:
         limit = self.limit.model_dump(exclude_none=True)
@@ -69,6 +80,8 @@ class TenantShape(Fields):
             sizes=None if self.sizes is None else frozenset(self.sizes),
             custom_resources=is_custom,
             labs_per_person=self.labs_per_person,
+            guarantee={model: number for model, number in self.guarantee.items() if number},
+            spare_jobs=self.spare_jobs,
         )
 
 

@@ -24,6 +24,7 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
             Action.JOB_SUBMITTED: _("Job submitted"),
             Action.JOB_STARTED: _("Job started"),
             Action.JOB_EXTENDED: _("Job extended"),
+            Action.JOB_SPARE_SET: _("Job made spare, or not"),
             Action.JOB_REQUEUED: _("Job queued again"),
             Action.JOB_SUCCEEDED: _("Job succeeded"),
             Action.JOB_FAILED: _("Job failed"),
@@ -37,6 +38,15 @@ IN_A_LAB: tuple[ActionGroup, ...] = (
             Action.WAIT_BEGAN: _("Joined the waitlist"),
             Action.WAIT_ENDED: _("Started after a wait"),
             Action.WAIT_LEFT: _("Left the waitlist"),
+        },
+    ),
+    (
+        _("Bookings"),
+        {
+            Action.BOOKING_MADE: _("Cards booked"),
+            Action.BOOKING_CANCELLED: _("Booking cancelled"),
+            Action.BOOKING_RETURNED: _("Booking given back"),
+            Action.BOOKING_BROKEN: _("Booking broken"),
         },
     ),
     (

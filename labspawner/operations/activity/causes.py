@@ -134,6 +134,11 @@ class Causes:
                 return bool(lab and role and self._is_end_as_told(cause, lab))
             case CauseKind.BOOST_LAPSED:
                 return bool(lab and role and lab.boost is None)
+            case CauseKind.BOOKING:
+                booked = self.cache.promises.booked.get(cause.name)
+                return bool(role and booked and booked.state(self.clock()) == cause.terms)
+            case CauseKind.BOOKING_RETURNED:
+                return role is not None
             case CauseKind.SUSPENDED:
                 return bool(lab and role and lab.suspended)
             case CauseKind.RESUMED:

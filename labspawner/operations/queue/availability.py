@@ -23,6 +23,7 @@ class ModelAvailability:
     divisible: bool
     on_demand: bool
     waiting: int
+    promised: int
     availability: Text = field(compare=False)
     """`text` without the model's name."""
 
@@ -38,6 +39,7 @@ class ModelAvailability:
             offer.divisible,
             offer.on_demand,
             offer.waiting,
+            offer.promised,
             offer.availability,
         )
 

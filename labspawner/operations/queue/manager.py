@@ -11,12 +11,14 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.cache.workloads import Entry
 from labspawner.cluster.client.pacing import Item, yielding
 from labspawner.core.admission.decision import Decision
-from labspawner.core.base.refusals import Refusal
+from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.text import Text, _, sentences
+from labspawner.core.ledger.card_use import NEVER
 from labspawner.core.ledger.node_usage import NodeUsage
 from labspawner.core.ledger.reservations import Rank
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
+from labspawner.core.model.hardware import CardKey
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.request import Key, Request
@@ -24,7 +26,7 @@ from labspawner.core.model.wording import explain_reason, without_holders
 from labspawner.core.queue.forecast import Outlook
 from labspawner.core.queue.order import Waiter
 from labspawner.core.queue.places import models_for
-from labspawner.core.queue.summaries import ABOUT_TO_START, summary_of
+from labspawner.core.queue.summaries import ABOUT_TO_START, UNTIL_IDLE, summary_of
 from labspawner.core.queue.waitlist import Waitlist
 
 _CATCH_UP_SECONDS = 10
@@ -40,7 +42,7 @@ class Standing:
     """What a waiter is told. With no `latest_start`, none is guaranteed."""
 
     place: int | None
-    """Among those who wait for the same. None if it waits for a time or for another job."""
+    """Among those who wait for the same. None if it waits for a time or a job, or is spare."""
     reason: Text
     summary: Text
     """The reason in a few words."""
@@ -196,6 +198,17 @@ class QueueManager:
         starts = (each.latest_start for each in outlooks if workload in each.counts_on)
         return min(filter(None, starts), default=None)
 
+    def awaited_cards(self) -> dict[CardKey, datetime]:
+        """The cards on which waiters were promised a start, with when those will have ended."""
+        awaited: dict[CardKey, datetime] = {}
+        for key, outlook in self.outlooks.items():
+            waiter = self.current().waiter(key)
+            if waiter and outlook.latest_start and outlook.assignment:
+                end = outlook.latest_start + waiter.time_limit if waiter.time_limit else NEVER
+                for card in outlook.assignment.card_keys:
+                    awaited[card] = max(end, awaited.get(card, end))
+        return awaited
+
     def page(self, offset: int, limit: int) -> list[Waiter]:
         return self.current().page(offset, limit) if self._sources else []
 
@@ -216,14 +229,18 @@ class QueueManager:
         is_own, snapshot = reader == request.user, self._cache.snapshot()
         # The holders were chosen for the waiter's own eyes.
         reasons = decision.reasons if is_own else map(without_holders, decision.reasons)
+        summary = summary_of(
+            snapshot, decision.reasons, models_for(snapshot, decision), is_own=is_own
+        )
+        code = Refusal(decision.reasons).code
         return Standing(
-            waitlist.place_in_line(key, decision),
+            None if request.is_spare else waitlist.place_in_line(key, decision),
             sentences(explain_reason(reason, request.kind, reader) for reason in reasons),
-            summary_of(snapshot, decision.reasons, models_for(snapshot, decision), is_own=is_own),
+            UNTIL_IDLE if request.is_spare and code is Code.CLUSTER_FULL else summary,
             since,
             latest_start,
             overall,
-            Refusal(decision.reasons).code,
+            code,
         )
 
     def _explain(self, waitlist: Waitlist, key: Key) -> Decision:

@@ -36,7 +36,8 @@ def blockers(snapshot: Snapshot, request: Request, refusal: Refusal) -> list[tup
         workloads = _drawing_on(snapshot, plan, shortage)
         for each in sorted(workloads, key=lambda each: -each.demand[shortage.resource]):
             lab, holder = snapshot.labs.at(each.namespace), each.holder(shortage.resource)
-            can_be_asked = each.kind in (Kind.NOTEBOOK, Kind.JOB) and not each.is_leaving
+            gives_way = each.is_leaving or each.is_spare
+            can_be_asked = each.kind in (Kind.NOTEBOOK, Kind.JOB) and not gives_way
             if lab and can_be_asked and holder.amount and each.user not in (None, request.user):
                 found.setdefault(each.id, (lab.name, holder))
     enough = [id for id in list(found)[:_MOST_TRIED] if _fits_without(snapshot, request, id)]
@@ -48,7 +49,8 @@ def _drawing_on(snapshot: Snapshot, plan: Plan, shortage: Shortage) -> list[Work
     ledger, needs = snapshot.ledger, plan.workload.needs
     if shortage.code is Code.TENANT_FULL:
         namespaces = sorted(snapshot.labs.namespaces_of(shortage.of))
-        return [each for namespace in namespaces for each in ledger.workloads(namespace)]
+        work = (each for namespace in namespaces for each in ledger.workloads(namespace))
+        return [each for each in work if each.is_budgeted]
     candidates = large_enough(ledger.node_usage.candidates(needs), needs)
     nodes = [each.node.name for each in candidates if each.node.available]
     return [each for node in nodes for each in ledger.workloads_on(node)]

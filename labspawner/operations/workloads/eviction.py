@@ -18,7 +18,7 @@ from labspawner.operations.workloads.orphans import Orphans
 
 @dataclass(frozen=True)
 class Evictor:
-    """The one way in which leases, limits, maintenance, removal and suspension end work."""
+    """The one way to end work for a lease, a limit, maintenance, removal, suspension or room."""
 
     cache: ClusterCache
     servers: Servers
@@ -34,11 +34,10 @@ class Evictor:
         lab, name = self.lab_and_name(workload)
         user = workload.user or ""
         if workload.kind is Kind.JOB:
-            if (job := self.cache.workloads.jobs.get((lab, name))) is None:
-                return
+            job = self.cache.workloads.jobs.get((lab, name))
             if requeue:
-                await self.job_store.drain(job, workload)
-            else:
+                await self.job_store.drain(job, workload, reason.code)
+            elif job:
                 # What stops one task of an array stops them all, with one notice.
                 array = self.cache.workloads.array_of(job)
                 await self.job_store.end(array or job, JobState.CANCELLED, reason)

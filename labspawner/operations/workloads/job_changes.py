@@ -1,9 +1,11 @@
-"""What a job's user can do to it before it ends: give it more time, or queue it again."""
+"""What a job's user can do to it before it ends: extend it, make it spare, or requeue it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client import labelling
@@ -13,18 +15,22 @@ from labspawner.cluster.scripts.job_supervisor import warning_seconds
 from labspawner.cluster.stores.jobs import JobWriter
 from labspawner.cluster.stores.pods import PodStore
 from labspawner.cluster.stores.writes import kubernetes_errors, redone_if_outdated
+from labspawner.core.base.amounts import BadInput
 from labspawner.core.base.fields import Fields, read
-from labspawner.core.base.refusals import Code, Objection, Refusal, invalid, refuse
+from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, moment
+from labspawner.core.ledger.card_use import NEVER
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.job_spec import Minutes
 from labspawner.core.model.jobs import Job
 from labspawner.core.model.labs import Person
+from labspawner.operations.queue.entries import QueueEntries
 from labspawner.operations.queue.manager import QueueManager
 from labspawner.operations.servers import Servers
 from labspawner.operations.workloads.job_store import JobStore
 from labspawner.operations.workloads.job_submission import refuse_if_too_long
+from labspawner.operations.workloads.launcher import Launcher
 from labspawner.operations.workloads.senders import longest_stay
 
 # The writes must land before the job's supervisor asks for the last time.
@@ -32,10 +38,17 @@ _MARGIN = timedelta(seconds=1)
 _MINUTE = timedelta(minutes=1)
 
 
-class Extension(Fields):
-    """A job's new time limit, counted from its start."""
+class JobChange(Fields):
+    """A new time limit, counted from the job's start, or whether one that waits is spare."""
 
-    minutes: Minutes
+    minutes: Minutes | None = None
+    spare: bool | None = None
+
+    @model_validator(mode="after")
+    def _is_one_change(self) -> Self:
+        if (self.minutes is None) == (self.spare is None):
+            raise BadInput(_("Give minutes or spare, and not both."))
+        return self
 
 
 @dataclass(frozen=True)
@@ -48,11 +61,38 @@ class JobChanges:
     job_store: JobStore
     writer: JobWriter
     pods: PodStore
+    launcher: Launcher
+    entries: QueueEntries
 
-    async def extend(self, caller: Person, job: Job, body: Mapping[str, Any]) -> None:
-        """An array's new limit is for the tasks that have yet to start."""
+    async def change(self, caller: Person, job: Job, body: Mapping[str, Any]) -> None:
+        """An array's change is for the tasks that have yet to start."""
         _require_its_user(caller, job)
-        minutes = read(Extension, body).minutes
+        asked = read(JobChange, body)
+        if asked.minutes:
+            await self._extend(caller, job, asked.minutes)
+        else:
+            await self._set_spare(caller, job, is_spare=bool(asked.spare))
+
+    async def _set_spare(self, caller: Person, job: Job, *, is_spare: bool) -> None:
+        if job.spec.spare == is_spare:
+            return
+        request = replace(await self.servers.read_job_request(job), is_spare=is_spare)
+        async with self.locks.held(*job.lock):
+            now = self.job_store.current(job)
+            if now is None or now.id != job.id or now.task or not now.is_waiting:
+                raise refuse(Code.STALE, _("Its turn has come, so it is no longer waiting."))
+            verdict = self.launcher.check(request, replaces_its_pod=False)
+            if isinstance(verdict, Refusal) and not verdict.retryable:
+                raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
+            spec = now.spec.model_copy(update={"spare": is_spare})
+            if is_spare:
+                spec = spec.with_grace_at_most(self.cache.policy.spare_grace)
+            await self.writer.amend(replace(now, spec=spec))
+        details = {"user": job.user, "name": job.name, "spare": is_spare}
+        self.events.publish(Action.JOB_SPARE_SET, caller.name, job.lab, **details)
+        await self.entries.catch_up(job.key)
+
+    async def _extend(self, caller: Person, job: Job, minutes: float) -> None:
         request = await self.servers.read_job_request(job)
         partition = self.cache.policy.partition(request.options.partition)
         refuse_if_too_long(minutes, partition)
@@ -99,7 +139,11 @@ class JobChanges:
             job, workload.time_limit
         ):
             raise refuse(Code.STALE, _("It is too late, since it has been told to stop."))
-        promised = self.waitlist.first_start_after(workload.id)
+        booked = None if workload.is_spare else self.cache.promises.next_on(workload)
+        starts = (self.waitlist.first_start_after(workload.id), booked and booked.booking.start)
+        # Work on a booking has stopped before the next begins.
+        until = workload.booked_until or NEVER
+        promised = min((each for each in starts if each and each < until), default=None)
         if promised and workload.started + limit > promised:
             text = _(
                 "Someone was promised what it holds by {time}, so it can have at most {minutes} "

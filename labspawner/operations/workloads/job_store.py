@@ -140,9 +140,13 @@ class JobStore:
         state = JobState.FAILED if tasks.count(JobState.FAILED) else JobState.CANCELLED
         await self.end(array, state, problem, exit_code=tasks.exit_code or None)
 
-    async def drain(self, job: Job, workload: Workload) -> None:
-        """End this run, so that the job is queued again, even if the hub restarts meanwhile."""
-        await self.writer.mark_drained(job)
+    async def drain(self, job: Job | None, workload: Workload, why: str = "true") -> None:
+        """End this run, so that the job is queued again, even if the hub restarts meanwhile.
+
+        A pod that only looks like a job's is deleted all the same.
+        """
+        if job and job.launch == workload.launch:
+            await self.writer.mark_drained(job, why)
         await self.writer.delete_pod(workload.namespace, workload.pod, workload.id)
 
     async def _end_before_its_turn(self, task: Job, state: JobState) -> None:

@@ -16,7 +16,7 @@ from labspawner.core.admission.planning import has_site_home, mounts_private_fil
 from labspawner.core.admission.pre_launch import NOTHING_FIRST, PreLaunch
 from labspawner.core.base.fields import Fields, Name, ShortText, take
 from labspawner.core.base.names import LONGEST_NAME, nearest_name
-from labspawner.core.base.refusals import Code, Kind, Objection, Refusal, invalid, refuse
+from labspawner.core.base.refusals import Code, FixKind, Kind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import _, all_of, quoted
 from labspawner.core.model.events import Action, Events, refusal_details
 from labspawner.core.model.job_spec import YIELDING_KEYS, JobSpec
@@ -159,6 +159,8 @@ class JobSubmission:
         of_site = {key: rest.pop(key) for key in await self._sites_keys(caller.name, lab, rest)}
         spec, options = take(JobSpec, rest)
         options |= of_site
+        if spec.spare:
+            spec = spec.with_grace_at_most(self.cache.policy.spare_grace)
         name, now = asked.name or _name_for(spec, number), self.events.clock()
         job = Job(
             uuid4().hex,
@@ -258,7 +260,9 @@ class JobSubmission:
                 details |= self.launcher.amounts_of(request, verdict)
                 # A notebook is not stopped for a job that would have to wait all the same.
                 if isinstance(verdict, Refusal) and (steps.stop_first or not verdict.retryable):
-                    raise Refusal(verdict.reasons, subject=Kind.JOB, asker=job.user)
+                    fixes = [each for each in verdict.fixes if each.kind is FixKind.SPARE]
+                    whole = [replace(each, options=_as_spare(job)) for each in fixes]
+                    raise Refusal(verdict.reasons, whole, subject=Kind.JOB, asker=job.user)
             earlier = self._namesake(job)
             self._validate(lab, job, request)
             job = replace(job, serial=earlier.serial + 1 if earlier else 1)
@@ -310,6 +314,11 @@ def refuse_if_too_long(minutes: float | None, partition: Partition) -> None:
             minutes=partition.time_limit.total_seconds() / 60,
         )
         raise Refusal([Objection(Code.OVER_LIMIT, text, "minutes")])
+
+
+def _as_spare(job: Job) -> dict[str, Any]:
+    """The body that submits the same as a spare job."""
+    return {**job.options, **job.spec.to_json(), "name": job.name, "spare": True}
 
 
 def _name_for(spec: JobSpec, number: int) -> str:

@@ -12,7 +12,9 @@ from labspawner.cluster.client.api import Json
 from labspawner.cluster.pods.diagnosis.status import main_status
 from labspawner.cluster.pods.diagnosis.unscheduled import QUEUED
 from labspawner.core.base.refusals import Code, Refusal, refuse
-from labspawner.core.base.text import _, quoted
+from labspawner.core.base.text import Text, _, quoted
+from labspawner.core.ledger.making_room import making_room, waits_for_room
+from labspawner.core.model.holdings import Workload
 from labspawner.core.model.jobs import LETTERS, Job, JobState, Outcome, SortedJobs
 from labspawner.core.model.labs import Lab, Person, Role
 from labspawner.core.model.measures import Measures, Sample
@@ -25,6 +27,13 @@ from labspawner.operations.workloads.job_records import JobRecords
 from labspawner.operations.workloads.job_store import JobStore
 
 MOST_RUNS = 20
+_WANT_OF_ROOM = (
+    Code.OVER_LIMIT,
+    Code.LAB_FULL,
+    Code.TENANT_FULL,
+    Code.CLUSTER_FULL,
+    Code.BOOKING_AHEAD,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,12 @@ class SeenJob:
     measures: Measures | None = None
     time_limit: timedelta | None = None
     task_counts: Mapping[JobState, int] | None = None
+    making_room: Text | None = None
+    """What to say while spare jobs give way to it."""
+    must_end: datetime | None = None
+    """When its own booking ends, or that of its card begins."""
+    could_be_spare: bool = False
+    """Whether it waits for room, and the reader could make it a spare job."""
 
     @property
     def ended(self) -> datetime | None:
@@ -211,7 +226,30 @@ class Jobs:
             measures,
             (workload and workload.time_limit) or job.spec.time_limit(partition),
             self._task_counts(job),
+            self._making_room(job),
+            self._must_end(workload) if workload and job.launch else None,
+            job.user == caller.name and self._could_be_spare(job, standing),
         )
+
+    def _making_room(self, job: Job) -> Text | None:
+        cache = self.cache
+        if not cache.ledger.node_usage.spare_jobs:
+            return None
+        runs = cache.workloads.tasks_under(job) if job.tasks else [job]
+        pods = filter(None, map(cache.workloads.pod_of, runs))
+        work = filter(None, (cache.ledger.workload(pod["metadata"]["uid"]) for pod in pods))
+        is_waiting = any(not each.started and waits_for_room(cache.ledger, each) for each in work)
+        return making_room(cache.policy.spare_grace) if is_waiting else None
+
+    def _must_end(self, workload: Workload) -> datetime | None:
+        booked = None if workload.is_spare else self.cache.promises.next_on(workload)
+        return workload.booked_until or (booked.booking.start if booked else None)
+
+    def _could_be_spare(self, job: Job, standing: Standing | None) -> bool:
+        lab = self.cache.labs.by_name.get(job.lab)
+        is_allowed = lab is not None and self.cache.policy.allows_spare_jobs(lab.tenant)
+        lacks_room = standing is not None and standing.cause in _WANT_OF_ROOM
+        return is_allowed and lacks_room and not job.spec.spare
 
     def _measures_so_far(self, job: Job) -> Measures | None:
         if job.tasks is None:

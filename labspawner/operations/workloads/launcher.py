@@ -11,6 +11,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.api import Json
 from labspawner.cluster.objects.pods import measure
 from labspawner.cluster.pods.binding import confine, pin_to_cards, prefer_its_node
+from labspawner.cluster.pods.builder import mark_terms
 from labspawner.cluster.pods.cards import give_cards, has_gpus_as_planned
 from labspawner.cluster.pods.homes import read_layout
 from labspawner.cluster.pods.storage import mount_storage
@@ -229,6 +230,7 @@ class Launcher:
         mount_storage(
             pod["spec"], plan, cache.site_claims, cache.ledger, fs_group=cache.policy.fs_group
         )
+        mark_terms(pod, plan.workload)
         self._direct(launch, pod)
         launch.submission = Submission(
             self._cache, self._lease, plan, sender(self._cache, plan, pod)
@@ -290,7 +292,7 @@ class Launcher:
         )
 
     def _direct(self, launch: Launch, pod: Json) -> None:
-        """Give the pod the cards of its plan, and hold it to them or else off those of waiters."""
+        """Give the pod the cards of its plan, and hold it to them or else off others'."""
         cache, plan = self._cache, launch.plan
         fleet, binds = cache.ledger.fleet, cache.policy.binds_placement
         avoided = [node for node in cache.nodes.closed if suits(node, plan.workload.needs)]
@@ -368,6 +370,9 @@ class Launcher:
                 # It is no longer decided behind the waiters, but leaves their room if it can.
                 usage = self._waitlist.kept_ahead_of(earlier.rank) if earlier else None
                 return place(snapshot, verdict, usage, stay) or place(snapshot, verdict) or verdict
+            if request.is_spare and verdict.retryable:
+                # It was promised nothing, and goes on waiting.
+                raise verdict
             self._drop_futile_stops(snapshot, request, verdict)
             amounts = _refused_amounts(snapshot, request)
         actor, lab = request.actor or request.user, request.options.lab or ""

@@ -10,6 +10,7 @@ from labspawner.core.base.text import Text, _, all_of
 from labspawner.core.model.causes import Cause, CauseKind, Wait, run_id
 from labspawner.core.model.holdings import DEFAULT_NOTEBOOK
 from labspawner.core.model.labs import Person, Role
+from labspawner.core.model.wording import could_be_a_spare_job
 from labspawner.history.notices import Notice
 from labspawner.operations.access import LabAccess
 from labspawner.operations.activity.causes import present_run, waiting_for
@@ -42,6 +43,8 @@ def offers(refusal: Refusal) -> Iterator[tuple[str, Text]]:
             yield "ask", _("Tell {people} that you are waiting", people=all_of(people))
         elif _may_be_held_by_others(refusal):
             yield "ask", _("Tell whoever holds it that you are waiting")
+    if could_be_a_spare_job(refusal):
+        yield "spare", _("Run a job on spare GPUs")
 
 
 def _may_be_held_by_others(refusal: Refusal) -> bool:

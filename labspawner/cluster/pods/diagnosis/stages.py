@@ -29,6 +29,8 @@ class Facts:
     """The events of each unbound claim, by the name under which users know it."""
     missing_claims: tuple[str, ...] = ()
     fits_a_pool: bool = False
+    making_room: Text | None = None
+    """What to say while spare jobs give way to it."""
     pull_error: str = ""
     """The last image pull error that the pod showed. An older kubelet's back-off omits it."""
 

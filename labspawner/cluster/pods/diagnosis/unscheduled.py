@@ -46,6 +46,8 @@ def before_scheduling(facts: Facts) -> Stage:
     pod = facts.pod
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates") or ()]:
         return Stage(15, QUEUED, ", ".join(gates), slow=True)
+    if facts.making_room:
+        return Stage(_PERCENT, _("{step}.", step=facts.making_room), slow=True)
     if stage := _without_its_volumes(facts) or _without_its_devices(facts):
         return stage
 

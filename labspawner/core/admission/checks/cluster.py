@@ -12,23 +12,44 @@ from labspawner.core.ledger.node_fit import Shortfall, suits
 from labspawner.core.ledger.scoring import Candidate, closest, large_enough
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import GpuAsk
-from labspawner.core.model.hardware import ANYWHERE, Affinity, Assignment, Needs, Node
+from labspawner.core.model.hardware import ANYWHERE, SPARE, Affinity, Assignment, Needs, Node
 from labspawner.core.model.labs import Person
 from labspawner.core.model.request import Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    fit = _fit(snapshot, plan, request)
+    """Room as if no card were promised, which `promises` sees to."""
+    if plan.own_cards and likely_assignment(snapshot, plan, request):
+        return
+    fit = plan_fit(snapshot, plan, request, plan.workload.needs)
     if not isinstance(fit, Assignment):
         yield from fit
 
 
+def likely_assignment(
+    snapshot: Snapshot, plan: Plan, request: Request, *, if_idle: bool = False
+) -> Assignment | None:
+    """The node and cards on which it is expected to land, of those that are open to it."""
+    for open_ in plan.places_to_try:
+        needs = open_.on_idle_room if if_idle else open_
+        if snapshot.node_usage.assignment_for(needs):
+            fit = plan_fit(snapshot, plan, request, needs)
+            if isinstance(fit, Assignment):
+                return fit
+    return None
+
+
 def placed(snapshot: Snapshot, plan: Plan, request: Request) -> Plan:
     """The plan with the node and cards on which it is expected to land, if there is room."""
-    if snapshot.node_usage.assignment_for(plan.workload.needs) is None:
+    if (assignment := likely_assignment(snapshot, plan, request)) is None:
         return plan
-    fit = _fit(snapshot, plan, request)
-    return on_cards(snapshot, plan, fit) if isinstance(fit, Assignment) else plan
+    if snapshot.ledger.node_usage.spare_jobs and not request.is_spare:
+        idle = likely_assignment(snapshot, plan, request, if_idle=True)
+        if idle and idle.node in snapshot.ledger.nodes:
+            assignment = idle
+        else:
+            plan = replace(plan, makes_room=assignment.node in snapshot.ledger.nodes)
+    return on_cards(snapshot, plan, assignment)
 
 
 def on_cards(snapshot: Snapshot, plan: Plan, assignment: Assignment) -> Plan:
@@ -40,6 +61,7 @@ def on_cards(snapshot: Snapshot, plan: Plan, assignment: Assignment) -> Plan:
         workload=replace(plan.workload, assignment=assignment),
         cards=tuple(card.kind for card in node.cards if card.id in taken),
         needs_new_node=node.future,
+        tie=plan.tie if plan.tie and plan.tie.node == node.name else None,
     )
 
 
@@ -48,12 +70,13 @@ def with_affinity(needs: Needs, affinity: Affinity) -> Needs:
     return replace(needs, constraints=replace(needs.constraints, affinities=affinities))
 
 
-def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[Reason]:
-    """Where the plan lands, or why it cannot.
+def plan_fit(
+    snapshot: Snapshot, plan: Plan, request: Request, needs: Needs
+) -> Assignment | list[Reason]:
+    """Where the plan lands with these needs, or why it cannot.
 
     A volume is blamed only if it would fit without it.
     """
-    needs = plan.workload.needs
     fit = cluster_fit(snapshot, needs, request.person)
     for volume in plan.volumes:
         if isinstance(fit, Assignment) and (
@@ -67,9 +90,9 @@ def _fit(snapshot: Snapshot, plan: Plan, request: Request) -> Assignment | list[
         return fit
     tied = replace(needs, constraints=needs.constraints.only_on(plan.tie.node))
     there = cluster_fit(snapshot, tied, request.person)
-    return (
-        there if isinstance(there, Assignment) else list(no_room_beside(plan.tie, request).reasons)
-    )
+    if isinstance(there, Assignment):
+        return there
+    return fit if plan.tie.can_give_way else list(no_room_beside(plan.tie, request).reasons)
 
 
 def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment | list[Reason]:
@@ -96,6 +119,8 @@ def cluster_fit(snapshot: Snapshot, needs: Needs, person: Person) -> Assignment 
         holders = node_holders(snapshot, held, shortfall.resource, person)
         is_spoken_for = node_usage.waited_for and not node_usage.waited_for.keys().isdisjoint(held)
         note = _("Those ahead in the waitlist come first.") if is_spoken_for else None
+        if needs.scope == SPARE:
+            note = _("A spare job runs only on what is idle.")
         note = note or (_about_cores(nearest.node, needs) if shortage.cards and large else None)
         if shortage.cards > 1 and large and snapshot.tells_holders:
             note = note or _about_fewer_cards(large, shortfall.asked)

@@ -13,7 +13,7 @@ from labspawner.core.model.request import Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    for shortage in lab_shortages(snapshot, plan.lab, plan.demand):
+    for shortage in lab_shortages(snapshot, plan.lab, plan.charged):
         yield with_rounding_told(shortage, plan)
 
 

@@ -13,7 +13,8 @@ from labspawner.core.model.request import Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    return over_member_limit(snapshot, plan.lab, request.person, plan.demand)
+    demand = plan.charged if request.is_spare else plan.demand
+    return over_member_limit(snapshot, plan.lab, request.person, demand)
 
 
 def over_member_limit(

@@ -12,7 +12,7 @@ from labspawner.core.model.request import Footprint, Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    if snapshot.policy.person_limit != Limit():
+    if snapshot.policy.person_limit != Limit() and not request.is_spare:
         others = snapshot.counted_for(request.user)
         yield from over_person_limit(snapshot.policy.person_limit, plan.workload, others)
 

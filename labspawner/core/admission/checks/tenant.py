@@ -12,7 +12,7 @@ from labspawner.core.model.request import Plan, Request
 
 
 def check(snapshot: Snapshot, plan: Plan, request: Request) -> Iterator[Reason]:
-    for shortage in tenant_shortages(snapshot, plan.lab.tenant, plan.demand, request.person):
+    for shortage in tenant_shortages(snapshot, plan.lab.tenant, plan.charged, request.person):
         yield with_rounding_told(shortage, plan)
 
 

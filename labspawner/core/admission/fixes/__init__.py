@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from labspawner.core.admission.decision import Decision
-from labspawner.core.admission.fixes import elsewhere, less, more
+from labspawner.core.admission.fixes import elsewhere, less, more, on_other_terms
 from labspawner.core.admission.fixes.trial import Trial
 from labspawner.core.base.refusals import Fix
 from labspawner.core.ledger.snapshot import Snapshot
@@ -19,6 +19,8 @@ def find_fixes(snapshot: Snapshot, request: Request, refused: Decision) -> Itera
     yield from less.without_a_volume(trial, refused)
     if refused.plan is None:
         return
+    yield from on_other_terms.as_spare(trial, refused.plan)
+    yield from on_other_terms.ending_in_time(trial, refused.reasons)
     smaller = [*less.smaller(trial, refused), *less.fewer_gpus(trial, refused.plan)]
     yield from smaller
     yield from elsewhere.other_partition(trial, refused.reasons)

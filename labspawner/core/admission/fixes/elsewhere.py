@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from labspawner.core.admission.fixes.trial import MOST_OF_A_KIND, Trial
-from labspawner.core.base.refusals import Code, Fix, FixKind, Reason
+from labspawner.core.base.refusals import Code, Fix, FixKind, Promised, Reason
 from labspawner.core.base.text import _
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.labs import Role
@@ -30,7 +30,8 @@ def other_models(trial: Trial, asked: Plan) -> Iterator[Fix]:
 
 
 def other_partition(trial: Trial, reasons: Sequence[Reason]) -> Iterator[Fix]:
-    if not any(each.code is Code.OVER_LIMIT for each in reasons):
+    # One with a shorter time limit may be lent a booked card.
+    if not any(each.code is Code.OVER_LIMIT or isinstance(each, Promised) for each in reasons):
         return
     for name in trial.snapshot.policy.partitions:
         if (there := trial.changing(partition=name)).fits():

@@ -45,9 +45,9 @@ def for_saving(refusal: Refusal) -> Refusal:
 
 def for_a_job(refusal: Refusal, *, asks_for_a_workspace: bool, may_start_now: bool) -> Refusal:
     """Keep the same, and stopping a notebook. A job's workspace and `after` tie it to its lab."""
+    as_they_are = {FixKind.SPARE, FixKind.SHORTER, *([FixKind.STOP] if may_start_now else ())}
     fixes = [
-        fix if fix.kind is FixKind.STOP and may_start_now else _reworded(fix, _SUBMITTING)
-        for fix in refusal.fixes
+        fix if fix.kind in as_they_are else _reworded(fix, _SUBMITTING) for fix in refusal.fixes
     ]
     if not asks_for_a_workspace:
         # A fix spells out the lab's defaults, and a job that names a workspace gets a new one.

@@ -19,7 +19,7 @@ from labspawner.hub.web.api.responses.jobs import (
 )
 from labspawner.operations.consequences import Consequences
 from labspawner.operations.shown import Shown
-from labspawner.operations.workloads.job_changes import Extension, JobChanges
+from labspawner.operations.workloads.job_changes import JobChange, JobChanges
 from labspawner.operations.workloads.job_submission import JobSubmission
 from labspawner.operations.workloads.jobs import Jobs
 
@@ -78,11 +78,13 @@ class JobHandler(_JobRoute):
     async def get(self, lab: str, name: str) -> JobModel:
         return await self.model(lab, name)
 
-    @operation("Extend a job's time limit", query=[SHOWN], body=Extension, for_runs=True)
+    @operation(
+        "Extend a job's time limit, or make it spare", query=[SHOWN], body=JobChange, for_runs=True
+    )
     async def patch(self, lab: str, name: str) -> JobModel:
         found, job = await self.find(lab, name)
         self.use(Shown).job(found, job.name, self.shown)
-        await self.use(JobChanges).extend(self.caller, job, self.json_body())
+        await self.use(JobChanges).change(self.caller, job, self.json_body())
         return await self.model(lab, name)
 
     @operation("Cancel a job", query=[_WAITING, SEEN, SHOWN], status=202, for_runs=True)

@@ -5,6 +5,7 @@ from typing_extensions import TypedDict
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Language, written
 from labspawner.core.ledger.capacity import Capacity, NodeUse, Share
+from labspawner.core.ledger.guarantees import Guarantee
 from labspawner.hub.web.api.responses.common import (
     AmountsModel,
     HolderModel,
@@ -14,13 +15,29 @@ from labspawner.hub.web.api.responses.common import (
 from labspawner.operations.queue.availability import ModelAvailability
 
 
+class GuaranteeModel(TypedDict):
+    """A tenant's guarantee of so many `cards`.
+
+    `in_force` is less while cards are out of service. Of those it is `short` of the ones that
+    others' work is still on. `used` is how many cards of the model its work fills.
+    """
+
+    model: str
+    cards: int
+    in_force: int
+    short: int
+    used: float
+
+
 class TenantModel(TypedDict):
     """A tenant. Its `limit` has only the resources that are limited."""
 
     name: str
     labs: int
     used: AmountsModel
+    spare: AmountsModel
     limit: dict[str, float]
+    guarantees: list[GuaranteeModel]
 
 
 class CardModel(TypedDict):
@@ -49,16 +66,20 @@ class NodeModel(TypedDict):
 
 
 class CapacityModel(TypedDict):
-    """The cluster's totals, every tenant, and one page of nodes."""
+    """The cluster's totals, every tenant, and one page of nodes. `used` leaves `spare` out."""
 
     used: AmountsModel
+    spare: AmountsModel
     total: AmountsModel
     tenants: list[TenantModel]
     nodes: list[NodeModel]
 
 
 class AvailabilityModel(TypedDict):
-    """What is free of one card model. `vram` is of one card."""
+    """What is free of one card model. `vram` is of one card.
+
+    What spare jobs have counts as free. Cards that are idle but `promised` do not.
+    """
 
     model: str
     short_name: str
@@ -69,6 +90,7 @@ class AvailabilityModel(TypedDict):
     divisible: bool
     on_demand: bool
     waiting: int
+    promised: int
     label: str
 
 
@@ -83,6 +105,7 @@ def availability_model(model: ModelAvailability, language: Language) -> Availabi
         "divisible": model.divisible,
         "on_demand": model.on_demand,
         "waiting": model.waiting,
+        "promised": model.promised,
         "label": language.say(model.text),
     }
 
@@ -92,6 +115,7 @@ def capacity_model(capacity: Capacity, offset: int, limit: int) -> CapacityModel
     names = capacity.node_names[offset : offset + limit]
     return {
         "used": amounts_model(used),
+        "spare": amounts_model(capacity.spare),
         "total": amounts_model(total),
         "tenants": [
             {
@@ -99,10 +123,22 @@ def capacity_model(capacity: Capacity, offset: int, limit: int) -> CapacityModel
                 "labs": tenant.labs,
                 "used": amounts_model(tenant.used),
                 "limit": {key.value: key.public(amount) for key, amount in tenant.limit.items()},
+                "spare": amounts_model(tenant.spare),
+                "guarantees": list(map(_guarantee_model, tenant.guarantees)),
             }
             for tenant in capacity.tenants
         ],
         "nodes": [node_model(capacity.node(name)) for name in names],
+    }
+
+
+def _guarantee_model(guarantee: Guarantee) -> GuaranteeModel:
+    return {
+        "model": guarantee.model,
+        "cards": guarantee.asked,
+        "in_force": guarantee.in_force,
+        "short": guarantee.short,
+        "used": round(guarantee.used, 2),
     }
 
 

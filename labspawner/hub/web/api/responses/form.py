@@ -103,7 +103,7 @@ def drawing_model(
     language: Language,
 ) -> DrawingModel:
     given = {key: str(value) for key, value in defaults.items() if value is not None}
-    cards = hardware_cards(snapshot, lab, request, model_offers(snapshot, request.template))
+    cards = hardware_cards(snapshot, lab, request, model_offers(snapshot, request.template, lab))
     headline = _headline(snapshot, request, decided)
     return {
         "headline": language.say(headline) if headline else None,

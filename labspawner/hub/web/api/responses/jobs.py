@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
+from labspawner.core.admission.fixes.on_other_terms import run_as_spare
 from labspawner.core.base.refusals import OUT_OF_MEMORY
 from labspawner.core.base.resources import CORE, Resource
 from labspawner.core.base.text import Language, written
@@ -12,7 +13,7 @@ from labspawner.core.model.jobs import Job, JobState
 from labspawner.core.model.measures import Measures, suggested_size
 from labspawner.history.job_runs import PastRun
 from labspawner.hub.web.api.responses.common import time_or_none
-from labspawner.hub.web.api.responses.refusals import ProblemModel, problem_model
+from labspawner.hub.web.api.responses.refusals import OfferModel, ProblemModel, problem_model
 from labspawner.hub.web.api.responses.workloads import StandingModel, standing_model
 from labspawner.operations.workloads.jobs import SeenJob
 
@@ -40,6 +41,7 @@ class JobSpecModel(TypedDict):
     signal: Literal["SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM", "SIGHUP"]
     grace_seconds: int
     requeue: bool
+    spare: bool
 
 
 class JobAmountsModel(TypedDict):
@@ -79,6 +81,7 @@ class JobModel(JobSpecModel, ArrayPartsModel):
     """A job, an array with its `tasks`, or an array's `task`, which is an index.
 
     `time_limit` is in minutes, and `suggested` has the options that would have suited it better.
+    `making_room` is what to show while spare jobs give way to it. `must_end` is set by a booking.
     """
 
     name: str
@@ -97,6 +100,9 @@ class JobModel(JobSpecModel, ArrayPartsModel):
     suggested: dict[str, Any]
     requeues: int
     waiting: StandingModel | None
+    making_room: str | None
+    must_end: str | None
+    offers: list[OfferModel]
     exit_code: int | None
     problem: ProblemModel | None
 
@@ -150,9 +156,18 @@ def job_model(seen: SeenJob, language: Language) -> JobModel:
         "suggested": _as_options(suggestion_for(job)),
         "requeues": job.requeues,
         "waiting": standing_model(seen.standing, language),
+        "making_room": language.say(seen.making_room) if seen.making_room else None,
+        "must_end": time_or_none(seen.must_end),
+        "offers": _offers(seen, language),
         "exit_code": outcome.exit_code if outcome else None,
         "problem": problem_model(outcome.problem, language) if outcome else None,
     }
+
+
+def _offers(seen: SeenJob, language: Language) -> list[OfferModel]:
+    if not seen.could_be_spare:
+        return []
+    return [{"kind": "spare", "label": language.say(run_as_spare(seen.amounts.gpus or 0))}]
 
 
 def _array_parts(seen: SeenJob) -> ArrayPartsModel:

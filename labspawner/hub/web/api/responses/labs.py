@@ -42,7 +42,7 @@ class BoostModel(TypedDict):
 
 
 class LabModel(TypedDict):
-    """A lab, with the caller's own `role` in it."""
+    """A lab, with the caller's own `role` in it. `spare` and `booked` are no part of `used`."""
 
     name: str
     tenant: str
@@ -51,6 +51,8 @@ class LabModel(TypedDict):
     state: LabState
     budget: AmountsModel
     used: AmountsModel
+    spare: AmountsModel
+    booked: AmountsModel
     members: list[MemberModel]
     role: Role | None
     suspended: bool
@@ -103,6 +105,8 @@ def lab_model(
         "state": lab.state,
         "budget": amounts_model(lab.budget),
         "used": amounts_model(snapshot.used(lab)),
+        "spare": amounts_model(snapshot.spare(lab)),
+        "booked": amounts_model(snapshot.booked(lab)),
         "members": member_models(lab),
         "role": lab.role_of(caller),
         "suspended": lab.suspension is not None,

@@ -22,7 +22,7 @@ from labspawner.core.model.wording import explain, explain_reason
 from labspawner.hub.web.api.responses.common import HolderModel
 from labspawner.operations.workloads.release_requests import offers
 
-OfferKind = Literal["wait", "ask"]
+OfferKind = Literal["wait", "ask", "spare"]
 
 
 class FixModel(TypedDict):

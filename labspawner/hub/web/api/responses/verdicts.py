@@ -9,9 +9,10 @@ from typing_extensions import TypedDict
 from labspawner.core.admission.gpu_offers import model_offers
 from labspawner.core.admission.planning import storage_faults
 from labspawner.core.admission.storage import ONE_NODE_WARNING
+from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Kind, Refusal
 from labspawner.core.base.resources import Resource
-from labspawner.core.base.text import Language, Text, _, all_of, sentences
+from labspawner.core.base.text import Language, Text, _, all_of, moment, sentences
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.cards import ENFORCEMENT_TEXTS, CardKind, Enforcement, Vendor
 from labspawner.core.model.holdings import Access
@@ -111,7 +112,7 @@ def decision_model(
         )
     return {
         "fits": True,
-        "message": language.say(sentences([*_account(request, decided), *warnings])),
+        "message": language.say(sentences([*_account(snapshot, request, decided), *warnings])),
         "reasons": [],
         "fixes": [],
         "warnings": list(map(language.say, warnings)),
@@ -127,8 +128,19 @@ def _enforcement(kind: CardKind, request: Request) -> Enforcement:
     return Enforcement.NONE if request.template.is_privileged else kind.enforcement
 
 
-def _account(request: Request, plan: Plan) -> Iterator[Text]:
+def _account(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text]:
     yield _("It fits. It takes {amounts}.", amounts=in_words(plan.demand))
+    if request.is_spare:
+        yield _(
+            "As a spare job it is beyond the budget. Whenever other work needs its room, it gets "
+            "its signal and at most {duration} to save, and waits again.",
+            duration=duration_in_words(snapshot.policy.spare_grace),
+        )
+    if plan.makes_room:
+        yield _("Spare jobs give way to it first.")
+    if not request.is_spare and (booked := snapshot.promises.next_on(plan.workload)):
+        time = moment(booked.booking.start)
+        yield _("Its card is booked from {time}, so it must end by then.", time=time)
     if plan.bursts:
         most = all_of(each.named(plan.limits[each]) for each in plan.bursts)
         yield _("While its node has room, it can use up to {amounts}.", amounts=most)
@@ -145,6 +157,11 @@ def _account(request: Request, plan: Plan) -> Iterator[Text]:
 
 
 def _warnings(snapshot: Snapshot, request: Request, plan: Plan) -> Iterator[Text]:
+    if closes := plan.workload.booked_until:
+        yield _(
+            "It runs on the lab's booking, beyond the budget, so it must end by {time}.",
+            time=moment(closes),
+        )
     for fault in storage_faults(snapshot, plan.lab, request.template.layout):
         yield _("Unless this hub's hooks see to it, the launch will be refused. {why}", why=fault)
     if plan.cards and request.template.is_privileged:
@@ -215,6 +232,6 @@ def form_model(snapshot: Snapshot, lab: Lab, request: Request, language: Languag
                 "on_demand": offer.on_demand,
                 "availability": language.say(offer.availability),
             }
-            for offer in model_offers(snapshot, template)
+            for offer in model_offers(snapshot, template, lab)
         ],
     }
