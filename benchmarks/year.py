@@ -15,6 +15,7 @@ from labspawner.history.database import ROWS_AT_ONCE, Database
 from labspawner.history.spans import SpanStore
 
 JOBS = 100_000
+_MODELS = ("NVIDIA A100", "NVIDIA L4")
 _REPORT = "api/lab-admin/usage?by=job&days=365"
 
 
@@ -29,9 +30,9 @@ def record_a_year(hub, labs, people):
         reserved = {"cpu": 2, "memory": 8, "vram": 24, "gpus": 1}
         used = {key: [amount * random.random(), amount] for key, amount in reserved.items()}
         person = random.choice(people)
-        return Span(
-            name, lab, "default", lab, person, "job", name, began, until, True, reserved, used
-        )
+        whose = name, lab, "default", lab, person, "job", name
+        cards = {"model": random.choice(_MODELS), "cards": 1, "is_spare": number % 10 == 0}
+        return Span(*whose, began, until, True, reserved, used, **cards)
 
     async def save():
         store = SpanStore(Database(f"sqlite:///{hub.folder / 'labspawner.sqlite'}"))

@@ -16,6 +16,8 @@ _TYPES: dict[str, Any] = {
     "is_over": sa.Boolean,
     "reserved": sa.JSON,
     "used": sa.JSON,
+    "is_spare": sa.Boolean,
+    **dict.fromkeys(("cards", "measured_hours", "idle_hours", "load_hours"), sa.Double),
 }
 SPANS = sa.table(
     "labspawner_spans",
@@ -34,6 +36,7 @@ class SpanStore:
                 "began": stored(span.began),
                 "until": stored(span.until),
                 "person": storable(span.person),
+                "model": span.model and storable(span.model),
             }
             for span in spans
         ]

@@ -30,6 +30,7 @@ from labspawner.core.ledger.guarantee_faults import beyond_the_caps, beyond_the_
 from labspawner.core.model.events import Clock, Event, Events, system_clock
 from labspawner.core.model.latest_problems import LatestProblems
 from labspawner.history.audit import Audit
+from labspawner.history.card_samples import CardSamples
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.job_runs import JobRuns
 from labspawner.history.notices import NoticeStore
@@ -104,6 +105,7 @@ class Runtime:
             self.job_logs,
             JobRuns(history),
             sums,
+            CardSamples(history, settings.retention),
             self.accounting,
             self.notifier,
             self.waitlist,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
@@ -14,14 +15,20 @@ from labspawner.controllers.accounting import AccountingController
 from labspawner.controllers.runner import Runner
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import CORE, GIB, Resources
+from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.hardware import Assignment, Needs
+from labspawner.core.model.holdings import Workload
+from labspawner.core.model.usage import UNKNOWN, Usage
 from labspawner.history.database import Database
 from labspawner.history.spans import SpanStore
 from labspawner.history.usage_sums import UsageSums
 from labspawner.operations.activity.accounting import Accounting
+from tests.unit.builders import node
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 LAB = SimpleNamespace(id="id", tenant="physics", name="vision", namespace="lab-vision")
-NO_READINGS = SimpleNamespace(cpu=None, memory=None, vram=None, gpu_percent=None)
+OUTSIDE = {"kind": Kind.POD, "namespace": "hub"}
 
 
 def written(seconds):
@@ -45,21 +52,28 @@ class Hub:
     """One hub process. Each of its pods is ana's, and holds one GPU."""
 
     def __init__(self, database):
-        self.now, self.events, self._workloads = START, [], {}
+        self.now, self.events, self.readings = START, [], UNKNOWN
+        self.ledger, self.sampling = Ledger(), AsyncMock()
+        self.ledger.put_node(node(cards=[24, 24]))
         self.cache = SimpleNamespace(
             known=True,
             pod_listeners=[],
             changes=Changes(),
-            ledger=SimpleNamespace(ids=self._workloads.keys(), workload=self._workloads.get),
-            labs=SimpleNamespace(by_name=Mock(at=lambda _: LAB, get=lambda _: LAB)),
+            site=SimpleNamespace(namespace="hub"),
+            ledger=self.ledger,
+            labs=SimpleNamespace(
+                by_name=Mock(at={LAB.namespace: LAB}.get, get={LAB.name: LAB}.get)
+            ),
             api=Mock(get=AsyncMock(return_value={"items": self.events})),
         )
         self.store, self._sums = SpanStore(database), UsageSums(database)
-        usage = Mock(of=lambda _: NO_READINGS)
+        usage = Mock(of=lambda _: self.readings)
         self.accounting = Accounting(
             self.cache, usage, self.store, self._sums, self.clock, timedelta(days=30)
         )
-        self.controller = AccountingController(self.cache, self.accounting, self.clock)
+        self.controller = AccountingController(
+            self.cache, self.accounting, self.sampling, self.clock
+        )
         self._runner = Runner(self.cache, None, logging.getLogger())
 
     def clock(self):
@@ -71,24 +85,17 @@ class Hub:
         for key in self.controller.queue.take():
             await self._runner.reconcile(self.controller, key)
 
-    def sees(self, item):
-        uid = item["metadata"]["uid"]
-        self._workloads[uid] = SimpleNamespace(
-            id=uid,
-            kind=Kind.JOB,
-            user="ana",
-            name=uid,
-            namespace=LAB.namespace,
-            demand=Resources(CORE, GIB),
-            gpus=1,
-        )
+    def sees(self, item, **changes):
+        uid, needs = item["metadata"]["uid"], Needs(CORE, GIB, GpuAsk(1))
+        workload = Workload(uid, Kind.JOB, "ana", uid, LAB.namespace, Resources(CORE, GIB), needs)
+        self.ledger.put_workload(replace(workload, **changes))
         for listener in self.cache.pod_listeners:
             listener(item)
         if has_ended(item):
-            del self._workloads[uid]
+            self.ledger.drop_workload(uid)
 
     def sees_go(self, uid):
-        self._workloads.pop(uid, None)
+        self.ledger.drop_workload(uid)
         self.cache.changes.announce(("pod", f"{LAB.namespace}/{uid}"))
 
     async def recorded(self, uid):
@@ -228,3 +235,56 @@ async def test_gpu_hours_are_summed_at_the_start_and_then_every_ten_minutes(hub)
     assert hub.accounting.gpu_hours["ana"] == first
     await hub.at(603)
     assert hub.accounting.gpu_hours["ana"] == pytest.approx(590 / 3600, abs=0.005)
+
+
+async def test_a_span_keeps_its_model_and_share_when_its_node_goes(hub):
+    quarter = {"assignment": Assignment("node", (("node-1", 6 * GIB),)), "is_spare": True}
+    hub.sees(pod("part", 1), **quarter)
+    await hub.at(2)
+    hub.ledger.drop_node("node")
+    hub.sees(pod("part", 1, exited=3, phase="Failed"), **quarter)
+    await hub.at(4)
+    (span,) = await hub.store.among(["part"])
+    assert (span.model, span.cards, span.is_spare, span.is_over) == ("Card 24", 0.25, True, True)
+
+
+async def test_only_time_with_a_reading_is_measured_and_only_rest_is_idle(hub):
+    for seconds, readings in (
+        (61, Usage(gpu_percent=90)),
+        (121, Usage(vram=GIB)),
+        (181, Usage(gpu_percent=0, idle_since=START)),
+        # After an outage of the hub, one reading stands for two minutes at most.
+        (3600, Usage(gpu_percent=0, idle_since=START)),
+    ):
+        hub.readings = readings
+        await hub.at(seconds)
+    (span,) = await hub.store.among(["first"])
+    minutes = [60 * each for each in (span.measured_hours, span.idle_hours, span.load_hours)]
+    assert minutes == pytest.approx([4, 3, 0.9])
+
+
+async def test_a_server_outside_labs_counts_by_what_it_reserves_and_the_hubs_pods_do_not(hub):
+    on_a_node = {"assignment": Assignment("node"), "scheduled": True}
+    hub.sees(pod("own", 1), demand=Resources(8 * CORE, 8 * GIB), **on_a_node, **OUTSIDE)
+    hub.sees(pod("proxy", 1), user=None, **OUTSIDE)
+    hub.sees(pod("stranger", 1), kind=Kind.POD, namespace="lab-of-another-hub")
+    await hub.at(2)
+    (span,) = await hub.store.among(["own", "proxy", "stranger"])
+    assert (span.pod, span.lab_id, span.tenant, span.lab, span.person) == ("own", "", "", "", "ana")
+    assert span.reserved == {"cpu": 1, "memory": 1, "vram": 24, "gpus": 1}
+    assert (span.model, span.cards) == ("Card 24", 1)
+
+
+async def test_a_server_outside_labs_that_went_unwatched_ends_at_its_event(hub, database):
+    hub.sees(pod("own", 1), **OUTSIDE)
+    await hub.at(2)
+    restarted = Hub(database)
+    restarted.events.append({"metadata": {"creationTimestamp": written(80)}})
+    await restarted.at(500)
+    assert await restarted.recorded("own") == (80, True)
+
+
+async def test_the_cards_are_sampled_once_a_minute(hub):
+    for seconds in (30, 60, 61, 62):
+        await hub.at(seconds)
+    assert hub.sampling.take.await_count == 2

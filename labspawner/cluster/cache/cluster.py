@@ -101,7 +101,7 @@ class ClusterCache:
         self.workloads.finished_pod_listeners.append(lambda pod: self._drop_pod(Ref.of(pod)))
         self.workloads.queued_listeners.append(self._hold_for_queued_job)
         self.pod_listeners: list[Callable[[Json], None]] = []
-        """Told of each change to a pod in a lab's namespace, whoever made it."""
+        """Told of each change to a pod in a lab's namespace or the hub's, whoever made it."""
         self.pods = PodCache()
         """Whole objects by "namespace/name", for this hub's own pods, except finished jobs'."""
         self.kit_given: dict[str, float] = {}
@@ -237,7 +237,7 @@ class ClusterCache:
         is_ours = in_lab or ref.namespace == self.site.namespace
         self._devices.note_pod(pod)
         self._enter_pod(pod)
-        if in_lab or ref.namespace.startswith(self.site.prefix):
+        if is_ours or ref.namespace.startswith(self.site.prefix):
             for listener in self.pod_listeners:
                 listener(pod)
         if has_ended(pod):

@@ -4,7 +4,7 @@ import math
 import struct
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 
 MEASURES = ("cpu", "memory", "vram", "gpus")
@@ -14,16 +14,26 @@ GROUPINGS = {
     "lab": ("tenant", "lab"),
     "person": ("person",),
     "job": ("lab", "person", "name"),
+    "model": ("model",),
 }
+UNKNOWN_MODEL = "unknown"
+"""What reports call the model of cards that were recorded without one."""
 
 Group = tuple[str, ...]
 """The values of a grouping's columns."""
-_FIGURES = struct.Struct(f"{4 * len(MEASURES)}d")
+
+
+def columns_of(by: str, *, is_split: bool) -> tuple[str, ...]:
+    """A grouping's columns. If it is split, each group has a row for each model of card."""
+    return (*GROUPINGS[by], "model") if is_split and by != "model" else GROUPINGS[by]
 
 
 @dataclass
 class Span:
-    """The time for which one pod held its resources."""
+    """The time for which one pod held its resources.
+
+    A server outside labs has an empty `lab_id`, `tenant` and `lab`.
+    """
 
     pod: str
     lab_id: str
@@ -38,33 +48,90 @@ class Span:
     reserved: dict[str, float] = field(default_factory=dict)
     used: dict[str, list[float]] = field(default_factory=dict)
     """For each measure that was ever read: its hours, and its peak."""
+    model: str | None = None
+    """The model of its cards. None if it has none, or if that is unknown."""
+    cards: float | None = None
+    """How many whole cards its parts make, by their shares of the VRAM. None with `model`."""
+    is_spare: bool = False
+    measured_hours: float = 0
+    """For how long the load of its GPUs was known."""
+    idle_hours: float = 0
+    """For how much of that they were at rest."""
+    load_hours: float = 0
+    """The measured hours, each weighted by the load."""
 
 
 @dataclass(frozen=True)
 class Total:
-    """A group's hours and peaks of one measure. `used` is None where nothing was ever measured."""
+    """A group's hours and peaks of one measure. `used` is None where nothing was ever measured.
+
+    Spare work is in `spare`, which is its reserved hours, and in none of the others.
+    """
 
     reserved: float
     peak: float
     used: float | None
     used_peak: float | None
+    spare: float = 0
 
 
-class Totals(Mapping[Group, dict[str, Total]]):
-    """Each group's `Total` by measure.
+@dataclass(frozen=True)
+class Charge:
+    """A group's hours of whole cards, and the cost of those that have a price."""
+
+    card_hours: float = 0
+    cost: float = 0
+    unpriced_card_hours: float = 0
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """All that a report has of one group. Indexing it by a measure gives that one's `Total`."""
+
+    measures: Mapping[str, Total]
+    charge: Charge = Charge()
+    spare_charge: Charge = Charge()
+
+    def __getitem__(self, measure: str) -> Total:
+        return self.measures[measure]
+
+
+@dataclass(frozen=True)
+class CardHolder:
+    """The hours of whole cards that one person held for ordinary work, and how they were used."""
+
+    person: str
+    card_hours: float
+    measured_card_hours: float
+    idle_card_hours: float | None
+    """Of those that were measured. None if none were."""
+    load_percent: float | None
+    """The mean while they were measured."""
+
+
+_PER_TOTAL = len(fields(Total))
+_PER_CHARGE = len(fields(Charge))
+_FIGURES = struct.Struct(f"{_PER_TOTAL * len(MEASURES) + 2 * _PER_CHARGE}d")
+
+
+class Totals(Mapping[Group, GroupSums]):
+    """Each group's sums.
 
     A year can have 100,000 jobs, so each group is one string of bytes, its name and then its
     figures, in a sorted list. Each read unpacks a copy.
     """
 
     def __init__(self, rows: Iterable[tuple[Sequence[str], Sequence[float | None]]]) -> None:
-        """Pack rows, each a group and the fields of a `Total` for each of `MEASURES`."""
+        """Pack rows, each a group and its figures.
+
+        Those are the fields of a `Total` for each of `MEASURES`, and then of the two `Charge`s.
+        """
         self._records = sorted(
             _name(group) + _FIGURES.pack(*(math.nan if each is None else each for each in figures))
             for group, figures in rows
         )
 
-    def __getitem__(self, group: Group) -> dict[str, Total]:
+    def __getitem__(self, group: Group) -> GroupSums:
         name = _name(group)
         at = bisect_left(self._records, name)
         if at == len(self._records) or self._records[at][: -_FIGURES.size] != name:
@@ -72,13 +139,15 @@ class Totals(Mapping[Group, dict[str, Total]]):
         figures = _FIGURES.unpack_from(self._records[at], len(name))
         totals = {}
         for index, measure in enumerate(MEASURES):
-            reserved, peak, used, used_peak = figures[4 * index : 4 * index + 4]
+            first = _PER_TOTAL * index
+            reserved, peak, used, used_peak, spare = figures[first : first + _PER_TOTAL]
             if measure == "gpus":
                 peak = round(peak)
             if math.isnan(used):
                 used = used_peak = None
-            totals[measure] = Total(reserved, peak, used, used_peak)
-        return totals
+            totals[measure] = Total(reserved, peak, used, used_peak, spare)
+        ordinary = Charge(*figures[-2 * _PER_CHARGE : -_PER_CHARGE])
+        return GroupSums(totals, ordinary, Charge(*figures[-_PER_CHARGE:]))
 
     def __iter__(self) -> Iterator[Group]:
         for record in self._records:

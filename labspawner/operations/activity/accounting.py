@@ -1,8 +1,8 @@
-"""Keeps the record of what each pod in a lab holds and uses."""
+"""Keeps the record of what each pod in a lab, and each server outside labs, holds and uses."""
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from labspawner.cluster.cache.cluster import ClusterCache
@@ -11,7 +11,9 @@ from labspawner.cluster.client.api import EVENTS, Json, KubeError
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.pods import has_ended
 from labspawner.cluster.pods.diagnosis.status import container_statuses, latest_exit
+from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import CORE, GIB
+from labspawner.core.ledger.card_shares import cards_held
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.spans import Span
@@ -99,9 +101,16 @@ class Accounting:
         workload = self._cache.ledger.workload(uid)
         if began is None or workload is None:
             return
+        if workload.namespace == self._cache.site.namespace and not self._is_outside(workload):
+            return
         if uid not in self._seen:
             self._unsaved.add(uid)
         self._seen[uid] = _Sighting(workload, now, began, _end_of(pod, now))
+
+    def _is_outside(self, workload: Workload) -> bool:
+        """Whether it is a user's server in no lab. The hub's own pods beside it have no user."""
+        is_beside_the_hub = workload.namespace == self._cache.site.namespace
+        return is_beside_the_hub and workload.kind is Kind.POD and bool(workload.user)
 
     async def _save(self, uids: list[str]) -> None:
         """Write these pods' spans, a few at a time so that other work gets its turn."""
@@ -112,6 +121,8 @@ class Accounting:
     async def _save_batch(self, uids: list[str]) -> None:
         earlier = {span.pod: span for span in await self._store.among(uids)}
         spans, gone = [], []
+        # A device plugin names no cards, so a pod that we did not place has none until this.
+        self._cache.ledger.place_pending()
         for uid in uids:
             sighting = self._seen[uid]
             running = self._cache.ledger.workload(uid)
@@ -133,13 +144,17 @@ class Accounting:
     def _new_span(self, sighting: _Sighting) -> Span | None:
         workload = sighting.workload
         lab = self._cache.labs.by_name.at(workload.namespace)
-        if lab is None or not lab.id:
+        if lab and lab.id:
+            lab_id, tenant, name = lab.id, lab.tenant, lab.name
+        elif self._is_outside(workload):
+            lab_id = tenant = name = ""
+        else:
             return None
         return Span(
             pod=workload.id,
-            lab_id=lab.id,
-            tenant=lab.tenant,
-            lab=lab.name,
+            lab_id=lab_id,
+            tenant=tenant,
+            lab=name,
             person=workload.user or "",
             kind=workload.kind.value,
             name=workload.name,
@@ -151,6 +166,9 @@ class Accounting:
         self, span: Span, workload: Workload, ended: datetime | None, now: datetime
     ) -> Span:
         demand = workload.demand
+        if self._is_outside(workload):
+            # It counts by what it reserves, as a lab's notebook does, and not by its limits.
+            demand = replace(demand, cpu=workload.needs.cpu, memory=workload.needs.memory)
         usage = self._usage.of(workload)
         until = max(span.began, ended or now)
         # A reading says nothing of an outage before it.
@@ -165,6 +183,15 @@ class Accounting:
             if reading is not None:
                 total, peak = span.used.get(measure, (0, 0))
                 span.used[measure] = [total + hours * reading * unit, max(peak, reading * unit)]
+        if usage.gpu_percent is not None:
+            span.measured_hours += hours
+            span.load_hours += hours * usage.gpu_percent / 100
+            if usage.idle_since:
+                span.idle_hours += hours
+        # Its node may have gone by now, and then what was known stays.
+        if held := cards_held(self._cache.ledger.fleet, workload):
+            span.model, span.cards = held
+        span.is_spare = workload.is_spare
         span.reserved = {
             "cpu": demand.cpu / CORE,
             "memory": demand.memory / GIB,
@@ -178,10 +205,12 @@ class Accounting:
     async def _last_sign_of(self, span: Span, last_seen: datetime) -> datetime:
         """The end of a pod that went unwatched. Its kubelet's event tells that, for an hour."""
         times: list[datetime | None] = [_to_the_second(last_seen)]
-        if lab := self._cache.labs.by_name.get(span.lab):
+        lab = self._cache.labs.by_name.get(span.lab)
+        if lab or not span.lab_id:
+            namespace = lab.namespace if lab else self._cache.site.namespace
             about = f"involvedObject.uid={span.pod},reason=Killing"
             with suppress(KubeError):
-                events = await self._cache.api.get(EVENTS.path(lab.namespace), fieldSelector=about)
+                events = await self._cache.api.get(EVENTS.path(namespace), fieldSelector=about)
                 for event in events["items"]:
                     times.append(labelling.read_time(event["metadata"]["creationTimestamp"]))
         return max(filter(None, times))

@@ -1,5 +1,6 @@
 """Spans for tests, timed in hours from `START`."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from labspawner.core.model.spans import Span
@@ -13,3 +14,8 @@ def span(pod, person, begins, ends, gpus=1, **more):
     return Span(
         pod, "id", "physics", "vision", person, "job", pod, *times, reserved=reserved, **more
     )
+
+
+def outside(span):
+    """The same for a server outside labs."""
+    return replace(span, lab_id="", tenant="", lab="", kind="pod")

@@ -14,10 +14,15 @@ def postgres_url(tmp_path_factory):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
+def database_url(request, tmp_path):
     if request.param == "sqlite":
-        return Database(f"sqlite:///{tmp_path}/history")
+        return f"sqlite:///{tmp_path}/history"
     url = request.getfixturevalue("postgres_url")
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         connection.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
-    return Database(url)
+    return url
+
+
+@pytest.fixture
+def database(database_url):
+    return Database(database_url)

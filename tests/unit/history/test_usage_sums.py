@@ -9,14 +9,15 @@ from random import Random
 import pytest
 import sqlalchemy as sa
 
-from labspawner.core.model.spans import GROUPINGS, MEASURES, Span, Total
+from labspawner.core.model.spans import GROUPINGS, MEASURES, Span, Total, columns_of
 from labspawner.history.database import ROWS_AT_ONCE, Database, snapshot
 from labspawner.history.job_logs import JobLogs
 from labspawner.history.spans import SPANS, SpanStore
-from labspawner.history.usage_sums import UsageSums
-from tests.unit.history.builders import HOUR, START, span
+from labspawner.history.usage_sums import Breakdown, UsageSums
+from tests.unit.history.builders import HOUR, START, outside, span
 
 DAY = timedelta(days=1)
+PRICE = 2.5
 
 
 def random_span(number, chance):
@@ -44,6 +45,9 @@ def random_span(number, chance):
         used={
             each: [chance.random(), chance.random()] for each in MEASURES[: chance.randint(0, 3)]
         },
+        model=(model := chance.choice(["L4", "A100", None]) if gpus else None),
+        cards=model and gpus * chance.choice([0.25, 1]),
+        is_spare=chance.random() < 0.2,
     )
 
 
@@ -51,20 +55,45 @@ def hours_within(each, start, end):
     return max(0, (min(each.until, end) - max(each.began, start)) / HOUR)
 
 
-def expected_total(spans, measure, start, end):
+def reported(span, column):
+    if column == "model" and span.model is None:
+        return "unknown" if span.reserved["gpus"] else ""
+    return getattr(span, column)
+
+
+def expected_charge(spans, start, end):
+    def card_hours(*models):
+        return sum(
+            hours_within(each, start, end) * (each.cards or each.reserved["gpus"])
+            for each in spans
+            if each.model in models
+        )
+
+    return {
+        "card_hours": card_hours("L4", "A100", None),
+        "cost": PRICE * card_hours("A100"),
+        "unpriced_card_hours": card_hours("L4", None),
+    }
+
+
+def expected_total(all_spans, measure, start, end):
+    spans = [each for each in all_spans if not each.is_spare]
+    spare = [each for each in all_spans if each.is_spare]
+
     def held_at(time):
         return sum(each.reserved[measure] for each in spans if each.began <= time < each.until)
 
-    measured = [each for each in spans if measure in each.used]
+    measured = [each for each in spans if measure in each.used and hours_within(each, start, end)]
     used = [
         each.used[measure][0] * hours_within(each, start, end) / ((each.until - each.began) / HOUR)
         for each in measured
     ]
     return {
         "reserved": sum(hours_within(each, start, end) * each.reserved[measure] for each in spans),
-        "peak": max(held_at(each.began) for each in spans),
+        "peak": max((held_at(each.began) for each in spans), default=0),
         "used": sum(used) if used else None,
         "used_peak": max((each.used[measure][1] for each in measured), default=None),
+        "spare": sum(hours_within(each, start, end) * each.reserved[measure] for each in spare),
     }
 
 
@@ -76,18 +105,19 @@ async def spans(database):
     return spans
 
 
-@pytest.mark.parametrize("lab_id", [None, "vision"])
+@pytest.mark.parametrize(("lab_id", "is_split"), [(None, False), ("vision", True)])
 @pytest.mark.parametrize("by", GROUPINGS)
-async def test_a_report_has_the_figures_of_its_spans(database, spans, by, lab_id):
+async def test_a_report_has_the_figures_of_its_spans(database, spans, by, lab_id, is_split):
     end = START + timedelta(days=4, hours=5, microseconds=999_999)
     spans = [each for each in spans if lab_id in (None, each.lab_id)]
     groups = {}
     for each in spans:
         if hours_within(each, START, end) and (by != "job" or each.kind == "job"):
-            group = tuple(getattr(each, column) for column in GROUPINGS[by])
+            group = tuple(reported(each, column) for column in columns_of(by, is_split=is_split))
             groups.setdefault(group, []).append(each)
 
-    totals, days = await UsageSums(database).totals_and_days(by, START, end, lab_id)
+    breakdown = Breakdown(is_split=is_split, prices={"A100": PRICE})
+    totals, days = await UsageSums(database).totals_and_days(by, START, end, lab_id, breakdown)
 
     assert list(totals) == sorted(groups)
     assert len(days) == 5
@@ -97,15 +127,22 @@ async def test_a_report_has_the_figures_of_its_spans(database, spans, by, lab_id
             assert vars(totals[group][measure]) == pytest.approx(expected, abs=1e-9)
         for number, day in enumerate(days):
             period = START + number * DAY, START + (number + 1) * DAY
-            hours = sum(hours_within(each, *period) * each.reserved[measure] for each in spans)
-            assert day[measure] == pytest.approx(hours, abs=1e-9)
+            expected = expected_total(spans, measure, *period)
+            assert day[measure] == pytest.approx(expected["reserved"], abs=1e-9)
+            assert day[f"spare_{measure}"] == pytest.approx(expected["spare"], abs=1e-9)
+    for group, members in groups.items():
+        for is_spare, charge in ((False, totals[group].charge), (True, totals[group].spare_charge)):
+            alike = [each for each in members if each.is_spare == is_spare]
+            assert vars(charge) == pytest.approx(expected_charge(alike, START, end), abs=1e-9)
 
 
-async def test_gpu_hours_are_each_persons_within_the_period(database, spans):
+async def test_gpu_hours_are_each_persons_ordinary_work_in_labs(database, spans):
+    await SpanStore(database).save([outside(span("own", "ana", 0, 9))])
     start, end = START + timedelta(microseconds=250), START + 3 * DAY
     expected = dict.fromkeys((each.person for each in spans), 0)
     for each in spans:
-        expected[each.person] += hours_within(each, start, end) * each.reserved["gpus"]
+        if not each.is_spare:
+            expected[each.person] += hours_within(each, start, end) * each.reserved["gpus"]
     assert await UsageSums(database).gpu_hours(start, end) == pytest.approx(expected, abs=1e-9)
 
 
