@@ -174,6 +174,7 @@ class Audit:
         add: Callable[[Iterable[dict[str, Any]]], Result],
         *,
         having: str,
+        until: datetime,
     ) -> Result:
         """What `add` makes of the details of those events that have the key `having`.
 
@@ -183,6 +184,7 @@ class Audit:
         statement = sa.select(written.label("details")).where(
             EVENTS.c.action.in_([action.value for action in actions]),
             EVENTS.c.time >= stored(since),
+            EVENTS.c.time < stored(until),
             written.contains(f'"{having}":', autoescape=True),
         )
         if lab_id:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 from labspawner.core.base.text import Language, Value, _
 
@@ -11,6 +11,7 @@ _MOST_STEPS = 4
 _MOST_DATES = 5
 _MOST_MONTHS = 4
 _WEEK = 7
+_HOURS_IN_A_DAY = 24
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class XAxis:
 
 @dataclass(frozen=True)
 class Column:
-    """One amount and one height for each series, from the bottom up."""
+    """One amount and one height for each series, from the bottom up. A gap has none."""
 
     name: Value
     amounts: Sequence[float]
@@ -47,10 +48,14 @@ class Chart:
 
 
 def column_chart(
-    unit: Value, x_axis: XAxis, series: Sequence[tuple[Value, Sequence[float]]]
+    unit: Value, x_axis: XAxis, series: Sequence[tuple[Value, Sequence[float | None]]]
 ) -> Chart | None:
-    """Columns in which the named series are stacked. None if all are zero."""
-    stacks = list(zip(*(amounts for _name, amounts in series), strict=True))
+    """Columns in which the named series are stacked. None if all are zero.
+
+    A column with an unknown amount is a gap.
+    """
+    given = zip(*(amounts for _name, amounts in series), strict=True)
+    stacks = [() if None in stack else stack for stack in given]
     if (highest := max(map(sum, stacks), default=0)) <= 0:
         return None
     ticks = round_ticks(highest)
@@ -99,6 +104,24 @@ def day_axis(days: Sequence[date], language: Language) -> XAxis:
         _("Day (UTC)"),
         [f"{day.day} {language.month(day)} {day.year}" for day in days],
         [Tick(label, _percent(index + 0.5, len(days))) for index, label in marked.items()],
+    )
+
+
+def hour_axis(hours: Sequence[datetime], language: Language) -> XAxis:
+    """An axis of consecutive hours from a midnight, with ticks at some of its hours or days."""
+    days = [f"{hour.day} {language.month(hour)}" for hour in hours]
+    times = [f"{hour:%H:%M}" for hour in hours]
+    if len(hours) > _HOURS_IN_A_DAY:
+        labels, every = (
+            days,
+            _HOURS_IN_A_DAY * math.ceil(len(hours) / _HOURS_IN_A_DAY / _MOST_DATES),
+        )
+    else:
+        labels, every = times, math.ceil(len(hours) / _MOST_STEPS)
+    return XAxis(
+        _("Hour (UTC)"),
+        [f"{day}, {time}" for day, time in zip(days, times, strict=True)],
+        [Tick(labels[index], _percent(index, len(hours))) for index in range(0, len(hours), every)],
     )
 
 

@@ -23,6 +23,8 @@ c.Labs.history_url = {history!r}
 c.Labs.notify_urls = ["json://127.0.0.1:{port}/{{user}}", "json://127.0.0.1:{port}/broken/s3cret"]
 c.Labs.partitions["blink"] = {{"hours": 0.001}}
 c.Labs.usage_seconds = 1
+c.Labs.gpu_prices = {{"A100": 3600}}
+c.Labs.currency = "EUR"
 c.Labs.configurations = {{"cache": {{"environment": {{"HF_HOME": "/cache"}}}}}}
 c.KubeSpawner.pre_spawn_hook = lambda spawner: spawner.environment.update(SITE="campus")
 """

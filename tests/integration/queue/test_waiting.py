@@ -1,5 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
+from tests.rig.browsing import signed_in
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
 
@@ -29,6 +32,38 @@ def test_a_waiter_survives_a_restart_and_starts_by_itself_before_a_newcomer(
     assert "s3cret" not in hub.hub_log + hub.kubectl("get", "configmaps", "-A", "-o", "yaml")
     (waited,) = ana.get(f"{lab.path}/usage").body["waits"]
     assert (waited["model"], waited["count"]) == ("A100", 1)
+
+
+def test_a_report_charges_for_cards_in_labs_and_outside(hub, ana, lab):
+    lab.run("train", **A100)
+    ana.hub_start("").expect(202)
+    ana.until_server_ready("")
+    today = datetime.now(UTC).date()
+    period = f"first_day={today - timedelta(1)}&last_day={today + timedelta(1)}"
+
+    def report():
+        return hub.admin.get(f"lab-admin/usage?{period}&split=model").expect(200).body
+
+    def rows():
+        return {(each["lab"], each["model"]): each for each in report()["items"]}
+
+    eventually(lambda: {(lab.name, "A100"), ("", "")} <= rows().keys(), rows)
+    row = rows()[lab.name, "A100"]
+    assert row["cost"] == pytest.approx(3600 * row["card_hours"], abs=0.01)
+    assert [each["model"] for each in report()["cards"]] == ["A100", "L4"]
+    own = ana.get(f"{lab.path}/usage?by=lab").body
+    assert ([each["lab"] for each in own["items"]], "cards" in own) == ([lab.name], False)
+    assert [(each["person"], each["idle_card_hours"]) for each in own["holders"]] == [
+        (ana.name, None)
+    ]
+    ana.get(f"{lab.path}/usage?format=csv&table=cards").refused(400, "invalid_option")
+    browser, tab = signed_in(hub, "admin"), f"{hub.url}/hub/admin/labs?tab=usage"
+    page = browser.get(f"{tab}&{period}").text
+    assert all(each in page for each in ("Servers outside labs", " EUR", 'data-chart="cards"'))
+    wrong = browser.get(f"{tab}&first_day={today}&last_day={today - timedelta(1)}")
+    assert wrong.status_code == 400
+    assert 'id="usage-last_day-error">It cannot be before the first day.' in wrong.text
+    ana.hub_stop("")
 
 
 def test_a_large_request_is_not_starved_and_blocks_no_other_model(hub, lab, his):

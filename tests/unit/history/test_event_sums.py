@@ -10,6 +10,7 @@ from labspawner.core.base.text import _
 from labspawner.core.model.events import Action, Event
 from labspawner.core.model.labs import Person
 from labspawner.core.model.options import LaunchOptions
+from labspawner.core.model.policy import Policy
 from labspawner.core.model.request import Request
 from labspawner.core.queue.order import Deferral, Waiter
 from labspawner.history.audit import Audit, Query
@@ -39,8 +40,10 @@ async def test_a_report_has_the_waits_and_refusals_of_its_period(database):
             pass
     writer.cancel()
     clock = SimpleNamespace(clock=lambda: START + HOUR)
-    cache = SimpleNamespace(known=False)
-    reports = Reports(cache, None, clock, audit, AsyncMock(), UsageSums(database), None)
+    cache = SimpleNamespace(known=False, policy=Policy())
+    reports = Reports(
+        cache, None, clock, audit, AsyncMock(), UsageSums(database), None, AsyncMock()
+    )
 
     report = await reports.report(SimpleNamespace(admin=True), None, {"days": "1"})
 
@@ -52,6 +55,8 @@ async def test_a_report_has_the_waits_and_refusals_of_its_period(database):
         {**full, "count": 2, "people": 2, "median_asked": 7, "largest_asked": 8}
     ]
     assert (report.totals, len(report.daily)) == ({}, 1)
+    earlier = await reports.report(SimpleNamespace(admin=True), None, {"last_day": "2029-12-31"})
+    assert ([each["longest_seconds"] for each in earlier.waits], earlier.refused) == ([1000], [])
 
 
 async def test_those_who_still_wait_for_room_are_counted_by_what_they_ask_for(database):
@@ -67,13 +72,18 @@ async def test_those_who_still_wait_for_room_are_counted_by_what_they_ask_for(da
     ]
     lab = SimpleNamespace(name="vision", namespace="lab-vision")
     reports = Reports(
-        Mock(known=True, **{"workloads.entries": waiters, "labs.id_of": lambda name: "id"}),
+        Mock(
+            known=True,
+            policy=Policy(),
+            **{"workloads.entries": waiters, "labs.id_of": lambda name: "id"},
+        ),
         SimpleNamespace(lab=lambda caller, name: lab),
         SimpleNamespace(clock=lambda: START),
         Audit(database, timedelta(days=30), lambda: START, logging.getLogger()),
         AsyncMock(),
         UsageSums(database),
         SimpleNamespace(page=lambda offset, limit: waiters[offset : offset + limit]),
+        AsyncMock(),
     )
 
     async def hours_waited(lab):

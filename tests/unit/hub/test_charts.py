@@ -7,11 +7,12 @@ import pytest
 
 from labspawner.core.base.text import ENGLISH
 from labspawner.core.model.spans import MEASURES, Totals
-from labspawner.hub.web.charts import column_chart, day_axis, round_ticks
-from labspawner.hub.web.pages.history_tabs import draw_report
+from labspawner.hub.web.charts import column_chart, day_axis, hour_axis, round_ticks
+from labspawner.hub.web.usage_report import draw_report
 from labspawner.operations.activity.reports import Report
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
+EMPTY_DAY = {prefix + each: 0.0 for each in MEASURES for prefix in ("", "spare_")}
 
 
 def last_days(count):
@@ -52,6 +53,19 @@ def test_no_period_has_dates_that_crowd_a_phone():
         assert all(right.at - left.at >= 19 for left, right in pairwise(ticks)), count
 
 
+def test_no_number_of_hours_has_labels_that_crowd_a_phone():
+    hours = [START + timedelta(hours=each) for each in range(7 * 24)]
+    for count in range(1, len(hours) + 1):
+        ticks = hour_axis(hours[:count], ENGLISH).ticks
+        assert all(right.at - left.at >= 19 for left, right in pairwise(ticks)), count
+    assert [tick.label for tick in ticks] == ["1 Jan", "3 Jan", "5 Jan", "7 Jan"]
+
+
+def test_an_unknown_amount_is_a_gap_and_zero_is_not():
+    chart = column_chart("h", day_axis(last_days(3), ENGLISH), [("a", [1, None, 0])])
+    assert [each.amounts for each in chart.columns] == [[1], [], [0]]
+
+
 def test_series_are_stacked_and_a_chart_of_zeros_is_left_out():
     axis = day_axis(last_days(2), ENGLISH)
     chart = column_chart("h", axis, [("a", [1, 0]), ("b", [3, 2])])
@@ -61,8 +75,8 @@ def test_series_are_stacked_and_a_chart_of_zeros_is_left_out():
 
 @pytest.mark.parametrize("used", [None, 1.5])
 def test_the_tab_leaves_out_what_was_never_reserved_or_measured(used):
-    totals = Totals([(["ana"], [6, 2, used, used, *[0, 0, None, None] * 3])])
-    days = [dict.fromkeys(MEASURES, 0.0) | {"cpu": 6.0}]
+    totals = Totals([(["ana"], [6, 2, used, used, 0, *[0, 0, None, None, 0] * 3, *[0] * 6])])
+    days = [EMPTY_DAY | {"cpu": 6.0}]
     waiting = [{"model": None, "count": 1, "median_seconds": 12000, "longest_seconds": 12000}]
     html = usage_tab(Report("person", START, totals, days, [], [], [], waiting))
     assert html.count("data-chart=") == 1
@@ -75,6 +89,6 @@ def test_the_tab_leaves_out_what_was_never_reserved_or_measured(used):
 
 
 def test_the_tab_of_an_unused_lab_says_so():
-    html = usage_tab(Report("person", START, {}, [dict.fromkeys(MEASURES, 0.0)], [], []))
+    html = usage_tab(Report("person", START, {}, [EMPTY_DAY], [], []))
     assert "Nothing ran in this period" in html
     assert "<table" not in html
