@@ -753,7 +753,7 @@ paths:
               schema: {$ref: '#/components/schemas/Job'}
         default: {$ref: '#/components/responses/Refusal'}
     patch:
-      summary: Extend a job's time limit
+      summary: Extend a job's time limit, or make it spare
       parameters:
       - name: shown
         in: query
@@ -762,7 +762,7 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Extension'}
+            schema: {$ref: '#/components/schemas/JobChange'}
       responses:
         '200':
           description: Done
@@ -910,6 +910,113 @@ paths:
           content:
             text/plain:
               schema: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/bookings:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's bookings that have not ended, the earliest first
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Bookings'}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      summary: Book cards
+      parameters:
+      - name: seen
+        in: query
+        description: Be asked first. If the change would do more than it says, it is refused as `unconfirmed`,
+          with a fix that has the value to send here. Begin with an empty one.
+        schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NewBooking'}
+      responses:
+        '201':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Booking'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/bookings/{id}:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    - name: id
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A booking
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Booking'}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      summary: Cancel a booking
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/booking-calendar:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: A lab's bookings, for a calendar
+      responses:
+        '200':
+          description: Done
+          content:
+            text/calendar:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Refusal'}
+  /labs/{lab}/booking-timeline:
+    parameters:
+    - name: lab
+      in: path
+      required: true
+      schema: {type: string}
+    get:
+      summary: How many cards of each model can be booked when
+      parameters:
+      - name: start
+        in: query
+        description: A time. By default, now.
+        schema: {type: string}
+      - name: days
+        in: query
+        description: From 1 to 31. By default 7.
+        schema: {type: integer}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TimelineList'}
+        default: {$ref: '#/components/responses/Refusal'}
+  /lab-admin/bookings:
+    get:
+      summary: All labs' bookings that have not ended, the earliest first
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/BookingList'}
         default: {$ref: '#/components/responses/Refusal'}
   /labs/{lab}/secrets:
     parameters:
@@ -1084,15 +1191,39 @@ paths:
       parameters:
       - name: by
         in: query
-        description: 'What to total by: tenant, lab, person or job.'
+        description: 'What to total by: tenant, lab, person, job or model.'
         schema: {type: string}
       - name: days
         in: query
-        description: How many days to cover, today included.
+        description: How many days to cover, today included, unless a first or last day is given.
+        schema: {type: string}
+      - name: first_day
+        in: query
+        description: The first day to cover, in UTC, such as 2030-01-01.
+        schema: {type: string}
+      - name: last_day
+        in: query
+        description: The last day to cover, which is included.
+        schema: {type: string}
+      - name: split
+        in: query
+        description: model, for a row for each model of card in each group.
+        schema: {type: string}
+      - name: model
+        in: query
+        description: The only model of card that counts.
+        schema: {type: string}
+      - name: outside
+        in: query
+        description: false, to leave out the servers outside labs.
         schema: {type: string}
       - name: format
         in: query
         description: csv, for a spreadsheet.
+        schema: {type: string}
+      - name: table
+        in: query
+        description: 'What the spreadsheet has: items, holders or, for all labs, cards.'
         schema: {type: string}
       responses:
         '200':
@@ -1426,15 +1557,39 @@ paths:
       parameters:
       - name: by
         in: query
-        description: 'What to total by: tenant, lab, person or job.'
+        description: 'What to total by: tenant, lab, person, job or model.'
         schema: {type: string}
       - name: days
         in: query
-        description: How many days to cover, today included.
+        description: How many days to cover, today included, unless a first or last day is given.
+        schema: {type: string}
+      - name: first_day
+        in: query
+        description: The first day to cover, in UTC, such as 2030-01-01.
+        schema: {type: string}
+      - name: last_day
+        in: query
+        description: The last day to cover, which is included.
+        schema: {type: string}
+      - name: split
+        in: query
+        description: model, for a row for each model of card in each group.
+        schema: {type: string}
+      - name: model
+        in: query
+        description: The only model of card that counts.
+        schema: {type: string}
+      - name: outside
+        in: query
+        description: false, to leave out the servers outside labs.
         schema: {type: string}
       - name: format
         in: query
         description: csv, for a spreadsheet.
+        schema: {type: string}
+      - name: table
+        in: query
+        description: 'What the spreadsheet has: items, holders or, for all labs, cards.'
         schema: {type: string}
       responses:
         '200':
@@ -1638,7 +1793,8 @@ components:
       required: [applied, changes, message, digest, column, columns, skipped, roles, unchanged, unknown,
         notes]
     Availability:
-      description: What is free of one card model. `vram` is of one card.
+      description: What is free of one card model. `vram` is of one card. What spare jobs have counts
+        as free. Cards that are idle but `promised` do not.
       type: object
       properties:
         model: {type: string}
@@ -1650,9 +1806,10 @@ components:
         divisible: {type: boolean}
         on_demand: {type: boolean}
         waiting: {type: integer}
+        promised: {type: integer}
         label: {type: string}
       required: [model, short_name, cards, free_cards, largest_free, vram, divisible, on_demand, waiting,
-        label]
+        promised, label]
     AvailabilityList:
       type: object
       properties:
@@ -1674,6 +1831,44 @@ components:
         signals_only_the_shell: {type: boolean, default: false}
       required: [script, output]
       additionalProperties: false
+    Booking:
+      description: A booking. Its cards are on so many `nodes`, and a broken one is `missing` some.
+      type: object
+      properties:
+        id: {type: string}
+        lab: {type: string}
+        user:
+          type: [string, 'null']
+        gpus: {type: integer}
+        gpu_model: {type: string}
+        start: {type: string}
+        end: {type: string}
+        state: {$ref: '#/components/schemas/BookingState'}
+        nodes: {type: integer}
+        missing: {type: integer}
+        used: {type: boolean}
+      required: [id, lab, user, gpus, gpu_model, start, end, state, nodes, missing, used]
+    BookingList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Booking'}
+      required: [items]
+    BookingState:
+      enum: [upcoming, active, broken]
+      type: string
+    Bookings:
+      description: A lab's bookings, with the card-hours that it has booked ahead, and the most that it
+        may.
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Booking'}
+        hours: {type: number}
+        most_hours: {type: number}
+      required: [items, hours, most_hours]
     Boost:
       type: object
       properties:
@@ -1700,10 +1895,11 @@ components:
       required: [cpu, memory, disk]
       additionalProperties: false
     Capacity:
-      description: The cluster's totals, every tenant, and one page of nodes.
+      description: The cluster's totals, every tenant, and one page of nodes. `used` leaves `spare` out.
       type: object
       properties:
         used: {$ref: '#/components/schemas/Amounts'}
+        spare: {$ref: '#/components/schemas/Amounts'}
         total: {$ref: '#/components/schemas/Amounts'}
         tenants:
           type: array
@@ -1711,7 +1907,7 @@ components:
         nodes:
           type: array
           items: {$ref: '#/components/schemas/Node'}
-      required: [used, total, tenants, nodes]
+      required: [used, spare, total, tenants, nodes]
     Card:
       type: object
       properties:
@@ -1723,6 +1919,33 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Holder'}
       required: [model, provider, vram, healthy, holders]
+    CardHolder:
+      description: The whole cards that one person held, and their use. Null where nothing was measured.
+      type: object
+      properties:
+        person: {type: string}
+        card_hours: {type: number}
+        measured_card_hours: {type: number}
+        idle_card_hours:
+          type: [number, 'null']
+        load_percent:
+          type: [number, 'null']
+      required: [person, card_hours, measured_card_hours, idle_card_hours, load_percent]
+    CardStep:
+      description: A model's mean number of whole cards in the step from `time`. Null without `samples`.
+      type: object
+      properties:
+        time: {type: string}
+        samples: {type: integer}
+        used:
+          type: [number, 'null']
+        spare:
+          type: [number, 'null']
+        idle:
+          type: [number, 'null']
+        asked:
+          type: [number, 'null']
+      required: [time, samples, used, spare, idle, asked]
     Change:
       description: One that `takes_away` removes someone, or demotes an owner.
       type: object
@@ -1790,7 +2013,8 @@ components:
     Code:
       enum: [not_allowed, not_found, invalid_option, storage_class_not_allowed, name_taken, already_running,
         below_usage, over_limit, lab_too_small, tenant_too_small, no_such_hardware, unconfirmed, stale,
-        volume_full, lab_full, tenant_full, cluster_full, volume_busy, lab_not_ready, hub_busy, cluster_unreachable]
+        volume_full, lab_full, tenant_full, cluster_full, booking_ahead, volume_busy, lab_not_ready, hub_busy,
+        cluster_unreachable]
       type: string
     Column:
       description: A way to read the user names. A request's `column` asks for it.
@@ -1898,12 +2122,6 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Event'}
       required: [items]
-    Extension:
-      type: object
-      properties:
-        minutes: {type: number, maximum: 527040, minimum: 0.01}
-      required: [minutes]
-      additionalProperties: false
     Fix:
       description: A request that would work. Its `options` are a whole body.
       type: object
@@ -1914,7 +2132,7 @@ components:
       required: [label, kind, options]
     FixKind:
       enum: [smaller, larger, no_gpu, no_volume, other_model, other_lab, other_partition, stop, grow_lab,
-        grow_workspace, other_size, anyway, other_column, other_name, overwrite]
+        grow_workspace, other_size, anyway, other_column, other_name, overwrite, spare, shorter, later]
       type: string
     Folder:
       description: Part of a folder's `total` entries. `used_bytes` is null while they are being counted.
@@ -1957,6 +2175,18 @@ components:
         availability: {type: string}
       required: [model, vendor, enforcement, largest_free, label, short_name, cards, free_cards, waiting,
         vram, divisible, on_demand, availability]
+    Guarantee:
+      description: A tenant's guarantee of so many `cards`. `in_force` is less while cards are out of
+        service. Of those it is `short` of the ones that others' work is still on. `used` is how many
+        cards of the model its work fills.
+      type: object
+      properties:
+        model: {type: string}
+        cards: {type: integer}
+        in_force: {type: integer}
+        short: {type: integer}
+        used: {type: number}
+      required: [model, cards, in_force, short, used]
     HardwareCard:
       type: object
       properties:
@@ -2037,7 +2267,8 @@ components:
       required: [items]
     Job:
       description: A job, an array with its `tasks`, or an array's `task`, which is an index. `time_limit`
-        is in minutes, and `suggested` has the options that would have suited it better.
+        is in minutes, and `suggested` has the options that would have suited it better. `making_room`
+        is what to show while spare jobs give way to it. `must_end` is set by a booking.
       type: object
       properties:
         command:
@@ -2070,6 +2301,7 @@ components:
           type: string
         grace_seconds: {type: integer}
         requeue: {type: boolean}
+        spare: {type: boolean}
         tasks: {$ref: '#/components/schemas/TaskCounts'}
         task: {type: integer}
         name: {type: string}
@@ -2096,14 +2328,22 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Standing'}
           - {type: 'null'}
+        making_room:
+          type: [string, 'null']
+        must_end:
+          type: [string, 'null']
+        offers:
+          type: array
+          items: {$ref: '#/components/schemas/Offer'}
         exit_code:
           type: [integer, 'null']
         problem:
           anyOf:
           - {$ref: '#/components/schemas/Problem'}
           - {type: 'null'}
-      required: [signal, grace_seconds, requeue, name, number, user, state, options, submitted, due, started,
-        ended, time_limit, node, reserved, used, suggested, requeues, waiting, exit_code, problem]
+      required: [signal, grace_seconds, requeue, spare, name, number, user, state, options, submitted,
+        due, started, ended, time_limit, node, reserved, used, suggested, requeues, waiting, making_room,
+        must_end, offers, exit_code, problem]
     JobAmounts:
       description: CPU in cores, and the others in MiB. Each is null while unknown.
       type: object
@@ -2117,6 +2357,16 @@ components:
         vram:
           type: [number, 'null']
       required: [cpu, memory, gpus, vram]
+    JobChange:
+      type: object
+      properties:
+        minutes:
+          type: [number, 'null']
+          maximum: 527040
+          minimum: 0.01
+        spare:
+          type: [boolean, 'null']
+      additionalProperties: false
     JobHours:
       type: object
       properties:
@@ -2170,6 +2420,8 @@ components:
         state: {$ref: '#/components/schemas/LabState'}
         budget: {$ref: '#/components/schemas/Amounts'}
         used: {$ref: '#/components/schemas/Amounts'}
+        spare: {$ref: '#/components/schemas/Amounts'}
+        booked: {$ref: '#/components/schemas/Amounts'}
         members:
           type: array
           items: {$ref: '#/components/schemas/Member'}
@@ -2194,10 +2446,10 @@ components:
           type: [string, 'null']
         note:
           type: [string, 'null']
-      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, defaults,
-        member_limit, ends, boost, problem, warning, note]
+      required: [name, tenant, size, namespace, state, budget, used, spare, booked, members, role, suspended,
+        defaults, member_limit, ends, boost, problem, warning, note]
     Lab:
-      description: A lab, with the caller's own `role` in it.
+      description: A lab, with the caller's own `role` in it. `spare` and `booked` are no part of `used`.
       type: object
       properties:
         name: {type: string}
@@ -2208,6 +2460,8 @@ components:
         state: {$ref: '#/components/schemas/LabState'}
         budget: {$ref: '#/components/schemas/Amounts'}
         used: {$ref: '#/components/schemas/Amounts'}
+        spare: {$ref: '#/components/schemas/Amounts'}
+        booked: {$ref: '#/components/schemas/Amounts'}
         members:
           type: array
           items: {$ref: '#/components/schemas/Member'}
@@ -2230,8 +2484,8 @@ components:
           - {type: 'null'}
         warning:
           type: [string, 'null']
-      required: [name, tenant, size, namespace, state, budget, used, members, role, suspended, defaults,
-        member_limit, ends, boost, problem, warning]
+      required: [name, tenant, size, namespace, state, budget, used, spare, booked, members, role, suspended,
+        defaults, member_limit, ends, boost, problem, warning]
     LabPage:
       description: A page of labs. `_pagination` is as in JupyterHub's own lists.
       type: object
@@ -2449,6 +2703,17 @@ components:
         short: {type: boolean}
         reading: {type: string}
       required: [resource, used_percent, asked_percent, short, reading]
+    ModelHistory:
+      description: One model's cards over time. `most_asked` is that of a single sample.
+      type: object
+      properties:
+        model: {type: string}
+        most_asked: {type: number}
+        step_seconds: {type: integer}
+        steps:
+          type: array
+          items: {$ref: '#/components/schemas/CardStep'}
+      required: [model, most_asked, step_seconds, steps]
     Move:
       type: object
       properties:
@@ -2464,6 +2729,20 @@ components:
         lab:
           type: [string, 'null']
       required: [free_name, lab]
+    NewBooking:
+      type: object
+      properties:
+        gpus: {type: integer, maximum: 1024, minimum: 1, default: 1}
+        gpu_model:
+          type: [string, 'null']
+        start: {type: string, default: earliest}
+        end:
+          type: [string, 'null']
+        hours:
+          type: [number, 'null']
+          maximum: 100000
+          minimum: 0.01
+      additionalProperties: false
     NewBoost:
       type: object
       properties:
@@ -2637,7 +2916,7 @@ components:
       type: object
       properties:
         kind:
-          enum: [wait, ask]
+          enum: [wait, ask, spare]
           type: string
         label: {type: string}
       required: [kind, label]
@@ -2714,6 +2993,14 @@ components:
           type: array
           items: {$ref: '#/components/schemas/PastRun'}
       required: [items]
+    Period:
+      description: A time in each hour of which `free` cards can be booked.
+      type: object
+      properties:
+        start: {type: string}
+        end: {type: string}
+        free: {type: integer}
+      required: [start, end, free]
     PlannedCard:
       type: object
       properties:
@@ -3053,6 +3340,7 @@ components:
           default: SIGUSR1
         grace_seconds: {type: integer, maximum: 600, minimum: 0, default: 60}
         requeue: {type: boolean, default: false}
+        spare: {type: boolean, default: false}
         slurm:
           anyOf:
           - {$ref: '#/components/schemas/Batch'}
@@ -3097,10 +3385,32 @@ components:
         name: {type: string}
         labs: {type: integer}
         used: {$ref: '#/components/schemas/Amounts'}
+        spare: {$ref: '#/components/schemas/Amounts'}
         limit:
           type: object
           additionalProperties: {type: number}
-      required: [name, labs, used, limit]
+        guarantees:
+          type: array
+          items: {$ref: '#/components/schemas/Guarantee'}
+      required: [name, labs, used, spare, limit, guarantees]
+    Timeline:
+      type: object
+      properties:
+        gpu_model: {type: string}
+        short_name: {type: string}
+        cards: {type: integer}
+        guaranteed: {type: integer}
+        periods:
+          type: array
+          items: {$ref: '#/components/schemas/Period'}
+      required: [gpu_model, short_name, cards, guaranteed, periods]
+    TimelineList:
+      type: object
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Timeline'}
+      required: [items]
     Told:
       description: 'The users who were asked to release something: now, or a short while ago.'
       type: object
@@ -3182,8 +3492,10 @@ components:
       type: object
       properties:
         by:
-          enum: [tenant, lab, person, job]
+          enum: [tenant, lab, person, job, model]
           type: string
+        first_day: {type: string}
+        last_day: {type: string}
         items:
           type: array
           items: {$ref: '#/components/schemas/UsageRow'}
@@ -3202,7 +3514,13 @@ components:
         chose_to_wait:
           type: array
           items: {$ref: '#/components/schemas/Refused'}
-      required: [by, items, days, waits, still_waiting, refused, chose_to_wait]
+        holders:
+          type: array
+          items: {$ref: '#/components/schemas/CardHolder'}
+        cards:
+          type: array
+          items: {$ref: '#/components/schemas/ModelHistory'}
+      required: [by, first_day, last_day, items, days, waits, still_waiting, refused, chose_to_wait, holders]
     UsageDay:
       type: object
       properties:
@@ -3211,16 +3529,21 @@ components:
         memory: {type: number}
         vram: {type: number}
         gpus: {type: number}
-      required: [date, cpu, memory, vram, gpus]
+        spare_cpu: {type: number}
+        spare_memory: {type: number}
+        spare_vram: {type: number}
+        spare_gpus: {type: number}
+      required: [date, cpu, memory, vram, gpus, spare_cpu, spare_memory, spare_vram, spare_gpus]
     UsageRow:
       description: What one group reserved. A `_used` figure is what was measured, or null if nothing
-        was.
+        was. Spare work is only in the `spare_` figures. `card_hours` counts a part of a card by its share.
       type: object
       properties:
         tenant: {type: string}
         lab: {type: string}
         person: {type: string}
         name: {type: string}
+        model: {type: string}
         cpu_hours: {type: number}
         cpu_peak: {type: number}
         cpu_hours_used:
@@ -3245,9 +3568,21 @@ components:
           type: [number, 'null']
         gpu_peak_used:
           type: [number, 'null']
+        card_hours: {type: number}
+        spare_cpu_hours: {type: number}
+        spare_memory_gib_hours: {type: number}
+        spare_vram_gib_hours: {type: number}
+        spare_gpu_hours: {type: number}
+        spare_card_hours: {type: number}
+        cost: {type: number}
+        unpriced_card_hours: {type: number}
+        spare_cost: {type: number}
+        spare_unpriced_card_hours: {type: number}
+        currency: {type: string}
       required: [cpu_hours, cpu_peak, cpu_hours_used, cpu_peak_used, memory_gib_hours, memory_gib_peak,
         memory_gib_hours_used, memory_gib_peak_used, vram_gib_hours, vram_gib_peak, vram_gib_hours_used,
-        vram_gib_peak_used, gpu_hours, gpu_peak, gpu_hours_used, gpu_peak_used]
+        vram_gib_peak_used, gpu_hours, gpu_peak, gpu_hours_used, gpu_peak_used, card_hours, spare_cpu_hours,
+        spare_memory_gib_hours, spare_vram_gib_hours, spare_gpu_hours, spare_card_hours]
     Vendor:
       enum: [nvidia, amd]
       type: string

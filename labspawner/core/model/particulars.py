@@ -107,10 +107,13 @@ def _terms(event: Event) -> Iterator[Text]:
 
 
 def _spare_set(event: Event) -> Iterator[Text]:
-    yield _("It is a spare job.") if event.details["spare"] else _("It is no longer a spare job.")
+    is_spare = event.details.get("spare")
+    yield _("It is a spare job.") if is_spare else _("It is no longer a spare job.")
 
 
 def _booking(event: Event) -> Iterator[Text]:
+    if "start" not in event.details:
+        return
     start, end = (datetime.fromisoformat(event.details[key]) for key in ("start", "end"))
     yield _(
         "It is for {amounts}, for {duration} from {time}.",
