@@ -14,6 +14,8 @@ LOGS = sa.table(
     sa.column("text"),
 )
 KEPT = timedelta(days=30)
+# A spare job can be queued again any number of times.
+_MOST_RUNS = 20
 
 
 class JobLogs:
@@ -23,7 +25,10 @@ class JobLogs:
     async def save(self, job: str, serial: int, text: str, now: datetime) -> None:
         def write(connection: sa.Connection) -> None:
             replaced = (LOGS.c.job == job) & (LOGS.c.serial == serial)
-            for outdated in (replaced, LOGS.c.time < stored(now - KEPT)):
+            earlier = sa.select(LOGS.c.serial).where(LOGS.c.job == job, LOGS.c.serial < serial)
+            oldest = sorted(connection.scalars(earlier), reverse=True)[_MOST_RUNS - 1 :]
+            too_many = (LOGS.c.job == job) & LOGS.c.serial.in_(oldest)
+            for outdated in (replaced, too_many, LOGS.c.time < stored(now - KEPT)):
                 connection.execute(sa.delete(LOGS).where(outdated))
             connection.execute(
                 sa.insert(LOGS).values(
@@ -35,7 +40,7 @@ class JobLogs:
             await self._database.run(write)
 
     async def of(self, job: str) -> dict[int, str]:
-        """A job's logs by serial. One that was queued again has a log for each run."""
+        """A job's logs by serial. One that was queued again has one for each of its latest runs."""
         statement = sa.select(LOGS.c.serial, LOGS.c.text).where(LOGS.c.job == job)
         async with or_unavailable():
             return await self._database.run(

@@ -18,6 +18,7 @@ from labspawner.cluster.gpus import Providers, WholeCards
 from labspawner.cluster.metrics.usage import UsageMonitor
 from labspawner.cluster.objects.jobs import running_manifest
 from labspawner.cluster.objects.namespace_settings import NamespaceSettings
+from labspawner.cluster.pods.submission import Leadership
 from labspawner.controllers.evictions import EvictionController
 from labspawner.controllers.namespaces import NamespaceController
 from labspawner.controllers.notices import NoticeController
@@ -222,7 +223,12 @@ class Hub:
                 JobLogs: AsyncMock(),
                 JobRuns: AsyncMock(),
                 Notifier: RecordingNotifier(self),
-                QueueManager: Mock(is_in_the_way=self.wanted.__contains__, in_the_way_listeners=[]),
+                Leadership: Mock(is_anothers=False),
+                QueueManager: Mock(
+                    is_in_the_way=self.wanted.__contains__,
+                    in_the_way_listeners=[],
+                    awaited_cards=dict,
+                ),
                 UsageMonitor: Mock(of=lambda each: Mock(idle_since=self.idle_since.get(each.id))),
             }
         )
@@ -286,6 +292,20 @@ class Hub:
     def job(self, name="train"):
         return self.cache.workloads.jobs["vision", name]
 
+    def add_cards(self, count, node="node", is_ready=True):
+        """Whole L4s of 24 GiB."""
+        labels = {
+            "nvidia.com/gpu.product": "L4",
+            "nvidia.com/gpu.memory": "24576",
+            "nvidia.com/gpu.count": str(count),
+        }
+        room = {"cpu": "64", "memory": "256Gi", "pods": "110", "nvidia.com/gpu": str(count)}
+        conditions = [{"type": "Ready", "status": str(is_ready)}]
+        status = {"allocatable": room, "capacity": room, "conditions": conditions}
+        self.api.put_as_other(
+            NODES.path(name=node), {"metadata": {"labels": labels}, "status": status}
+        )
+
     def add_workspace(self, user):
         labels, notes = {labelling.KIND: Kind.WORKSPACE.value}, {labelling.USER: user}
         claim = {"spec": {"resources": {"requests": {"storage": "1Gi"}}}}
@@ -306,13 +326,18 @@ class Hub:
         self._launches[user, name] = f"launch-{next(self._runs)}"
         return self._launches[user, name]
 
-    def _start_pod(self, kind, user, name, gpus=0, limit=None, claims=()):
+    def _start_pod(self, kind, user, name, gpus=0, limit=None, claims=(), terms=None, waits=False):
+        """`terms` is "spare", or when its booking closes. One that `waits` has no node yet."""
         labels = {labelling.KIND: kind.value, labelling.LAUNCH: self._launches[user, name]}
         notes = {labelling.USER: user, labelling.NOTEBOOK: name}
         notes[labelling.TIME_LIMIT] = limit and str(limit // SECOND)
+        if terms == "spare":
+            labels[labelling.SPARE] = "true"
+        elif terms:
+            notes[labelling.BOOKED_UNTIL] = written(terms)
         limits = {"cpu": "1", "memory": "1Gi", "nvidia.com/gpu": gpus}
         spec = {
-            "nodeName": "node",
+            "nodeName": None if waits else "node",
             "containers": [{"name": "notebook", "resources": {"limits": limits}}],
             "volumes": [{"persistentVolumeClaim": {"claimName": each}} for each in claims],
         }
@@ -321,6 +346,10 @@ class Hub:
             "spec": spec,
             "status": {"phase": "Running", "startTime": written(self.clock())},
         }
+        running = {"running": {"startedAt": written(self.clock())}}
+        pod["status"]["containerStatuses"] = [{"name": "notebook", "state": running}]
+        if waits:
+            pod["status"] = {"phase": "Pending"}
         return self.api.put_as_other(pod_path(user, name), pod)["metadata"]["uid"]
 
     # As `People` and `Servers`.

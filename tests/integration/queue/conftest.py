@@ -25,6 +25,8 @@ c.Labs.partitions["blink"] = {{"hours": 0.001}}
 c.Labs.usage_seconds = 1
 c.Labs.gpu_prices = {{"A100": 3600}}
 c.Labs.currency = "EUR"
+c.Labs.booking_hours = 10
+c.Labs.spare_grace_seconds = 3
 c.Labs.configurations = {{"cache": {{"environment": {{"HF_HOME": "/cache"}}}}}}
 c.KubeSpawner.pre_spawn_hook = lambda spawner: spawner.environment.update(SITE="campus")
 """
