@@ -42,6 +42,13 @@ groups:
         annotations:
           summary: Launches are often refused for want of hardware.
           description: The admin's panel shows who holds each card, and which are idle.
+      - alert: LabspawnerBookingIsBroken
+        expr: labspawner_bookings{state="broken"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A booking has lost cards, and no others are free.
+          description: The admin's panel lists the bookings, and the nodes that are out of service.
       - alert: LabspawnerTenantDiskIsNearlyFull
         expr: labspawner_tenant_used{resource="disk"} / labspawner_tenant_cap{resource="disk"} > 0.9
         for: 1h
