@@ -15,6 +15,7 @@ from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.text import Text, _, moment, ngettext, sentences
 from labspawner.core.ledger.calendar import Booked
+from labspawner.core.ledger.card_use import cards_of
 from labspawner.core.model.bookings import Booking, BookingState
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.causes import Cause, CauseKind
@@ -107,7 +108,11 @@ class BookingController(Controller[str]):
     def _as_it_stands(self, booked: Booked) -> tuple[Booking | None, _News | None]:
         """The booking as it is to be stored, or None if it is given back, and what to tell."""
         booking, now = booked.booking, self.clock()
-        state = booked.state(now)
+        state, was_broken = booked.state(now), BookingState.BROKEN in booking.told
+        if not booked.missing:
+            booking = replace(booking, cards=booked.cards)
+        if was_broken and not booked.missing:
+            booking = replace(booking, mended=now)
         if now >= booking.start and not booking.is_used and self._is_in_use(booked):
             booking = replace(booking, is_used=True)
         due = self._given_back_at(booking)
@@ -115,7 +120,6 @@ class BookingController(Controller[str]):
             text = sentences([_which(booking), _("Nothing used it, so it was given back.")])
             cause = Cause(CauseKind.BOOKING_RETURNED, booking.id)
             return None, _News(booking, text, cause, Action.BOOKING_RETURNED)
-        was_broken = BookingState.BROKEN in booking.told
         is_far = state is BookingState.UPCOMING and now < booking.start - self._cache.policy.warning
         if booking.told == {state} or (is_far and not was_broken):
             return booking, None
@@ -145,23 +149,19 @@ class BookingController(Controller[str]):
         return _("It has begun.")
 
     def _given_back_at(self, booking: Booking) -> datetime | None:
-        """Nobody could have used it while the hub was down."""
+        """Nobody could have used it while the hub was down, or while it was broken."""
         patience = self._cache.policy.booking_unused
         if booking.is_used or patience is None:
             return None
-        return max(booking.start, self._acting_since or booking.start) + patience
+        return max(filter(None, (booking.start, booking.mended, self._acting_since))) + patience
 
     def _is_in_use(self, booked: Booked) -> bool:
         """Work that went to another card of its model counts, since the hub chose that card."""
         ledger, model = self._cache.ledger, model_key(booked.booking.model)
         for each in ledger.workloads(booked.namespace):
-            node = ledger.nodes.get(each.assignment.node) if each.assignment else None
-            if each.is_spare or not (node and each.assignment):
-                continue
-            ids = dict(each.assignment.cards)
-            models = {model_key(card.kind.model) for card in node.cards if card.id in ids}
+            cards = set() if each.is_spare else cards_of(ledger, each, model)
             is_new = each.started is None or each.started >= booked.booking.start
-            if model in models and (is_new or each.assignment.card_keys & booked.cards):
+            if cards and (is_new or cards & booked.cards):
                 return True
         return False
 

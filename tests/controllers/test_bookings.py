@@ -87,6 +87,29 @@ async def test_its_people_hear_at_once_of_a_lost_node_and_of_its_replacement(hub
     assert actions(hub) == ["booking_made", "booking_broken"]
 
 
+async def test_the_time_that_it_was_broken_does_not_count_as_unused(hub):
+    hub.add_cards(1, is_ready=False)
+    await hub.run(3 * HOUR)
+    hub.add_cards(1)
+    await hub.run()
+    await hub.run(29 * MINUTE)
+    assert len(hub.lab.bookings) == 1
+    await hub.run(MINUTE)
+    assert hub.lab.bookings == ()
+
+
+async def test_it_follows_its_work_when_a_restart_numbers_the_cards_anew(hub):
+    hub.add_cards(2)
+    await hub.run(2 * HOUR)
+    hub.start_job("ben", "other", gpus=1)
+    id = hub.start_job("ana", gpus=1, terms=CLOSES)
+    hub.restart()
+    await hub.run()
+    (booked,) = hub.cache.promises.booked.values()
+    assert booked.cards == hub.cache.ledger.workload(id).assignment.card_keys
+    assert booked.cards == hub.lab.bookings[0].cards == {("node", "nvidia.com/gpu/1")}
+
+
 async def test_it_moves_without_a_word_if_another_card_is_free(hub):
     hub.add_cards(1, node="other")
     hub.add_cards(1, is_ready=False)

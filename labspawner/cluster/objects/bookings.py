@@ -23,6 +23,7 @@ class _Stored(BaseModel):
     end: AwareDatetime
     cards: list[tuple[str, str]] = []
     is_used: bool = False
+    mended: AwareDatetime | None = None
     told: list[str] = []
 
 

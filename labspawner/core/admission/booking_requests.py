@@ -28,6 +28,7 @@ _SHORTEST = timedelta(seconds=10)
 # A page that offers "now" may be read for a while before its button is pressed.
 _JUST_PAST = timedelta(minutes=15)
 _MOST_TIMES_TRIED = 200
+_MOST_HOURS = 100_000
 
 
 def _time(given: str) -> str:
@@ -45,7 +46,7 @@ class NewBooking(Fields):
     gpu_model: ShortText | None = None
     start: Annotated[ShortText, AfterValidator(_start)] = EARLIEST
     end: Annotated[ShortText, AfterValidator(_time)] | None = None
-    hours: Annotated[float, Field(ge=0.01, le=100_000, allow_inf_nan=False)] | None = None
+    hours: Annotated[float, Field(ge=0.01, le=_MOST_HOURS, allow_inf_nan=False)] | None = None
 
     @model_validator(mode="after")
     def _has_a_length(self) -> Self:
@@ -109,6 +110,8 @@ def _read(snapshot: Snapshot, given: NewBooking) -> _Asked:
     length = parse_time(given.end) - start if given.end else (given.hours or 0) * _HOUR
     if length < _SHORTEST:
         raise invalid("end", _("It must be after the start, and not in the past."))
+    if length > _MOST_HOURS * _HOUR:
+        raise invalid("end", _("It is too far in the future."))
     whole_seconds = timedelta(seconds=int(length.total_seconds()))
     return _Asked(given.gpus, _model(snapshot, given.gpu_model), start, whole_seconds)
 

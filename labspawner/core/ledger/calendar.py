@@ -1,10 +1,11 @@
 """Which cards of one model are booked when, and which could still be."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import islice
 
 from labspawner.core.ledger.card_use import NEVER, CardUse
 from labspawner.core.ledger.node_fit import kept_beside_a_card
@@ -26,6 +27,8 @@ class Booked:
     """Whether work can start on it."""
     missing: int = 0
     """How many of its cards it will not get, as things stand."""
+    at_work: frozenset[CardKey] = frozenset()
+    """Those of its cards that have work which runs on it."""
 
     def state(self, now: datetime) -> BookingState:
         if self.missing:
@@ -43,7 +46,7 @@ class Calendar:
     cards: Mapping[CardKey, CardUse]
     guaranteed: Set[CardKey]
     booked: dict[str, Booked]
-    """By the booking's id."""
+    """By the booking's id, the earliest first."""
     usage: NodeUsage
     now: datetime
     awaited: Mapping[CardKey, datetime] = field(default_factory=dict)
@@ -69,9 +72,16 @@ class Calendar:
                 by_node[use.node.name].append(use)
         # A card with any booking ahead is closed to work without a time limit, so few get one.
         booked = self._all_booked
-        for there in by_node.values():
+        # Each promised card has CPU and memory kept beside it, unless it is full by then.
+        promised = Counter(
+            key[0]
+            for key in (booked | self.guaranteed) & self.cards.keys()
+            if self.clear_at[key] <= start or not self.cards[key].is_full
+        )
+        for name, there in by_node.items():
             there.sort(key=lambda use: (use.key not in booked, not use.work))
-            del there[self._usable(there[0].node, start) :]
+            more = self._usable(there[0].node, start) - promised[name]
+            del there[0 if more < 0 else more + sum(use.key in booked for use in there) :]
         return [use for there in by_node.values() for use in there]
 
     def choose(
@@ -101,34 +111,44 @@ class Calendar:
             times.update((each.booking.start, each.booking.end))
         return sorted(time for time in times if self.now <= time < NEVER)
 
+    def hold(self, at_work: Mapping[str, Set[CardKey]]) -> None:
+        """Leave each booking those of its cards that are in service, and no earlier booking's.
+
+        `at_work` has the cards that run a booking's work. They are its own wherever they are, or it
+        could be used twice. A device plugin's cards are also numbered anew at a restart.
+        """
+        busy_until = {card: self.booked[id].booking.end for id in at_work for card in at_work[id]}
+        for id, each in self.booked.items():
+            booking, working = each.booking, frozenset(at_work.get(id, ()))
+            others = (
+                card
+                for card in sorted(each.cards - working)
+                if card in self.cards and busy_until.get(card, booking.start) <= booking.start
+            )
+            cards = working.union(islice(others, booking.gpus - len(working)))
+            busy_until.update(dict.fromkeys(cards, booking.end))
+            if working or cards != each.cards:
+                self.booked[id] = replace(each, cards=cards, at_work=working)
+
     def mend(self, overrun: timedelta) -> None:
         """Move bookings off cards that have gone or will not be clear, as far as others are free.
 
         Work that is late by at most `overrun`, for a slow start, does not break a booking.
         """
-        taken: list[Booked] = []
-        for id, each in sorted(self.booked.items(), key=lambda item: item[1].booking.start):
-            period = each.booking.start, each.booking.end
-            clashing = (other.cards for other in taken if other.booking.overlaps(*period))
-            present = frozenset(each.cards & self.cards.keys()).difference(*clashing)
-            taken.append(replace(each, cards=present))
-            self.booked[id] = taken[-1]
-        for each in taken:
-            booking = each.booking
-            late = dict(self._late(each))
+        for id, each in self.booked.items():
+            booking, late = each.booking, dict(self._late(each))
             cards = sorted(each.cards - late.keys())
             if lacking := booking.gpus - len(cards):
                 cards += self.choose(lacking, booking.start, booking.end, booking.cards)
-            cards = [*cards, *sorted(late, key=late.__getitem__)][: booking.gpus]
-            kept = sum(late.get(card, timedelta()) <= overrun for card in cards)
-            mended = replace(each, cards=frozenset(cards), missing=booking.gpus - kept)
-            self.booked[booking.id] = mended
+                cards = [*cards, *sorted(late, key=late.__getitem__)][: booking.gpus]
+                kept = sum(late.get(card, timedelta()) <= overrun for card in cards)
+                self.booked[id] = replace(each, cards=frozenset(cards), missing=booking.gpus - kept)
 
     def _late(self, booked: Booked) -> Iterator[tuple[CardKey, timedelta]]:
         """Its cards that will not be clear in time, each with by how much."""
         start = max(booked.booking.start, self.now)
         own = booked.namespace if start == self.now else None
-        for card in sorted(booked.cards):
+        for card in sorted(booked.cards - booked.at_work):
             if (clear := self.cards[card].clear_at(self.now, but_for=own)) > start:
                 yield card, clear - start
 

@@ -23,6 +23,10 @@ class CardUse:
     def key(self) -> CardKey:
         return self.node.name, self.card.id
 
+    @property
+    def is_full(self) -> bool:
+        return sum(vram for _workload, vram in self.work) >= self.card.vram
+
     def clear_at(self, now: datetime, but_for: str | None = None) -> datetime:
         """When all its work has surely ended, or else `NEVER`. `but_for` is a namespace."""
         others = (each for each, _vram in self.work if each.namespace != but_for)
@@ -46,3 +50,12 @@ def cards_in_service(ledger: Ledger, model: str) -> dict[CardKey, CardUse]:
                 if (name, id) in uses and not workload.is_spare:
                     uses[name, id].work.append((workload, vram))
     return uses
+
+
+def cards_of(ledger: Ledger, workload: Workload, model: str) -> set[CardKey]:
+    """A workload's cards of the model with this key, in service or not."""
+    at = workload.assignment
+    if at is None or (node := ledger.nodes.get(at.node)) is None:
+        return set()
+    alike = (card for card in node.cards if model_key(card.kind.model) == model)
+    return {(node.name, card.id) for card in alike} & at.card_keys

@@ -13,7 +13,7 @@ For example, a tenant is guaranteed two cards and runs on three. When two of its
 the card of the third and one empty one, and the other is anyone's.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
@@ -69,7 +69,8 @@ def keep_cards(
         taken = frozenset[CardKey]().union(*(each.clear for each in others))
         awaited = frozenset[CardKey]().union(*(each.cards for each in others))
         open_ = [each for each in cards if each.key not in taken]
-        kept[tenant] = _choose(kept[tenant], namespaces[tenant], open_, awaited, usage, now)
+        beside = Counter(each.node.name for each in cards if each.key in taken and not each.work)
+        kept[tenant] = _choose(kept[tenant], namespaces[tenant], open_, awaited, beside, usage, now)
     return list(kept.values())
 
 
@@ -78,10 +79,14 @@ def _choose(
     namespaces: Set[str],
     cards: Collection[CardUse],
     awaited: Set[CardKey],
+    beside: Counter[str],
     usage: NodeUsage,
     now: datetime,
 ) -> Guarantee:
-    """`awaited` are the cards that other tenants wait to have cleared."""
+    """`awaited` are the cards that other tenants wait to have cleared.
+
+    `beside` counts their empty ones on each node.
+    """
     empty, own, shared, fill = [], [], [], {}
     for use in cards:
         its = [vram for one, vram in use.work if one.namespace in namespaces and one.is_budgeted]
@@ -95,7 +100,7 @@ def _choose(
     number, used, before = earlier.in_force, round(sum(fill.values()), 6), earlier.cards
     own.sort(key=lambda use: (-fill[use.key], use.key not in before))
     wanted = max(0, floor(number - used), number - len(own))
-    clear = [*_side_by_side(empty, wanted, before, usage), *own][:number]
+    clear = [*_side_by_side(empty, wanted, before, beside, usage), *own][:number]
     shared.sort(key=lambda use: (use.key not in before, use.clear_at(now), len(use.work)))
     return Guarantee(
         earlier.tenant,
@@ -109,16 +114,17 @@ def _choose(
 
 
 def _side_by_side(
-    empty: list[CardUse], wanted: int, before: Set[CardKey], usage: NodeUsage
+    empty: list[CardUse], wanted: int, before: Set[CardKey], beside: Counter[str], usage: NodeUsage
 ) -> list[CardUse]:
     """Empty cards with CPU and memory beside them, on as few nodes as can be, and as before."""
     by_node: defaultdict[str, list[CardUse]] = defaultdict(list)
     for use in sorted(empty, key=lambda use: use.key not in before):
         by_node[use.node.name].append(use)
     groups, starved = [], []
-    for there in by_node.values():
+    for name, there in by_node.items():
         room, (cpu, memory) = usage.room(there[0].node), kept_beside_a_card(there[0].node)
         usable = min(room.cpu // (cpu or 1), room.memory // (memory or 1))
+        usable = max(0, usable - beside[name])
         groups.append(there[:usable])
         starved += there[usable:]
 

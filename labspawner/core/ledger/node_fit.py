@@ -103,17 +103,25 @@ class NodeFree:
         """A load that takes what is not open to a scope.
 
         A card that is promised to others takes along the CPU and memory that are kept for it, as
-        far as it is unused.
+        far as it is unused, and leaves what is kept for the scope's own cards.
         """
         node, load = self.node, Load()
+        theirs = its_own = 0.0
         for card in node.cards:
-            key = node.name, card.id
+            key, unused = (node.name, card.id), self._free[card.id] / card.vram
             if key in scope.closed:
-                cpu, memory = kept_beside_a_card(node)
-                load.cpu += cpu * self._free[card.id] // card.vram
-                load.memory += memory * self._free[card.id] // card.vram
+                theirs += unused
             if key in scope.closed or (scope.only is not None and key not in scope.only):
                 load.vram[card.id] = card.vram
+            elif scope.only is not None:
+                its_own += unused
+        if theirs:
+            load.cpu, load.memory = (
+                int(min(theirs * kept, max(0, free - its_own * kept)))
+                for kept, free in zip(
+                    kept_beside_a_card(node), (self.cpu, self.memory), strict=True
+                )
+            )
         return load
 
     def cards_for(self, ask: GpuAsk) -> list[Card] | None:

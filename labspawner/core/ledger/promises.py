@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from labspawner.core.ledger.calendar import Booked, Calendar
-from labspawner.core.ledger.card_use import NEVER, cards_in_service
+from labspawner.core.ledger.card_use import NEVER, cards_in_service, cards_of
 from labspawner.core.ledger.guarantees import Guarantee, in_proportion, keep_cards
 from labspawner.core.ledger.ledger import Ledger
 from labspawner.core.model.bookings import Booking
@@ -41,6 +41,7 @@ class Promises:
         self.lends = True
         """Whether a booked card is open to work that ends first."""
         self._being_stored: list[tuple[Lab, Booking]] = []
+        self._being_cancelled: set[str] = set()
         self._current_for = -1, _LONG_AGO
 
     def __bool__(self) -> bool:
@@ -78,6 +79,17 @@ class Promises:
             yield
         finally:
             self._being_stored.remove((lab, booking))
+            self._current_for = -1, _LONG_AGO
+
+    @contextmanager
+    def cancelling(self, booking: Booking) -> Iterator[None]:
+        """Let nothing start on a booking while it is being deleted."""
+        self._being_cancelled.add(booking.id)
+        self._current_for = -1, _LONG_AGO
+        try:
+            yield
+        finally:
+            self._being_cancelled.remove(booking.id)
             self._current_for = -1, _LONG_AGO
 
     def without_lending(self) -> "Promises":
@@ -147,12 +159,13 @@ class Promises:
                     self.booked[booking.id].cards if booking.id in self.booked else booking.cards
                 )
                 is_open = booking.start <= self.now < booking.closes(policy.spare_grace)
+                is_open &= booking.id not in self._being_cancelled
                 yield booking.id, Booked(booking, lab.name, lab.namespace, cards, is_open)
 
     def _keep_cards_of(self, model: str, policy: Policy, labs: LabTable, ledger: Ledger) -> None:
         """Bookings keep their cards, and take no guarantee's when they have to move."""
         calendar, guarantees = self.calendar(model, ledger), self._guarantees_of(model)
-        calendar.mend(policy.slow_start)
+        calendar.hold(self._at_work(calendar.booked, policy, ledger))
         if guarantees:
             asked = {each.tenant: each.asked for each in guarantees}
             numbers = in_proportion(asked, len(calendar.cards), ledger.fleet.number_of(model))
@@ -166,11 +179,28 @@ class Promises:
             )
             by_name = {(each.tenant, each.model): each for each in chosen}
             self.guarantees = [by_name.get((one.tenant, one.model), one) for one in self.guarantees]
-            if any(each.missing for each in calendar.booked.values()):
-                # A lost node has shrunk the guarantees too.
-                calendar.guaranteed = {card for each in chosen for card in each.cards}
-                calendar.mend(policy.slow_start)
+            calendar.guaranteed = {card for each in chosen for card in each.cards}
+        calendar.mend(policy.slow_start)
         self.booked.update(calendar.booked)
+
+    def _at_work(
+        self, bookings: Mapping[str, Booked], policy: Policy, ledger: Ledger
+    ) -> dict[str, set[CardKey]]:
+        """For each booking that has begun, the cards of the work that runs on it."""
+        found: dict[str, set[CardKey]] = {}
+        for id, each in bookings.items():
+            booking = each.booking
+            if self.now < booking.start:
+                break
+            closes, model = booking.closes(policy.spare_grace), model_key(booking.model)
+            cards = {
+                card
+                for workload in ledger.workloads(each.namespace)
+                if workload.booked_until == closes
+                for card in cards_of(ledger, workload, model)
+            }
+            found[id] = set(sorted(cards.difference(*found.values()))[: booking.gpus])
+        return found
 
     def _wake_waiters(self, ledger: Ledger, before: Mapping[str, Booked]) -> None:
         if (journal := ledger.journal) is None:

@@ -26,8 +26,10 @@ class Booking:
     start: datetime
     end: datetime
     cards: frozenset[CardKey] = frozenset()
-    """Those that it was given at first. The hub moves it if they cannot be kept."""
+    """Those that it had when it was last stored. The hub moves it if they cannot be kept."""
     is_used: bool = False
+    mended: datetime | None = None
+    """When it last got all its cards again."""
     told: frozenset[str] = frozenset()
     """What its lab has heard of it, so that a restart of the hub repeats nothing."""
 

@@ -61,7 +61,7 @@ class Classes:
         for members in self._members.get(topic, {}).values():
             yield from _first(members, behind)
 
-    def next_in(self, of: WaitClass, behind: Rank) -> list[Rank]:
+    def next_in(self, of: WaitClass, behind: Rank | None) -> list[Rank]:
         return _first(self._members.get(of.topic, {}).get(of, []), behind)
 
 

@@ -364,11 +364,29 @@ class Waitlist:
         if not self._to_rank_again:
             return False
         keys = self._groups.get(("person", self._to_rank_again.pop()), ())
-        self._put_again([key for key in keys if self._has_moved(self._entries[key])])
+        sleepers: set[WaitClass] = set()
+        for entry in [self._entries[key] for key in keys]:
+            if (rank := rank_of(self._view, entry.waiter, self._gpu_hours)) == entry.rank:
+                continue
+            is_asleep = entry.rank not in self._awake and not (entry.keeps or entry.spots)
+            if entry.waiter.request.is_spare and is_asleep and entry.classes:
+                self._move(entry, rank)
+                sleepers |= entry.classes
+            else:
+                self.put(entry.waiter)
+        for each in sleepers:
+            self._wake(self._classes.next_in(each, None))
         return True
 
-    def _has_moved(self, entry: _Entry) -> bool:
-        return rank_of(self._view, entry.waiter, self._gpu_hours) != entry.rank
+    def _move(self, entry: _Entry, rank: Rank) -> None:
+        """A user's spare jobs all move whenever one starts or ends, which decides none of them."""
+        assert entry.turn is not None
+        del self._order[bisect_left(self._order, entry.rank)]
+        self._classes.leave(entry.rank, entry.classes)
+        entry.rank, entry.turn = rank, replace(entry.turn, rank=rank)
+        insort(self._order, rank)
+        self._classes.join(rank, entry.classes)
+        self._changed()
 
     def _view_from(self, rank: Rank | None) -> Snapshot:
         self.settle(rank)

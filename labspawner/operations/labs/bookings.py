@@ -118,7 +118,8 @@ class Bookings:
                 )
                 raise refuse(Code.BELOW_USAGE, text)
             rest = [each for each in lab.bookings if each.id != id]
-            await self.lab_store.change(lab, with_bookings(rest))
+            with self.cache.promises.cancelling(booking):
+                await self.lab_store.change(lab, with_bookings(rest))
         details = booking_details(booking)
         self.events.publish(Action.BOOKING_CANCELLED, caller.name, lab.name, **details)
 

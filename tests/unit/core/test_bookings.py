@@ -63,6 +63,13 @@ def test_a_card_is_not_booked_on_a_node_that_is_closed_or_has_no_cpus_left():
     assert campus.book("ana", None, HOUR).start == campus.now + HOUR
 
 
+def test_the_cpus_beside_a_card_are_not_promised_twice():
+    campus = campus_of(2, guarantees={"carla": {"Card 80": 1}})
+    campus.launch("ben", cpu=48, limit=5 * HOUR)
+    assert campus.book("ana", None, HOUR).start == campus.now + 5 * HOUR
+    campus.launch("carla", kind=Kind.NOTEBOOK, cpu=16, **CARD)
+
+
 def test_a_card_on_which_a_waiter_was_promised_a_start_is_not_booked():
     campus = campus_of(1)
     asked, lab = read(NewBooking, {"hours": 1}), campus.world.labs["ana"]
@@ -90,6 +97,7 @@ def test_a_lab_can_have_only_so_many_hours_ahead():
         ({"start": "9999-12-31T23:00Z", "hours": 5}, "start"),
         ({"start": "Tuesday", "hours": 1}, "start"),
         ({"start": "2030-01-02T10:00+01:00", "end": "2030-01-02T09:00Z"}, "end"),
+        ({"start": "2030-01-02T10:00Z", "end": "9999-12-31T23:00Z"}, "end"),
         ({"start": "2030-01-02T10:00Z"}, None),
         ({"end": "2030-01-02T10:00Z"}, None),
         ({"hours": 1, "gpus": 0}, "gpus"),
@@ -180,6 +188,34 @@ def test_a_lost_node_moves_a_booking_or_else_breaks_it():
         assert campus.booked(booking).missing == is_broken
     campus.lose(lost, is_back=True)
     assert campus.booked(booking).state(campus.now) == "upcoming"
+
+
+def test_a_booking_stays_with_its_work_on_a_node_that_is_closed():
+    campus = campus_of(1, 1)
+    ((closed, _id),) = campus.book("ana", NOW, HOUR).cards
+    name = campus.launch("ana", **CARD)
+    campus.lose(closed)
+    assert codes(campus.check("ana", **CARD)) == [Code.CLUSTER_FULL]
+    campus.stop(name)
+    campus.launch("ana", **CARD)
+
+
+def test_a_new_process_gives_a_broken_booking_no_guaranteed_card():
+    campus = campus_of(1, 1, 1, 1, guarantees={"carla": {"Card 80": 1}})
+    for _card in range(2):
+        campus.launch("ben", **CARD)
+    booking = campus.book("ana", HOUR, HOUR)
+    campus.lose(min(booking.cards)[0])
+    campus.snapshot.promises.__init__()
+    assert (campus.booked(booking).missing, campus.guarantee("carla").short) == (1, 0)
+
+
+def test_nothing_starts_on_a_booking_while_it_is_being_cancelled():
+    campus = campus_of(1)
+    booking = campus.book("ana", NOW, HOUR)
+    with campus.snapshot.promises.cancelling(booking):
+        assert Code.LAB_TOO_SMALL in codes(campus.check("ana", **CARD))
+    assert codes(campus.check("ana", **CARD)) == []
 
 
 def test_a_calendar_has_short_lines_and_keeps_text_as_text():

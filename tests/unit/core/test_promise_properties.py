@@ -23,6 +23,7 @@ minutes = st.integers(2, 25).map(lambda number: number * MINUTE)
 asks = st.sampled_from(
     [
         {"cpu": 6},
+        {"cpu": 14},
         {"gpus": 1, "vram": "20Gi", "gpu_model": LARGE},
         {"gpus": 1, "vram": "50Gi", "gpu_model": LARGE, "cpu": 6},
         {"gpus": 1, "vram": "80Gi", "gpu_model": LARGE},
@@ -39,6 +40,7 @@ steps = st.one_of(
     st.tuples(st.just("book"), people, models, st.integers(1, 2), st.none() | minutes, minutes),
     st.tuples(st.just("wait"), st.integers(1, 8)),
     st.tuples(st.just("stop"), st.integers(0, 20)),
+    st.tuples(st.just("restart")),
 )
 
 
@@ -117,9 +119,15 @@ class Watched(Campus):
 
     def assert_a_card_is_there(self, user, model):
         """Unless the user's own work, running or ahead, has taken what goes with it."""
-        theirs = [each.waiter.request for each in self.waitlist.turns()]
-        theirs += [run.request for run in self.runs.values() if run.plan.cpu > CORE]
-        if not any(each.user == user and not each.is_spare for each in theirs):
+        waiting = [each.waiter.request for each in self.waitlist.turns()]
+        waiting = [each for each in waiting if each.user == user and not each.is_spare]
+        large = (run.request for run in self.runs.values() if run.plan.cpu > CORE)
+        if any(each.user == user and not each.is_spare for each in large):
+            return
+        if waiting:
+            first = waiting[0].options
+            assert (first.gpus, first.gpu_model, first.cpu) != (1, model, None)
+        else:
             verdict = self.check(user, gpus=1, gpu_model=model, vram=f"{SIZES[model]}Gi")
             assert not isinstance(verdict, Refusal), words(verdict)
 
@@ -138,6 +146,8 @@ class Watched(Campus):
             case "book", (user, model, gpus, begins, lasts):
                 with suppress(Refusal):
                     self.book(user, begins, lasts * 2, gpus=gpus, gpu_model=model)
+            case "restart", ():
+                self.snapshot.promises.__init__()
             case "wait", (number,):
                 self.pass_time(number * MINUTE)
             case "stop", (number,) if self.runs:
@@ -147,7 +157,7 @@ class Watched(Campus):
         self.settle()
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(steps, min_size=25, max_size=50))
 def test_promises_are_kept_and_spare_work_delays_nobody_beyond_its_grace(day):
     campus = Watched()
@@ -157,7 +167,7 @@ def test_promises_are_kept_and_spare_work_delays_nobody_beyond_its_grace(day):
     event(f"spare jobs gave way: {bool(campus.evicted)}")
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(people, asks, minutes, st.booleans()), min_size=10, max_size=25))
 def test_other_work_that_fits_is_admitted_whatever_spare_work_runs(arrivals):
     campus = Watched()

@@ -1,6 +1,7 @@
 """Spare jobs: what they may use, and which give way."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -8,6 +9,7 @@ from labspawner.core.base.refusals import Code, FixKind, Kind
 from labspawner.core.base.resources import CORE, GIB, NOTHING, Resource
 from labspawner.core.model.hardware import Pool
 from labspawner.core.model.policy import DEFAULT_SIZES, Limit, Partition, Tenant
+from labspawner.core.queue import waitlist
 from labspawner.core.queue.forecast import forecast
 from tests.unit.builders import codes, node, words
 from tests.unit.core.campus import HOUR, MINUTE, Campus
@@ -189,3 +191,14 @@ def test_a_spare_job_keeps_nobody_from_their_volume(cpus):
     name = campus.launch("ana", cpu=cpus, volumes=[volume])
     where = campus.ledger.workload(name).assignment.node
     assert (where, campus.evicted) == (("a", []) if cpus == 2 else ("b", [spare]))
+
+
+def test_the_end_of_a_spare_job_decides_few_of_its_users_others():
+    campus = Campus([node(cards=[24])])
+    running = campus.launch("ben", spare=True, **CARD)
+    first, *_others = (campus.join("ben", spare=True, **CARD) for _job in range(100))
+    campus.settle()
+    with patch.object(waitlist, "claim_for", wraps=waitlist.claim_for) as decided:
+        campus.stop(running)
+    assert campus.is_running(first)
+    assert decided.call_count < 20
