@@ -6,6 +6,8 @@ c = get_config()  # noqa: F821
 c.Spawner.consecutive_failure_limit = 5
 c.KubeSpawner.mem_guarantee = "1G"
 
+c.Labs.booking_hours = 100
+
 
 c.JupyterHub.services = [
     {"name": "culler", "api_token": "culler-token"},
