@@ -11,15 +11,32 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from labspawner.client.bookings import (
+    add_booking_flags,
+    add_window_flags,
+    book_cards,
+    drop_booking,
+    export_bookings,
+    list_bookings,
+    list_free_cards,
+)
 from labspawner.client.hub import HubError
 from labspawner.client.job_flags import add_job_flags, job_options
 from labspawner.client.lab import Lab
+from labspawner.client.offers import (
+    LAB_FLAGS,
+    flags_offered,
+    lab_command,
+    offers_to,
+    submit_or_offer,
+)
 from labspawner.client.output import (
     exit_code_of,
     print_error,
     print_facts,
     print_jobs,
     print_json,
+    print_offers,
     print_table,
     printable,
     to_the_second,
@@ -27,10 +44,12 @@ from labspawner.client.output import (
     why_of,
 )
 from labspawner.client.placing import advised
+from labspawner.client.slurm.flags import UsageError
 
 __all__ = ["HubError", "Lab"]
 
 _REFUSED = 1
+_WRONG_USAGE = 2
 _TRY_LATER = 75
 _INTERRUPTED = 130
 _SCRIPTS_HEAD = 8192
@@ -40,6 +59,8 @@ examples:
   lab logs train --follow
   lab run --name sweep --array 0-19%4 --after train -- python sweep.py
   lab secrets set HF_TOKEN && lab run --secret HF_TOKEN -- python fetch.py
+  lab run --spare --gpus 1 -- python scan.py
+  lab book --gpus 2 --gpu-model A100 --start 2030-01-31T09:00 --hours 8
 
 In a lab's notebooks and jobs it is signed in. Elsewhere, set LAB_URL to the hub's
 address and LAB_TOKEN to a token from the hub's Token page.
@@ -55,12 +76,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = parser.parse_args(arguments)
     if given.work is None:
         parser.print_help()
-        return 2
+        return _WRONG_USAGE
     try:
         return int(given.work(Lab(given.lab), given) or 0)
     except HubError as error:
         print_error("lab", error, as_json=given.json)
         return _TRY_LATER if error.is_temporary else _REFUSED
+    except UsageError as error:
+        print_error("lab", HubError({"message": str(error)}), as_json=given.json)
+        return _WRONG_USAGE
     except TimeoutError as error:
         print_error("lab", HubError({"message": str(error)}), as_json=given.json)
         return _TRY_LATER
@@ -71,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lab",
-        description="See your lab's budget, and run jobs in it.",
+        description="See your lab's budget, run jobs in it, and book cards for it.",
         epilog=_HELP,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -90,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     jobs = _add_command(commands, "jobs", _jobs)
     jobs.add_argument("--all", action="store_true", help="everyone's in the lab")
     works = {"show": _show, "logs": _logs, "wait": _wait, "cancel": _cancel, "again": _again}
-    works.update(tasks=_tasks, runs=_runs, extend=_extend)
+    works.update(tasks=_tasks, runs=_runs, extend=_extend, spare=_spare)
     for name, work in works.items():
         command = _add_command(commands, name, work)
         command.add_argument(
@@ -105,6 +129,8 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--state", help="such as failed")
         if work is _extend:
             command.add_argument("minutes", type=float, metavar="MINUTES", help="from its start")
+        if work is _spare:
+            command.add_argument("--off", action="store_true", help="make it an ordinary job again")
         if work is _wait:
             command.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit 75")
 
@@ -115,6 +141,14 @@ def _parser() -> argparse.ArgumentParser:
         action = _add_command(actions, name, change)
         action.add_argument("name", metavar="NAME", help="such as HF_TOKEN")
         action.add_argument("--shared", action="store_true", help="the lab's, and not your own")
+
+    add_booking_flags(_add_command(commands, "book", book_cards))
+    bookings = _add_command(commands, "bookings", list_bookings)
+    actions = bookings.add_subparsers(title="actions", metavar="ACTION")
+    add_window_flags(_add_command(actions, "free", list_free_cards))
+    _add_command(actions, "calendar", export_bookings)
+    cancel = _add_command(actions, "cancel", drop_booking)
+    cancel.add_argument("id", metavar="ID", help="as `lab bookings` lists it")
     return parser
 
 
@@ -147,8 +181,11 @@ def _status(lab: Lab, given: argparse.Namespace) -> None:
     state = "suspended" if found["suspended"] else found["state"]
     print(printable(f"Lab {found['name']} is {state}. Your role: {found['role'] or 'none'}."))
     labels = {"cpu": "CPUs", "memory": "Memory, GiB", "vram": "VRAM, GiB", "disk": "Disk, GiB"}
-    rows = [[label, *used_of_budget(found, key)] for key, label in labels.items()]
-    print_table([["", "USED", "BUDGET"], *rows])
+    beyond = [each for each in ("spare", "booked") if any(found[each].values())]
+    rows = [[label, *used_of_budget(found, key, *beyond)] for key, label in labels.items()]
+    print_table([["", "USED", "BUDGET", *map(str.upper, beyond)], *rows])
+    if beyond:
+        print(f"{' and '.join(beyond).capitalize()} work is beyond the budget.")
 
 
 def _run(lab: Lab, given: argparse.Namespace) -> int:
@@ -161,22 +198,40 @@ def _run(lab: Lab, given: argparse.Namespace) -> int:
     if given.schedule and (given.wait or given.follow):
         raise HubError({"message": "A schedule has no end to wait for."})
     body = lab.job_body(command or None, inherit=not given.fresh, **job_options(given))
+    verdict = {}
     if command or given.notebook:
         if script := _batch_script_in(command):
             text = f"The #SBATCH lines of {script} have no effect here. Use: sbatch {script}"
             print(f"lab: {printable(text)}", file=sys.stderr)
-        body = advised(lab, body, "lab", given.copy_to)
-    job = lab.submit(body)
+        verdict = lab.check(body)
+        body = advised(lab, body, verdict["advice"], "lab", given.copy_to)
+    job = submit_or_offer(lab, body, LAB_FLAGS)
     given.job, given.timeout, given.run = job["name"], None, None
     if not given.json:
         print(job["name"], file=sys.stderr if given.follow else sys.stdout, flush=True)
-        if job["waiting"] and job["waiting"]["cause"] != "starting":
-            print(printable(why_of(job)), file=sys.stderr)
+        _print_its_prospects(job, verdict, given)
     elif not (given.wait or given.follow):
         print_json(job)
     if given.follow:
         return _logs(lab, given)
     return _wait(lab, given) if given.wait else 0
+
+
+def _print_its_prospects(
+    job: dict[str, Any], verdict: dict[str, Any], given: argparse.Namespace
+) -> None:
+    """Why a new job has not started, and what would start it sooner."""
+    waits = job["waiting"] and job["waiting"]["cause"] != "starting"
+    if waits or job["making_room"]:
+        print(printable(why_of(job)), file=sys.stderr)
+    if job["must_end"]:
+        print(f"It must end by {to_the_second(job['must_end'])}.", file=sys.stderr)
+    if waits:
+        # A time limit can only grow once the job is submitted.
+        cancel = lab_command(given, "cancel", job["name"])
+        shorter = flags_offered(verdict, {"shorter": LAB_FLAGS["shorter"]})
+        anew = [(label, f"{cancel}, then {how}") for label, how in shorter]
+        print_offers([*offers_to(job, given), *anew])
 
 
 def _batch_script_in(command: Sequence[str]) -> str | None:
@@ -196,6 +251,7 @@ def _jobs(lab: Lab, given: argparse.Namespace) -> None:
         print_json({"items": jobs})
     else:
         print_jobs(jobs)
+        print_offers([offer for job in jobs for offer in offers_to(job, given)][:1])
 
 
 def _show(lab: Lab, given: argparse.Namespace) -> None:
@@ -205,6 +261,7 @@ def _show(lab: Lab, given: argparse.Namespace) -> None:
     if not given.json:
         print()
         print_facts(job)
+        print_offers(offers_to(job, given))
 
 
 def _tasks(lab: Lab, given: argparse.Namespace) -> None:
@@ -231,6 +288,14 @@ def _runs(lab: Lab, given: argparse.Namespace) -> None:
 def _extend(lab: Lab, given: argparse.Namespace) -> None:
     """Give a job a longer time limit."""
     _print_job(lab.extend(given.job, given.minutes), given)
+
+
+def _spare(lab: Lab, given: argparse.Namespace) -> None:
+    """Let a job that waits run on what is idle, beyond the budget.
+
+    Whenever other work needs its room, it gets its signal and waits again.
+    """
+    _print_job(lab.set_spare(given.job, not given.off), given)
 
 
 def _logs(lab: Lab, given: argparse.Namespace) -> int:

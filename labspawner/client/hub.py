@@ -27,6 +27,8 @@ class HubError(Exception):
         reasons = answer.get("reasons") or [{}]
         self.is_temporary = self.is_outage or all(each.get("retryable") for each in reasons)
         """Whether the same call may succeed later."""
+        self.offers: list[tuple[str, str]] = []
+        """What a command prints below the message: each fix's label, and how to take it up."""
 
 
 def credentials(prefix: str, url: str | None, token: str | None) -> tuple[str, str]:

@@ -69,11 +69,17 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--requeue", action="store_true", help="queue it again if it loses its node"
     )
+    parser.add_argument(
+        "--spare",
+        action="store_const",
+        const=True,
+        help="run on what is idle, beyond the budget. It gives way to other work, and waits again.",
+    )
 
 
 def job_options(given: argparse.Namespace) -> dict[str, Any]:
     """The options that the flags set. The others are None."""
-    keys = (*_TEXT_FLAGS, *_NUMBER_FLAGS, *_LIST_FLAGS, "requeue")
+    keys = (*_TEXT_FLAGS, *_NUMBER_FLAGS, *_LIST_FLAGS, "requeue", "spare")
     return {
         **{key: getattr(given, key) for key in keys},
         "volumes": list(map(volume_from_text, given.volumes)) or None,

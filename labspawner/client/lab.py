@@ -16,6 +16,10 @@ _POLL_SECONDS = 1
 _OUTAGE_SECONDS = 600
 _OVERLAP = 500
 _PAGE = "200"
+_RUNS_ONLY_READ = (
+    "A notebook's or job's token can only read bookings. An owner can book and cancel on the lab's "
+    "page of the hub, or with LAB_TOKEN set to a token from the hub's Token page."
+)
 
 
 class Lab:
@@ -132,6 +136,10 @@ class Lab:
         """Give a job a longer time limit, counted from its start."""
         return self._call("PATCH", "jobs", name, body={"minutes": minutes})
 
+    def set_spare(self, name: str, spare: bool = True) -> dict[str, Any]:
+        """Make a job that waits a spare job, or an ordinary one again."""
+        return self._call("PATCH", "jobs", name, body={"spare": spare})
+
     def requeue(self, name: str) -> dict[str, Any]:
         """Stop a job's run, after its signal, and queue it again."""
         return self._call("POST", "jobs", name, "requeue")
@@ -139,6 +147,27 @@ class Lab:
     def cards(self) -> list[dict[str, Any]]:
         """What is free of each card model."""
         return list(self._hub.call("GET", "lab-availability")["items"])
+
+    def bookings(self) -> dict[str, Any]:
+        """The lab's bookings as `items`, with the card-`hours` that they take of `most_hours`."""
+        return self._call("GET", "bookings")
+
+    def bookable(self, start: str | None = None, days: int = 7) -> list[dict[str, Any]]:
+        """For each card model, the `periods` from `start` on, with how many are `free` in each."""
+        query = {"start": start or "", "days": str(days)}
+        return list(self._call("GET", "booking-timeline", **query)["items"])
+
+    def booking_calendar(self) -> str:
+        """The lab's bookings in the iCalendar format."""
+        return self._hub.text("labs", self.name, "booking-calendar")
+
+    def book(self, **options: Any) -> dict[str, Any]:
+        """Book cards. `options` are `gpus`, `gpu_model`, `start`, and `end` or `hours`."""
+        body = {key: value for key, value in options.items() if value is not None}
+        return self._change_bookings("POST", body=body)
+
+    def cancel_booking(self, id: str) -> None:
+        self._change_bookings("DELETE", id)
 
     def this_run(self) -> dict[str, Any]:
         """The notebook or job that this program runs in."""
@@ -157,6 +186,14 @@ class Lab:
 
     def _call(self, method: str, *path: str, body: object = None, **query: str) -> dict[str, Any]:
         return self._hub.call(method, "labs", self.name, *path, body=body, **query)
+
+    def _change_bookings(self, method: str, *path: str, body: object = None) -> dict[str, Any]:
+        try:
+            return self._call(method, "bookings", *path, body=body)
+        except HubError as error:
+            if self._hub.is_a_run and error.answer.get("status") == 403:
+                raise HubError({**error.answer, "message": _RUNS_ONLY_READ}) from None
+            raise
 
     def _only_lab(self) -> str:
         if self._hub.is_a_run:

@@ -33,7 +33,9 @@ def print_jobs(jobs: Iterable[dict[str, Any]]) -> None:
         counts = ", ".join(
             f"{count} {state}" for state, count in job.get("tasks", {}).items() if count
         )
-        why = ". ".join(filter(None, (counts, why_of(job))))
+        end = job.get("must_end") and f"It must end by {to_the_second(job['must_end'])}"
+        notes = filter(None, (counts, job.get("spare") and "Spare job", end, why_of(job)))
+        why = ". ".join(notes)
         return [job["name"], job["user"] or "-", job["state"], code, why]
 
     print_table([["NAME", "USER", "STATE", "EXIT", "WHY"], *map(row, jobs)])
@@ -58,6 +60,7 @@ def print_facts(job: dict[str, Any]) -> None:
         "Started": to_the_second(job["started"]),
         "Ended": to_the_second(job["ended"]),
         "Time limit": job["time_limit"] and f"{job['time_limit']:g} minutes",
+        "Queued again": job["requeues"],
         "Node": job["node"],
         "Reserved": amounts(job["reserved"]),
         "Used": amounts(job["used"]),
@@ -74,6 +77,8 @@ def why_of(job: dict[str, Any]) -> str:
     """Why a job waits, or did not succeed."""
     if job.get("waiting"):
         return str(job["waiting"]["reason"])
+    if job.get("making_room"):
+        return str(job["making_room"])
     return str(job["problem"]["message"]) if job["problem"] else ""
 
 
@@ -81,13 +86,21 @@ def exit_code_of(job: dict[str, Any]) -> int:
     return int(job["exit_code"] or (0 if job["state"] == "succeeded" else 1))
 
 
-def used_of_budget(lab: dict[str, Any], resource: str) -> list[str]:
-    """Both amounts of a resource, in cores or GiB."""
+def used_of_budget(lab: dict[str, Any], resource: str, *more: str) -> list[str]:
+    """Both amounts of a resource, in cores or GiB, then `more` of the lab's, such as "spare"."""
     unit = 1 if resource == "cpu" else 1024
-    return [f"{round(lab[side][resource] / unit, 2):g}" for side in ("used", "budget")]
+    return [f"{round(lab[side][resource] / unit, 2):g}" for side in ("used", "budget", *more)]
 
 
 def print_error(program: str, error: HubError, *, as_json: bool) -> None:
     if as_json:
         print_json(error.answer)
     print(f"{program}: {printable(error)}", file=sys.stderr)
+    print_offers(error.offers)
+
+
+def print_offers(offers: Iterable[tuple[str, str]]) -> None:
+    # They follow what they are about, also where both streams go to one file.
+    sys.stdout.flush()
+    for label, how in offers:
+        print(printable(f"{label}: {how}"), file=sys.stderr)

@@ -16,13 +16,14 @@ _COPIER = "import sys, labclient; labclient.copy_folder(*sys.argv[1:])"
 _LITTLE: dict[str, Any] = {"cpu": 0.1, "memory": "256Mi", "gpus": 0}
 
 
-def advised(lab: Lab, body: dict[str, Any], program: str, copy_to: str | None) -> dict[str, Any]:
+def advised(
+    lab: Lab, body: dict[str, Any], advice: dict[str, Any], program: str, copy_to: str | None
+) -> dict[str, Any]:
     """Warn of what the hub foresees, and return the job to submit, which may now run in a copy."""
 
     def tell(line: str) -> None:
         print(f"{program}: {printable(line)}", file=sys.stderr)
 
-    advice = lab.check(body)["advice"]
     volumes = advice["shared_volumes"]
     if copy_to is None:
         for warning in advice["warnings"]:

@@ -6,15 +6,16 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from labspawner.client.hub import HubError
 from labspawner.client.lab import Lab
-from labspawner.client.output import printable
+from labspawner.client.output import print_offers, printable
 from labspawner.client.slurm.flags import UsageError, read_flags, usage_of, values_of
 from labspawner.client.slurm.listings import chosen_jobs, sacct, sinfo, squeue
-from labspawner.client.slurm.notation import minutes_from
+from labspawner.client.slurm.notation import local_time, minutes_from
 from labspawner.client.slurm.records import (
     UNDER_WAY,
     JobId,
@@ -27,7 +28,10 @@ from labspawner.client.slurm.records import (
 from labspawner.client.slurm.sbatch import sbatch, srun
 
 _SCANCEL = "help me M,clusters= n,name= Q,quiet t,state= u,user="
-_SCONTROL = "scontrol show job ID | requeue ID | update JobId=ID TimeLimit=[+]TIME"
+_SCONTROL = (
+    "scontrol show job ID | show reservation | requeue ID | "
+    "update JobId=ID TimeLimit=[+]TIME | update JobId=ID QOS=spare|normal"
+)
 _SHOWN_AS = {
     "JobID": "JobId",
     "User": "UserId",
@@ -48,6 +52,7 @@ _FLAGS_BY_KEY = {
     "not_before": "--begin",
     "partition": "--partition",
     "slurm.script": "The script",
+    "spare": "--qos",
     "title": "--job-name",
 }
 
@@ -94,12 +99,17 @@ def _cancel_part_of(
 def scontrol(words: Sequence[str]) -> int:
     action, *rest = [word.lower() for word in words] or [""]
     settings = dict(each.partition("=")[::2] for each in rest)
-    if action == "update" and settings.keys() - {"job"} == {"jobid", "timelimit"}:
+    changed = {"qos"} if settings.get("qos") in ("spare", "normal") else {"timelimit"}
+    if action == "update" and settings.keys() - {"job"} == {"jobid", *changed}:
         given = settings["jobid"]
     elif (action, len(rest)) == ("requeue", 1) or (action, *rest[:-1]) == ("show", "job"):
         given = rest[-1]
     elif (action, *rest[:1]) == ("show", "hostnames"):
         print(words[2] if rest[1:] else os.environ.get("SLURM_JOB_NODELIST", ""))
+        return 0
+    elif action == "show" and rest in (["res"], ["reservation"], ["reservations"]):
+        shown = map(_as_a_reservation, Lab().bookings()["items"])
+        print("\n".join(shown) or "No reservations in the system")
         return 0
     else:
         raise UsageError(f"Only these are supported here: {_SCONTROL}")
@@ -120,6 +130,8 @@ def scontrol(words: Sequence[str]) -> int:
                 ),
                 sep="\n   ",
             )
+        elif action == "update" and "qos" in settings:
+            lab.set_spare(job["name"], settings["qos"] == "spare")
         elif action == "update":
             earlier = job["time_limit"] or 0 if settings["timelimit"].startswith("+") else 0
             lab.extend(
@@ -130,15 +142,26 @@ def scontrol(words: Sequence[str]) -> int:
     return 0
 
 
+def _as_a_reservation(booking: dict[str, Any]) -> str:
+    start, end = (local_time(booking[key]).isoformat("T", "seconds") for key in ("start", "end"))
+    state = "ACTIVE" if start <= datetime.now().isoformat() else "INACTIVE"
+    return (
+        f"ReservationName={booking['id']} StartTime={start} EndTime={end}\n"
+        f"   TRES=gres/gpu={booking['gpus']} Accounts={booking['lab']} State={state}"
+    )
+
+
 COMMANDS = {each.__name__: each for each in (sbatch, srun, squeue, sacct, sinfo, scancel, scontrol)}
 
 
 def run_as(program: str, words: Sequence[str]) -> int:
+    offers = []
     try:
         return COMMANDS[program](words)
     except UsageError as error:
         message = str(error)
     except HubError as error:
+        offers = error.offers
         key, colon, problem = str(error).partition(":")
         message = _FLAGS_BY_KEY.get(key, key) + colon + problem
         if program == "sbatch":
@@ -146,6 +169,7 @@ def run_as(program: str, words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     print(f"{program}: error: {printable(message)}", file=sys.stderr)
+    print_offers(offers)
     return 1
 
 

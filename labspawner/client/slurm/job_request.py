@@ -51,6 +51,7 @@ def options_from(lab: Lab, flags: dict[str, str]) -> dict[str, Any]:
         "minutes": minutes_from(flags.get("time", "0")),
         "not_before": begin.astimezone().isoformat() if begin else None,
         "requeue": "requeue" in flags,
+        "spare": flags.get("qos", "").lower() == "spare" or None,
         "working_folder": flags.get("chdir"),
         "env": _exported(flags.get("export", "ALL")) or None,
         **_amounts(lab, flags),

@@ -22,6 +22,7 @@ from labspawner.client.slurm.records import (
     find_jobs,
     has_state,
     partitions_of,
+    with_earlier_runs,
 )
 
 _SQUEUE = """
@@ -29,8 +30,9 @@ _SQUEUE = """
     p,partition= start t,states= u,user=
 """
 _SACCT = """
-    A,accounts= X,allocations a,allusers b,brief M,clusters= delimiter= E,endtime= o,format= h,help
-    j,jobs= name= n,noheader p,parsable P,parsable2 r,partition= S,starttime= s,state= u,user=
+    A,accounts= X,allocations a,allusers b,brief M,clusters= delimiter= D,duplicates E,endtime=
+    o,format= h,help j,jobs= name= n,noheader p,parsable P,parsable2 r,partition=
+    S,starttime= s,state= u,user=
 """
 _SINFO = "a,all o,format= help l,long h,noheader p,partition= s,summarize"
 # For each letter of a format, its heading and its field.
@@ -41,6 +43,7 @@ _QUEUE_LETTERS = {
     "K": ("ARRAY_TASK_ID", "array task"),
     "a": ("ACCOUNT", "Account"),
     "P": ("PARTITION", "Partition"),
+    "q": ("QOS", "QOS"),
     "j": ("NAME", "JobName"),
     "u": ("USER", "User"),
     "t": ("ST", "state code"),
@@ -78,6 +81,7 @@ _ACCOUNT_WIDTHS = {"JobID": -12, "JobIDRaw": -12, "ExitCode": 8, "NodeList": 15,
 _ACCOUNT_WIDTHS.update(dict.fromkeys(("Submit", "Start", "End"), 19))
 _NO_JOB: dict[str, Any] = {
     **dict.fromkeys(("started", "ended", "time_limit", "waiting", "problem", "exit_code", "node")),
+    **dict.fromkeys(("spare", "making_room")),
     **dict.fromkeys(("number", "requeues"), 0),
     **dict.fromkeys(("name", "user"), ""),
     "state": "waiting",
@@ -140,6 +144,8 @@ def sacct(words: Sequence[str]) -> int:
     # A job has no steps of its own, so asking for one finds nothing.
     whole = [each for each in ids if each.step in ("", "batch")]
     found = expanded(lab, jobs, whole) if whole or not ids else iter(())
+    if "duplicates" in flags:
+        found = with_earlier_runs(lab, found)
     states = values_of(pairs, "state")
     records = _records(lab, (job for job in found if has_state(job, states)), pairs)
     _print_columns(columns, records, flags)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -22,6 +22,7 @@ STATE_CODES = {
     "OUT_OF_MEMORY": "OOM",
     "NODE_FAIL": "NF",
     "PREEMPTED": "PR",
+    "REQUEUED": "RQ",
 }
 _STATES = {"waiting": "PENDING", "starting": "CONFIGURING", "succeeded": "COMPLETED"}
 _FAILURES = {
@@ -29,7 +30,7 @@ _FAILURES = {
     "out_of_memory": "OUT_OF_MEMORY",
     "dependency_failed": "CANCELLED",
     **dict.fromkeys(("node_lost", "node_shut_down", "pod_lost"), "NODE_FAIL"),
-    **dict.fromkeys(("evicted", "preempted"), "PREEMPTED"),
+    **dict.fromkeys(("evicted", "preempted", "gave_way", "card_booked"), "PREEMPTED"),
 }
 _REASONS = {
     "starting": "None",
@@ -41,6 +42,7 @@ _REASONS = {
     "lab_full": "AssocGrpTRES",
     "tenant_full": "QOSGrpTRES",
     "over_limit": "QOSMaxTRESPerUser",
+    "booking_ahead": "Reservation",
     "volume_busy": "ReqNodeNotAvail",
     "dependency_failed": "DependencyNeverSatisfied",
     "time_limit": "TimeLimit",
@@ -126,7 +128,21 @@ def expanded(
             yield {**job, **unstarted, "used": used, "state": "waiting", "range": waiting + limit}
 
 
+def with_earlier_runs(lab: Lab, jobs: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Each job, after a record for each of its latest runs that ended with it queued again."""
+    for job in jobs:
+        runs = lab.runs(job["name"]) if job["requeues"] and "range" not in job else []
+        earlier = [each for each in runs if each["ended"] != job["ended"]][: job["requeues"]]
+        for count, run in reversed(list(enumerate(earlier, 1))):
+            state = "failed" if (run["problem"] or {}).get("code") in _FAILURES else "requeued"
+            then = {"state": state, "requeues": job["requeues"] - count}
+            yield {**job, **run, **then, "waiting": None, "making_room": None}
+        yield job
+
+
 def state_of(job: dict[str, Any]) -> str:
+    if job["state"] == "starting" and job["making_room"]:
+        return "PENDING"
     if job["state"] == "failed":
         return _FAILURES.get((job["problem"] or {}).get("code", ""), "FAILED")
     return _STATES.get(job["state"], str(job["state"]).upper())
@@ -139,7 +155,11 @@ def has_state(job: dict[str, Any], wanted: Sequence[str]) -> bool:
 
 def reason_of(job: dict[str, Any]) -> str:
     if waiting := job["waiting"]:
-        return _REASONS.get(waiting["cause"], "Resources" if waiting["place"] == 1 else "Priority")
+        # A spare job has no place in the line.
+        is_next = waiting["place"] == 1 or job["spare"]
+        return _REASONS.get(waiting["cause"], "Resources" if is_next else "Priority")
+    if job["making_room"]:
+        return "Resources"
     return _REASONS.get((job["problem"] or {}).get("code", ""), "None")
 
 
@@ -164,6 +184,7 @@ def fields_of(job: dict[str, Any], lab: str, partition: str) -> dict[str, str]:
         "User": job["user"],
         "Account": lab,
         "Partition": job["options"].get("partition") or partition,
+        "QOS": "spare" if job["spare"] else "normal",
         "State": state,
         "Reason": reason_of(job),
         "ExitCode": f"{job['exit_code'] or 0}:0",

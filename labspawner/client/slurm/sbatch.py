@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from labspawner.client.lab import Lab
-from labspawner.client.output import exit_code_of, printable
+from labspawner.client.offers import SBATCH_FLAGS, flags_offered, submit_or_offer
+from labspawner.client.output import exit_code_of, print_offers, printable
 from labspawner.client.placing import advised
 from labspawner.client.slurm.flags import UsageError, read_flags, usage_of
 from labspawner.client.slurm.job_request import (
@@ -27,11 +28,11 @@ _OF_A_STEP = """
     h,help J,job-name= mem= mem-per-cpu= mem-per-gpu= N,nodes= n,ntasks= ntasks-per-gpu=
     ntasks-per-node= o,output= open-mode= Q,quiet t,time= export=
 """
-_WITHOUT_EFFECT = "A,account= comment= hint= M,clusters= q,qos= wckey="
+_WITHOUT_EFFECT = "A,account= comment= hint= M,clusters= wckey="
 _NOT_FOLLOWED = "mail-type= mail-user= nice= x,exclude="
 _SBATCH = f"""
     {_OF_A_STEP} a,array= b,begin= d,dependency= p,partition= parsable requeue no-requeue signal=
-    test-only W,wait wrap= copy-to= {_WITHOUT_EFFECT} {_NOT_FOLLOWED}
+    test-only W,wait wrap= copy-to= q,qos= reservation= {_WITHOUT_EFFECT} {_NOT_FOLLOWED}
 """
 _SRUN = f"{_OF_A_STEP} cpu-bind= exact exclusive overlap K,kill-on-bad-exit u,unbuffered mpi="
 _IN_VARIABLES = {
@@ -40,7 +41,7 @@ _IN_VARIABLES = {
         for flag in (
             *("cpus-per-gpu", "error", "export", "gpus", "gpus-per-node", "gpus-per-task", "gres"),
             *("job-name", "mem-per-cpu", "mem-per-gpu", "no-requeue", "open-mode", "output"),
-            *("partition", "requeue", "signal", "wait"),
+            *("partition", "qos", "requeue", "signal", "wait"),
         )
     },
     "SBATCH_ARRAY_INX": "array",
@@ -63,16 +64,21 @@ def sbatch(words: Sequence[str]) -> int:
     for flag in (each.rpartition(",")[2].rstrip("=") for each in _NOT_FOLLOWED.split()):
         if flag in flags:
             print(f"sbatch: warning: --{flag} has no effect here", file=sys.stderr)
+    if "reservation" in flags:
+        text = "--reservation is not needed here: a job uses its lab's booking by itself"
+        print(f"sbatch: warning: {text}", file=sys.stderr)
     lab = Lab()
     batch = _batch(script, flags)
     body = lab.job_body([name, *rest[1:]], slurm=batch, **options_from(lab, flags))
+    verdict = lab.check(body)
     if "test-only" in flags:
-        verdict = lab.check(body)
         more = (each for each in verdict["advice"]["warnings"] if each not in verdict["message"])
         for line in (verdict["message"], *more):
             print(f"sbatch: {printable(line)}", file=sys.stderr)
+        print_offers(flags_offered(verdict, SBATCH_FLAGS))
         return 0 if verdict["fits"] or verdict["waits"] else 1
-    job = lab.submit(advised(lab, body, "sbatch", flags.get("copy-to")))
+    body = advised(lab, body, verdict["advice"], "sbatch", flags.get("copy-to"))
+    job = submit_or_offer(lab, body, SBATCH_FLAGS)
     if "quiet" not in flags or "parsable" in flags:
         number = job["number"]
         print(number if "parsable" in flags else f"Submitted batch job {number}", flush=True)

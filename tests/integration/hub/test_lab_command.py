@@ -1,6 +1,7 @@
 """The `lab` command: downloaded to a laptop, and where the hub mounts it."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -58,6 +59,53 @@ def test_each_kind_of_failure_has_its_exit_code_and_says_what_to_do(laptop, ana,
     ana.create_lab()
     assert "Name the lab" in laptop("status", status=1)
     assert lab.name in laptop("status", "--lab", lab.name)
+
+
+def test_the_offer_of_spare_room_is_a_flag_or_a_command_that_works(laptop, lab):
+    refusal = laptop("run", "--cpu", "5", "sleep", "600", status=1)
+    assert refusal.endswith("\nRun on spare CPUs: add --spare\n")
+    laptop("run", "--spare", "--name", "large", "--cpu", "5", "sleep", "600")
+    lab.run("work", cpu=4)
+    laptop("run", "--name", "next", "true")
+    assert [each["kind"] for each in lab.job("next")["offers"]] == ["spare"]
+    laptop("spare", "next")
+    laptop("wait", "next")
+    assert "no longer waiting" in laptop("spare", "large", "--off", status=1)
+    assert laptop("jobs").splitlines()[2].split()[-2:] == ["Spare", "job"]
+    heading, cpus = (line.split() for line in laptop("status").splitlines()[1:3])
+    assert (heading, cpus[:3], float(cpus[3]) >= 5) == (
+        ["USED", "BUDGET", "SPARE"],
+        ["CPUs", "4", "4"],
+        True,
+    )
+    laptop("cancel", "large")
+
+    laptop("run", "--spare", "--name", "late", "--not-before", "2099-01-01", "true")
+    assert json.loads(laptop("spare", "late", "--off", "--json"))["spare"] is False
+    laptop("cancel", "late")
+
+
+@pytest.mark.usefixtures("no_bookings_left")
+def test_cards_are_booked_listed_exported_and_cancelled(laptop, lab):
+    cards = ("--gpus", "5", "--gpu-model", "A100")
+    asked = ("book", *cards, "--start", "now+1day", "--hours", "2")
+    first = laptop(*asked, TZ="WEST+5").strip()
+    label, _colon, command = laptop(*asked, status=75, TZ="WEST+5").splitlines()[1].partition(": ")
+    assert label.startswith("Book from ")
+    second = json.loads(laptop(*shlex.split(command)[1:], "--json"))
+    booked = json.loads(laptop("bookings", "--json"))["items"]
+    assert ([each["id"] for each in booked], booked[1]) == ([first, second["id"]], second)
+    assert laptop("bookings").splitlines()[1].split()[:3] == [first, "upcoming", "5"]
+    assert " 0 of 5 " in laptop("bookings", "free", "--start", "tomorrow", "--days", "2")
+    assert laptop("bookings", "calendar").count("BEGIN:VEVENT") == 2
+
+    lab.run("work")
+    in_a_notebook = {"LAB_TOKEN": lab.as_run("work").client.token}
+    assert first in laptop("bookings", **in_a_notebook)
+    for words in (asked, ("bookings", "cancel", first)):
+        assert "can only read bookings" in laptop(*words, status=1, **in_a_notebook)
+    laptop("bookings", "cancel", first)
+    assert first not in laptop("bookings")
 
 
 def test_in_a_job_it_is_signed_in_and_hands_on_all_but_the_amounts(lab):

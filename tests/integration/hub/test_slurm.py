@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig.login import in_a_terminal
+from tests.rig.waiting import in_seconds
 
 PAGE = (Path(__file__).parents[3] / "docs" / "slurm.md").read_text()
 REQUEUES = """#!/bin/bash
@@ -59,10 +60,35 @@ def test_unmodified_submitit_runs_a_function_and_an_array(lab):
 
 
 def test_a_script_queues_itself_again_gets_its_signal_and_keeps_its_output(lab):
-    script = "export SEED=7; sbatch -W -o out.txt job.sh '$x' || echo $?; cat out.txt err.txt"
+    script = """
+        export SEED=7; sbatch -W -o out.txt job.sh '$x' || echo $?; cat out.txt err.txt
+        sacct -nPD --name job.sh -o State,Restarts
+    """
     log = in_a_terminal(lab, script, {"job.sh": REQUEUES}).splitlines()
     assert log[1:5] == ["5", "$x 7 job.sh 1 first", "saved", "$x 7 job.sh 1 1"]
     assert log.count("trouble") == 2
+    assert log[-2:] == ["REQUEUED|0", "FAILED|1"]
+
+
+@pytest.mark.usefixtures("no_bookings_left")
+def test_spare_is_a_qos_and_a_booking_is_a_reservation(ana):
+    lab = ana.create_lab()
+    asked = {"gpu_model": "A100", "start": in_seconds(86400), "hours": 1}
+    booking = ana.post(f"{lab.path}/bookings", asked).expect(201).body
+    script = """
+        sbatch -c 5 --wrap true || true
+        id=$(sbatch --parsable --qos=spare --reservation=mine --begin=now+1hour --wrap true)
+        squeue -h -j $id -o %q
+        scontrol update JobId=$id QOS=normal
+        squeue -h -j $id -o %q
+        scancel $id
+        scontrol show reservation
+    """
+    _refusal, offer, warning, *shown, name, cards = in_a_terminal(lab, script).splitlines()
+    assert (offer, shown) == ("Run on spare CPUs: add --qos=spare", ["spare", "normal"])
+    assert "uses its lab's booking by itself" in warning
+    assert name.startswith(f"ReservationName={booking['id']} StartTime=")
+    assert cards.split() == ["TRES=gres/gpu=1", f"Accounts={lab.name}", "State=INACTIVE"]
 
 
 def test_parts_of_an_array_are_listed_and_cancelled(lab):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from labspawner.client.slurm import sbatch
+from labspawner.client.slurm import listings, sbatch
 from labspawner.client.slurm.commands import run_as
 from labspawner.client.slurm.notation import as_duration, mib_from, minutes_from, moment_from
 from labspawner.kit.file_patterns import file_from_pattern
@@ -19,11 +19,29 @@ CARDS = [
     {"model": "NVIDIA GeForce RTX 4090", "short_name": "RTX 4090"},
 ]
 
+JOB = {
+    **dict.fromkeys(("started", "ended", "time_limit", "waiting", "problem", "exit_code", "node")),
+    "number": 12,
+    "name": "first",
+    "user": "ana",
+    "submitted": "2030-01-20T12:00:00Z",
+    "state": "waiting",
+    "spare": False,
+    "making_room": None,
+    "requeues": 0,
+    "options": {},
+    "reserved": {"cpu": 1, "memory": 1024, "gpus": 1},
+    "used": {"cpu_seconds": None, "memory": None},
+}
+
 
 class Lab:
     """A lab with the job 12, which keeps what is submitted."""
 
     name = "vision"
+
+    def __init__(self, ended_runs=(), **job):
+        self.job, self.ended_runs = JOB | job, ended_runs
 
     def job_body(self, command, **options):
         return {"command": command, **{key: each for key, each in options.items() if each}}
@@ -35,7 +53,10 @@ class Lab:
         return CARDS
 
     def jobs(self, **_filters):
-        return [{"number": 12, "name": "first"}]
+        return [self.job]
+
+    def runs(self, _name):
+        return self.ended_runs
 
     def check(self, _body):
         return {"advice": {"warnings": [], "is_tied": False, "shared_volumes": []}}
@@ -56,6 +77,17 @@ def submit(monkeypatch, capsys):
         content = script if isinstance(script, bytes) else script.encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         return capsys.readouterr().err if run_as("sbatch", flags.split()) else lab.submitted
+
+    return run
+
+
+@pytest.fixture
+def listed(monkeypatch, capsys):
+    def run(line, **job):
+        monkeypatch.setattr(listings, "Lab", lambda: Lab(**job))
+        program, *words = line.split()
+        assert run_as(program, words) == 0
+        return capsys.readouterr().out.split()
 
     return run
 
@@ -116,6 +148,8 @@ def test_a_begin_time(text, moment):
             "--signal=B:USR1@90 --requeue",
             {"signal": "SIGUSR1", "grace_seconds": 90, "requeue": True},
         ),
+        ("--qos=spare", {"spare": True}),
+        ("-q high --reservation=deadline", {"spare": None}),
         ("-d afterok:12,afternotok:12", {"after": ["first"], "after_failure": ["first"]}),
         ("-N 1-4 -n1 -p vision -A physics --job-n=short", {"title": "short", "partition": None}),
     ],
@@ -171,6 +205,34 @@ def test_only_variables_that_the_user_has_set_are_sent(submit, monkeypatch):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")
     assert submit("--export=ALL,SEED=1")["env"] == {"CONDA_PREFIX": "new", "SEED": "1"}
     assert "env" not in submit("--export=NONE")
+
+
+@pytest.mark.parametrize(
+    ("job", "shown"),
+    [
+        ({"waiting": {"cause": "booking_ahead", "place": 1}}, "PD,Reservation,normal"),
+        ({"waiting": {"cause": "cluster_full", "place": 2}}, "PD,Priority,normal"),
+        (
+            {"waiting": {"cause": "cluster_full", "place": None}, "spare": True},
+            "PD,Resources,spare",
+        ),
+        ({"state": "starting", "making_room": "Making room"}, "PD,Resources,normal"),
+        ({"state": "starting"}, "CF,None,normal"),
+    ],
+)
+def test_each_way_of_waiting_has_slurms_name(listed, job, shown):
+    assert listed("squeue -h -o %t,%r,%q", **job) == [shown]
+
+
+def test_a_job_that_gave_way_is_pending_again_and_its_earlier_runs_are_duplicates(listed):
+    runs = [
+        {"state": "cancelled", "ended": f"2030-01-20T1{hour}:00:00Z", "problem": {"code": code}}
+        for hour, code in ((5, "gave_way"), (4, "requeued"), (3, "of an earlier submission"))
+    ]
+    job = {"spare": True, "requeues": 2, "ended_runs": runs}
+    line = "sacct -nP -j 12 -o State,Restarts"
+    assert listed(line, **job) == ["PENDING|2"]
+    assert listed(f"{line} -D", **job) == ["REQUEUED|0", "PREEMPTED|1", "PENDING|2"]
 
 
 def test_patterns_of_file_names(monkeypatch, tmp_path):
