@@ -5,6 +5,7 @@ import pytest
 from tests.rig.browsing import signed_in
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.people import unique
+from tests.rig.waiting import in_seconds
 
 BAD_OPTIONS = [
     ("cpu", {"cpu": -1}),
@@ -37,6 +38,20 @@ BAD_OPTIONS = [
     ("volumes", {"volumes": "datasets"}),
     ("environment", {"environment": {"LD_PRELOAD": ""}}),
 ]
+NO_NUMBERS = [0, -1, 1e300, 10**400, float("nan"), float("inf"), True, "2", [1]]
+NO_TIMES = [
+    *("", "soon", "2030-02-30", "\ud800", "9" * 5000, 1893456000, ["2030-01-01"]),
+    *("0001-01-01T00:00Z", "0001-01-01T00:00+23:59", "9999-12-31T23:59:59-23:59"),
+    "2001-01-01T00:00",
+]
+BAD_BOOKINGS = [
+    *(("gpus", {"gpus": each, "hours": 1}) for each in (*NO_NUMBERS, 1.5, None)),
+    *(("hours", {"hours": each}) for each in NO_NUMBERS),
+    *(("start", {"start": each, "hours": 1}) for each in (*NO_TIMES, "9999-12-31T23:59", None)),
+    *(("end", {"end": each}) for each in (*NO_TIMES, "earliest")),
+    *(("gpu_model", {"gpu_model": each, "hours": 1}) for each in (None, 7, "\ud800", ["A100"])),
+    ("user", {"user": "admin", "hours": 1}),
+]
 
 
 def test_bad_options_are_named_at_every_route_and_the_saved_ones_survive(hub, ana, lab):
@@ -59,6 +74,50 @@ def test_bad_options_are_named_at_every_route_and_the_saved_ones_survive(hub, an
     assert (lab.used["cpu"], lab.used["memory"]) == (2, 3072)
 
 
+@pytest.mark.usefixtures("no_bookings_left")
+def test_a_bad_booking_is_refused_by_field_and_a_vast_one_for_its_hours(ana, lab):
+    path, usual = f"{lab.path}/bookings", {"gpu_model": "A100", "start": in_seconds(86400)}
+    for field, body in BAD_BOOKINGS:
+        answer = ana.post(path, usual | body).refused(400, "invalid_option")
+        assert answer.body["reasons"][0]["field"] == field, body
+    for body in (
+        {},
+        {"hours": 1, "end": usual["start"]},
+        {"start": "earliest", "end": "2099-01-01"},
+    ):
+        assert "hours" in ana.post(path, usual | body).refused(400, "invalid_option").message
+    assert ana.get(path).body["items"] == []
+
+    # With no zone, it is in UTC. Its cards are then taken, so that later starts are tried.
+    naive = usual["start"][:19]
+    booking = ana.post(path, usual | {"start": naive, "gpus": 5, "hours": 1}).expect(201).body
+    assert booking["start"] == f"{naive}Z"
+    for vast in ({"hours": 100_000}, {"end": "9999-12-31T23:59:59Z"}):
+        assert "over_limit" in ana.post(path, usual | vast).expect(409).codes
+
+    timeline = f"{lab.path}/booking-timeline"
+    for query in ("days=0", "days=32", "days=nan", f"days={'9' * 5000}", "start=soon", "start=%ff"):
+        ana.get(f"{timeline}?{query}").refused(400, "invalid_option")
+    for start in ("0001-01-01", "9999-12-31T23:59"):
+        assert ana.get(f"{timeline}?start={start}").expect(200).body["items"]
+
+
+def test_a_bad_change_of_a_job_is_refused_by_field_and_changes_nothing(ana, lab):
+    job = lab.submit("late", "pass", minutes=1, not_before="2099-01-01").expect(202).body
+    path = f"{lab.path}/jobs/late"
+    for field, value in [
+        *(("minutes", each) for each in NO_NUMBERS),
+        *(("spare", each) for each in (1, "true", [True], float("nan"))),
+        ("gpus", 1),
+    ]:
+        answer = ana.patch(path, {field: value}).refused(400, "invalid_option")
+        assert answer.body["reasons"][0]["field"] == field, value
+    for body in ({}, {"spare": None}, {"spare": True, "minutes": 5}):
+        assert "minutes or spare" in ana.patch(path, body).refused(400, "invalid_option").message
+    assert [lab.job("late")[key] for key in ("minutes", "spare")] == [job["minutes"], False]
+    ana.delete(path).expect(202)
+
+
 def test_a_body_that_is_no_object_is_refused_by_every_route(ana, lab):
     bodies = [
         b"{",
@@ -74,6 +133,7 @@ def test_a_body_that_is_no_object_is_refused_by_every_route(ana, lab):
             ("POST", "labs"),
             ("PATCH", lab.path),
             ("POST", f"{lab.path}/notebooks"),
+            ("POST", f"{lab.path}/bookings"),
         ]:
             assert (
                 ana.call(method, path, data=body)

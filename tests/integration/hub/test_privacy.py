@@ -1,13 +1,14 @@
-"""Workspaces and notebooks are their person's own."""
+"""Workspaces and notebooks are their person's own, and bookings are their lab's."""
 
 import io
 import tarfile
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import requests
 
 from tests.rig.people import Client, unique
-from tests.rig.waiting import eventually
+from tests.rig.waiting import eventually, in_seconds
 
 
 def download(person, lab, volume):
@@ -119,6 +120,30 @@ def test_a_share_that_is_revoked_through_the_hub_stays_revoked(hub, ana, ben, la
     lab.share(hub.user())
     eventually(lambda: not lab.notebook("work")["shared"])
     assert not can_open(ben, ana, "work")
+
+
+@pytest.mark.usefixtures("no_bookings_left")
+def test_another_lab_learns_that_cards_are_booked_and_not_by_whom(ana, ben, lab):
+    cards = {"gpus": 5, "gpu_model": "A100", "start": in_seconds(3600), "hours": 2}
+    booking = ana.post(f"{lab.path}/bookings", cards).expect(201).body
+    his, card = ben.create_lab(), {"gpus": 1, "gpu_model": booking["gpu_model"], "vram": "8Gi"}
+    timeline = ben.get(f"{his.path}/booking-timeline").expect(200)
+    (a100,) = [each for each in timeline.body["items"] if each["short_name"] == "A100"]
+    assert 0 in [each["free"] for each in a100["periods"]]
+    refusals = [
+        ben.post(f"{his.path}/bookings", cards).refused(409, "cluster_full"),
+        his.launch("work", **card).refused(409, "cluster_full"),
+        ben.post(f"{his.path}/check?for=job", card).expect(200),
+        his.submit("train", "pass", **card).expect(202),
+    ]
+    assert all("booked" in each.text for each in refusals)
+    ben.delete(f"{his.path}/jobs/train").expect(202)
+    lists = ("bookings", "booking-calendar", "activity", "usage")
+    read = [ben.get(f"{his.path}/{part}").expect(200) for part in lists]
+    for answer in (timeline, *refusals, *read, ben.get("lab-availability").expect(200)):
+        assert not any(each in answer.text for each in (lab.name, ana.name, booking["id"]))
+    for method in ("GET", "DELETE"):
+        ben.call(method, f"{his.path}/bookings/{booking['id']}").refused(404, "not_found")
 
 
 def test_a_home_outside_labs_goes_with_its_person_even_after_a_visit_to_a_lab(hub, ana, lab):

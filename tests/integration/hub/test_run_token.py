@@ -17,7 +17,8 @@ def test_it_reaches_no_other_lab_and_nothing_else_of_the_hub(hub, ana, ben, lab)
     run = lab.as_run("work")
 
     assert run.read() == lab.read()
-    run.client.get(other.path).refused(404, "not_found")
+    for part in ("", "/bookings", "/booking-calendar", "/booking-timeline"):
+        run.client.get(other.path + part).refused(404, "not_found")
     assert run.client.notices() == []
     run.client.delete(f"lab-notices/{notice['id']}").refused(404, "not_found")
     run.submit("takes", "pass", stop_first="elsewhere").refused(400, "invalid_option")
@@ -36,6 +37,9 @@ def test_an_owners_or_admins_token_is_no_more_than_a_launchers(hub, ben, lab):
     admins.run("work")
     run = admins.as_run("work").client
     run.delete(f"{lab.path}/jobs/his").refused(403, "not_allowed")
+    run.patch(f"{lab.path}/jobs/his", {"spare": True}).refused(403, "not_allowed")
+    run.post(f"{lab.path}/bookings", {"gpu_model": "A100", "hours": 1}).refused(403, "not_allowed")
+    run.get("lab-admin/bookings").refused(403, "not_allowed")
     run.get(f"{lab.path}/jobs/his/logs").refused(403, "not_allowed")
     run.put(f"{lab.path}/secrets/KEY", {"value": "x", "shared": True}).refused(403, "not_allowed")
 

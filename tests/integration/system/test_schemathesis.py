@@ -16,6 +16,7 @@ def hang(spawner, pod):
 
 c.KubeSpawner.profile_list = []
 c.KubeSpawner.modify_pod_hook = hang
+c.Labs.booking_hours = 1000
 """
 CLUSTER = "images: {hung: {hangs: true}}"
 
@@ -28,8 +29,10 @@ def test_no_generated_request_gets_a_500_or_hangs(tmp_path):
         lab.create_volume("work").expect(201)
         lab.launch("work").expect(202)
         lab.submit("work", "pass").expect(202)
+        booking = ana.post(f"{lab.path}/bookings", {"gpu_model": "A100", "hours": 1}).expect(201)
         (tmp_path / "schemathesis.toml").write_text(
             '[parameters]\n"path.lab" = "vision"\n"path.name" = "work"\n"path.node" = "rtx-1"\n'
+            f'"path.id" = "{booking.body["id"]}"\n'
         )
         for_admins = "lab-admin|suspension|boost|restore"
         for person, routes in ((ana, "exclude"), (sandbox.admin, "include")):
