@@ -146,6 +146,8 @@ def sacct(words: Sequence[str]) -> int:
     found = expanded(lab, jobs, whole) if whole or not ids else iter(())
     if "duplicates" in flags:
         found = with_earlier_runs(lab, found)
+    # submitit takes CONFIGURING for an end, and would give up on a job whose pod starts slowly.
+    found = ({**job, "state": "waiting"} if job["state"] == "starting" else job for job in found)
     states = values_of(pairs, "state")
     records = _records(lab, (job for job in found if has_state(job, states)), pairs)
     _print_columns(columns, records, flags)

@@ -224,6 +224,10 @@ def test_each_way_of_waiting_has_slurms_name(listed, job, shown):
     assert listed("squeue -h -o %t,%r,%q", **job) == [shown]
 
 
+def test_a_job_whose_pod_is_starting_is_still_pending_in_the_accounts(listed):
+    assert listed("sacct -nP -j 12 -o State", state="starting") == ["PENDING"]
+
+
 def test_a_job_that_gave_way_is_pending_again_and_its_earlier_runs_are_duplicates(listed):
     runs = [
         {"state": "cancelled", "ended": f"2030-01-20T1{hour}:00:00Z", "problem": {"code": code}}
