@@ -77,8 +77,7 @@ def list_bookings(lab: Lab, given: argparse.Namespace) -> None:
         for each in found["items"]
     ]
     print_table([["ID", "STATE", "GPUS", "MODEL", "START", "END", "BY", ""], *rows])
-    hours = f"{found['hours']:g} of {found['most_hours']:g}"
-    print(f"{hours} card-hours are booked ahead.", file=sys.stderr)
+    print(f"{found['hours']:g} of {found['most_hours']:g} card-hours are booked ahead.")
 
 
 def list_free_cards(lab: Lab, given: argparse.Namespace) -> None:
