@@ -13,7 +13,6 @@ from labspawner.core.base.fields import Fields, ShortText, parse_time
 from labspawner.core.base.refusals import Code, Fix, FixKind, Objection, Refusal, invalid, refuse
 from labspawner.core.base.text import Text, _, moment, ngettext, one_of, quoted, written
 from labspawner.core.ledger.calendar import Calendar
-from labspawner.core.ledger.card_use import NEVER
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.bookings import Booking
 from labspawner.core.model.card_names import short_names
@@ -176,8 +175,6 @@ class _Desk:
     def earliest(self, asked: _Asked) -> _Asked | None:
         """The same at the first time from its start on at which the cards are free."""
         horizon = self.calendar.now + self.snapshot.policy.booking_horizon
-        # One that is asked for until the year 9999 cannot be moved.
-        horizon = min(horizon, NEVER - asked.length)
         clear = sorted(self.calendar.clear_at.values())
         if len(clear) < asked.gpus:
             return None

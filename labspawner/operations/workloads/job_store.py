@@ -145,7 +145,7 @@ class JobStore:
 
         A pod that only looks like a job's is deleted all the same.
         """
-        if job and job.launch == workload.launch:
+        if job and job.launch == workload.launch and not job.is_drained:
             await self.writer.mark_drained(job, why)
         await self.writer.delete_pod(workload.namespace, workload.pod, workload.id)
 

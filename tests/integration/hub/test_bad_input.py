@@ -48,7 +48,7 @@ BAD_BOOKINGS = [
     *(("gpus", {"gpus": each, "hours": 1}) for each in (*NO_NUMBERS, 1.5, None)),
     *(("hours", {"hours": each}) for each in NO_NUMBERS),
     *(("start", {"start": each, "hours": 1}) for each in (*NO_TIMES, "9999-12-31T23:59", None)),
-    *(("end", {"end": each}) for each in (*NO_TIMES, "earliest")),
+    *(("end", {"end": each}) for each in (*NO_TIMES, "9999-12-31T23:59Z", "earliest")),
     *(("gpu_model", {"gpu_model": each, "hours": 1}) for each in (None, 7, "\ud800", ["A100"])),
     ("user", {"user": "admin", "hours": 1}),
 ]
@@ -92,8 +92,7 @@ def test_a_bad_booking_is_refused_by_field_and_a_vast_one_for_its_hours(ana, lab
     naive = usual["start"][:19]
     booking = ana.post(path, usual | {"start": naive, "gpus": 5, "hours": 1}).expect(201).body
     assert booking["start"] == f"{naive}Z"
-    for vast in ({"hours": 100_000}, {"end": "9999-12-31T23:59:59Z"}):
-        assert "over_limit" in ana.post(path, usual | vast).expect(409).codes
+    assert "over_limit" in ana.post(path, usual | {"hours": 100_000}).expect(409).codes
 
     timeline = f"{lab.path}/booking-timeline"
     for query in ("days=0", "days=32", "days=nan", f"days={'9' * 5000}", "start=soon", "start=%ff"):
