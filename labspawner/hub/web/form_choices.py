@@ -12,6 +12,7 @@ from labspawner.core.base.refusals import Code
 from labspawner.core.base.resources import Resource, Resources
 from labspawner.core.base.text import Listing, Text, _, all_of, ngettext
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.bookings import BookingState
 from labspawner.core.model.cards import ENFORCEMENT_TEXTS
 from labspawner.core.model.jobs import JobState
 from labspawner.core.model.labs import Lab, LabState, Person
@@ -31,6 +32,9 @@ STATE_NAMES = {
     NotebookState.WAITING: _("waiting"),
     JobState.SUCCEEDED: _("succeeded"),
     JobState.CANCELLED: _("cancelled"),
+    BookingState.UPCOMING: _("upcoming"),
+    BookingState.ACTIVE: _("under way"),
+    BookingState.BROKEN: _("broken"),
     "suspended": _("suspended"),
     "ended": _("ended"),
 }

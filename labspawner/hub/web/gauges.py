@@ -1,11 +1,13 @@
 """Used against cap, laid out for templates."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from labspawner.core.base.resources import GIB, MIB, RESOURCE_NAMES, Resource, Resources
+from labspawner.core.base.resources import GIB, MIB, NOTHING, RESOURCE_NAMES, Resource, Resources
 from labspawner.core.base.text import Text, Value, _, all_of, ngettext
+from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.labs import Lab
 from labspawner.core.model.usage import Usage
 from labspawner.operations.workloads.amounts import WorkAmounts
 
@@ -28,6 +30,30 @@ class Gauge:
     percent: float
     segments: tuple[Segment, ...] = ()
     note: Text | None = None
+    beyond: tuple[Text, ...] = ()
+    """What is held besides, and is no part of the reading."""
+
+
+@dataclass(frozen=True)
+class Beyond:
+    """What is held outside the budgets: by spare jobs, and by work on bookings."""
+
+    spare: Resources = NOTHING
+    booked: Resources = NOTHING
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, *labs: Lab) -> "Beyond":
+        return cls(
+            sum(map(snapshot.spare, labs), NOTHING), sum(map(snapshot.booked, labs), NOTHING)
+        )
+
+    def added_to(self, shown: Gauge) -> Gauge:
+        resource, lines = shown.resource, []
+        if spare := self.spare[resource]:
+            lines.append(_("+ {amount} in spare jobs", amount=resource.in_words(spare)))
+        if booked := self.booked[resource]:
+            lines.append(_("+ {amount} on a booking", amount=resource.in_words(booked)))
+        return replace(shown, beyond=tuple(lines)) if lines else shown
 
 
 def gauge(
@@ -110,6 +136,11 @@ def shown_resources(used: Resources, has_gpus: bool) -> list[Resource]:
 def chips(used: Resources, budget: Resources, has_gpus: bool) -> list[Gauge]:
     shown = shown_resources(used, has_gpus)
     return [gauge(each, used[each], budget[each], of_a_lab=True) for each in shown]
+
+
+def lab_chips(snapshot: Snapshot, lab: Lab) -> list[Gauge]:
+    of_the_budget = chips(snapshot.used(lab), lab.budget, snapshot.has_gpus)
+    return list(map(Beyond.of(snapshot, lab).added_to, of_the_budget))
 
 
 def _reading(resource: Resource, used: int, cap: int | None, *, in_mib: bool) -> Value:

@@ -12,7 +12,7 @@ from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.resources import GIB, Resource
 from labspawner.core.base.text import Text, Value, _
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.cards import GpuAsk
+from labspawner.core.model.cards import GpuAsk, model_key
 from labspawner.core.model.hardware import ANYWHERE
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.options import LaunchOptions, read_options
@@ -64,7 +64,7 @@ def hardware_cards(
     one = replace(one, vram=0)
     sizes = Sizes.on(nodes, one)
     is_divisible = any(offer.divisible for offer in offers)
-    free = snapshot.free(lab).vram
+    free = allowance if request.is_spare else snapshot.free(lab).vram
     usable = [each for each in offers if any(map(one.matches, each.kinds))]
     largest_free = max(
         (each.vram if each.on_demand else each.largest_free for each in usable), default=0
@@ -74,6 +74,8 @@ def hardware_cards(
         if not amount:
             return HardwareCard(kind, title, "", _never(lab, allowance, sizes), "never")
         room = _("{amount} free in the lab", amount=_words(free))
+        if request.is_spare:
+            room = _("Beyond the budget")
         if largest_free < amount <= free:
             room = _("No card has that free now")
         state: CardState = "free" if amount <= min(free, largest_free) else "taken"
@@ -98,9 +100,11 @@ def hardware_cards(
         detail = _("{size} on one GPU", size=_words(whole))
     yield amount_card("whole", title, whole, detail)
 
+    booked = {model_key(one.booking.model) for one in snapshot.promises.of_lab(lab) if one.is_open}
     for offer in offers:
         of_model = Sizes.on(nodes, GpuAsk(1, 0, offer.model))
-        yield _model_card(lab, offer, of_model, allowance)
+        most = vram_allowance(snapshot, lab, request, is_booked=model_key(offer.model) in booked)
+        yield _model_card(lab, offer, of_model, most)
 
 
 def _any_one_gpu(lab: Lab, request: Request) -> LaunchOptions:

@@ -7,14 +7,14 @@ from typing import Any
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.core.base.resources import Resource
 from labspawner.core.base.text import Text, Value, _
-from labspawner.core.ledger.capacity import Capacity, NodeUse, Share
+from labspawner.core.ledger.capacity import Capacity, NodeUse, Share, TenantUse
 from labspawner.core.model.cards import Card
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.labs import Lab
 from labspawner.core.model.wording import holder_name
 from labspawner.hub.web.form_choices import STATE_NAMES, shown_state
-from labspawner.hub.web.gauges import Gauge, chips, gauge, shown_resources
-from labspawner.hub.web.pages import history_tabs
+from labspawner.hub.web.gauges import Beyond, Gauge, gauge, lab_chips, shown_resources
+from labspawner.hub.web.pages import booking_tabs, history_tabs
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.hub.web.pages.trash import trash_tab
 from labspawner.hub.web.tables import table
@@ -50,12 +50,14 @@ class AdminPanel(LivePage):
         return self.query.get("search", "")
 
     async def live(self) -> str:
-        tab = self.tab(*_TABS)
+        cache = self.runtime.cache
+        has_bookings = bool(cache.policy.booking_hours or cache.promises.booked)
+        tab = self.tab(*_TABS, "bookings") if has_bookings else self.tab(*_TABS)
         require_admin(self.caller)
         context = {"search": self.search, **await self._context_of(tab), **_headline(self)}
         # A full table takes as long to draw as its rows took to gather.
         await next_turn()
-        return self.fragment("admin/live.html", tab=tab, **context)
+        return self.fragment("admin/live.html", tab=tab, has_bookings=has_bookings, **context)
 
     async def _context_of(self, tab: str) -> dict[str, Any]:
         match tab:
@@ -65,6 +67,8 @@ class AdminPanel(LivePage):
                 return self._nodes(self.use(AuditQueries).capacity(self.caller))
             case "waitlist":
                 return await self._waitlist()
+            case "bookings":
+                return booking_tabs.admin_tab(self)
             case "abandoned":
                 return self._abandoned()
             case "trash":
@@ -89,16 +93,13 @@ class AdminPanel(LivePage):
 
     def _labs(self, capacity: Capacity) -> dict[str, Any]:
         snapshot, has_gpus = capacity.snapshot, capacity.snapshot.has_gpus
-        tenants = [
-            (
-                tenant,
-                [
-                    gauge(each, tenant.used[each], tenant.limit.get(each))
-                    for each in shown_resources(tenant.used, has_gpus)
-                ],
-            )
-            for tenant in capacity.tenants
-        ]
+
+        def gauges_of(tenant: TenantUse) -> list[Gauge]:
+            beyond = Beyond.of(snapshot, *snapshot.labs.of_tenant(tenant.name))
+            return [
+                beyond.added_to(gauge(each, tenant.used[each], tenant.limit.get(each)))
+                for each in shown_resources(tenant.used, has_gpus)
+            ]
 
         def use(lab: Lab) -> tuple[int, int, int]:
             used = snapshot.used(lab)
@@ -112,14 +113,10 @@ class AdminPanel(LivePage):
             kinds=STATE_NAMES,
         )
         return {
-            "tenants": tenants,
+            "tenants": [(tenant, gauges_of(tenant)) for tenant in capacity.tenants],
             "view": view,
             "labs": [
-                (
-                    lab,
-                    chips(snapshot.used(lab), lab.budget, has_gpus),
-                    self.use(Members).has_owner(lab),
-                )
+                (lab, lab_chips(snapshot, lab), self.use(Members).has_owner(lab))
                 for lab in view.rows
             ],
             "with_orphans": self.use(Orphans).labs()[:_MOST_WITH_ORPHANS],
@@ -142,10 +139,12 @@ class AdminPanel(LivePage):
 def _headline(page: LivePage) -> dict[str, Any]:
     capacity = page.use(AuditQueries).capacity(page.caller)
     (used, total), snapshot = capacity.totals, capacity.snapshot
+    beyond = Beyond(spare=capacity.spare)
     return {
         "availability": page.use(Availability).models(),
         "totals": [
-            gauge(each, used[each], total[each]) for each in (Resource.CPU, Resource.MEMORY)
+            beyond.added_to(gauge(each, used[each], total[each]))
+            for each in (Resource.CPU, Resource.MEMORY)
         ],
         "counts": {
             "labs": len(snapshot.labs),
@@ -190,4 +189,6 @@ def _node_gauges(use: NodeUse, idle_for: Callable[[Workload], Text | None]) -> l
 def _holder(share: Share, idle: Text | None) -> Text:
     name = holder_name(share.workload.holder(Resource.CPU), None)
     text = _("{holder}, in {place}", holder=name, place=share.lab or share.workload.namespace)
+    if share.workload.is_spare:
+        text = _("{holder} ({state})", holder=text, state=_("spare"))
     return _("{holder} ({state})", holder=text, state=idle) if idle else text

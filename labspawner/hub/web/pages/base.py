@@ -10,6 +10,7 @@ from tornado.web import Finish, HTTPError
 
 from labspawner.cluster.client.pacing import next_turn
 from labspawner.cluster.objects.waiters import WaitingNotebook, object_name
+from labspawner.core.admission.fixes.on_other_terms import run_as_spare
 from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Code, Refusal
 from labspawner.core.base.resources import Resource
@@ -70,6 +71,7 @@ class Page(LabsHandler):
             "pipelines_url": self.runtime.cache.policy.pipelines_url,
             "trash_period": self.runtime.cache.policy.trash_period,
             "run_id": run_id,
+            "run_as_spare": run_as_spare,
             "node_warning": self._node_warning,
             "reserved_in_short": reserved_in_short,
             "used_of": used_of,

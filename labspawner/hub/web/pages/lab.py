@@ -17,8 +17,8 @@ from labspawner.core.model.labs import Lab
 from labspawner.core.model.usage import total_use
 from labspawner.core.model.wording import holder_name
 from labspawner.hub.web.form_data import fields_from_options, spelled_out
-from labspawner.hub.web.gauges import Gauge, gauge, really_used, shown_resources
-from labspawner.hub.web.pages import history_tabs, lab_tables
+from labspawner.hub.web.gauges import Beyond, Gauge, gauge, really_used, shown_resources
+from labspawner.hub.web.pages import booking_tabs, history_tabs, lab_tables
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.labs.members import Members
 from labspawner.operations.workloads.notebook_list import NotebookList
@@ -33,18 +33,31 @@ _latest_sums: LRUCache[object, _Sums] = LRUCache(16)
 
 class LabPage(LivePage):
     async def get(self, name: str) -> None:
-        await self.show_live(name, "lab.html", one_node_warning=ONE_NODE_WARNING)
+        may_book = bool(self.runtime.cache.policy.booking_hours)
+        await self.show_live(name, "lab.html", one_node_warning=ONE_NODE_WARNING, may_book=may_book)
 
     def revision(self) -> object:
+        lab = self.lab(self.caller, self.path_args[0])
+        tab = self._tab_of(lab)
+        if tab == "bookings":
+            # What can be booked changes with everyone's work.
+            return self.runtime.revisions.of(lab), self.runtime.cache.snapshot().ledger.version
         # The others show the history database, or the progress of a copy.
-        if self.tab(*_TABS) not in ("notebooks", "jobs", "secrets", "members", "settings"):
+        if tab not in ("notebooks", "jobs", "secrets", "members", "settings"):
             return None
-        return self.runtime.revisions.of(self.lab(self.caller, self.path_args[0]))
+        return self.runtime.revisions.of(lab)
+
+    def _has_bookings(self, lab: Lab) -> bool:
+        return bool(self.runtime.cache.policy.booking_hours or lab.bookings)
+
+    def _tab_of(self, lab: Lab) -> str:
+        return self.tab(*_TABS, "bookings") if self._has_bookings(lab) else self.tab(*_TABS)
 
     async def live(self) -> str:
         (name,) = self.path_args
-        tab = self.tab(*_TABS)
-        context = await self._context_of(tab, self.lab(self.caller, name))
+        lab = self.lab(self.caller, name)
+        tab = self._tab_of(lab)
+        context = await self._context_of(tab, lab)
         # A full table takes as long to draw as its rows took to gather.
         await next_turn()
         # Again, since the lab may have changed meanwhile.
@@ -60,6 +73,7 @@ class LabPage(LivePage):
             gauges=self._gauges(lab),
             end_warning=policy.end_warning,
             tab=tab,
+            has_bookings=self._has_bookings(lab),
             **context,
         )
 
@@ -69,6 +83,8 @@ class LabPage(LivePage):
                 return await lab_tables.notebooks_tab(self, lab)
             case "jobs":
                 return await lab_tables.jobs_tab(self, lab)
+            case "bookings":
+                return await booking_tabs.lab_tab(self, lab)
             case "volumes":
                 return lab_tables.volumes_tab(self, lab)
             case "secrets":
@@ -96,7 +112,8 @@ class LabPage(LivePage):
                 return reserved
             return replace(reserved, note=really_used(resource, use))
 
-        return list(map(split, shown_resources(used, snapshot.has_gpus)))
+        gauges = map(split, shown_resources(used, snapshot.has_gpus))
+        return list(map(Beyond.of(snapshot, lab).added_to, gauges))
 
     def _sums(self, lab: Lab) -> _Sums:
         snapshot, measured = self.runtime.cache.snapshot(), self.use(NotebookList).measured(lab)

@@ -6,7 +6,7 @@ from labspawner.core.admission.sizing import too_small_for_a_card
 from labspawner.core.admission.storage import kept_until
 from labspawner.core.base.text import _
 from labspawner.core.model.labs import Lab, Role
-from labspawner.hub.web.gauges import chips
+from labspawner.hub.web.gauges import lab_chips
 from labspawner.hub.web.pages.base import LivePage
 from labspawner.operations.queue.availability import Availability
 from labspawner.operations.servers import NotebookState
@@ -55,7 +55,7 @@ class LabsPage(LivePage):
                 "lab": lab,
                 "role": lab.role_of(caller),
                 "warning": too_small_for_a_card(snapshot, lab.budget),
-                "chips": chips(snapshot.used(lab), lab.budget, snapshot.has_gpus),
+                "chips": lab_chips(snapshot, lab),
                 **await self._notebooks(lab),
                 **await self._jobs(lab),
             }

@@ -76,6 +76,7 @@ class SubmitPage(Page):
             spawner,
             workspaces=sorted(workspaces),
             source=source,
+            may_be_spare=self.runtime.cache.policy.allows_spare_jobs(found.tenant),
             source_runs=notebook is not None and notebook.state in _HOLDING,
         )
         title = _("New job")

@@ -20,6 +20,7 @@ export function dialogNamed(id) {
   return dialogs.get(id);
 }
 
+// Returns the function that does what a button says.
 export function handleActions(refresh) {
   const notice = document.getElementById("labs-notice");
   // A stop is answered only when it is over, and the page should show it begin.
@@ -33,9 +34,13 @@ export function handleActions(refresh) {
     const answer = await call(request.method, request.asksFirst ? withQuery(path, [["seen", seen]]) : path, request.body && { ...fix, ...request.body });
     if (!answer.ok) {
       const retry = (fixed) => sendAtOnce(request, fixed);
-      const ask = () => sendAtOnce({ ...request, path: path.replace(/notebooks$/, "ask") }, fix);
+      const offers = {
+        wait: () => retry({ ...fix, wait: true }),
+        ask: () => sendAtOnce({ ...request, path: path.replace(/notebooks$/, "ask") }, fix),
+        spare: () => location.assign(hubUrl(withQuery(path.replace(/^api\/(.*)notebooks/, "$1submit"), [["from", request.body.name], ["spare", 1]]))),
+      };
       const tone = answer.body.reasons?.[0]?.code === "unconfirmed" ? "warning" : "danger";
-      showNotice(notice, tone, answer.body, retry, (kind) => (kind === "ask" ? ask() : retry({ ...fix, wait: true })));
+      showNotice(notice, tone, answer.body, retry, (kind) => offers[kind]());
     } else if (answer.body.message) {
       showNotice(notice, "info", answer.body);
     }
@@ -49,13 +54,14 @@ export function handleActions(refresh) {
 
   const missed = (refusal) => showNotice(notice, "danger", refusal);
 
-  function actOnOne(button) {
+  // `instead` can give its dialog other `values`, and another `opener`.
+  function actOnOne(button, instead = {}) {
     const { method, path, subject, dialog, then, body, values = "{}" } = button.dataset;
     const request = { method, path, body: body && JSON.parse(body), asksFirst: "asksFirst" in button.dataset };
     request.body?.items?.push(...ticked(button.closest("[data-table]")).map((box) => JSON.parse(box.dataset.requests)));
     if (!dialog) return sendAtOnce(request);
     const opener = button.closest(".dropdown")?.firstElementChild ?? button;
-    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, missed, done: (answer) => finish(answer, then) });
+    dialogNamed(dialog).open({ request, subject, values: JSON.parse(values), opener, missed, done: (answer) => finish(answer, then), ...instead });
   }
 
   function actOnTicked(button) {
@@ -84,4 +90,5 @@ export function handleActions(refresh) {
     // By the second half of a double click, another row or action may be under the pointer.
     if (button && clicks < 2) (button.dataset.bulk ? actOnTicked : actOnOne)(button);
   });
+  return actOnOne;
 }

@@ -9,6 +9,7 @@ import { clearNotice, showNotice } from "./notice.js";
 const READERS = { number: Number, checkbox: () => true };
 
 const isTime = (field) => ["date", "datetime-local"].includes(field.type);
+const applies = (field) => !field.closest("[data-shown-if][hidden]");
 
 async function inBase64(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
@@ -102,7 +103,7 @@ export class Dialog {
   isComplete() {
     const isWrong = (field) =>
       field.validity.valueMissing || field.validity.badInput || (field.dataset.in === "count" && field.value.trim() !== String(this.names.length));
-    const reasons = this.fields.filter(isWrong).map(({ dataset, validity }) => {
+    const reasons = this.fields.filter(applies).filter(isWrong).map(({ dataset, validity }) => {
       const why = dataset.in === "count" ? "labs-wrong-count" : validity.badInput ? "labs-incomplete" : "labs-required";
       return { field: dataset.field, problem: document.getElementById(why).content.textContent };
     });
@@ -122,7 +123,7 @@ export class Dialog {
     const there = this.fields.filter((field) => (field.dataset.in ?? "body") === place);
     return there
       .filter((field) => (field.type === "checkbox" ? field.checked : field.value.trim()))
-      .filter((field) => !field.closest("[data-shown-if][hidden]"))
+      .filter(applies)
       .map((field) => [field.dataset.field, this.valueOf(field)]);
   }
 
@@ -132,7 +133,7 @@ export class Dialog {
       const [outer, inner] = name.split(".");
       body[outer] = inner ? { ...body[outer], [inner]: value } : value;
     }
-    if (body.hours && !body.hours.from && !body.hours.to) delete body.hours;
+    if (typeof body.hours === "object" && !body.hours.from && !body.hours.to) delete body.hours;
     return body;
   }
 

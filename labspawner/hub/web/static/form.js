@@ -1,6 +1,6 @@
 // A notebook's form: a launch that leaves nothing if it is refused, or an edit, or the site's own form.
 import { dialogNamed } from "./actions.js";
-import { call, hubUrl, labPath } from "./api.js";
+import { call, hubUrl, labPath, withQuery } from "./api.js";
 import { CheckedForm } from "./checked_form.js";
 import { showNotice } from "./notice.js";
 import { SpawnAddresses } from "./spawn_addresses.js";
@@ -110,6 +110,7 @@ class NotebookForm extends CheckedForm {
   }
 
   async takeOffer(kind) {
+    if (kind === "spare") return location.assign(withQuery(this.fields.get("job").href, [["spare", 1]]));
     const options = await this.options();
     if (kind === "wait") return this.launch({ ...options, wait: true });
     const { ok, body } = await this.send("ask", options);

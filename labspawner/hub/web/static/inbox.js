@@ -9,7 +9,8 @@ const LOOKS = [
   ["question", "fa-circle-question", ["question"]],
   ["warning", "fa-triangle-exclamation", ["node", "lease", "time_limit", "idle", "ends_soon"]],
   ["warning", "fa-ban", ["suspended", "ended", "removed", "made_viewer", "lab_deleted", "shut_out"]],
-  ["warning", "fa-circle-xmark", ["job_unfinished", "stopped", "left_waitlist"]],
+  ["warning", "fa-circle-xmark", ["job_unfinished", "stopped", "left_waitlist", "booking_returned"]],
+  ["plain", "fa-calendar", ["booking"]],
   ["good", "fa-circle-check", ["job_succeeded", "released", "turn", "resumed"]],
 ];
 

@@ -58,9 +58,10 @@ class JobForm extends CheckedForm {
     this.fields.get("link").href = `${this.labPage}/submit?${query}`;
   }
 
-  // The job's own keys, which no fix changes.
+  // The job's own keys.
   spec() {
-    const spec = this.fields.get("requeue").checked ? { requeue: true } : {};
+    const spec = {};
+    for (const name of ["requeue", "spare"]) if (this.fields.get(name)?.checked) spec[name] = true;
     for (const [name, read] of Object.entries(READERS)) {
       const control = this.fields.get(name);
       if (control.value.trim() && !control.closest("[hidden]")) spec[name] = read(control.value.trim());
@@ -87,7 +88,11 @@ class JobForm extends CheckedForm {
     // A half-typed time or number reads as empty, and the job would run without it.
     const halfTyped = this.fields.all("input:enabled").find((each) => each.validity.badInput);
     if (halfTyped) return this.refuseField(halfTyped.id.replace("labs-", ""), this.fields.get("incomplete").content.textContent);
-    const job = await this.attempt(() => this.post("jobs", { ...options, ...spec }));
+    // A fix may have changed the job's own keys, such as its time limit.
+    const job = await this.attempt(
+      () => this.post("jobs", { ...spec, ...options }),
+      (fixed) => this.submit(fixed),
+    );
     if (job) location.assign(`${this.labPage}?tab=jobs`);
   }
 }

@@ -3,12 +3,14 @@ import { handleActions } from "./actions.js";
 import "./language.js";
 import { keepLive } from "./live.js";
 import { handleTables } from "./tables.js";
+import { handleTimelines } from "./timeline.js";
 
 const live = document.getElementById("labs-live");
 if (live) {
   const refresh = keepLive(live);
-  handleActions(refresh);
+  const act = handleActions(refresh);
   handleTables(refresh);
+  if (document.getElementById("book")) handleTimelines(live, act);
   const uploads = document.getElementById("labs-uploads");
   if (uploads) import("./uploads.js").then(({ handleUploads }) => handleUploads(uploads, refresh));
 }
