@@ -2149,12 +2149,16 @@ components:
         free_bytes: {type: integer}
       required: [items, total, next_offset, used_bytes, free_bytes]
     Gauge:
+      description: '`beyond` says what spare jobs and work on bookings hold besides.'
       type: object
       properties:
         name: {type: string}
         reading: {type: string}
         percent: {type: number}
-      required: [name, reading, percent]
+        beyond:
+          type: array
+          items: {type: string}
+      required: [name, reading, percent, beyond]
     GpuChoice:
       type: object
       properties:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from labspawner.cluster.cache.cluster import ClusterCache
+from labspawner.core.admission.booking_requests import hours_booked
 from labspawner.core.admission.checks.member import used_by_member, work_of_member
 from labspawner.core.admission.personal_limits import limit_in_words
 from labspawner.core.admission.sizing import labs_owned, offered_sizes
@@ -13,6 +14,7 @@ from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.refusals import Kind
 from labspawner.core.base.resources import NOTHING, RESOURCE_NAMES, Resource, Resources
 from labspawner.core.base.text import Text, Value, _, all_of, moment, one_of
+from labspawner.core.ledger.guarantees import Guarantee
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.events import Clock
 from labspawner.core.model.holdings import Workload
@@ -70,6 +72,8 @@ class Limits:
             waiting = len(self.cache.workloads.entries_of(person.name or ""))
             personal.limits.extend(_of_waiting_and_running(snapshot, waiting))
             groups += [_of_partition(policy, each) for each in policy.partitions.values()]
+        if labs and policy.booking_hours:
+            groups.append(LimitGroup(_("Bookings"), list(_of_bookings(policy))))
         for name in sorted({*may_create_in, *(lab.tenant for lab in launches_in)}):
             limits = _of_tenant(snapshot, policy.tenant(name), person, name in may_create_in)
             groups.append(LimitGroup(_("Tenant {name}", name=name), list(limits)))
@@ -137,6 +141,9 @@ def _of_lab(snapshot: Snapshot, lab: Lab, person: Person) -> Iterator[AppliedLim
         yield AppliedLimit(_("Its boosted budget"), most)
     if lab.ends and not lab.has_ended:
         yield AppliedLimit(_("The lab ends"), _plain(moment(lab.ends)))
+    if hours := snapshot.policy.booking_hours:
+        booked = round(hours_booked(lab, snapshot.promises.now), 1)
+        yield _number(_("Card-hours booked ahead"), hours, booked)
     ceilings = []
     if lab.grants(person, Role.EDITOR):
         volumes = sum(each.kind is Kind.DATA for each in snapshot.ledger.volumes(lab.namespace))
@@ -144,6 +151,15 @@ def _of_lab(snapshot: Snapshot, lab: Lab, person: Person) -> Iterator[AppliedLim
     if lab.grants(person, Role.OWNER):
         ceilings.append(_number(_("Listed members"), MOST_MEMBERS, len(lab.members)))
     yield from (each for each in ceilings if (each.percent or 0) >= _WORTH_TELLING_PERCENT)
+
+
+def _of_bookings(policy: Policy) -> Iterator[AppliedLimit]:
+    horizon = duration_in_words(policy.booking_horizon)
+    yield AppliedLimit(_("A booking's start"), _("Up to {duration} ahead", duration=horizon))
+    if policy.booking_unused:
+        unused = duration_in_words(policy.booking_unused)
+        most = _("{duration}, and then it is given back", duration=unused)
+        yield AppliedLimit(_("A booking that nothing uses"), most)
 
 
 def _of_member(
@@ -175,6 +191,9 @@ def _of_tenant(
     for resource in filter(tenant.limit.__contains__, Resource):
         what = _("{resource}, over all its labs", resource=RESOURCE_NAMES[resource])
         yield _amount(resource, tenant.limit[resource], used[resource], what)
+    for each in snapshot.promises.guarantees:
+        if each.tenant == tenant.name:
+            yield _of_guarantee(each)
     if person.admin:
         return
     owned = len(labs_owned(snapshot, person, tenant))
@@ -185,6 +204,19 @@ def _of_tenant(
         yield AppliedLimit(_("A lab's size"), _plain(one_of(sizes)))
 
 
+def _of_guarantee(guarantee: Guarantee) -> AppliedLimit:
+    """It is a floor and no limit, but this is where people look for what they can count on."""
+    most, used = guarantee.in_force, guarantee.used
+    return AppliedLimit(
+        _("{model} guaranteed to its labs", model=guarantee.model),
+        _plain(most)
+        if most == guarantee.asked
+        else _("{count} for now, of {asked}", count=most, asked=guarantee.asked),
+        _plain(round(used, 2)),
+        _percent(used, most),
+    )
+
+
 def _amount(resource: Resource, most: int, used: int, what: Text | None = None) -> AppliedLimit:
     words = resource.in_words
     return AppliedLimit(
@@ -192,13 +224,13 @@ def _amount(resource: Resource, most: int, used: int, what: Text | None = None) 
     )
 
 
-def _number(what: Text, most: int, used: int) -> AppliedLimit:
+def _number(what: Text, most: float, used: float) -> AppliedLimit:
     return AppliedLimit(what, _plain(most), _plain(used), _percent(used, most))
 
 
-def _percent(used: int, most: int) -> int | None:
+def _percent(used: float, most: float) -> int | None:
     """Rounded down, so that 100 means that nothing is left."""
-    return min(100, 100 * used // most) if most else None
+    return min(100, int(100 * used // most)) if most else None
 
 
 def _total(work: Sequence[Workload]) -> Resources:

@@ -24,7 +24,7 @@ from labspawner.hub.web.api.responses.runs import (
     status_line,
     words_in,
 )
-from labspawner.hub.web.gauges import gauge, reserved_in_short, shown_resources, used_of
+from labspawner.hub.web.gauges import Beyond, gauge, reserved_in_short, shown_resources, used_of
 from labspawner.hub.web.runs import Run, tokens_of
 from labspawner.operations.activity.causes import present_run
 from labspawner.operations.activity.inbox import Inbox
@@ -144,7 +144,8 @@ class StatusHandler(_RunRoute):
         snapshot = self.runtime.cache.snapshot()
         held = snapshot.used(lab)
         shown = shown_resources(held, snapshot.has_gpus)
-        gauges = [gauge(each, held[each], lab.budget[each]) for each in shown]
+        beyond = Beyond.of(snapshot, lab)
+        gauges = [beyond.added_to(gauge(each, held[each], lab.budget[each])) for each in shown]
         reserved = reserved_in_short(workload_amounts(snapshot.ledger.fleet, work)) if work else []
         used = used_of(work.demand, self.runtime.usage.of(work)) if work else None
         jobs = await self.use(Jobs).all(

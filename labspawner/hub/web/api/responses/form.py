@@ -157,6 +157,12 @@ def _meters(
         if not (budget := lab.budget[resource]):
             continue
         asked = decided.demand[resource] if isinstance(decided, Plan) else lacking.get(resource, 0)
+        if (
+            isinstance(decided, Plan)
+            and not decided.workload.is_budgeted
+            and resource is not Resource.DISK
+        ):
+            asked = 0
         free = max(budget - used[resource], 0)
         words = _("{free} of {cap} free")
         if (most := limit.get(resource)) and most - own[resource] < free:

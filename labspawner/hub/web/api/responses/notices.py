@@ -100,6 +100,9 @@ def notices_model(
 
 
 def _notice_model(merged: Merged, lab_url: str | None, language: Language) -> NoticeModel:
+    if lab_url and merged.kind in (CauseKind.BOOKING, CauseKind.BOOKING_RETURNED):
+        lab_url += "?tab=bookings"
+
     def url_of(each: Notice) -> str | None:
         return f"{lab_url}/jobs/{quote(each.job, safe='')}" if lab_url and each.job else lab_url
 

@@ -89,9 +89,12 @@ class RunModel(TypedDict):
 
 
 class GaugeModel(TypedDict):
+    """`beyond` says what spare jobs and work on bookings hold besides."""
+
     name: str
     reading: str
     percent: float
+    beyond: list[str]
 
 
 class JobLineModel(TypedDict):
@@ -148,7 +151,8 @@ def status_line(lab: Lab, used: Resources, outlook: Outlook, now: datetime) -> I
 
 def gauge_model(each: Gauge, language: Language) -> GaugeModel:
     name, reading = language.say(each.name), language.say(each.reading)
-    return {"name": name, "reading": reading, "percent": each.percent}
+    beyond = list(map(language.say, each.beyond))
+    return {"name": name, "reading": reading, "percent": each.percent, "beyond": beyond}
 
 
 def job_line_model(seen: SeenJob, language: Language) -> JobLineModel:
@@ -160,6 +164,10 @@ def job_line_model(seen: SeenJob, language: Language) -> JobLineModel:
         detail = _("{done} of {total} tasks have succeeded", done=done, total=total)
     elif seen.standing:
         detail = seen.standing.summary
+    elif seen.making_room:
+        detail = seen.making_room
+    elif seen.job.spec.spare and not outcome:
+        detail = _("Spare job")
     return {
         "name": seen.job.name,
         "state": seen.state,
