@@ -131,12 +131,15 @@ def test_a_day_of_cells_and_jobs_in_spanish(visit, ana, lab):
     type_in_a_new_file(page, "Python File", script)
     button(page.locator(".jp-Document:visible"), "Ejecutar como trabajo").click()
     dialog.get_by_label("Nombre del trabajo").fill("guion")
+    dialog.get_by_role("textbox", name="CPU").fill("8")
+    expect(toast(page, "libreta terminó")).to_be_visible()
+    dialog.get_by_role("checkbox", name="sobrantes").check()
     button(dialog, "Enviar").click()
+    expect(panel.locator(".labspawner-gauge").first).to_contain_text("+ 8 CPUs en trabajos")
     expect(panel.get_by_role("log")).to_have_text("<b> $vision")
     button(panel, "Cancelar").click()
     button(dialog, "Cancelar").click()
     lab.until_job("guion", "cancelled")
-    expect(toast(page, "libreta terminó")).to_be_visible()
     results = lab.folder_of(lab.workspace()["name"]) / "Untitled.libreta.ipynb"
     assert f"{lab.name} terc3s" in results.read_text()
 

@@ -8,9 +8,10 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><path 
 const section = (title, ...children) => element("section", {}, element("h3", {}, title), ...children);
 const aside = (text) => text && element("p", { className: "labspawner-aside" }, text);
 
-function gauge({ name, reading, percent }) {
+function gauge({ name, reading, percent, beyond = [] }) {
   const bar = element("progress", { max: 100, value: percent, ariaLabel: name });
-  return element("div", { className: "labspawner-gauge" }, element("span", {}, name), element("span", {}, reading), bar);
+  const head = [element("span", {}, name), element("span", {}, reading)];
+  return element("div", { className: "labspawner-gauge" }, ...head, ...beyond.map(aside), bar);
 }
 
 export class Panel {

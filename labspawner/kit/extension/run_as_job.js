@@ -29,8 +29,11 @@ class JobForm {
       return element("label", {}, label, this.inputs[key]);
     });
     this.verdict = element("p", { role: "status", className: "labspawner-verdict" });
+    // It appears once the hub has offered it, in the hub's words.
+    this.spare = element("input", { type: "checkbox" });
+    this.offer = element("label", { className: "labspawner-offer", hidden: true });
     const oninput = () => this.checkIn(TYPING_MS);
-    this.node = element("div", { className: "labspawner-form", oninput }, element("p", {}, words.run_hint), ...fields, this.verdict);
+    this.node = element("div", { className: "labspawner-form", oninput }, element("p", {}, words.run_hint), ...fields, this.verdict, this.offer);
     this.checkIn(0);
   }
 
@@ -41,6 +44,7 @@ class JobForm {
     // What is no number goes as it is, for the hub to say so.
     for (const key of ["gpus", "minutes"]) if (Number.isFinite(Number(options[key]))) options[key] = Number(options[key]);
     if (options.gpus === 0) for (const key of OF_A_GPU) delete options[key];
+    if (this.spare.checked) options.spare = true;
     return { ...options, ...this.run.job_options, ...this.what };
   }
 
@@ -62,6 +66,9 @@ class JobForm {
     const text = labelled.length && labelled.every(Boolean) ? labelled.join(" ") : answer.message;
     this.verdict.textContent = text ?? this.words.unreachable;
     this.verdict.classList.toggle("labspawner-failed", isRefused);
+    const fix = answer.fixes?.find(({ kind }) => kind === "spare");
+    if (fix && this.offer.textContent !== fix.label) this.offer.replaceChildren(this.spare, fix.label);
+    if (fix) this.offer.hidden = false;
   }
 }
 
