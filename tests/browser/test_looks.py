@@ -1,9 +1,9 @@
 """Every page: accessible in both themes, at phone width, in three languages, and themed."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser.looks import expect_sound
 from tests.rig.browser import button, field, link
 from tests.rig.people import unique
 from tests.rig.sandbox import Sandbox
@@ -21,6 +21,7 @@ def busy_lab(hub):
     lab.launch(unique("work"), gpus=1).expect(409)
     lab.wait(unique("work"), gpus=1)
     his.submit("job", command=[MARKUP], gpus=1).expect(202)
+    his.submit("spare", command=["true"], spare=True, not_before="2100-01-01T00:00Z").expect(202)
     yield lab
     hub.admin.post(f"{lab.path}/stop").expect(202)
 
@@ -33,14 +34,6 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
 ):
     page = visit(hub, "admin", color_scheme=theme, viewport={"width": width, "height": 800})
 
-    def findings():
-        found = Axe().run(page, context=".labs").response["violations"]
-        return [
-            (each["id"], each["nodes"][0]["html"])
-            for each in found
-            if each["impact"] in ("serious", "critical")
-        ]
-
     addresses = [
         "labs",
         "lab-limits",
@@ -48,7 +41,7 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
         f"{busy_lab.path}/launch",
         f"{busy_lab.path}/jobs/job",
     ]
-    addresses += ["home", f"{busy_lab.path}/submit"]
+    addresses += ["home", f"{busy_lab.path}/submit", f"{busy_lab.path}?tab=bookings"]
     addresses += [
         f"admin/labs?tab={tab}"
         for tab in ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
@@ -60,12 +53,10 @@ def test_no_page_has_a_serious_finding_overflows_or_runs_a_users_markup(
     for address in addresses:
         page.goto(f"{hub.url}/hub/{address}")
         expect(page.locator("html")).to_have_attribute("data-bs-theme", theme)
-        assert findings() == [], address
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, address
-        assert page.locator(".labs img").count() == 0, address
+        expect_sound(page)
     button(page, f"Remove {MARKUP}").click()
     expect(page.get_by_role("dialog")).to_contain_text(MARKUP)
-    assert findings() == []
+    expect_sound(page)
 
 
 def test_the_browsers_language_is_used_until_the_switch_says_otherwise(hub, visit, ana, lab):
