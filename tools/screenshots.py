@@ -25,8 +25,18 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SIZES = {"laptop": {"width": 1366, "height": 768}, "phone": {"width": 360, "height": 740}}
 THEMES = ("light", "dark")
 
-_LAB_TABS = ("notebooks", "jobs", "volumes", "secrets", "members", "usage", "activity", "settings")
-_ADMIN_TABS = ("labs", "nodes", "waitlist", "usage", "abandoned", "refusals", "audit")
+_LAB_TABS = (
+    "notebooks",
+    "jobs",
+    "bookings",
+    "volumes",
+    "secrets",
+    "members",
+    "usage",
+    "activity",
+    "settings",
+)
+_ADMIN_TABS = ("labs", "nodes", "waitlist", "bookings", "usage", "abandoned", "refusals", "audit")
 # A page that follows a start or a log is never quiet.
 _QUIET_MS = 2500
 _TRAINS = """
@@ -50,6 +60,7 @@ DOCS = [
     Shot("labs", "ana", "labs"),
     Shot("lab", "ana", f"labs/{VISION.name}"),
     Shot("jobs", "ana", f"labs/{VISION.name}?tab=jobs"),
+    Shot("bookings", "ana", f"labs/{VISION.name}?tab=bookings"),
     Shot("launch", "ana", f"labs/{VISION.name}/launch"),
     Shot("admin", "admin", "admin/labs"),
 ]
@@ -71,11 +82,17 @@ def every_page(invitation: str) -> list[Shot]:
             "edit": f"{vision}/edit/figures",
             "job-running": f"{vision}/jobs/pretrain",
             "job-waiting": f"{vision}/jobs/evaluate",
+            "job-spare": f"labs/{SPEECH.name}/jobs/sweep-rates",
             "job-failed": f"{vision}/jobs/sweep-3",
             "progress-stopped": "spawn-pending/ana/figures",
             "link": f"{LINK_PAGE}?to=lab",
         },
-        "ben": {"waiting": vision, "progress-waiting": "spawn-pending/ben/attention-maps"},
+        "ben": {
+            "waiting": vision,
+            "bookings": f"{vision}?tab=bookings",
+            "progress-waiting": "spawn-pending/ben/attention-maps",
+        },
+        "noor": {"spare": f"labs/{SPEECH.name}?tab=jobs"},
         COURSE.owner: _tabs("course", f"labs/{COURSE.name}", _LAB_TABS),
         STUDENTS[6]: {"limits": "lab-limits", "launch": f"labs/{COURSE.name}/launch"},
         "newcomer": {**common, "join": invitation},

@@ -38,6 +38,8 @@ def configure(c: Config, load_subconfig: Any) -> None:
     c.Labs.shared_storage_classes = [name for name, is_shared in classes.items() if is_shared]
     c.Labs.prometheus_url = settings.get("prometheus_url", "")
     c.Labs.usage_seconds = 5
+    if settings.get("takes_bookings"):
+        c.Labs.booking_hours = 200
     if settings["config"]:
         path = Path(settings["config"])
         load_subconfig(path.name, str(path.parent))

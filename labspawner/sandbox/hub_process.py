@@ -54,6 +54,9 @@ class HubProcess:
     def use_prometheus(self, url: str) -> None:
         self._settings["prometheus_url"] = url
 
+    def take_bookings(self) -> None:
+        self._settings["takes_bookings"] = True
+
     def report(self, **more: str) -> None:
         """Add to `sandbox.json`, now and after each restart of the hub."""
         self._more_to_report |= more

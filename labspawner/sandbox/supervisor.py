@@ -116,6 +116,7 @@ class Sandbox:
                 self._filling = asyncio.create_task(self._add_examples(hub, url))
 
         if self._options.examples:
+            hub.take_bookings()
             hub.report(examples="filling")
         await self._while_all_run(hub, on_ready)
 

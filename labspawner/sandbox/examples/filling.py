@@ -66,7 +66,15 @@ class _Filler:
             await self._play([story.maintenance(node)])
         else:
             self._progress.left_out[story.maintenance("").what] = "No node can be spared."
+        if await self._takes_bookings():
+            await self._play([story.booking(hardware)])
         self._progress.is_finished = True
+
+    async def _takes_bookings(self) -> bool:
+        lab = story.VISION.name
+        return lab in self._progress.labs and bool(
+            (await self._get(f"labs/{lab}/bookings"))["most_hours"]
+        )
 
     async def _play(self, scene: story.Scene) -> None:
         for step in scene:

@@ -119,6 +119,9 @@ class ExampleLab:
         )
         return replace(step, subject=f"{step.path}/{name}", until=(until,) if until else ())
 
+    def book(self, **booking: object) -> Step:
+        return self.step("a booking", self.owner, "POST", "bookings", **booking)
+
     def cancel(self, who: str, job: str) -> Step:
         step = self.step(f"the cancellation of {job}", who, "DELETE", f"jobs/{job}")
         return replace(step, subject=step.path, until=("cancelled",))

@@ -41,7 +41,7 @@ def acts(hardware: Hardware, tenant: str | None) -> list[Act]:
         [[lab.create(size, tenant)] for lab, size in sizes.items()],
         [_vision(hardware), _speech(), _course(), _archive()],
         [*_finished_jobs(hardware), *_notebooks(hardware), _holders(hardware)],
-        [_waiters(hardware), _later_jobs(), _admin()],
+        [_waiters(hardware), _later_jobs(), _spare_work(hardware), _admin()],
     ]
 
 
@@ -49,6 +49,11 @@ def maintenance(node: str) -> Step:
     body = {"deadline": in_days(2), "reason": "Example: a new GPU driver"}
     path = f"lab-admin/nodes/{node}/maintenance"
     return Step("a node's maintenance", ADMIN, "PUT", path, body)
+
+
+def booking(hardware: Hardware) -> Step:
+    start = f"{in_days(2)}T09:00Z"
+    return VISION.book(gpus=2, gpu_model=hardware.share["gpu_model"], start=start, hours=9)
 
 
 def _vision(hardware: Hardware) -> Scene:
@@ -159,6 +164,22 @@ def _waiters(hardware: Hardware) -> Scene:
         *waiting.then(VISION.ask("ben", "attention-maps")),
         VISION.job("carla", "train-segmenter", _FOREVER, None, requeue=True, **card),
         SPEECH.job("noor", "train-diarizer", _FOREVER, None, requeue=True, **card),
+    ]
+
+
+def _spare_work(hardware: Hardware) -> Scene:
+    """Its lab has no VRAM left."""
+    return [
+        SPEECH.job(
+            "noor",
+            "sweep-rates",
+            _FOREVER,
+            "running",
+            spare=True,
+            requeue=True,
+            **_SMALL,
+            **hardware.share,
+        )
     ]
 
 

@@ -62,6 +62,8 @@ def test_examples_fill_the_hub_once_and_leave_a_users_own_lab_alone(hub, ben, fi
     cards = [card for node in nodes(hub) for card in node["cards"] if "A100" in card["model"]]
     assert [len(card["holders"]) for card in cards] == [1] * 5
     assert sum(bool(node["maintenance"]) for node in nodes(hub)) == 1
+    assert len(ana.get(f"{vision.path}/bookings").body["items"]) == 1
+    assert labs["example-speech"]["spare"]["vram"] == 8192
     eventually(
         lambda: any(a["answer"] == "release" for each in ana.notices() for a in each["answers"]),
         ana.notices,
