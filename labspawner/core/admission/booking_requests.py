@@ -106,7 +106,7 @@ def _read(snapshot: Snapshot, given: NewBooking) -> _Asked:
         raise invalid("start", _("It is in the past."))
     if start > now + snapshot.policy.booking_horizon:
         raise invalid("start", _too_far_ahead(snapshot))
-    start = max(start, now)
+    start = max(start, now).replace(microsecond=0)
     length = parse_time(given.end) - start if given.end else (given.hours or 0) * _HOUR
     if length < _SHORTEST:
         raise invalid("end", _("It must be after the start, and not in the past."))

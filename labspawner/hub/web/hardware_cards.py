@@ -104,7 +104,7 @@ def hardware_cards(
     for offer in offers:
         of_model = Sizes.on(nodes, GpuAsk(1, 0, offer.model))
         most = vram_allowance(snapshot, lab, request, is_booked=model_key(offer.model) in booked)
-        yield _model_card(lab, offer, of_model, most)
+        yield _model_card(lab, offer, of_model, offer.vram if request.is_spare else most)
 
 
 def _any_one_gpu(lab: Lab, request: Request) -> LaunchOptions:
