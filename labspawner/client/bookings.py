@@ -124,7 +124,10 @@ def read_time(flag: str, text: str, after: str | None = None) -> str:
             if text[4:5] == "-":
                 return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone().isoformat()
         since = datetime.now()  # noqa: DTZ005
-        if after and not text.lower().startswith(("now", "today", "tomorrow")):
+        if text.lower().startswith("now"):
+            # With its offset, or a change of the clocks would add or take an hour.
+            since = since.astimezone()
+        elif after and not text.lower().startswith(("today", "tomorrow")):
             since = local_time(after)
         return moment_from(flag, text, since, is_ahead=True).astimezone().isoformat()
     except (OverflowError, OSError, ValueError):

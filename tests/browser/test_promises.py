@@ -133,7 +133,7 @@ def test_booking_on_the_timeline_being_refused_and_cancelling(hub, visit, ana, l
     button(page, "Book the earliest L4").click()
     field(dialog, "Length in hours").fill("0.5")
     button(dialog, "Book").click()
-    expect(dialog).to_contain_text("The earliest that it can begin is")
+    expect(dialog).to_contain_text("It begins now.")
     dialog.get_by_role("alert").get_by_role("button").click()
     expect(rows.first).to_contain_text("under way")
     ana.until_notice("It has begun")

@@ -248,6 +248,17 @@ async def test_a_span_keeps_its_model_and_share_when_its_node_goes(hub):
     assert (span.model, span.cards, span.is_spare, span.is_over) == ("Card 24", 0.25, True, True)
 
 
+async def test_a_span_keeps_its_cards_when_one_drops_off_its_node(hub):
+    both = {"assignment": Assignment("node", (("node-0", 24 * GIB), ("node-1", 24 * GIB)))}
+    hub.sees(pod("both", 1), **both)
+    await hub.at(2)
+    hub.ledger.put_node(node(cards=[24]))
+    hub.sees(pod("both", 1, exited=3, phase="Failed"), **both)
+    await hub.at(4)
+    (span,) = await hub.store.among(["both"])
+    assert span.cards == 2
+
+
 async def test_only_time_with_a_reading_is_measured_and_only_rest_is_idle(hub):
     for seconds, readings in (
         (61, Usage(gpu_percent=90)),

@@ -126,6 +126,16 @@ async def test_a_new_process_does_not_promise_its_card_again(hub):
     assert refusal.value.code is Code.CLUSTER_FULL
 
 
+async def test_a_timeline_is_cut_at_the_hours_of_its_start(hub):
+    start = START - 270 * MINUTE
+    (timeline,) = await hub.parts.get(Bookings).timelines(ANA, "vision", start, 1)
+    assert [(f"{each.start:%H:%M}", each.free) for each in timeline.periods] == [
+        ("08:30", 1),
+        ("10:30", 0),
+        ("13:30", 1),
+    ]
+
+
 @pytest.mark.parametrize("text", ["{", "{}", '[{"id": 1}, 7]'])
 async def test_a_lab_whose_bookings_were_edited_into_nonsense_works_on(hub, text):
     hub.api.put_as_other(LAB, {"metadata": {"annotations": {labelling.BOOKINGS: text}}})

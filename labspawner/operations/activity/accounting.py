@@ -188,8 +188,9 @@ class Accounting:
             span.load_hours += hours * usage.gpu_percent / 100
             if usage.idle_since:
                 span.idle_hours += hours
-        # Its node may have gone by now, and then what was known stays.
-        if held := cards_held(self._cache.ledger.fleet, workload):
+        # Its node or some of its cards may have gone by now, and then what was known stays.
+        held = cards_held(self._cache.ledger.fleet, workload)
+        if held and held[1] >= (span.cards or 0):
             span.model, span.cards = held
         span.is_spare = workload.is_spare
         span.reserved = {

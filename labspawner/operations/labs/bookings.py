@@ -91,7 +91,7 @@ class Bookings:
                 raise refuse(Code.HUB_BUSY, ANOTHER_HUB_ACTS)
             awaited, snapshot = self.waitlist.awaited_cards(), self.cache.snapshot()
             booking = admit_booking(snapshot, lab, asked, awaited)
-            ask_first(_surprises(booking, asked, lab.bookings))
+            ask_first(_surprises(booking, asked, lab.bookings, snapshot.promises.now))
             is_near = booking.start - snapshot.policy.warning <= self.events.clock()
             told = frozenset([BookingState.UPCOMING.value] if is_near else [])
             booking = replace(booking, id=uuid4().hex[:12], user=caller.name, told=told)
@@ -131,7 +131,8 @@ class Bookings:
         snapshot = self.cache.snapshot()
         now, kinds = snapshot.promises.now, list(snapshot.ledger.fleet.cards)
         first = min(max(start or now, now), now + snapshot.policy.booking_horizon)
-        first = first.replace(minute=0, second=0, microsecond=0)
+        # Some zones' hours begin at half past UTC's.
+        first -= (first - (start or now.replace(minute=0, second=0, microsecond=0))) % _HOUR
         kinds.sort(key=lambda kind: (kind.vram, kind.model))
         timelines = []
         for key, model in {model_key(kind.model): kind.model for kind in kinds}.items():
@@ -151,8 +152,13 @@ class Bookings:
         return timelines
 
 
-def _surprises(booking: Booking, asked: NewBooking, others: Iterable[Booking]) -> Iterator[Text]:
-    if asked.start == EARLIEST:
+def _surprises(
+    booking: Booking, asked: NewBooking, others: Iterable[Booking], now: datetime
+) -> Iterator[Text]:
+    if asked.start == EARLIEST and booking.start <= now:
+        # With the time in it, the answer would be out of date at the next minute.
+        yield _("It begins now.")
+    elif asked.start == EARLIEST:
         yield _("The earliest that it can begin is {time}.", time=moment(booking.start))
     if (nodes := len({node for node, _id in booking.cards})) > 1:
         yield _(

@@ -37,7 +37,7 @@ export function handleActions(refresh) {
       const offers = {
         wait: () => retry({ ...fix, wait: true }),
         ask: () => sendAtOnce({ ...request, path: path.replace(/notebooks$/, "ask") }, fix),
-        spare: () => location.assign(hubUrl(withQuery(path.replace(/^api\/(.*)notebooks/, "$1submit"), [["from", request.body.name], ["spare", 1]]))),
+        spare: () => location.assign(hubUrl(withQuery(request.path.replace(/^api\/(.*)notebooks/, "$1submit"), [["from", request.body.name], ["spare", 1]]))),
       };
       const tone = answer.body.reasons?.[0]?.code === "unconfirmed" ? "warning" : "danger";
       showNotice(notice, tone, answer.body, retry, (kind) => offers[kind]());
