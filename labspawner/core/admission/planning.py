@@ -84,6 +84,11 @@ def make_plans(
             booked_until=closes,
         )
 
+    def cards(needs: Needs) -> tuple[frozenset[CardKey], frozenset[CardKey]]:
+        if closed and not booking:
+            return snapshot.promises.traded(needs, own, closed, snapshot.node_usage)
+        return own, closed
+
     return [
         Plan(
             lab,
@@ -102,10 +107,11 @@ def make_plans(
             variables=options.env or {},
             secrets=secrets,
             booking=booking,
-            own_cards=own if footprint.needs.gpu else frozenset(),
-            closed_cards=closed,
+            own_cards=its_own if footprint.needs.gpu else frozenset(),
+            closed_cards=closed_to_it,
         )
         for footprint, gpu, is_whole in footprints
+        for its_own, closed_to_it in [cards(footprint.needs)]
     ]
 
 

@@ -100,6 +100,15 @@ class Calendar:
 
         return [use.key for node in sorted(by_node, key=rank) for use in by_node[node]][:number]
 
+    def empty_by_node(self) -> dict[str, list[CardUse]]:
+        """The cards that have no work, and no booking at any time."""
+        by_node: dict[str, list[CardUse]] = {}
+        booked = self._all_booked
+        for key, use in self.cards.items():
+            if not use.work and key not in booked:
+                by_node.setdefault(use.node.name, []).append(use)
+        return by_node
+
     def changes(self) -> list[datetime]:
         """From now on, the times at which the number of free cards can change."""
         times = {self.now, *self.clear_at.values()}

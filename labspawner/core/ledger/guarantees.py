@@ -22,7 +22,7 @@ from math import floor
 from labspawner.core.ledger.card_use import CardUse
 from labspawner.core.ledger.node_fit import kept_beside_a_card
 from labspawner.core.ledger.node_usage import NodeUsage
-from labspawner.core.model.hardware import CardKey
+from labspawner.core.model.hardware import CardKey, Node
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,12 @@ def in_proportion(asked: Mapping[str, int], in_service: int, total: int) -> dict
     left = in_service - sum(number for number, _rest in shares.values())
     rounded_up = sorted(shares, key=lambda name: -shares[name][1])[:left]
     return {name: shares[name][0] + (name in rounded_up) for name in asked}
+
+
+def cards_with_room(node: Node, usage: NodeUsage) -> int:
+    """For how many cards a node has the CPU and memory free that are kept beside them."""
+    room, (cpu, memory) = usage.room(node), kept_beside_a_card(node)
+    return min(room.cpu // (cpu or 1), room.memory // (memory or 1))
 
 
 def keep_cards(
@@ -122,9 +128,7 @@ def _side_by_side(
         by_node[use.node.name].append(use)
     groups, starved = [], []
     for name, there in by_node.items():
-        room, (cpu, memory) = usage.room(there[0].node), kept_beside_a_card(there[0].node)
-        usable = min(room.cpu // (cpu or 1), room.memory // (memory or 1))
-        usable = max(0, usable - beside[name])
+        usable = max(0, cards_with_room(there[0].node, usage) - beside[name])
         groups.append(there[:usable])
         starved += there[usable:]
 

@@ -12,12 +12,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from labspawner.core.ledger.calendar import Booked, Calendar
-from labspawner.core.ledger.card_use import NEVER, cards_in_service, cards_of
+from labspawner.core.ledger.card_use import NEVER, CardUse, cards_in_service, cards_of
 from labspawner.core.ledger.guarantees import Guarantee, in_proportion, keep_cards
 from labspawner.core.ledger.ledger import Ledger
+from labspawner.core.ledger.node_usage import NodeUsage
+from labspawner.core.ledger.trading import trade_for
 from labspawner.core.model.bookings import Booking
 from labspawner.core.model.cards import model_key
-from labspawner.core.model.hardware import CardKey
+from labspawner.core.model.hardware import CardKey, Needs
 from labspawner.core.model.holdings import Workload
 from labspawner.core.model.lab_table import LabTable
 from labspawner.core.model.labs import Lab, LabState
@@ -40,6 +42,8 @@ class Promises:
         """Changes with the cards that are kept, and as a booking opens or closes."""
         self.lends = True
         """Whether a booked card is open to work that ends first."""
+        self._empty: dict[str, dict[str, list[CardUse]]] = {}
+        """The cards that can be traded, by the key of their model and by their node."""
         self._being_stored: list[tuple[Lab, Booking]] = []
         self._being_cancelled: set[str] = set()
         self._current_for = -1, _LONG_AGO
@@ -59,6 +63,7 @@ class Promises:
         self.guarantees = [
             earlier.get((each.tenant, each.model), each) for one in asked.values() for each in one
         ]
+        self._empty = {}
         for model in {*asked, *(model_key(each.booking.model) for each in self.booked.values())}:
             self._keep_cards_of(model, policy, labs, ledger)
         if self._kept != before:
@@ -116,6 +121,18 @@ class Promises:
                 closed.update(each.cards)
         return frozenset(own - closed), frozenset(closed)
 
+    def traded(
+        self, needs: Needs, own: frozenset[CardKey], closed: frozenset[CardKey], usage: NodeUsage
+    ) -> tuple[frozenset[CardKey], frozenset[CardKey]]:
+        """What `cards_for` gave, after a trade if no node has enough cards that are open."""
+        if needs.gpu is None or needs.gpu.count == 1 or not self._empty:
+            return own, closed
+        if usage.assignment_for(replace(needs, scope=needs.scope._replace(closed=closed))) is None:
+            for empty in self._empty.values():
+                if trade := trade_for(needs, empty, own, closed, usage):
+                    return own - trade.given, closed - trade.taken | trade.given
+        return own, closed
+
     def of_lab(self, lab: Lab) -> list[Booked]:
         return [each for each in self.booked.values() if each.lab == lab.name]
 
@@ -141,7 +158,8 @@ class Promises:
     @property
     def _kept(self) -> object:
         guaranteed = [(each.cards, each.clear, each.in_force) for each in self.guarantees]
-        return guaranteed, {id: _terms(each) for id, each in self.booked.items()}
+        empty = {use.key for nodes in self._empty.values() for one in nodes.values() for use in one}
+        return guaranteed, empty, {id: _terms(each) for id, each in self.booked.items()}
 
     def _guarantees_of(self, model: str) -> list[Guarantee]:
         return [each for each in self.guarantees if model_key(each.model) == model]
@@ -182,6 +200,9 @@ class Promises:
             calendar.guaranteed = {card for each in chosen for card in each.cards}
         calendar.mend(policy.slow_start)
         self.booked.update(calendar.booked)
+        # A tenant that is short would take the card that was given for another's.
+        if guarantees and not any(each.short for each in self._guarantees_of(model)):
+            self._empty[model] = calendar.empty_by_node()
 
     def _at_work(
         self, bookings: Mapping[str, Booked], policy: Policy, ledger: Ledger

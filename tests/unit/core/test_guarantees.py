@@ -147,3 +147,29 @@ def test_guarantees_that_cannot_be_kept_are_told():
     assert "no node has such a card. The nodes have Card 80." in unknown
     assert ["Tenant ana" in each for each in beyond_the_caps(policy, fleet)] == [True]
     assert list(beyond_the_hardware(campus_of(2).snapshot.policy, fleet)) == []
+
+
+def test_work_on_two_cards_trades_an_empty_one_for_that_of_another_tenant():
+    nodes = [node(f"n{at}", cards=[80] * cards) for at, cards in enumerate((1, 1, 1, 2))]
+    tenants = ("ana", "ben", "carla", "dana")
+    for user in tenants:
+        campus = Campus(nodes, {each: {MODEL: 1} for each in tenants})
+        campus.launch(user, gpus=2, vram="80Gi")
+        for other in set(tenants) - {user}:
+            assert campus.is_running(campus.launch(other, **CARD))
+
+
+def test_a_waiter_trades_once_there_is_a_card_to_give():
+    campus = campus_of(2, 1, ana=1)
+    campus.lose("n1")
+    campus.settle()
+    campus.lose("n1", is_back=True)
+    assert min(campus.guarantee("ana").cards)[0] == "n0"
+    running = campus.launch("carla", **CARD)
+    assert min(campus.cards_of(running))[0] == "n1"
+    waiter = campus.join("ben", gpus=2, vram="80Gi")
+    campus.settle()
+    assert not campus.is_running(waiter)
+    campus.stop(running)
+    assert campus.is_running(waiter)
+    assert campus.guarantee("ana").clear == {("n1", "n1-0")}

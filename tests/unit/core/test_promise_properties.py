@@ -49,7 +49,8 @@ class Watched(Campus):
 
     def __init__(self):
         nodes = [
-            node("a", cpu=32, cards=[80] * 4),
+            node("a", cpu=24, cards=[80] * 2),
+            node("a2", cpu=24, cards=[80] * 2),
             node("b", cpu=16, cards=[80]),
             node("c", cpu=16, cards=[24] * 3, whole=True),
         ]
