@@ -26,7 +26,7 @@ from labspawner.cluster.stores.writes import kubernetes_errors
 from labspawner.controllers.lease import Lease
 from labspawner.controllers.runner import Controller
 from labspawner.core.base.refusals import Code, Failure, Problem, Refusal, refuse
-from labspawner.core.base.text import _
+from labspawner.core.base.text import _, sentences
 from labspawner.core.model.events import Action, Clock, Events, plan_details, problem_details
 from labspawner.core.model.jobs import (
     BOOKING_ENDED,
@@ -299,6 +299,10 @@ class JobController(Controller[tuple[str, str]]):
         may_run_again = job.spec.spare or (job.spec.requeue and job.requeues < _MOST_REQUEUES)
         if problem is None:
             await self._jobs.end(job, JobState.SUCCEEDED, exit_code=code)
+        elif job.drained_for == BOOKING_ENDED.code and await self._needed_its_booking(job):
+            advice = _("To go on, book cards and run it again, or submit it as a spare job.")
+            problem = Problem(BOOKING_ENDED.code, sentences([BOOKING_ENDED.text, advice]))
+            await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
         elif job.is_drained:
             await self._requeue(job, self._why_it_was_drained(job))
         elif _is_a_false_start(job, end):
@@ -307,6 +311,16 @@ class JobController(Controller[tuple[str, str]]):
             await self._requeue(job, problem)
         else:
             await self._jobs.end(job, JobState.FAILED, problem, exit_code=code)
+
+    async def _needed_its_booking(self, job: Job) -> bool:
+        """Whether it is now too large ever to start. Any other fault is found as it waits."""
+        with suppress(Refusal, TimeoutError):
+            reading = self._servers.read_job_request(job)
+            request = await asyncio.wait_for(reading, hooks.HOOK_SECONDS)
+            verdict = self._launcher.check(request, replaces_its_pod=False)
+            if isinstance(verdict, Refusal):
+                return verdict.code in (Code.LAB_TOO_SMALL, Code.TENANT_TOO_SMALL)
+        return False
 
     def _why_it_was_drained(self, job: Job) -> Problem:
         for problem in (GAVE_WAY, BOOKING_ENDED, CARD_BOOKED):

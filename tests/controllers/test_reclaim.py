@@ -36,6 +36,20 @@ async def test_one_job_gives_way_however_long_the_pod_then_waits(hub):
     assert pod_path("ben", "third") not in hub.api.objects
 
 
+async def test_the_scheduler_is_reminded_of_a_pod_that_has_its_room_until_it_is_placed(hub):
+    def writes():
+        return hub.api.writes.count(pod_path("ana"))
+
+    hub.start_notebook("ana", gpus=1, waits=True)
+    await hub.run()
+    for _second in range(6):
+        await hub.run(SECOND)
+    assert writes() == 2
+    hub.api.put_as_other(pod_path("ana"), {"spec": {"nodeName": "node"}})
+    await hub.run(MINUTE)
+    assert writes() == 2
+
+
 async def test_two_pods_do_not_count_on_the_same_job(hub):
     for name in ("one", "two"):
         hub.start_notebook("ana", name, gpus=1, waits=True)

@@ -23,8 +23,8 @@ from labspawner.core.ledger.node_fit import NodeFree, suits
 _POLL_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 0.05
 _PROBE_SECONDS = 1
-# The scheduler's longest pause before it tries a pod again is 10 seconds.
-_SCHEDULER_BACKOFF_SECONDS = 12
+# The scheduler's longest pause before it tries a pod again is 10 seconds, and it may need two.
+_SCHEDULER_BACKOFF_SECONDS = 25
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from labspawner.core.base.text import Text, _, moment, ngettext, one_of, quoted,
 from labspawner.core.ledger.calendar import Calendar
 from labspawner.core.ledger.snapshot import Snapshot
 from labspawner.core.model.bookings import Booking
-from labspawner.core.model.card_names import short_names
+from labspawner.core.model.card_names import full_name
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.hardware import CardKey
 from labspawner.core.model.labs import Lab
@@ -121,9 +121,9 @@ def _model(snapshot: Snapshot, given: str | None) -> str:
     kinds = list(snapshot.ledger.fleet.cards)
     if not kinds:
         raise refuse(Code.NO_SUCH_HARDWARE, _("This cluster has no GPUs."))
-    models, short = {model_key(kind.model): kind.model for kind in kinds}, short_names(kinds)
+    models = {model_key(kind.model): kind.model for kind in kinds}
     for key, model in models.items():
-        is_named = given is not None and model_key(given) in (key, model_key(short[key]))
+        is_named = given is not None and model_key(full_name(given, models.values())) == key
         if is_named or (given is None and len(models) == 1):
             return model
     choices = one_of(sorted(models.values()))
@@ -165,8 +165,10 @@ class _Desk:
             yield Objection(Code.CLUSTER_FULL, text)
         elif (free := len(self.calendar.free(asked.start, asked.end))) < asked.gpus:
             text = _(
-                "{free} of {model} can be promised for that period, not {asked}. The others are "
-                "booked, guaranteed or out of service, or their work may not have ended by then.",
+                "For that period, {free} of the {total} {model} cards can be promised, not {asked}. "
+                "The others are booked, guaranteed or out of service, or their work may not have "
+                "ended by then.",
+                total=total,
                 free=free,
                 **values,
             )

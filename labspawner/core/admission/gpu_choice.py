@@ -8,6 +8,7 @@ from labspawner.core.base.refusals import invalid
 from labspawner.core.base.resources import MIB
 from labspawner.core.base.text import _
 from labspawner.core.ledger.snapshot import Snapshot
+from labspawner.core.model.card_names import full_name
 from labspawner.core.model.cards import GpuAsk, Vendor
 from labspawner.core.model.hardware import Constraints, Node
 from labspawner.core.model.request import Request
@@ -74,7 +75,9 @@ def read_ask(snapshot: Snapshot, request: Request) -> GpuAsk | None:
     if options.vram == 0:
         raise invalid("vram", _("A GPU needs some VRAM. Leave it out to take the lab's share."))
     vram = options.vram or template.vram or 0
-    ask = GpuAsk(gpus, vram, options.gpu_model, options.gpu_vendor, cores=template.gpu_cores)
+    models = (kind.model for kind in snapshot.card_kinds)
+    model = options.gpu_model and full_name(options.gpu_model, models)
+    ask = GpuAsk(gpus, vram, model, options.gpu_vendor, cores=template.gpu_cores)
     if ask.model or ask.vendor:
         return ask
     vendor = template.gpu_vendor or _usual_vendor(snapshot, template.unusable_vendors)

@@ -151,7 +151,12 @@ class Calendar:
                 cards += self.choose(lacking, booking.start, booking.end, booking.cards)
                 cards = [*cards, *sorted(late, key=late.__getitem__)][: booking.gpus]
                 kept = sum(late.get(card, timedelta()) <= overrun for card in cards)
-                self.booked[id] = replace(each, cards=frozenset(cards), missing=booking.gpus - kept)
+                each = replace(each, cards=frozenset(cards), missing=booking.gpus - kept)
+                self.booked[id] = each
+            # It can move off these only when their work has ended, but its lab should know now.
+            if closed := len(each.at_work - self.cards.keys()):
+                missing = max(0, closed - len(self.free(booking.start, booking.end)))
+                self.booked[id] = replace(each, missing=each.missing + missing)
 
     def _late(self, booked: Booked) -> Iterator[tuple[CardKey, timedelta]]:
         """Its cards that will not be clear in time, each with by how much."""

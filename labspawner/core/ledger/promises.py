@@ -158,8 +158,7 @@ class Promises:
     @property
     def _kept(self) -> object:
         guaranteed = [(each.cards, each.clear, each.in_force) for each in self.guarantees]
-        empty = {use.key for nodes in self._empty.values() for one in nodes.values() for use in one}
-        return guaranteed, empty, {id: _terms(each) for id, each in self.booked.items()}
+        return guaranteed, {id: _terms(each) for id, each in self.booked.items()}
 
     def _guarantees_of(self, model: str) -> list[Guarantee]:
         return [each for each in self.guarantees if model_key(each.model) == model]

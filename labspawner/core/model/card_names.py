@@ -17,6 +17,14 @@ def short_names(kinds: Iterable[CardKind]) -> Mapping[str, str]:
     return _short_names(tuple(sorted({kind.model for kind in kinds})))
 
 
+def full_name(given: str, models: Iterable[str]) -> str:
+    """The model that has this short name. Any other name is returned as it is."""
+    known = tuple(sorted(set(models)))
+    short, key = _short_names(known), model_key(given)
+    named = (each for each in known if model_key(short[model_key(each)]) == key)
+    return given if key in short else next(named, given)
+
+
 @lru_cache(maxsize=16)
 def _short_names(models: tuple[str, ...]) -> Mapping[str, str]:
     choices = {model_key(model): _names_of(model) for model in models}

@@ -96,6 +96,9 @@ def could_matter(
         if decision.plan is None or any(each.code is Code.VOLUME_BUSY for each in decision.reasons):
             return True
         needs = decision.plan.workload.needs
+        if decision.plan.closed_cards and decision.plan.workload.gpus > 1:
+            # A card on any node may be one that it can trade.
+            return True
         rooms = [usage.candidate(node, needs) for node in changed if suits(node, needs)]
         if fitting(rooms, needs):
             return True

@@ -499,6 +499,9 @@ class Waitlist:
         if after and after.assignment:
             # Room that is taken helps nobody, but may be what another was counting on.
             self._wake_keepers(ROOM, node=after.assignment.node)
+            if after.assignment.cards and self._view.promises:
+                # Unless it is a promised card, beside which less is then kept.
+                self._wake_topic(ROOM, node=after.assignment.node)
         topics = []
         for workload in filter(None, (before, after)):
             topics += self._topics_of(workload)

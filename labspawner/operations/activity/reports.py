@@ -14,6 +14,7 @@ from pydantic import Field
 from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.pacing import yielding
 from labspawner.core.base.fields import Fields, ShortText, read
+from labspawner.core.model.card_names import full_name
 from labspawner.core.model.card_use import CardHistory
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.events import Action, Events
@@ -160,11 +161,12 @@ def _breakdown(asked: _Asked, stored: list[str], prices: Mapping[str, float]) ->
     """What was asked for, in terms of the stored models. Each is reported under one spelling."""
     spellings = {model_key(each): each for each in stored} | {UNKNOWN_MODEL: UNKNOWN_MODEL}
     priced = {name: price_of(prices, name) for name in spellings.values()}
+    model = asked.model and full_name(asked.model, stored)
     return Breakdown(
         is_split=bool(asked.split),
         names={each: spellings[model_key(each)] for each in stored},
         prices={name: price for name, price in priced.items() if price is not None},
-        model=asked.model and spellings.get(model_key(asked.model), asked.model),
+        model=model and spellings.get(model_key(model), model),
         has_outside=asked.outside,
     )
 

@@ -80,8 +80,7 @@ def test_work_on_a_booking_stops_as_that_ends(without_gpus):
     assert lab.until_job("train", "running")["must_end"]
     assert lab.until_notebook("talk", "stopped")["problem"]["code"] == "booking_ended"
     lab.until_logged("train", "checkpoint")
-    # It is queued again, and without a booking its lab is too small for it.
-    assert lab.until_job("train", "failed")["problem"]["code"] == "lab_too_small"
+    assert "book cards and run it again" in lab.until_job("train", "failed")["problem"]["message"]
 
 
 @pytest.mark.long

@@ -196,6 +196,11 @@ def test_a_booking_stays_with_its_work_on_a_node_that_is_closed():
     name = campus.launch("ana", **CARD)
     campus.lose(closed)
     assert codes(campus.check("ana", **CARD)) == [Code.CLUSTER_FULL]
+    (booked,) = campus.snapshot.promises.booked.values()
+    assert booked.missing == 0
+    other = campus.launch("ben", **CARD)
+    assert campus.booked(booked.booking).missing == 1
+    campus.stop(other)
     campus.stop(name)
     campus.launch("ana", **CARD)
 
@@ -226,3 +231,22 @@ def test_a_calendar_has_short_lines_and_keeps_text_as_text():
     assert {"DTSTART:20300101T010000Z", "DTEND:20300101T020000Z", "UID:x@labspawner"} < set(lines)
     unfolded = "\n".join(lines).replace("\n ", "").splitlines()
     assert "SUMMARY:" + "é" * 40 + r"\,\nEND:VEVENT\;" in unfolded
+
+
+def test_a_model_is_booked_and_then_launched_on_by_its_short_name():
+    campus = campus_of(1)
+    (card,) = campus.ledger.nodes["n0"].cards
+    named = replace(card, kind=replace(card.kind, model="NVIDIA A100-SXM4-80GB"))
+    campus.ledger.put_node(replace(campus.ledger.nodes["n0"], cards=(named,)))
+    assert campus.book("ana", NOW, HOUR, gpu_model="a100").model == "NVIDIA A100-SXM4-80GB"
+    assert campus.check("ana", gpu_model="A100", **CARD).booking
+
+
+def test_a_waiter_gets_the_cpus_that_were_kept_beside_a_card_once_that_is_used():
+    campus = campus_of(1)
+    campus.book("ana", NOW, HOUR)
+    waiter = campus.join("ben", cpu=40)
+    campus.settle()
+    assert not campus.is_running(waiter)
+    campus.launch("ana", **CARD)
+    assert campus.is_running(waiter)

@@ -102,21 +102,22 @@ class Watched(Campus):
         """Counted from the ledger, and not from the cards that were chosen."""
         for tenant, guarantee in GUARANTEES.items():
             for model, cards in guarantee.items():
-                if self.vram_of(tenant, model) <= (cards - 1) * SIZES[model] * GIB:
+                if len(self.cards_used(tenant, model)) < cards:
                     self.assert_a_card_is_there(tenant, model)
                     event("a guarantee had a card left")
 
     def check_the_bookings(self):
         for booked in list(self.snapshot.promises.booked.values()):
             model, lab = booked.booking.model, booked.lab
-            if booked.is_open and not self.vram_of(lab, model):
+            if booked.is_open and not self.cards_used(lab, model):
                 self.assert_a_card_is_there(lab, model)
                 event("a booking was open")
 
-    def vram_of(self, user, model):
+    def cards_used(self, user, model):
         runs = (run for run in self.runs.values() if not run.request.is_spare)
-        own = (run.plan for run in runs if run.request.user == user and run.plan.cards)
-        return sum(plan.workload.demand.vram for plan in own if plan.cards[0].model == model)
+        own = (run for run in runs if run.request.user == user and run.plan.cards)
+        alike = (run.request.id for run in own if run.plan.cards[0].model == model)
+        return {card for name in alike for card in self.cards_of(name)}
 
     def assert_a_card_is_there(self, user, model):
         """Unless the user's own work, running or ahead, has taken what goes with it."""
