@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labspawner.core.model.card_use import STATES, CardHistory, CardUse, ModelHistory
+from labspawner.core.model.card_states import STATES, CardHistory, CardStates, ModelHistory
 from labspawner.core.model.cards import model_key
 from labspawner.history.database import Database, snapshot, storable, streamed
 
@@ -31,7 +31,7 @@ class CardSamples:
         self._database = database
         self._retention = retention
 
-    async def add(self, time: datetime, uses: Mapping[str, CardUse]) -> None:
+    async def add(self, time: datetime, uses: Mapping[str, CardStates]) -> None:
         """Add one sample, with the use of each model, and forget those past their retention."""
         hour = _hour_of(time)
         rows = {_ALL: _first_row(hour, _ALL, _ALL)}
@@ -108,10 +108,10 @@ def _by_step(rows: sa.FromClause, first: int, hours: int) -> "sa.Select[*tuple[A
 
 
 def _means(sums: Mapping[int, list[Any]], samples: list[int]) -> ModelHistory:
-    steps = [CardUse() if count else None for count in samples]
+    steps = [CardStates() if count else None for count in samples]
     most_asked = 0.0
     for number, (_model, _count, most, *totals) in sums.items():
-        steps[number] = CardUse(*(total / samples[number] for total in totals))
+        steps[number] = CardStates(*(total / samples[number] for total in totals))
         most_asked = max(most_asked, most)
     latest_name, *_figures = sums[max(sums)]
     return ModelHistory(latest_name, steps, most_asked)

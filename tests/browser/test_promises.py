@@ -118,7 +118,7 @@ def test_booking_on_the_timeline_being_refused_and_cancelling(hub, visit, ana, l
     for key in ("Enter", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     button(dialog, "Book").click()
-    expect(dialog).to_contain_text("0 of L4 can be promised")
+    expect(dialog).to_contain_text("0 of the 2 L4 cards can be promised")
     dialog.get_by_role("button", name="Book from").click()
     expect(rows).to_have_count(2)
     assert periods() == [(at(9), at(12)), (at(12), at(14))]

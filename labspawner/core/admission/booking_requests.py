@@ -165,9 +165,9 @@ class _Desk:
             yield Objection(Code.CLUSTER_FULL, text)
         elif (free := len(self.calendar.free(asked.start, asked.end))) < asked.gpus:
             text = _(
-                "For that period, {free} of the {total} {model} cards can be promised, not {asked}. "
-                "The others are booked, guaranteed or out of service, or their work may not have "
-                "ended by then.",
+                "For that period, {free} of the {total} {model} cards can be promised, not "
+                "{asked}. The others are booked, guaranteed or out of service, or their work may "
+                "not have ended by then.",
                 total=total,
                 free=free,
                 **values,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from labspawner.core.ledger.fleet import Fleet
 from labspawner.core.ledger.ledger import Ledger
-from labspawner.core.model.card_use import CardUse
+from labspawner.core.model.card_states import CardStates
 from labspawner.core.model.hardware import Node
 from labspawner.core.model.holdings import Workload
 
@@ -37,7 +37,7 @@ def cards_held(fleet: Fleet, workload: Workload) -> tuple[str, float] | None:
     return max(shares, key=shares.__getitem__), sum(shares.values())
 
 
-def use_of_cards(ledger: Ledger, node: Node) -> Iterator[tuple[str, CardUse]]:
+def use_of_cards(ledger: Ledger, node: Node) -> Iterator[tuple[str, CardStates]]:
     """The model and the use of each card of a node."""
     ordinary: Counter[str] = Counter()
     spare: Counter[str] = Counter()
@@ -52,7 +52,7 @@ def use_of_cards(ledger: Ledger, node: Node) -> Iterator[tuple[str, CardUse]]:
         lent = min(spare[card.id], card.vram - used)
         idle = card.vram - used - lent if node.available and card.healthy else 0
         whole = wholes[card.id]
-        yield card.kind.model, CardUse(used / whole, lent / whole, idle / whole)
+        yield card.kind.model, CardStates(used / whole, lent / whole, idle / whole)
 
 
 def _is_placeholder(workload: Workload) -> bool:

@@ -9,7 +9,7 @@ from heapq import nlargest
 from labspawner.core.base.durations import duration_in_words
 from labspawner.core.base.resources import GIB, MIB, Resource
 from labspawner.core.base.text import Language, Text, Value, _, ngettext
-from labspawner.core.model.card_use import CardHistory, ModelHistory
+from labspawner.core.model.card_states import CardHistory, ModelHistory
 from labspawner.core.model.particulars import amount_of
 from labspawner.core.model.spans import MEASURES, UNKNOWN_MODEL, Group, GroupSums
 from labspawner.hub.web import rendering

@@ -9,7 +9,7 @@ from labspawner.cluster.client.pacing import yielding
 from labspawner.core.admission.decision import Decision
 from labspawner.core.ledger.card_shares import use_of_cards, whole_vram
 from labspawner.core.ledger.snapshot import Snapshot
-from labspawner.core.model.card_use import CardUse
+from labspawner.core.model.card_states import CardStates
 from labspawner.core.model.cards import CardKind, model_key
 from labspawner.core.model.events import Clock
 from labspawner.core.queue.places import models_for
@@ -30,7 +30,7 @@ class CardSampling:
         if not snapshot.has_gpus:
             return
         ledger = snapshot.ledger
-        uses: defaultdict[str, CardUse] = defaultdict(CardUse)
+        uses: defaultdict[str, CardStates] = defaultdict(CardStates)
         wholes: dict[CardKind, int] = {}
         async for node in yielding(each for each in ledger.fleet.candidates() if each.cards):
             of_node = whole_vram(node)

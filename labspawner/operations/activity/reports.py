@@ -15,7 +15,7 @@ from labspawner.cluster.cache.cluster import ClusterCache
 from labspawner.cluster.client.pacing import yielding
 from labspawner.core.base.fields import Fields, ShortText, read
 from labspawner.core.model.card_names import full_name
-from labspawner.core.model.card_use import CardHistory
+from labspawner.core.model.card_states import CardHistory
 from labspawner.core.model.cards import model_key
 from labspawner.core.model.events import Action, Events
 from labspawner.core.model.labs import Person

@@ -11,7 +11,7 @@ import pytest
 
 from labspawner.core.base.refusals import Refusal
 from labspawner.core.base.text import ENGLISH
-from labspawner.core.model.card_use import CardUse
+from labspawner.core.model.card_states import CardStates
 from labspawner.core.model.labs import Person
 from labspawner.core.model.policy import Policy
 from labspawner.history.audit import Audit
@@ -161,7 +161,7 @@ async def test_the_ranking_is_by_measured_idle_time_and_says_what_is_unknown(rep
 
 
 async def test_cards_are_by_the_hour_for_a_week_and_by_the_day_beyond(database, report_of):
-    uses = {"L4": CardUse(1, 2, 3, 4), "T4": CardUse(1)}
+    uses = {"L4": CardStates(1, 2, 3, 4), "T4": CardStates(1)}
     await CardSamples(database, YEAR).add(NOW - HOUR, uses)
     report = await report_of([], days="1", model="l4")
     (l4,) = answer(report)["cards"]

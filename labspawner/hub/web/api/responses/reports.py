@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from labspawner.core.base.text import written
-from labspawner.core.model.card_use import CardHistory
+from labspawner.core.model.card_states import CardHistory
 from labspawner.core.model.spans import CardHolder, GroupSums
 from labspawner.operations.activity.reports import Report
 

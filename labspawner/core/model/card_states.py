@@ -7,7 +7,7 @@ STATES = ("used", "spare", "idle", "asked")
 
 
 @dataclass
-class CardUse:
+class CardStates:
     used: float = 0
     """Held by ordinary work, busy or not."""
     spare: float = 0
@@ -22,7 +22,7 @@ class ModelHistory:
     """One model's mean use in each step. A step in which the hub took no sample has None."""
 
     model: str
-    steps: list[CardUse | None]
+    steps: list[CardStates | None]
     most_asked: float
 
 
