@@ -7,8 +7,9 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 from jupyterhub.handlers import BaseHandler
+from kubernetes_asyncio.client import ApiClient, Configuration
 
-from labspawner.cluster.client.api import PODS, KubeApi
+from labspawner.cluster.client.api import PODS, KubeApi, KubeError
 from labspawner.controllers.runner import Runner
 from labspawner.hub.web.api.base import LabsAPIHandler
 from labspawner.hub.web.pages.base import Page
@@ -40,6 +41,25 @@ async def test_a_request_to_a_closed_client_is_cancelled():
     request = asyncio.create_task(api.get(PODS.path()))
     await asyncio.wait([request])
     assert request.cancelled()
+
+
+async def test_a_request_in_flight_as_the_client_closes_gets_no_answer():
+    has_arrived = asyncio.Event()
+
+    async def never_answer(reader, writer):
+        await reader.readline()
+        has_arrived.set()
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(never_answer, "127.0.0.1") as server:
+        host = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        api = KubeApi(ApiClient(Configuration(host)))
+        request = asyncio.create_task(api.get(PODS.path()))
+        await has_arrived.wait()
+        await api.close()
+        with pytest.raises(KubeError, match="no answer from the API server"):
+            await request
 
 
 async def cut_off(write_error, how):

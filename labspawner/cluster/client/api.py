@@ -226,16 +226,23 @@ class KubeApi:
             # The hub is exiting. What it began since it cancelled its tasks ends as they did.
             raise asyncio.CancelledError
         client: Any = self._client
-        response: aiohttp.ClientResponse = await client.call_api(
-            path,
-            method,
-            query_params=list(query.items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
-            body=body,
-            auth_settings=["BearerToken"],
-            _preload_content=False,
-            _request_timeout=seconds,
-        )
+        try:
+            response: aiohttp.ClientResponse = await client.call_api(
+                path,
+                method,
+                query_params=list(query.items()),
+                header_params={"Accept": "application/json", "Content-Type": content_type},
+                body=body,
+                auth_settings=["BearerToken"],
+                _preload_content=False,
+                _request_timeout=seconds,
+            )
+        except (AssertionError, RuntimeError) as error:
+            # aiohttp sends a GET, PUT or DELETE again when its connection closes, even if that
+            # was because the whole session did.
+            if self._is_closed:
+                raise _no_answer(error) from error
+            raise
         if response.status < 300:
             return response
         text = await response.text(errors="replace")
