@@ -16,6 +16,7 @@ from benchmarks import (
     kit,
     launches,
     placement,
+    sharing,
     short_jobs,
 )
 from benchmarks.figures import print_table
@@ -24,6 +25,7 @@ from tests.rig.sandbox import Sandbox
 # Each part has a sandbox of its own, with this cluster, or needs none.
 PARTS = {
     "placement": (placement.measure, None),
+    "sharing": (sharing.measure, None),
     "launches": (launches.measure, hubs.CLUSTER),
     "jobs": (short_jobs.measure, hubs.CLUSTER),
     "files": (files.measure, hubs.CLUSTER),

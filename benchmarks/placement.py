@@ -4,16 +4,13 @@ The tasks are shuffled, random copies are added until they ask for 130% of all c
 placed in order. None ends, and one that does not fit is dropped.
 """
 
-import csv
-import os
 import time
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 from statistics import mean, median
-from typing import NamedTuple
 
 from benchmarks.figures import Figure, against, note, spread
+from benchmarks.trace import CARD_MIB, NOT_RUN, read_trace
 from labspawner.core.admission.admit import admit, reserve
 from labspawner.core.admission.placement import place
 from labspawner.core.base.refusals import Kind, Refusal
@@ -26,35 +23,16 @@ from labspawner.core.model.request import Request
 from labspawner.sandbox.hami.devices import Device, Share, fullness
 from tests.unit.builders import World, kind, lab
 
-FOLDER = "LABSPAWNER_TRACE"
 _ASKED_FOR = 1.3
 _FEWER_NODES = 200
 _SLOTS = 10
 _PEOPLE = 100
-# The trace has thousandths of a card, whatever its model.
-_MIB_IN_A_THOUSANDTH = 32
-_CARD_MIB = 1000 * _MIB_IN_A_THOUSANDTH
-
-
-class Machine(NamedTuple):
-    cpu: int
-    memory: int
-    cards: int
-
-
-class Task(NamedTuple):
-    """Millicores, MiB of memory, and MiB of each card."""
-
-    cpu: int
-    memory: int
-    cards: int
-    vram: int
 
 
 def measure(runs):
-    if not os.environ.get(FOLDER):
-        return [Figure("Placement on a trace", f"not run: set {FOLDER}")]
-    machines, tasks = read_trace(Path(os.environ[FOLDER]))
+    if (trace := read_trace()) is None:
+        return [Figure("Placement on a trace", NOT_RUN)]
+    machines, tasks = trace
     shares = {policy: [] for policy in ("labspawner", "best fit", "HAMi's defaults")}
     seconds = {"all": [], "fewer": []}
     for seed in range(runs):
@@ -88,32 +66,6 @@ def measure(runs):
     ]
 
 
-def read_trace(folder):
-    """The one list of nodes and the one list of pods in a folder, in Alibaba's 2023 format."""
-
-    def rows(pattern):
-        found = sorted(folder.glob(pattern))
-        if len(found) != 1:
-            raise SystemExit(f"{FOLDER}: {folder} must have one file {pattern}, not {len(found)}.")
-        with found[0].open(newline="", encoding="utf-8-sig") as file:
-            return list(csv.DictReader(file))
-
-    machines = [
-        Machine(int(row["cpu_milli"]), int(row["memory_mib"]), int(row["gpu"]))
-        for row in rows("*node_list*.csv")
-    ]
-    tasks = [
-        Task(
-            int(row["cpu_milli"]),
-            int(row["memory_mib"]),
-            int(row["num_gpu"]),
-            int(row["gpu_milli"]) * _MIB_IN_A_THOUSANDTH,
-        )
-        for row in rows("*pod_list*.csv")
-    ]
-    return machines, tasks
-
-
 def in_order(machines, tasks, seed):
     random, stream, asked = Random(seed), [], 0
     shuffled = random.sample(tasks, len(tasks))
@@ -125,7 +77,7 @@ def in_order(machines, tasks, seed):
 
 def through_admission(machines, stream):
     """The MiB handed out by the hub's own decisions, and the seconds that each took."""
-    cards_kind = replace(kind(1), vram=_CARD_MIB * MIB)
+    cards_kind = replace(kind(1), vram=CARD_MIB * MIB)
     nodes = [
         Node(
             f"node-{number}",
@@ -164,7 +116,7 @@ def best_fit(machines, stream):
 
     def left(room):
         free = sum(card.mib - card.used_mib for card in room.cards)
-        return room.cpu / most_cpu + free / (most_cards * _CARD_MIB)
+        return room.cpu / most_cpu + free / (most_cards * CARD_MIB)
 
     return _by_rule(machines, stream, left, lambda card: -card.used_mib)
 
@@ -186,7 +138,7 @@ def as_hami(machines, stream):
 class _Room:
     def __init__(self, machine):
         self.machine, self.cpu, self.memory = machine, machine.cpu, machine.memory
-        self.cards = [Device("", "", _SLOTS, _CARD_MIB, 100, True) for _ in range(machine.cards)]
+        self.cards = [Device("", "", _SLOTS, CARD_MIB, 100, True) for _ in range(machine.cards)]
 
     def pieces(self):
         """The free MiB of each card that has a slot left, the largest first."""
@@ -203,7 +155,7 @@ def _by_rule(machines, stream, node_order, card_order, without_a_gpu=None):
         return node_order(room), (without_a_gpu or node_order)(room), room.pieces()
 
     rooms, handed_out = {room: described(room) for room in map(_Room, machines)}, 0
-    for cpu, memory, count, vram in stream:
+    for cpu, memory, count, vram, _seconds in stream:
         fitting = [
             room
             for room, (_first, _second, pieces) in rooms.items()
@@ -228,4 +180,4 @@ def _by_rule(machines, stream, node_order, card_order, without_a_gpu=None):
 
 
 def _total_mib(machines):
-    return sum(each.cards for each in machines) * _CARD_MIB
+    return sum(each.cards for each in machines) * CARD_MIB
