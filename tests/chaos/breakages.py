@@ -54,4 +54,39 @@ async def overlook(self, entry, *more, usual=Scheduler._start):
         await usual(self, entry, *more)
 Scheduler._start = overlook
 """,
+    "guarantees": """
+from labspawner.core.ledger.promises import Promises
+def close_nothing(self, *terms, usual=Promises.cards_for, **more):
+    return usual(self, *terms, **more)[0], frozenset()
+Promises.cards_for = close_nothing
+""",
+    "booking-once": """
+from labspawner.core.ledger.calendar import Calendar
+Calendar.free = lambda self, start, end: list(self.cards.values())
+""",
+    "keeping-bookings": """
+from labspawner.controllers.bookings import BookingController
+def forget(self, booked, usual=BookingController._as_it_stands):
+    return (None, None) if booked.booking.id[0] in "0123" else usual(self, booked)
+BookingController._as_it_stands = forget
+""",
+    "quota": """
+from labspawner.cluster.cache.allowances import Allowances
+from labspawner.core.base.resources import CORE, Resources
+def widely(self, namespace, usual=Allowances.of):
+    return usual(self, namespace) + Resources(cpu=500 * CORE)
+Allowances.of = widely
+""",
+    "reclaim": """
+import labspawner.controllers.reclaim
+labspawner.controllers.reclaim.to_evict = lambda *arguments: []
+""",
+    "giving-way": """
+import labspawner.controllers.reclaim
+def with_a_bystander(ledger, workload, going, usual=labspawner.controllers.reclaim.to_evict):
+    victims = usual(ledger, workload, going)
+    others = [each for each in ledger.all_workloads if each.started and not each.is_spare]
+    return victims and [*victims, *others[:1], *others[-1:]]
+labspawner.controllers.reclaim.to_evict = with_a_bystander
+""",
 }

@@ -6,23 +6,29 @@ from collections import Counter, defaultdict
 
 from tests.chaos.job_checker import wrongs_to_jobs
 from tests.chaos.observer import (
+    IN_FLIGHT_SECONDS,
     amounts,
+    booked_until,
+    bookings_of,
+    clock,
     held_by,
     holder_of,
     is_a_run,
+    is_beyond_the_budget,
     is_leaving,
     lab_of,
     notebook_of,
 )
+from tests.chaos.promise_checker import wrongs_to_promises
+from tests.chaos.spare_checker import wrongs_of_spare_work
 from tests.chaos.trash_checker import OBEYED_SECONDS, gone_for_good, wrongs_to_the_trash
+from tests.chaos.work import TENANTS
 from tests.rig.kube import HUB_NAMESPACE
 from tests.rig.waiting import eventually
 
 TENANT_CAP = {"cpu": 14, "memory": "40Gi", "vram": "56Gi"}
 # A start can be cancelled just before its pod shows.
 _SEEN_LATE_SECONDS = 1
-# A request that was sent under the Lease can land for as long as the hub waits for its answer.
-_IN_FLIGHT_SECONDS = 12
 # A pod that had no node this recently belongs to a start that failed, and nobody has used it.
 _GIVEN_UP_SECONDS = 8
 _MADE_BY = "chaos.labspawner.io/made-by"
@@ -35,12 +41,14 @@ c.KubeSpawner.extra_annotations = {{"{_MADE_BY}": str(os.getpid())}}
 def check_the_record(department, observer):
     journal, history = department.journal, observer.history()
     for text in (
-        *_over_a_cap(history, journal),
-        *_stopped_for_no_reason(history, journal),
+        *over_a_cap(history, journal),
+        *stopped_for_no_reason(history, journal),
         *_lost(department.sandbox.kube, history, observer.files, journal),
         *wrongs_to_the_trash(history, journal),
         *_started_without_the_lease(history, journal),
         *wrongs_to_jobs(history, journal),
+        *wrongs_to_promises(history, journal, TENANTS),
+        *wrongs_of_spare_work(history, journal),
         *_exits_and_errors(department.sandbox, journal),
     ):
         journal.violation(text)
@@ -52,7 +60,7 @@ def check_orphans_are_shown(department, pods):
     for pod in filter(notebook_of, pods):
         lab, (user, name) = lab_of(pod), notebook_of(pod)
         owner = department.clients[department.members.get(lab, [user])[0]]
-        answers = [_notebooks(each, lab) for each in (admin, owner)]
+        answers = [_items(each, f"labs/{lab}/notebooks") for each in (admin, owner)]
         shown = [
             any(
                 (each["user"], each["name"]) == (user, name)
@@ -73,24 +81,44 @@ def check_orphans_are_shown(department, pods):
                 journal.violation(f"{user}'s {name} in {lab} is not shown as an orphan: {shown}")
 
 
-def _notebooks(client, lab):
+def check_bookings_are_kept(department):
+    """A hub that has just come back lists each booking that is stored and has not ended."""
+
+    def stored():
+        labs = department.observer.present("lab")
+        return {each.id for lab in labs for each in bookings_of(lab) if each.end > time.time()}
+
+    if before := stored():
+        listed = {each["id"] for each in _items(department.sandbox.admin, "lab-admin/bookings")}
+        labs = department.sandbox.kube.list("labs", HUB_NAMESPACE)
+        still = {each.id for lab in labs for each in bookings_of(lab)}
+        for id in before & still & stored():
+            department.journal.count("Checked", "bookings after a restart")
+            if id not in listed:
+                department.journal.violation(f"The booking {id} was lost by a restart")
+
+
+def _items(client, path):
     """Another fault may keep the hub from knowing for a while."""
 
     def answered():
-        answer = client.get(f"labs/{lab}/notebooks")
+        answer = client.get(path)
         return answer.status != 503 and answer
 
     return eventually(answered, deadline=OBEYED_SECONDS).body.get("items", ())
 
 
-def _over_a_cap(history, journal):
-    """At the moment that each pod or claim was made, or a claim was restored."""
+def over_a_cap(history, journal):
+    """At the moment that each pod or claim was made, or a claim was restored.
+
+    Whether a pod had the right to be beyond the budget is judged with its job or its booking.
+    """
     specs, holdings = {}, defaultdict(dict)
     for change in history:
         metadata = change.item["metadata"]
         if change.kind == "lab":
             specs[metadata["name"]] = change.item["spec"]
-        if change.kind not in ("pod", "claim"):
+        if change.kind not in ("pod", "claim") or is_beyond_the_budget(change.item):
             continue
         lab, held = lab_of(change.item), held_by(change.item)
         is_new = not holdings[lab].get(metadata["uid"])
@@ -109,12 +137,12 @@ def _over_a_cap(history, journal):
                 for key, most in amounts(cap).items():
                     if held[key] and total[key] > most:
                         yield (
-                            f"{metadata['name']} took {whose} over its cap at {_clock(change)}: "
+                            f"{metadata['name']} took {whose} over its cap at {clock(change)}: "
                             f"{total[key]} of {most} {key}"
                         )
 
 
-def _stopped_for_no_reason(history, journal):
+def stopped_for_no_reason(history, journal):
     born, running, unplaced = {}, set(), {}
     for change in history:
         if change.kind != "pod" or not (notebook := notebook_of(change.item)):
@@ -145,12 +173,13 @@ def _stopped_for_no_reason(history, journal):
             is_replaced = journal.has("wipe", born[uid], change.time) and journal.has(
                 ("launch", *notebook), *life
             )
-            if is_replaced or any(journal.has(reason, *life) for reason in reasons):
+            is_due = change.time >= (booked_until(pod) or float("inf"))
+            if is_replaced or is_due or any(journal.has(reason, *life) for reason in reasons):
                 continue
             if change.time - unplaced.get(uid, 0) < _GIVEN_UP_SECONDS:
                 journal.count("Known gaps", "a start was given up just as its pod was placed")
             else:
-                yield f"{notebook} of {lab} was stopped at {_clock(change)}, and nobody asked"
+                yield f"{notebook} of {lab} was stopped at {clock(change)}, and nobody asked"
 
 
 def _lost(kube, history, files, journal):
@@ -186,9 +215,9 @@ def _started_without_the_lease(history, journal):
             seen.add(uid)
             journal.count("Checked", "starts under the Lease")
             maker = int(item["spec"].get("template", item)["metadata"]["annotations"][_MADE_BY])
-            if change.time - held_until.get(maker, 0) > _IN_FLIGHT_SECONDS:
+            if change.time - held_until.get(maker, 0) > IN_FLIGHT_SECONDS:
                 yield (
-                    f"{item['metadata']['name']} was started at {_clock(change)} by process "
+                    f"{item['metadata']['name']} was started at {clock(change)} by process "
                     f"{maker}, while {holder} had the Lease"
                 )
 
@@ -202,7 +231,3 @@ def _exits_and_errors(sandbox, journal):
         for line in log.splitlines():
             if "Uncaught exception" in line or "never retrieved" in line:
                 yield f"A hub logged: {line}"
-
-
-def _clock(change):
-    return time.strftime("%X", time.localtime(change.time))

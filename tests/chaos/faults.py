@@ -10,7 +10,7 @@ from signal import SIGKILL, SIGTERM
 
 import psutil
 
-from tests.chaos.checker import check_orphans_are_shown
+from tests.chaos.checker import check_bookings_are_kept, check_orphans_are_shown
 from tests.chaos.observer import held_by, notebook_of
 from tests.chaos.second_hub import SecondHub
 from tests.rig.sandbox import is_alive
@@ -154,6 +154,7 @@ class Fault:
                 kube.call("DELETE", "pods", *place, {"gracePeriodSeconds": 0})
         kept = {key: node["metadata"][key] for key in ("name", "labels", "annotations")}
         kube.create("nodes", None, {**node, "metadata": kept})
+        self._journal.note("node", began)
 
     def pod_deleted(self):
         """A notebook's, and then a job's if one runs."""
@@ -295,3 +296,4 @@ class Fault:
         self._sandbox.until_ready()
         self._journal.note("kill", self._department.killed_at)
         self._department.killed_at = None
+        check_bookings_are_kept(self._department)

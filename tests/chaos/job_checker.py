@@ -4,7 +4,15 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tests.chaos.observer import amounts, asked_for, lab_of, outcome_of, stored_job
+from tests.chaos.observer import (
+    amounts,
+    asked_for,
+    booked_until,
+    is_spare,
+    lab_of,
+    outcome_of,
+    stored_job,
+)
 
 # What a job may be told when a fault has taken its pod.
 _TOLD_OF_A_FAULT = ("node_lost", "pod_deleted", "pod_lost")
@@ -17,6 +25,8 @@ class _Story:
     stored: dict = field(default_factory=dict)
     pods: dict = field(default_factory=dict)
     """The last that was seen of each, in the order in which they were made."""
+    drained: dict = field(default_factory=dict)
+    """Why the hub ended a run, by its launch."""
     has_succeeded: bool = False
     outcomes: list = field(default_factory=list)
 
@@ -54,6 +64,8 @@ def _stories(history):
             story = by_launch[launch] = stories[lab_of(change.item), stored["name"]]
             story.lab, story.stored = lab_of(change.item), stored
             story.user = metadata["annotations"]["labspawner.io/user"]
+            if why := metadata["annotations"].get("labspawner.io/drained"):
+                story.drained[launch] = why
             if (outcome := outcome_of(change.item)) and outcome not in story.outcomes:
                 story.outcomes.append(outcome)
         elif change.kind == "pod" and launch in by_launch:
@@ -75,8 +87,23 @@ def _was_told_success(story):
 
 def _wrongs(story, budgets, journal):
     *earlier, last = list(story.pods) or [None]
-    may_run_again = story.stored["spec"].get("requeue")
-    if not all(may_run_again and journal.has(("pod", uid), 0) for uid in earlier):
+    spec, gave_way = story.stored["spec"], set()
+    for uid, pod in story.pods.items():
+        if is_spare(pod) and not spec.get("spare"):
+            yield "ran as a spare job, and nobody asked"
+        if why := story.drained.get(pod["metadata"]["labels"]["labspawner.io/launch"]):
+            journal.count("Queued again", why)
+            gave_way.add(uid)
+            if not _may_give_way(why, pod, spec):
+                yield f"was stopped as {why}, which is not for such a job"
+        elif is_spare(pod) and uid != last and not pod["spec"].get("nodeName"):
+            # Other work is admitted as if it were not there, and can reach its card first.
+            journal.count("Queued again", "never placed")
+            gave_way.add(uid)
+    may_run_again = spec.get("requeue") or spec.get("spare")
+    if not all(
+        uid in gave_way or (may_run_again and journal.has(("pod", uid), 0)) for uid in earlier
+    ):
         yield f"ran twice, in {[pod['metadata']['name'] for pod in story.pods.values()]}"
     if journal.has(("lab", story.lab), 0):
         return
@@ -87,6 +114,16 @@ def _wrongs(story, budgets, journal):
         journal.count("Jobs", code or outcome["state"])
         if not _is_true(outcome["state"], code, story, last, budgets, journal):
             yield f"was given an end that nothing explains: {json.dumps(outcome)}"
+
+
+def _may_give_way(why, pod, spec):
+    """Work with a time limit may have been lent a card until its booking."""
+    rights = {
+        "gave_way": is_spare(pod),
+        "booking_ended": booked_until(pod),
+        "card_booked": spec.get("minutes"),
+    }
+    return rights.get(why)
 
 
 def _is_true(state, code, story, last, budgets, journal):

@@ -14,6 +14,8 @@ class Journal:
         """The labs and data volumes whose creation was confirmed."""
         self.submitted = []
         """The lab and name of each job that was accepted."""
+        self.booked = []
+        """The lab and id of each booking that was accepted."""
         self.faults = []
         """When each was in force, to read beside the logs."""
         self.waitlists = []
@@ -33,8 +35,9 @@ class Journal:
         with self._lock:
             self._in_force += 1
             self.counts["Faults in force as one began"][self._in_force] += 1
-        began = time.strftime("%X")
+        began, since = time.strftime("%X"), time.time()
         yield
+        self.note("fault", since)
         with self._lock:
             self._in_force -= 1
             self.counts["Faults"][fault] += 1

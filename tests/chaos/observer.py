@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 import requests
 from kubernetes.utils import parse_quantity
@@ -13,11 +14,19 @@ from kubernetes.utils import parse_quantity
 from tests.rig.waiting import eventually
 
 MIB = 2**20
+# A request can land for as long as the hub waits for its answer.
+IN_FLIGHT_SECONDS = 12
+_QUOTA_KEYS = {
+    "cpu": "requests.cpu",
+    "memory": "requests.memory",
+    "vram": "limits.nvidia.com/gpumem",
+}
 _PATHS = {
     "lab": "apis/labspawner.io/v1/labs",
     "namespace": "api/v1/namespaces",
     "pod": "api/v1/pods",
     "claim": "api/v1/persistentvolumeclaims",
+    "quota": "api/v1/resourcequotas",
     "job": "apis/batch/v1/jobs",
     "waiter": "apis/labspawner.io/v1/waiters",
     "lease": "apis/coordination.k8s.io/v1/namespaces/jupyterhub/leases",
@@ -31,6 +40,16 @@ class Change:
     kind: str
     is_gone: bool
     item: dict
+
+
+@dataclass(frozen=True)
+class Booking:
+    id: str
+    gpus: int
+    start: float
+    end: float
+    cards: frozenset
+    is_used: bool
 
 
 class Observer:
@@ -118,6 +137,10 @@ class Observer:
                 self.files[path] = lab_of(pod), name
 
 
+def clock(change):
+    return time.strftime("%X", time.localtime(change.time))
+
+
 def lab_of(item):
     metadata = item["metadata"]
     return (metadata.get("namespace") or metadata["name"]).removeprefix("jupyterhub-lab-")
@@ -145,6 +168,49 @@ def is_a_run(job):
     return "labspawner.io/launch" in job["metadata"]["labels"]
 
 
+def is_spare(pod):
+    return "labspawner.io/spare" in pod["metadata"]["labels"]
+
+
+def booked_until(pod):
+    written = pod["metadata"]["annotations"].get("labspawner.io/booked-until")
+    return written and _seconds(written)
+
+
+def is_beyond_the_budget(item):
+    return "containers" in item["spec"] and bool(is_spare(item) or booked_until(item))
+
+
+def cards_of(pod):
+    """Those that HAMi has given it, once it has its node."""
+    given = pod["metadata"]["annotations"].get("hami.io/vgpu-devices-allocated", "")
+    shares = given.replace(";", "").split(":") if pod["spec"].get("nodeName") else ()
+    return {share.partition(",")[0] for share in shares if share}
+
+
+def bookings_of(lab):
+    """A lab that is being deleted has none."""
+    notes = lab["metadata"].get("annotations", {})
+    if notes.get("labspawner.io/deletion-confirmed") == lab["metadata"]["uid"]:
+        return set()
+    stored = notes.get("labspawner.io/bookings", "[]")
+    return {
+        Booking(
+            each["id"],
+            each["gpus"],
+            _seconds(each["start"]),
+            _seconds(each["end"]),
+            frozenset(card for _node, card in each["cards"]),
+            each["is_used"],
+        )
+        for each in json.loads(stored)
+    }
+
+
+def _seconds(written):
+    return datetime.fromisoformat(written).timestamp()
+
+
 def holder_of(lease):
     identity = lease["spec"].get("holderIdentity")
     return int(identity.rpartition("_")[2]) if identity else None
@@ -170,6 +236,15 @@ def amounts(written):
             for key, value in written.items()
         }
     )
+
+
+def allowed_by(quota):
+    """Nothing, for the quota that closes a lab in the trash."""
+    hard = quota["spec"]["hard"]
+    allowed = amounts({key: hard.get(name, 0) for key, name in _QUOTA_KEYS.items()})
+    # HAMi's is in MiB already.
+    allowed["vram"] *= MIB
+    return +allowed
 
 
 def asked_for(options):

@@ -10,7 +10,9 @@ from tests.chaos.checker import TENANT_CAP, check_the_record
 from tests.chaos.faults import KINDS
 from tests.chaos.journal import Journal
 from tests.chaos.observer import Observer
+from tests.chaos.promise_checker import GUARANTEE, UNUSED_SECONDS
 from tests.chaos.settling import Settling
+from tests.chaos.spare_checker import GRACE_SECONDS
 from tests.chaos.work import TENANTS, Department, Worker
 from tests.rig.sandbox import Sandbox
 from tests.rig.unreliable_api import UnreliableApi
@@ -23,7 +25,13 @@ nodes:
   - {name: gpu, count: 3, cpu: 12, memory: 48Gi, gpus: {count: 2, model: Card, vram: 16Gi}}
 """
 _CONFIG = f"""
-c.Labs.tenants = {{name: {{"groups": [name], "limit": {TENANT_CAP}}} for name in {list(TENANTS)}}}
+c.Labs.tenants = {{
+    name: {{"groups": [name], "limit": {TENANT_CAP}, "guarantee": {{"Card": {GUARANTEE}}}}}
+    for name in {list(TENANTS)}
+}}
+c.Labs.spare_grace_seconds = {GRACE_SECONDS}
+c.Labs.booking_hours = 1
+c.Labs.booking_unused_minutes = {UNUSED_SECONDS / 60}
 {checker.CONFIG}
 {faults.CONFIG}
 """

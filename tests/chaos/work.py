@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
 
@@ -9,13 +10,15 @@ import requests
 
 PEOPLE = [f"person-{number}" for number in range(30)]
 TENANTS = {"physics": PEOPLE[:15], "biology": PEOPLE[15:]}
+ENDLESS = ["sleep", "3600"]
+"""Some spare jobs run this, so that other work gets their room only if they give way."""
 _NOTEBOOKS = ("a", "b", "c")
 _MOST_LABS = 12
 _BACK_OFF_SECONDS = 0.5
 _WEIGHTS = {
     "create": 3, "share": 8, "unshare": 1, "launch": 20, "wait": 5, "stop": 20, "resize": 4,
     "submit": 4, "cancel": 1, "add_volume": 2, "delete_volume": 2, "delete": 1, "look": 6,
-    "restore": 2,
+    "restore": 2, "make_spare": 3, "book": 8, "use_booking": 8, "cancel_booking": 1,
 }  # fmt: skip
 
 
@@ -30,6 +33,8 @@ class Department:
         """For each lab, its owner and then the others."""
         self.bereft = []
         """The owners of the labs that were deleted."""
+        self.bookings = []
+        """The lab and the end of each that was accepted."""
         self.serials = count()
         self.killed_at = None
         """While the hub is away."""
@@ -57,7 +62,10 @@ class Worker:
             self._action = "delete"
         elif random.random() < self._urge_to_queue():
             self._action = "submit" if random.random() < 0.7 else "wait"
-        self._lab = random.choice(sorted(members) or [None])
+        labs, now = sorted(members), datetime.now(UTC)
+        if self._action in ("use_booking", "cancel_booking"):
+            labs = [lab for lab, end in self._department.bookings if end > now] or labs
+        self._lab = random.choice(labs or [None])
         people = members.get(self._lab, PEOPLE)
         self._owner, self._member = people[0], random.choice(people)
         getattr(self, f"_{self._action}")()
@@ -98,11 +106,12 @@ class Worker:
             with suppress(KeyError, ValueError):
                 self._department.members[self._lab].remove(member)
 
-    def _launch(self, wait=False):
+    def _launch(self, wait=False, least_gpus=0):
         random = self._random
         # A name belongs to one lab. Some are used in several, to be refused for that.
         name = random.choice(_NOTEBOOKS) + f"-{self._lab}" * (random.random() < 0.9)
-        body = {"name": name, "wait": wait, "workspace": {"size": "2Gi"}, **self._amounts()}
+        body = {"name": name, "wait": wait, "workspace": {"size": "2Gi"}}
+        body |= self._amounts(least_gpus)
         if random.random() < 0.3 and (volume := self._any("volumes", kind="data")):
             body["volumes"] = [{"name": volume["name"]}]
         self._in_lab(
@@ -120,11 +129,19 @@ class Worker:
             who = self._random.choice([user, self._owner])
             self._in_lab(who, "DELETE", f"/notebooks/{user}/{name}", ends=[("stop", user, name)])
 
-    def _submit(self):
-        command = ["sleep", str(self._random.randint(0, 2))]
-        body = {"command": command, "requeue": self._random.random() < 0.5, **self._amounts()}
-        if self._random.random() < 0.1:
+    def _submit(self, least_gpus=0):
+        random = self._random
+        command = ["sleep", str(random.randint(0, 2))]
+        body = {"command": command, "requeue": random.random() < 0.5, **self._amounts(least_gpus)}
+        if random.random() < 0.1:
             body["array"] = "0-2"
+        if random.random() < 0.25:
+            body["spare"] = True
+            if "array" not in body and random.random() < 0.3:
+                body["command"] = ENDLESS
+        elif random.random() < 0.5:
+            # Its card can then be booked for afterwards.
+            body["minutes"] = 0.5
         if job := self._in_lab(self._member, "POST", "/jobs", body):
             self._journal.submitted.append((self._lab, job["name"]))
 
@@ -132,6 +149,30 @@ class Worker:
         if job := self._any("jobs", ended=None):
             name = job["name"]
             self._in_lab(self._owner, "DELETE", f"/jobs/{name}", ends=[("job", self._lab, name)])
+
+    def _make_spare(self):
+        if job := self._any("jobs", state="waiting", spare=False):
+            self._in_lab(job["user"], "PATCH", f"/jobs/{job['name']}", {"spare": True})
+
+    def _book(self):
+        random = self._random
+        start = datetime.now(UTC) + timedelta(seconds=random.choice([0, 0, 5, 20]))
+        body = {
+            "gpus": random.choice([1, 1, 2]),
+            "start": random.choice([start.isoformat(timespec="seconds")] * 3 + ["earliest"]),
+            "hours": random.choice([0.01, 0.015]),
+        }
+        if booking := self._in_lab(self._owner, "POST", "/bookings", body):
+            self._department.bookings.append((self._lab, datetime.fromisoformat(booking["end"])))
+            self._journal.booked.append((self._lab, booking["id"]))
+
+    def _use_booking(self):
+        self._random.choice([self._launch, self._submit])(least_gpus=1)
+
+    def _cancel_booking(self):
+        if booking := self._any("bookings"):
+            id = booking["id"]
+            self._in_lab(self._owner, "DELETE", f"/bookings/{id}", ends=[("booking", id)])
 
     def _add_volume(self):
         # Few names, so that some are those of volumes in the trash.
@@ -166,10 +207,10 @@ class Worker:
         }
         return {"resources": amounts, "anyway": True}
 
-    def _amounts(self):
+    def _amounts(self, least_gpus):
         random = self._random
         amounts = {"cpu": random.choice([0.5, 1, 2]), "memory": f"{random.randint(1, 6)}Gi"}
-        if gpus := random.choice([0, 0, 1, 1, 2]):
+        if gpus := max(least_gpus, random.choice([0, 0, 1, 1, 2])):
             amounts |= {"gpus": gpus, "vram": f"{random.randint(2, 10)}Gi"}
         return amounts
 
