@@ -77,7 +77,7 @@ def _kept_from_room(lives, journal):
 
 
 def _too_wide(history, lives, journal):
-    """Judged whenever a quota rises. `settling` sees that it falls again."""
+    """Judged whenever a quota rises with no fault in force. `settling` sees that it falls again."""
     work, budgets, allowed = _beyond_the_budgets(history, lives), defaultdict(list), {}
     for change in history:
         lab, now = lab_of(change.item), change.time
@@ -89,10 +89,12 @@ def _too_wide(history, lives, journal):
         if change.kind != "quota" or not (hard := allowed_by(change.item)):
             continue
         risen, allowed[lab] = hard - allowed.get(lab, Counter()), hard
-        # A resize writes a widening again that is about to go, and a fault delays anything.
+        # A fault can cut off a launch between the widening and its pod.
+        if journal.has("fault", now - _AROUND_SECONDS, now + _AROUND_SECONDS):
+            continue
+        # A resize writes a widening again that is about to go.
         is_resized = now - budgets[lab][-1][0] < _AROUND_SECONDS
-        is_late = is_resized or journal.has("fault", now - _AROUND_SECONDS, now + _AROUND_SECONDS)
-        around = OBEYED_SECONDS if is_late else _AROUND_SECONDS
+        around = OBEYED_SECONDS if is_resized else _AROUND_SECONDS
         recent = [each for time, each in budgets[lab] if time <= now - around][-1:]
         recent += [each for time, each in budgets[lab] if time > now - around]
         for key in (key for key in risen if hard[key] > budgets[lab][-1][1][key]):
