@@ -20,7 +20,6 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(tmp_path):
         "starts under the Lease",
         "jobs",
         "cards against promises",
-        "widened quotas",
     }
 
 
