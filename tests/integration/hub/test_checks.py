@@ -16,6 +16,7 @@ def test_a_jobs_check_counts_no_workspace_and_makes_nothing(lab):
     assert [each["label"] for each in waiting["fixes"]] == [
         "Submit with 1 CPU",
         "Stop work and start this",
+        "Run on spare CPUs",
     ]
     assert [each["resource"] for each in waiting["form"]["meters"] if each["short"]] == ["cpu"]
     assert check(lab, "job", cpu=2, stop_first="work").body["fits"]
@@ -31,14 +32,14 @@ def test_a_jobs_check_counts_no_workspace_and_makes_nothing(lab):
 def test_a_jobs_fixes_can_be_submitted_and_bring_no_workspace_with_them(lab):
     lab.client.put(f"{lab.path}/defaults", {"workspace": {"size": "2Gi"}}).expect(200)
     lab.run("work", cpu=3)
-    (fix,) = check(lab, "job", cpu=2, not_before="2999-01-01T00:00Z").body["fixes"]
+    fix, _spare = check(lab, "job", cpu=2, not_before="2999-01-01T00:00Z").body["fixes"]
     assert (fix["label"], "workspace" in fix["options"]) == ("Submit with 1 CPU", False)
     lab.submit("small", "pass", **fix["options"]).expect(202)
     lab.until_job("small", "succeeded")
     assert len(lab.claims()) == 1
 
     own = check(lab, "job", cpu=2, workspace={"size": "1Gi"}).body["fixes"]
-    assert [each["options"]["workspace"] for each in own] == [{"size": 1024}] * 2
+    assert [each["options"]["workspace"] for each in own] == [{"size": 1024}] * 3
 
 
 def test_every_fix_for_an_edit_can_be_saved(lab):

@@ -21,6 +21,8 @@ def test_a_new_lab_has_the_default_size_and_its_creator_as_owner(ana, lab):
         "state": "ready",
         "budget": M,
         "used": ZERO,
+        "spare": ZERO,
+        "booked": ZERO,
         "members": [{"user": ana.name, "role": "owner"}],
         "role": "owner",
         "suspended": False,

@@ -82,6 +82,7 @@ def test_a_large_request_is_not_starved_and_blocks_no_other_model(hub, lab, his)
         "divisible": False,
         "on_demand": False,
         "waiting": 0,
+        "promised": 0,
         "label": "A100: 1 of 1 free",
     }
     form = his.client.post(f"{his.path}/check", {}).expect(200).body

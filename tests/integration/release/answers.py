@@ -42,7 +42,7 @@ def _steadied(thing):
     if "budget" in thing and not thing["suspended"]:
         del thing["problem"]
     if "holders" in thing:
-        thing["holders"].sort(key=lambda each: (each["user"] or "", each["name"] or ""))
+        thing["holders"].sort(key=lambda each: (each.get("user") or "", each.get("name") or ""))
     return thing
 
 
