@@ -54,7 +54,7 @@ def test_an_operator_can_turn_them_off(policy):
 
 def test_a_refused_job_is_offered_spare_gpus_while_one_is_idle():
     campus = Campus([node(cards=[24])], budgets=SMALL)
-    fix = campus.check("ana", **CARD).fixes[0]
+    fix = campus.check("ana", **CARD).fixes[-1]
     assert (str(fix.label), fix.options["spare"]) == ("Run on spare GPUs", True)
     assert FixKind.SPARE not in {
         fix.kind for fix in campus.check("ana", kind=Kind.NOTEBOOK, **CARD).fixes
