@@ -228,9 +228,12 @@ class Notebooks:
             raise refuse(Code.HUB_BUSY, _("It is still stopping. Try again in a moment."))
         if state is NotebookState.STOPPED and not self.launcher.is_under_way(user, name):
             return
+        # The hub shows a server as starting before its spawner has noted the lab.
+        launch = self.launcher.current(user, name)
+        its_lab = launch.plan.lab.id if launch else existing and existing.lab_id
         if not name:
             text = _("Your default notebook is already running. Stop it first.")
-        elif existing and existing.lab_id != lab.id and state is not NotebookState.STOPPED:
+        elif its_lab != lab.id and state is not NotebookState.STOPPED:
             text = _("You already have a notebook named {name}. Choose another name.", name=name)
             raise Refusal([Objection(Code.NAME_TAKEN, text, "name")])
         else:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.integration.clusters.rig import in_pool
@@ -92,6 +93,7 @@ def test_work_waits_for_a_node_that_is_tainted_in_passing_or_whose_plugin_is_awa
     lab.until_job("train", "succeeded")
 
 
+@pytest.mark.long
 def test_the_openshift_values_pass_a_restricted_namespace_and_without_them_it_is_told(hub, ana):
     def configuration(**more):
         sections = VALUES["hub"]["config"] | {"Labs": {"pod_security": "restricted", **more}}

@@ -4,6 +4,8 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from labspawner.sandbox.description import Gpus, NodeGroup
 from labspawner.sandbox.simulated.nodes import node_manifest
 from tests.rig.kube import HUB_NAMESPACE
@@ -109,6 +111,7 @@ def test_a_namespace_with_no_hub_and_a_missing_kubeconfig_fail_in_words(hub, tmp
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.long
 def test_the_gpu_test_runs_a_pod_on_each_kind_and_reads_its_result(hub, kube):
     # The pool's kind would wait for a node.
     with hub.configured("c.Labs.autoscaled_pools = {}"):

@@ -82,6 +82,7 @@ def test_switching_to_labs_upgrading_and_switching_back_lose_nothing(hub, other,
     assert uids(hub.kube.list("persistentvolumeclaims", where)) == claims
 
 
+@pytest.mark.long
 def test_after_a_reinstall_labs_members_and_volumes_are_found_again(hub, other, namespace):
     hub.apply_manifests("--namespace", namespace)
     other.start(WITH_LABS)

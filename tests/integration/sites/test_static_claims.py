@@ -70,6 +70,7 @@ def test_an_nfs_export_is_mounted_in_labs_and_a_workspace_that_exists_is_kept(hu
         assert about_the_claim(hub, "failed") == []
 
 
+@pytest.mark.long
 def test_other_storage_is_told_of_at_once_and_each_setting_that_is_named_mends_it(
     hub, ana, lab, claim
 ):
