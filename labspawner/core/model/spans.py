@@ -1,11 +1,12 @@
 """What each pod held for how long, and the sums of that."""
 
-import math
 import struct
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from itertools import compress
+from typing import Any
 
 MEASURES = ("cpu", "memory", "vram", "gpus")
 """What reports sum, in cores, GiB and cards. A pod counts each card that it has a part of."""
@@ -111,7 +112,10 @@ class CardHolder:
 
 _PER_TOTAL = len(fields(Total))
 _PER_CHARGE = len(fields(Charge))
-_FIGURES = struct.Struct(f"{_PER_TOTAL * len(MEASURES) + 2 * _PER_CHARGE}d")
+_USUAL = (*(0.0, 0.0, None, None, 0.0) * len(MEASURES), *(0.0,) * 2 * _PER_CHARGE)
+"""Each figure of a group that had none of it. Most are so, and those are not packed."""
+_BITS = [1 << at for at in range(len(_USUAL))]
+_MASK, _FIGURE = struct.Struct("I"), struct.Struct("d")
 
 
 class Totals(Mapping[Group, GroupSums]):
@@ -126,32 +130,29 @@ class Totals(Mapping[Group, GroupSums]):
 
         Those are the fields of a `Total` for each of `MEASURES`, and then of the two `Charge`s.
         """
-        self._records = sorted(
-            _name(group) + _FIGURES.pack(*(math.nan if each is None else each for each in figures))
-            for group, figures in rows
-        )
+        self._records = sorted(_name(group) + _packed(figures) for group, figures in rows)
 
     def __getitem__(self, group: Group) -> GroupSums:
         name = _name(group)
         at = bisect_left(self._records, name)
-        if at == len(self._records) or self._records[at][: -_FIGURES.size] != name:
+        if at == len(self._records) or _name_in(self._records[at]) != name:
             raise KeyError(group)
-        figures = _FIGURES.unpack_from(self._records[at], len(name))
+        figures = _unpacked(self._records[at][len(name) :])
         totals = {}
         for index, measure in enumerate(MEASURES):
             first = _PER_TOTAL * index
             reserved, peak, used, used_peak, spare = figures[first : first + _PER_TOTAL]
             if measure == "gpus":
                 peak = round(peak)
-            if math.isnan(used):
-                used = used_peak = None
-            totals[measure] = Total(reserved, peak, used, used_peak, spare)
+            totals[measure] = Total(
+                reserved, peak, used, None if used is None else used_peak, spare
+            )
         ordinary = Charge(*figures[-2 * _PER_CHARGE : -_PER_CHARGE])
         return GroupSums(totals, ordinary, Charge(*figures[-_PER_CHARGE:]))
 
     def __iter__(self) -> Iterator[Group]:
         for record in self._records:
-            yield tuple(record[: -_FIGURES.size].decode().split("\0")[:-1])
+            yield tuple(_name_in(record).decode().split("\0")[:-1])
 
     def __len__(self) -> int:
         return len(self._records)
@@ -160,3 +161,21 @@ class Totals(Mapping[Group, GroupSums]):
 def _name(group: Sequence[str]) -> bytes:
     """A group as bytes that sort as it does: each value ends with a NUL, which none contains."""
     return "".join(f"{value}\0" for value in group).encode()
+
+
+def _packed(figures: Sequence[float | None]) -> bytes:
+    """Those that are not as usual, and then a mask of which they are."""
+    differs = [each not in (None, usual) for each, usual in zip(figures, _USUAL, strict=True)]
+    values = list(compress(figures, differs))
+    return struct.pack(f"{len(values)}d", *values) + _MASK.pack(sum(compress(_BITS, differs)))
+
+
+def _unpacked(packed: bytes) -> list[Any]:
+    (mask,) = _MASK.unpack(packed[-_MASK.size :])
+    values = iter(struct.unpack_from(f"{mask.bit_count()}d", packed))
+    return [next(values) if mask & bit else usual for bit, usual in zip(_BITS, _USUAL, strict=True)]
+
+
+def _name_in(record: bytes) -> bytes:
+    (mask,) = _MASK.unpack(record[-_MASK.size :])
+    return record[: -_MASK.size - _FIGURE.size * mask.bit_count()]
