@@ -17,6 +17,7 @@ from labspawner.doctor import (
     installation,
     neighbours,
     network,
+    prices,
     promises,
     storage,
 )
@@ -45,6 +46,7 @@ _CHECKS: dict[str, Check] = {
     "metrics-server": installation.metrics_server,
     "no-lab": installation.no_lab,
     "guarantees": promises.check,
+    "prices": prices.check,
     "kueue": neighbours.kueue,
     "karpenter": neighbours.karpenter,
     "openshift": neighbours.openshift,

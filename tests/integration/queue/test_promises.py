@@ -88,7 +88,10 @@ def test_guarantees_and_bookings_hold_after_a_restart_and_a_lost_node_is_told(hu
     booking = book(lab, start=in_seconds(7200), hours=2, gpus=2, gpu_model="L4").expect(201).body
     with hub.configured(GUARANTEE):
         assert "H100" in hub.hub_log
-        assert [each["check"] for each in hub.failures()] == ["guarantees"]
+        found = hub.doctor()
+        assert [each["check"] for each in found if each["status"] == "failed"] == ["guarantees"]
+        (prices,) = [each for each in found if each["check"] == "prices"]
+        assert prices["message"].endswith("so reports charge nothing for them: L4.")
         assert ana.get(f"{lab.path}/bookings").body["items"] == [booking]
 
         other, payer = (hub.user(unique(group), [group]) for group in ("others", "paying"))
