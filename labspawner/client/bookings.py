@@ -48,6 +48,9 @@ def book_cards(lab: Lab, given: argparse.Namespace) -> None:
     except HubError as error:
         fixes = error.answer.get("fixes", ())
         error.offers = [(fix["label"], _command_for(fix["options"], given)) for fix in fixes]
+        if error.is_outage:
+            # The hub may have stored it and lost only its answer.
+            error.offers = [("Before you book again, look", lab_command(given, "bookings"))]
         raise
     if given.json:
         print_json(booking)

@@ -7,6 +7,7 @@ import pytest
 
 from labspawner.client import command
 from labspawner.client.bookings import on_this_clock, read_time
+from labspawner.client.hub import HubError
 
 JOB = {
     **dict.fromkeys(("exit_code", "waiting", "problem", "making_room", "must_end")),
@@ -65,6 +66,18 @@ def test_a_time_that_cannot_be_read_is_wrong_usage(monkeypatch, capsys, start):
     answering(monkeypatch, {})
     assert command.main(["book", "--start", start, "--hours", "1"]) == 2
     assert capsys.readouterr().err.startswith(f"lab: --start={start} is ")
+
+
+def test_a_booking_that_went_unanswered_says_to_look_before_booking_again(monkeypatch, capsys):
+    def book(_self, **_booking):
+        raise HubError({"message": "The hub did not answer."}, is_unanswered=True)
+
+    answering(monkeypatch, {})
+    monkeypatch.setattr(command.Lab, "book", book, raising=False)
+    assert command.main(["book", "--lab", "vision", "--hours", "1"]) == 75
+    assert capsys.readouterr().err.splitlines()[1:] == [
+        "Before you book again, look: lab --lab vision bookings"
+    ]
 
 
 def test_a_job_that_waits_is_told_each_command_that_would_start_it(monkeypatch, capsys):
