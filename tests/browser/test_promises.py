@@ -71,6 +71,7 @@ def test_a_guaranteed_card_is_lent_to_a_spare_job_that_then_makes_room(hub, visi
     button(row, "Make it an ordinary job lent").click()
     expect(row).to_contain_text("Place 1")
     link(row, "lent").click()
+    expect(page.locator("[data-key^=run] [data-state]")).to_have_text("stopped")
     button(page, "Run on spare GPUs lent").click()
     expect(page.locator("[data-standing]")).to_contain_text("holds no place in line")
 
