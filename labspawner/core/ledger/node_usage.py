@@ -50,6 +50,8 @@ class NodeUsage:
         self._priorities: Counter[int] = Counter()
         self._rooms: dict[str, NodeFree] = {}
         self._candidates: LRUCache[Hashable, _Candidates] = LRUCache()
+        self._changed: dict[str, None] = {}
+        """The nodes that changed since candidates were last asked for."""
         self._assignments: LRUCache[Needs, Assignment | None] = LRUCache()
         self._free_cards: LRUCache[Hashable, FreeCards] = LRUCache()
         self._held: LRUCache[tuple[frozenset[str], Resource], Counter[str]] = LRUCache()
@@ -81,6 +83,10 @@ class NodeUsage:
 
     def candidates(self, needs: Needs) -> list[Candidate]:
         """A candidate for each node that suits, less the pods that this one would preempt."""
+        if self._changed:
+            for each in self._candidates.values():
+                each.outdated.update(self._changed)
+            self._changed.clear()
         fleet = self._fleet
         ask = needs.gpu
         cards = ask and (
@@ -164,7 +170,8 @@ class NodeUsage:
         else:
             tier = priority, Hold.FIRM if is_pod else Hold.KEPT
             self._priorities[priority] += times
-        load = self._loads[node].setdefault(tier, Load())
+        if (load := self._loads[node].get(tier)) is None:
+            load = self._loads[node][tier] = Load()
         load.count(workload.needs, workload.assignment, times, is_pod=is_pod)
         if times > 0:
             self._workloads[node][workload.id] = workload
@@ -187,8 +194,7 @@ class NodeUsage:
         self._rooms.pop(node, None)
         self._assignments.clear()
         self._free_cards.clear()
-        for cached in self._candidates.values():
-            cached.outdated[node] = None
+        self._changed[node] = None
         if self._beneath is None:
             for layer in self._above:
                 layer.outdate(node)
