@@ -50,7 +50,7 @@ class CardSampling:
         """The whole cards of each model that those who wait for room ask for."""
         asked: defaultdict[str, float] = defaultdict(float)
         if self.cache.workloads.entries:
-            await self.waitlist.catch_up()
+            await self.waitlist.catch_up(is_a_poll=True)
             async for turn in yielding(self.waitlist.current().turns()):
                 if not turn.deferral and (found := _lacked(snapshot, turn.decision, wholes)):
                     model, cards = found
