@@ -11,7 +11,10 @@ _CHECK = "prices"
 
 
 async def check(subject: Subject) -> AsyncIterator[Finding]:
-    """A price that no card has is no fault, since reports also cover cards that have gone."""
+    """Warn of the models that have no price, if any prices are set.
+
+    A price that no card has is no fault, since reports also cover cards that have gone.
+    """
     if not (prices := subject.policy.prices):
         return
     models = {model_key(kind.model): kind.model for kind in subject.fleet.kinds}
